@@ -33,13 +33,13 @@ def generate(rows: int, folder: Path) -> None:
 
 
 def run_harness(folder: Path) -> None:
+    from everylabel.annotations.table import Votes
     from everylabel.budget.fixed_model import TrainingSet, predict_with_head
     from everylabel.budget.harness import Harness
     from everylabel.budget.settings import Conditions
     from everylabel.budget.slices import take_slice
     from everylabel.budget.strategies import active
-    from everylabel.datasets.votes import Votes
-    from everylabel.projection import Projection
+    from everylabel.features.projection import Projection
 
     features, truth = np.load(folder / "features.npy"), np.load(folder / "truth.npy")
     votes = Votes.from_counts(20 * np.eye(CLASSES, dtype=int)[truth] + (np.arange(CLASSES) == 0), list("0123456789"))

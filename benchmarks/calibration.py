@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from studies import Data, load
 
+from everylabel.common.progress import progress
 from everylabel.datasets.formats.table import LabelTable
 from everylabel.datasets.prepared import ImageSet, Samples
-from everylabel.model.calibration import calibration_error
+from everylabel.hierarchy.masses import most_precise, node_masses
+from everylabel.metrics.soft import calibration_error
 from everylabel.model.fitting import fit_model
-from everylabel.model.nodes import most_precise, node_masses
-from everylabel.model.refined import refined_table
 from everylabel.noise import apply_noise
-from everylabel.progress import progress
+from everylabel.tasks.refined_sheet import refined_table
 
 SETTINGS = (("none", 0, 0), ("poisson", 2, 0), ("poisson", 2, 0.1), ("poisson", 1, 0), ("relabel", 0.99, 0))
 SEEDS = (0, 1, 2)

@@ -10,9 +10,9 @@ import pandas as pd
 import torch
 from refine_trials import projected_case, top1
 
+from everylabel.common.progress import progress
 from everylabel.methods import METHODS, create_method
 from everylabel.noise import apply_noise
-from everylabel.progress import progress
 from everylabel.training.heads import fit_head
 
 PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3, 1)

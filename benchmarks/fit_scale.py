@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from everylabel.spreadsheet import csv_text
+from everylabel.common.spreadsheet import csv_text
 
 FAN_OUT = (10, 10, 5)  # species per genus, genera per family, families per order
 RANKS = ("species", "genus", "family", "order")

@@ -24,10 +24,10 @@ from torch.utils.data import DataLoader, RandomSampler
 from torchvision import transforms
 
 from everylabel import Hierarchy
+from everylabel.features.devices import best_device, hardware
+from everylabel.features.pipeline import ImageBatches, Shuffled
 from everylabel.methods import create_method
-from everylabel.training.backbones import best_device, hardware
 from everylabel.training.finetune import Finetuner
-from everylabel.training.pipeline import ImageBatches, Shuffled
 from everylabel.training.settings import Finetune, Training
 
 DEVICE = best_device()

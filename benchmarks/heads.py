@@ -20,12 +20,12 @@ from threadpoolctl import threadpool_limits
 from timing import Row, faster, medians, print_table
 
 from everylabel import HierarchicalClassifier
-from everylabel.files import save_array
+from everylabel.common.files import save_array
 from everylabel.methods import create_method
 from everylabel.noise import apply_noise
 from everylabel.noise.setting import NoiseSetting
-from everylabel.predictions import read_runs
 from everylabel.study.settings import PAPER_GRID
+from everylabel.training.predictions import read_runs
 
 SEEDS = range(6)
 SETTINGS = [NoiseSetting(*level, 0) for level in PAPER_GRID.levels()]

@@ -14,9 +14,10 @@ from torch.utils.data import DataLoader
 from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
-from everylabel.training.backbones import download_weights, has_reduced_precision
-from everylabel.training.features import extract_features
-from everylabel.training.pipeline import ImageBatches, InOrder, Shuffled
+from everylabel.features.backbones import download_weights
+from everylabel.features.devices import has_reduced_precision
+from everylabel.features.extraction import extract_features
+from everylabel.features.pipeline import ImageBatches, InOrder, Shuffled
 from everylabel.training.settings import Training
 
 CPU = torch.device("cpu")

@@ -11,10 +11,10 @@ from studies import REPOSITORY, WEAK_FEATURES, load
 from timing import Row, print_table
 
 from everylabel import HierarchicalClassifier
+from everylabel.common.progress import progress
 from everylabel.datasets.prepared import ImageSet
-from everylabel.progress import progress
-from everylabel.training.backbones import Backbone
-from everylabel.training.pipeline import ImageBatches, InOrder
+from everylabel.features.backbones import Backbone
+from everylabel.features.pipeline import ImageBatches, InOrder
 
 DATA = REPOSITORY / "results" / WEAK_FEATURES["name"] / "data" / "birds100"
 

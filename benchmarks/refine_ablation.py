@@ -13,12 +13,14 @@ import numpy as np
 import pandas as pd
 from refine_trials import projected_case, trial
 
+from everylabel.common.progress import progress
 from everylabel.hierarchy.graph import Hierarchy, Indices
+from everylabel.inference import beliefs, prototypes
+from everylabel.inference import engine as inference
+from everylabel.inference import reliability as calibration
+from everylabel.inference.labelling import Labelling
 from everylabel.methods import refine
 from everylabel.noise import apply_noise
-from everylabel.progress import progress
-from everylabel.refinement import beliefs, calibration, inference, prototypes
-from everylabel.refinement.labelling import Labelling
 
 SETTINGS = (("birds", "poisson", 1, 0), ("birds", "poisson", 3, 0.1), ("tail30", "relabel", 0.9, 0))
 estimate = Labelling.estimate

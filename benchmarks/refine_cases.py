@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from refine_trials import projected_case, trial
 
+from everylabel.common.progress import progress
 from everylabel.methods import METHODS
 from everylabel.noise import apply_noise
-from everylabel.progress import progress
 
 SETTINGS = (("none", 0, 0), ("none", 0, 0.1), ("poisson", 1, 0), ("relabel", 0.9, 0), ("relabel", 0.99, 0))
 

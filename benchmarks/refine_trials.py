@@ -7,12 +7,12 @@ import torch
 from numpy.typing import NDArray
 from studies import WEAK_FEATURES, Data, development_split, load
 
+from everylabel.features.projection import Projection
 from everylabel.methods import create_method
 from everylabel.methods.base import Method
-from everylabel.predictions import rank_leaves
-from everylabel.projection import Projection
 from everylabel.training.frozen import leaf_log_probabilities, train_frozen
 from everylabel.training.heads import Head
+from everylabel.training.predictions import rank_leaves
 
 STUDIES: dict[str, tuple[str, dict[str, Any], int]] = {  # the study, changes to it, and largest to smallest class
     "birds": ("config/birds100.yaml", {}, 1),

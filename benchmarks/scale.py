@@ -13,9 +13,9 @@ import torch
 from timing import Row, duration, medians, print_table, real_hierarchy
 
 from everylabel import Hierarchy
+from everylabel.common.spreadsheet import csv_text
 from everylabel.methods import create_method
 from everylabel.noise import apply_noise
-from everylabel.spreadsheet import csv_text
 
 
 def load_and_step(nodes: int, name: str) -> tuple[float, float]:

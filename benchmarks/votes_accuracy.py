@@ -15,16 +15,16 @@ from crowdkit.aggregation import DawidSkene
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
-from everylabel.budget.consensus import find_consensus
-from everylabel.budget.embedding import embed
-from everylabel.budget.out_of_sample import predict_out_of_sample
+from everylabel.annotations.table import Votes
 from everylabel.budget.stored import read_votes
-from everylabel.budget.vote_reports import worth_of_a_vote
 from everylabel.datasets.archives import as_folder
 from everylabel.datasets.formats.votes import read_voted_images
 from everylabel.datasets.locate import data_folder
-from everylabel.datasets.votes import Votes
-from everylabel.projection import Projection
+from everylabel.features.kernel import embed
+from everylabel.features.projection import Projection
+from everylabel.inference.consensus import find_consensus
+from everylabel.inference.out_of_sample import predict_out_of_sample
+from everylabel.tasks.vote_sheets import worth_of_a_vote
 
 THINNINGS = 10
 

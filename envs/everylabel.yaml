@@ -22,6 +22,7 @@ dependencies:
   - safetensors >=0.4
   - scikit-learn >=1.6
   - scipy >=1.14
+  - seaborn-base >=0.13
   - timm >=1.0.15
   - torchvision >=0.24
   - tqdm >=4.66

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from everylabel.common.steps import run_step
 from everylabel.reporting.about import About
-from everylabel.reporting.accuracy_figure import accuracy_figure
-from everylabel.reporting.runs import read_runs_csv
+from everylabel.reporting.imprecise.accuracy_figure import accuracy_figure
+from everylabel.reporting.imprecise.runs import read_runs_csv
 from everylabel.reporting.style import save_figure
-from everylabel.steps import run_step
 
 
 def main(runs: Path, about: list[Path], out: Path) -> None:

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from everylabel.budget.scoring import read_budget_runs
+from everylabel.common.steps import run_step
 from everylabel.reporting.about import About
-from everylabel.reporting.budget_curves import budget_curves
+from everylabel.reporting.budget.curves import budget_curves
 from everylabel.reporting.style import save_figure
-from everylabel.steps import run_step
 
 
 def main(runs: Path, about: Path, out: Path) -> None:

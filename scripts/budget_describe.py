@@ -4,15 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
+from everylabel.annotations.table import Votes
 from everylabel.budget.settings import BudgetDataset
 from everylabel.budget.slices import tested_fold
 from everylabel.budget.stored import read_votes, write_votes
+from everylabel.common.steps import run_step
 from everylabel.datasets.images import open_image
 from everylabel.datasets.prepared import ImageSet
-from everylabel.datasets.votes import Votes
 from everylabel.reporting.about import describe
-from everylabel.reporting.budget_datasets import DatasetFacts
-from everylabel.steps import run_step
+from everylabel.reporting.budget.datasets import DatasetFacts
 
 MEASURED_IMAGES = 50
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from everylabel.budget.slices import take_slice
 from everylabel.budget.stored import STORED, Run, read_runs, write_runs
+from everylabel.common.files import file_digest, fingerprint
+from everylabel.common.log import log
+from everylabel.common.steps import run_step
 from everylabel.datasets.prepared import ImageSet
-from everylabel.files import file_digest, fingerprint
-from everylabel.steps import log, run_step
 from everylabel.training.settings import Training
 
 
@@ -36,7 +37,7 @@ def main(
         log.info("This run is finished already.")
     else:
         from everylabel.budget.fixed_model import SoftTargets, TrainingSet
-        from everylabel.training.backbones import hardware
+        from everylabel.features.devices import hardware
         from everylabel.training.checkpoints import Checkpoint
         from everylabel.training.finetune import Finetuner
 

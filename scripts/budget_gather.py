@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from everylabel.budget.stored import read_runs, write_runs
-from everylabel.steps import run_step
+from everylabel.common.steps import run_step
 
 
 def main(predictions: list[Path], out: Path) -> None:

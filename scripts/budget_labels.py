@@ -13,8 +13,8 @@ from everylabel.budget.slices import take_slice
 from everylabel.budget.stored import Run, read_votes, write_runs
 from everylabel.budget.strategies import CEILING
 from everylabel.budget.strategy_code import load_strategy
-from everylabel.progress import progress
-from everylabel.steps import run_step
+from everylabel.common.progress import progress
+from everylabel.common.steps import run_step
 
 
 def main(

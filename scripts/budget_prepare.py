@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from everylabel.budget.stored import write_votes
+from everylabel.common.files import save_array
+from everylabel.common.log import log
+from everylabel.common.steps import run_step
 from everylabel.datasets.formats import open_source
-from everylabel.files import save_array
-from everylabel.steps import log, run_step
 
 
 def main(source: Path, images: Path, votes: Path, folds: Path) -> None:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from everylabel.budget.scoring import DatasetFiles, as_frame, score_strategy
-from everylabel.progress import progress
-from everylabel.spreadsheet import write_csv
-from everylabel.steps import run_step
+from everylabel.common.progress import progress
+from everylabel.common.spreadsheet import write_csv
+from everylabel.common.steps import run_step
 
 
 def main(grid: dict[str, Any], out: Path) -> None:

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from everylabel.reporting.budget_record import budget_tables
+from everylabel.common.steps import run_step
+from everylabel.reporting.budget.record import budget_tables
 from everylabel.reporting.markup import write_table
-from everylabel.steps import run_step
 
 
 def main(runs: Path, out: Path) -> None:

@@ -14,10 +14,10 @@ import torch
 from everylabel.budget.fixed_model import TrainingSet, predict_with_head
 from everylabel.budget.slices import Slice, take_slice
 from everylabel.budget.stored import Run, read_runs, write_runs
-from everylabel.files import copy_file, file_digest, fingerprint
-from everylabel.progress import progress
-from everylabel.projection import Features, Projection
-from everylabel.steps import run_step
+from everylabel.common.files import copy_file, file_digest, fingerprint
+from everylabel.common.progress import progress
+from everylabel.common.steps import run_step
+from everylabel.features.projection import Features, Projection
 
 
 def main(

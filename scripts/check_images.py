@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from everylabel.common.steps import run_step
 from everylabel.datasets.prepared import ImageSet
-from everylabel.steps import run_step
 
 
 def main(listed: Path, regime: str, out: Path) -> None:

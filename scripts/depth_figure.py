@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from everylabel.common.steps import run_step
 from everylabel.reporting.about import About
-from everylabel.reporting.depth_figure import depth_figure
+from everylabel.reporting.imprecise.depth_figure import depth_figure
 from everylabel.reporting.style import save_figure
-from everylabel.steps import run_step
 
 
 def main(depths: list[Path], about: list[Path], out: Path) -> None:

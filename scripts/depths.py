@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from everylabel.files import read_json
+from everylabel.common.files import read_json
+from everylabel.common.spreadsheet import write_csv
+from everylabel.common.steps import run_step
 from everylabel.hierarchy import Hierarchy
 from everylabel.noise.models import expected_depths
 from everylabel.noise.setting import NoiseSetting
-from everylabel.spreadsheet import write_csv
-from everylabel.steps import run_step
 
 
 def main(hierarchy: Path, labels: Path, noisy: list[Path], shift: int, histogram: Path | None, out: Path) -> None:

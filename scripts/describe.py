@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+from everylabel.common.files import read_json
+from everylabel.common.steps import run_step
 from everylabel.datasets.prepared import ImageSet
-from everylabel.files import read_json
 from everylabel.reporting.about import describe
-from everylabel.steps import run_step
 from everylabel.study.settings import Experiment
 
 

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
+from everylabel.common.errors import InputError
+from everylabel.common.steps import run_step
 from everylabel.datasets.download import download
-from everylabel.errors import InputError
-from everylabel.steps import run_step
 
 
 def main(url: str, url_variable: str, checksum: str, out: Path) -> None:

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from everylabel.files import write_json
+from everylabel.common.files import write_json
+from everylabel.common.steps import run_step
 from everylabel.hierarchy import Hierarchy
 from everylabel.metrics.ranking import score_ranking
-from everylabel.predictions import read_runs
-from everylabel.steps import run_step
+from everylabel.training.predictions import read_runs
 
 
 def main(predictions: Path, hierarchy: Path, labels: Path, out: Path) -> None:

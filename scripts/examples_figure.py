@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
+from everylabel.common.steps import run_step
 from everylabel.datasets.prepared import ImageSet
 from everylabel.hierarchy import Hierarchy
+from everylabel.inference import refine_labels
 from everylabel.noise.setting import NoiseSetting
-from everylabel.refinement import refine_labels
 from everylabel.reporting.about import About
-from everylabel.reporting.examples_figure import examples_figure
+from everylabel.reporting.imprecise.examples_figure import examples_figure
 from everylabel.reporting.style import save_figure
-from everylabel.steps import run_step
 
 
 def main(

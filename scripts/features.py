@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
+from everylabel.common.files import save_array
+from everylabel.common.steps import run_step
 from everylabel.datasets.prepared import ImageSet
-from everylabel.files import copy_file, save_array
-from everylabel.steps import run_step
-from everylabel.training.feature_cache import cached_features
+from everylabel.features.cache import cached_features
 from everylabel.training.settings import Training
 
 
 def main(images: Path, weights: Path, training: Training, cache: Path, threads: int, out: Path) -> None:
     image_set = ImageSet.read(images)
     if image_set.feature_rows is None:
-        copy_file(cached_features(image_set, training, weights, cache, threads), out)
+        save_array(out, cached_features(image_set.paths(), training, weights, cache, threads))
     else:
         save_array(out, image_set.given_features())
 

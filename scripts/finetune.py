@@ -4,13 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
+from everylabel.common.files import copy_file, file_digest, fingerprint
+from everylabel.common.log import log
+from everylabel.common.steps import run_step
 from everylabel.datasets.prepared import ImageSet
-from everylabel.files import copy_file, file_digest, fingerprint
 from everylabel.hierarchy import Hierarchy
 from everylabel.methods import create_method
 from everylabel.noise.setting import NoiseSetting
-from everylabel.predictions import Run, guess_leaves, rank_leaves, run_facts, write_runs
-from everylabel.steps import log, run_step
+from everylabel.training.predictions import Run, guess_leaves, rank_leaves, run_facts, write_runs
 from everylabel.training.settings import MethodSettings, Training
 
 
@@ -39,7 +40,7 @@ def main(
     if result.exists():
         log.info("This run is finished already.")
     else:
-        from everylabel.training.backbones import hardware
+        from everylabel.features.devices import hardware
         from everylabel.training.checkpoints import Checkpoint
         from everylabel.training.finetune import Finetuner
 

@@ -3,9 +3,10 @@
 import os
 from pathlib import Path
 
+from everylabel.common.log import log
+from everylabel.common.steps import run_step
 from everylabel.flickr.crawl import crawl
 from everylabel.flickr.settings import KEY_VARIABLE, Api
-from everylabel.steps import log, run_step
 
 
 def main(api: Api, out: Path) -> None:

@@ -3,9 +3,9 @@
 import gc
 from pathlib import Path
 
+from everylabel.common.steps import run_step
 from everylabel.flickr.analysis import count_depths, write_counts
 from everylabel.flickr.settings import FlickrSettings
-from everylabel.steps import run_step
 
 
 def main(settings: FlickrSettings, cache: Path, out: Path) -> None:

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from everylabel.files import write_json
+from everylabel.common.files import write_json
+from everylabel.common.log import log
+from everylabel.common.steps import run_step
 from everylabel.flickr.empirical import map_depths
 from everylabel.flickr.results import Origin, histogram
 from everylabel.flickr.settings import Empirical
 from everylabel.hierarchy import Hierarchy
-from everylabel.steps import log, run_step
 
 
 def main(histograms: Path, hierarchy: Path, settings: Empirical, out: Path) -> None:

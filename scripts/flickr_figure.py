@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from everylabel.reporting.flickr_figure import flickr_figure
+from everylabel.common.steps import run_step
+from everylabel.reporting.flickr.figure import flickr_figure
 from everylabel.reporting.style import save_figure
-from everylabel.steps import run_step
 
 
 def main(fits: Path, out: Path) -> None:

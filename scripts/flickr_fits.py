@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from everylabel.common.spreadsheet import write_csv
+from everylabel.common.steps import run_step
 from everylabel.flickr.results import fit_fields
-from everylabel.reporting.flickr_record import flickr_tables
+from everylabel.reporting.flickr.record import flickr_tables
 from everylabel.reporting.markup import write_table
-from everylabel.spreadsheet import write_csv
-from everylabel.steps import run_step
 
 
 def main(groups: Path, resamples: int, seed: int, out: Path) -> None:

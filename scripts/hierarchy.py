@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from everylabel.common.log import log
+from everylabel.common.steps import run_step
 from everylabel.datasets.formats import open_source
-from everylabel.steps import log, run_step
 
 
 def main(source: Path, out: Path) -> None:

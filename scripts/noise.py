@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from everylabel.files import read_json, save_array
+from everylabel.common.files import read_json, save_array
+from everylabel.common.steps import run_step
 from everylabel.hierarchy import Hierarchy
 from everylabel.noise.models import apply_noise
 from everylabel.noise.setting import NoiseSetting
-from everylabel.steps import run_step
 
 
 def main(hierarchy: Path, labels: Path, setting: str, shift: int, histogram: Path | None, seed: int, out: Path) -> None:

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from everylabel.common.errors import InputError
+from everylabel.common.files import save_array
+from everylabel.common.log import log
+from everylabel.common.steps import run_step
 from everylabel.datasets.formats import open_source
-from everylabel.errors import InputError
-from everylabel.files import save_array
 from everylabel.hierarchy import Hierarchy
-from everylabel.steps import log, run_step
 
 
 def main(

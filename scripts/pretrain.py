@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from everylabel.common.files import copy_file, file_digest, fingerprint
+from everylabel.common.steps import run_step
 from everylabel.datasets.prepared import ImageSet
-from everylabel.files import copy_file, file_digest, fingerprint
 from everylabel.hierarchy import Hierarchy
 from everylabel.methods import create_method
-from everylabel.steps import run_step
 from everylabel.training.settings import Training
 
 

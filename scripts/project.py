@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from everylabel.files import save_array
-from everylabel.projection import Projection
-from everylabel.steps import run_step
+from everylabel.common.files import save_array
+from everylabel.common.steps import run_step
+from everylabel.features.projection import Projection
 
 
 def main(features: list[Path], dimensions: int, out: list[Path]) -> None:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from everylabel.common.steps import run_step
 from everylabel.records.excerpt import write_record
-from everylabel.steps import run_step
 
 
 def main(manifest: Path, out: Path) -> None:

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from everylabel.files import read_json
+from everylabel.common.files import read_json
+from everylabel.common.steps import run_step
 from everylabel.records.contents import Contents
 from everylabel.records.manifest import Manifest
 from everylabel.records.report import write_report
 from everylabel.records.tables import rebuild_tables
 from everylabel.reporting.markup import write_table
-from everylabel.steps import run_step
 
 
 def main(

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from everylabel.reporting.runs import collect_runs
-from everylabel.spreadsheet import write_csv
-from everylabel.steps import run_step
+from everylabel.common.spreadsheet import write_csv
+from everylabel.common.steps import run_step
+from everylabel.reporting.imprecise.runs import collect_runs
 
 
 def main(metrics: list[Path], out: Path) -> None:

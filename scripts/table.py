@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from everylabel.common.steps import run_step
 from everylabel.reporting.about import About
+from everylabel.reporting.imprecise.paper_tables import paper_table
+from everylabel.reporting.imprecise.runs import collect_runs
 from everylabel.reporting.markup import write_table
-from everylabel.reporting.paper_tables import paper_table
-from everylabel.reporting.runs import collect_runs
-from everylabel.steps import run_step
 
 
 def main(metrics: list[Path], about: list[Path], out: Path) -> None:

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from everylabel.common.progress import progress
+from everylabel.common.steps import run_step
 from everylabel.hierarchy import Hierarchy
 from everylabel.methods import create_method
 from everylabel.noise.setting import NoiseSetting
-from everylabel.predictions import Run, guess_leaves, rank_leaves, run_facts, write_runs
-from everylabel.progress import progress
-from everylabel.steps import run_step
 from everylabel.training.frozen import leaf_log_probabilities, train_frozen
+from everylabel.training.predictions import Run, guess_leaves, rank_leaves, run_facts, write_runs
 from everylabel.training.settings import MethodSettings
 
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from everylabel.common.errors import InputError
+from everylabel.common.files import atomic, write_json
+from everylabel.common.steps import run_step
 from everylabel.datasets.archives import unpack
 from everylabel.datasets.catalog import Archive
 from everylabel.datasets.formats import FORMATS
-from everylabel.errors import InputError
-from everylabel.files import atomic, write_json
-from everylabel.steps import run_step
 
 
 def main(location: dict[str, Any], out: Path) -> None:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from safetensors.numpy import save_file
 
+from everylabel.common.files import atomic, copy_file
+from everylabel.common.steps import run_step
 from everylabel.datasets.prepared import ImageSet
-from everylabel.files import atomic, copy_file
-from everylabel.steps import run_step
 
 
 def main(backbone: str, listed: Path | None, cache: Path, out: Path) -> None:
@@ -14,7 +14,7 @@ def main(backbone: str, listed: Path | None, cache: Path, out: Path) -> None:
         with atomic(out) as partial:
             save_file({}, partial)
         return
-    from everylabel.training.backbones import download_weights
+    from everylabel.features.backbones import download_weights
 
     copy_file(download_weights(backbone, cache / "weights"), out)
 

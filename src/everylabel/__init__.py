@@ -3,15 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from everylabel.compatibility import keep_old_imports
+
 if TYPE_CHECKING:
-    from everylabel.classifier import HierarchicalClassifier
-    from everylabel.errors import InputError
+    from everylabel.common.errors import InputError
     from everylabel.hierarchy import Hierarchy
+    from everylabel.model.classifier import HierarchicalClassifier
 
 __all__ = ["HierarchicalClassifier", "Hierarchy", "InputError"]
 
 # Lazy, because the classifier brings torch, which takes seconds to import.
-_HOMES = {"HierarchicalClassifier": "classifier", "Hierarchy": "hierarchy", "InputError": "errors"}
+_HOMES = {"HierarchicalClassifier": "model.classifier", "Hierarchy": "hierarchy", "InputError": "common.errors"}
+
+keep_old_imports()
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,7 @@ import pytest
 
 from everylabel.budget import strategy_code
 from everylabel.budget.settings import StrategySettings
-from everylabel.errors import InputError
+from everylabel.common.errors import InputError
 from everylabel.study.loading import read_study
 
 

@@ -3,13 +3,13 @@ import pandas as pd
 import pytest
 from support.voting import CLASSES, anonymous_votes, blobs, noisy
 
-from everylabel.budget.consensus import find_consensus
-from everylabel.budget.embedding import embed
+from everylabel.annotations.table import Votes
 from everylabel.datasets.archives import as_folder
 from everylabel.datasets.formats import dcic
 from everylabel.datasets.formats.votes import read_voted_images
-from everylabel.datasets.votes import Votes
-from everylabel.projection import Projection
+from everylabel.features.kernel import embed
+from everylabel.features.projection import Projection
+from everylabel.inference.consensus import find_consensus
 
 
 def labels(votes, features=None):
@@ -62,7 +62,7 @@ def test_labelme(unpacked):
 
 @pytest.mark.slow
 def test_cifar10h_reads_as_the_paper_describes_it(real_data):
-    from everylabel.reporting.budget_datasets import PUBLISHED, DatasetFacts
+    from everylabel.reporting.budget.datasets import PUBLISHED, DatasetFacts
 
     with as_folder(real_data("CIFAR10H.zip")) as folder:
         voted = dcic.read_voted_images(folder / "CIFAR10H")

@@ -8,9 +8,9 @@ from scipy.stats import dirichlet_multinomial, multinomial
 from sklearn.linear_model import Ridge
 from support.voting import anonymous_votes, blobs
 
-from everylabel.budget import out_of_sample
-from everylabel.budget.doubt import share_out
-from everylabel.budget.soft_labels import PRIOR_MEANS, log_likelihood
+from everylabel.inference import out_of_sample
+from everylabel.inference.doubt import share_out
+from everylabel.inference.soft_labels import PRIOR_MEANS, log_likelihood
 
 COUNTS = np.array([[1, 0, 0], [2, 1, 0], [0, 3, 4], [0, 0, 2]])
 SCORES = np.random.default_rng(0).normal(0, 0.3, COUNTS.shape)

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from support.voting import anonymous_votes, blobs
 
+from everylabel.annotations.table import shares
 from everylabel.budget.harness import Harness
 from everylabel.budget.pool import Derived, Labels
 from everylabel.budget.settings import Proposals, StrategySettings
 from everylabel.budget.slices import take_slice
 from everylabel.budget.strategies import STRATEGIES
 from everylabel.budget.strategy_code import load_strategy
-from everylabel.datasets.votes import shares
-from everylabel.errors import InputError
+from everylabel.common.errors import InputError
 from everylabel.metrics.soft import soft_metrics
 
 PART = take_slice(np.arange(375) % 5 + 1, 1)  # a pool of 300

@@ -7,9 +7,9 @@ import pytest
 from support.generated import TINY_BACKBONE, write_weights
 from support.voting import CLASSES, anonymous_votes, blobs, write_patches, write_votes_folder
 
-from everylabel.budget.run_votes import ImageOptions, run_votes
-from everylabel.datasets.votes import Votes
-from everylabel.errors import InputError
+from everylabel.annotations.table import Votes
+from everylabel.common.errors import InputError
+from everylabel.tasks.votes import ImageOptions, run_votes
 
 
 def read(path):

@@ -10,18 +10,22 @@ from support.project import REPOSITORY
 PACKAGE = REPOSITORY / "src" / "everylabel"
 # A part may import only from the lines above its own.
 LAYERS = [
-    "errors progress resources code_digest",
-    "files settings steps",
-    "spreadsheet projection",
+    "compatibility",
+    "common",
     "hierarchy",
-    "datasets noise metrics",
-    "predictions refinement",
+    "annotations",
+    "metrics",
+    "datasets",
+    "features",
+    "noise",
+    "inference",
     "methods",
     "training",
-    "model classifier",
+    "model",
     "budget flickr",
     "study reporting",
     "records",
+    "tasks",
     "cli",
     "__init__ __main__",
 ]
@@ -64,7 +68,7 @@ def test_parsing_the_snakefile_imports_nothing_heavy():
 
 def test_verifying_needs_only_what_make_verify_installs():
     loaded = modules_after(
-        "import everylabel.records.verify, everylabel.reporting.budget_record, everylabel.cli.verify"
+        "import everylabel.records.verify, everylabel.reporting.budget.record, everylabel.cli.verify"
     )
     assert not loaded & {"torch", "matplotlib", "sklearn", "snakemake", "nltk", "PIL", "networkx", "yaml", "jinja2"}
 

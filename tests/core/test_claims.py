@@ -4,11 +4,11 @@ import pytest
 from scipy import stats
 
 from everylabel.reporting.about import About
-from everylabel.reporting.claim_rules import CLAIMS
-from everylabel.reporting.claims import claims_table, judge, published_evidence
-from everylabel.reporting.evidence import Key, Measured
-from everylabel.reporting.published import published_results
-from everylabel.reporting.runs import COLUMNS
+from everylabel.reporting.imprecise.claim_rules import CLAIMS
+from everylabel.reporting.imprecise.claims import claims_table, judge, published_evidence
+from everylabel.reporting.imprecise.evidence import Key, Measured
+from everylabel.reporting.imprecise.published import published_results
+from everylabel.reporting.imprecise.runs import COLUMNS
 
 WITH_FIGURES = [claim for claims in CLAIMS.values() for claim in claims if "1% wrong" not in claim.text]
 LEAD = {Key("chillax", "poisson", 1): 1, Key("leaves_only", "poisson", 1): -1}

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from everylabel.projection import Projection
+from everylabel.features.projection import Projection
 
 
 def unit_rows(features):

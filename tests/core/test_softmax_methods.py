@@ -7,8 +7,8 @@ from sklearn.linear_model import LogisticRegression
 from support.dags import at_or_above, dags
 
 from everylabel import Hierarchy, InputError
+from everylabel.features.projection import Projection
 from everylabel.methods import METHODS, create_method, mass
-from everylabel.projection import Projection
 from everylabel.training import heads
 
 

@@ -9,9 +9,9 @@ import pytest
 
 from everylabel import InputError
 from everylabel.reporting.about import About
+from everylabel.reporting.imprecise.paper_tables import paper_table
+from everylabel.reporting.imprecise.runs import COLUMNS
 from everylabel.reporting.markup import as_html, as_latex, as_markdown, table_files
-from everylabel.reporting.paper_tables import paper_table
-from everylabel.reporting.runs import COLUMNS
 from everylabel.reporting.table import Cell, Panel, Section, Table
 
 ABOUT = About("nabirds", "nabirds", "Invented runs", "", "finetune", "a backbone", "no images", [], False)

@@ -6,12 +6,12 @@ import pytest
 from support.generated import write_table
 
 from everylabel import InputError
+from everylabel.common.files import atomic
 from everylabel.datasets.archives import unpack
 from everylabel.datasets.catalog import Archive
 from everylabel.datasets.formats import FORMATS
 from everylabel.datasets.locate import locate
 from everylabel.datasets.source import Source
-from everylabel.files import atomic
 
 
 @pytest.fixture

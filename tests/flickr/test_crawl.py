@@ -8,7 +8,7 @@ from datetime import timedelta
 
 import pytest
 
-from everylabel.errors import InputError
+from everylabel.common.errors import InputError
 from everylabel.flickr.client import ATTEMPTS
 from everylabel.flickr.crawl import crawl
 from everylabel.flickr.readers import read_rows

@@ -9,14 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from everylabel.errors import InputError
+from everylabel.common.errors import InputError
+from everylabel.common.resources import bundled
 from everylabel.flickr.depth import DEPTHS
 from everylabel.flickr.records import Malformed, Record, Video
 from everylabel.flickr.tally import MOST_LISTED, Tally
 from everylabel.flickr.text import plain_text
 from everylabel.flickr.variants import VARIANTS
 from everylabel.hierarchy.wordnet import open_wordnet
-from everylabel.resources import bundled
 
 
 @pytest.fixture(scope="module")

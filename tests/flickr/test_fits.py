@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from everylabel.errors import InputError
+from everylabel.common.errors import InputError
 from everylabel.flickr.empirical import map_depths
 from everylabel.flickr.fits import MODELS, compare, fit, log_chances
 from everylabel.flickr.settings import Empirical

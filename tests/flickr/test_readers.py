@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from everylabel.errors import InputError
+from everylabel.common.errors import InputError
 from everylabel.flickr import readers
 from everylabel.flickr.readers import read_rows
 from everylabel.flickr.records import Malformed, Record, Video

@@ -5,15 +5,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from everylabel.common.spreadsheet import write_csv
 from everylabel.flickr.analysis import write_counts
 from everylabel.flickr.records import Malformed, Record
 from everylabel.flickr.results import fit_fields
 from everylabel.flickr.settings import FlickrSettings
 from everylabel.flickr.tally import GROUPS, Tally
-from everylabel.reporting.flickr_figure import flickr_figure
-from everylabel.reporting.flickr_record import check_flickr, flickr_claims, flickr_tables
+from everylabel.reporting.flickr.figure import flickr_figure
+from everylabel.reporting.flickr.record import check_flickr, flickr_claims, flickr_tables
 from everylabel.reporting.markup import as_markdown
-from everylabel.spreadsheet import write_csv
 
 DRAWS = {
     "poisson": lambda rng, count: 3 + rng.poisson(3, count),
@@ -91,5 +91,5 @@ def test_results_name_their_source_and_hold_no_text_even_with_fields_absent(reco
 
 
 def test_a_record_is_checked_without_the_heavy_libraries():
-    code = "import sys, everylabel.reporting.flickr_record; print({'nltk', 'matplotlib', 'torch'} & set(sys.modules))"
+    code = "import sys, everylabel.reporting.flickr.record; print({'nltk', 'matplotlib', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

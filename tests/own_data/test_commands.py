@@ -14,7 +14,7 @@ from support.generated import EDGES, TINY_BACKBONE, write_table, write_weights
 from everylabel import InputError
 from everylabel.cli.fit import fit
 from everylabel.cli.predict import predict
-from everylabel.training import features as extraction
+from everylabel.features import extraction
 
 STORED = Path(__file__).parent / "stored_models"
 LEAVES = np.array(["car", "cat", "dog"] * 40)
@@ -168,7 +168,9 @@ def test_predictions_with_a_column_of_the_users_are_not_replaced(run, tmp_path):
 def test_photographs_are_extracted_once_and_a_broken_one_costs_only_its_row(run, tmp_path, monkeypatch):
     data, model, extracted = write_table(tmp_path / "data"), tmp_path / "model", []
     extract = extraction.extract_features
-    monkeypatch.setattr(extraction, "extract_features", lambda paths, *a: extracted.extend(paths) or extract(paths, *a))
+    monkeypatch.setattr(
+        extraction, "extract_features", lambda paths, *a, **k: extracted.extend(paths) or extract(paths, *a, **k)
+    )
     weights = write_weights(tmp_path / "weights.safetensors")
     options = ["--backbone", TINY_BACKBONE, "--weights", weights, "--image-size", 32, "--cache", tmp_path / "cache"]
     whole = (data / "images/0.jpg").read_bytes()

@@ -7,10 +7,11 @@ from scipy import sparse
 from scipy.special import softmax
 
 from everylabel import Hierarchy
-from everylabel.model.calibration import calibration_error, fit_temperature
-from everylabel.model.nodes import most_precise, node_masses
-from everylabel.model.refined import refined_table
+from everylabel.hierarchy.masses import most_precise, node_masses
+from everylabel.metrics.soft import calibration_error
+from everylabel.model.temperature import fit_temperature
 from everylabel.noise import apply_noise
+from everylabel.tasks.refined_sheet import refined_table
 
 TREE = Hierarchy.from_edges([(f"s{leaf:02}", f"g{leaf // 2}") for leaf in range(20)])
 

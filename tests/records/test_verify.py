@@ -9,10 +9,10 @@ import sys
 import pytest
 from support.project import REPOSITORY
 
-from everylabel.files import file_digest
-from everylabel.predictions import read_runs, write_runs
+from everylabel.common.files import file_digest
 from everylabel.records.provenance import public_settings
 from everylabel.records.verify import verify_record
+from everylabel.training.predictions import read_runs, write_runs
 
 RECORDS = REPOSITORY / "results" / "reference"
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from everylabel import Hierarchy
+from everylabel.inference import refine_labels
 from everylabel.noise import apply_noise
-from everylabel.refinement import refine_labels
 
 
 @pytest.mark.parametrize("noise", [("poisson", 1), ("poisson", 2), ("relabel", 0.5), ("relabel", 0.9)])

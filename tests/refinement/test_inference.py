@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from everylabel import Hierarchy, InputError
+from everylabel.inference import beliefs, refine_labels
 from everylabel.noise import apply_noise
-from everylabel.refinement import beliefs, refine_labels
 
 
 def best_leaves(tree, found):
@@ -136,5 +136,5 @@ def test_unfit_features_are_refused(pets, features, message):
 
 
 def test_the_inference_needs_no_torch():
-    check = "import sys, everylabel.refinement; sys.exit('torch' in sys.modules)"
+    check = "import sys, everylabel.inference; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0

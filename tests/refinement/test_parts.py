@@ -3,10 +3,10 @@ import pytest
 from scipy.special import softmax
 
 from everylabel import Hierarchy
+from everylabel.inference.labelling import Labelling, twin_groups
+from everylabel.inference.prototypes import Prototypes
+from everylabel.inference.reliability import Trust
 from everylabel.noise import apply_noise
-from everylabel.refinement.calibration import Trust
-from everylabel.refinement.labelling import Labelling, twin_groups
-from everylabel.refinement.prototypes import Prototypes
 
 #   root ─┬─ a ─┬─ near
 #         │     └─ b ─┬─ far 1

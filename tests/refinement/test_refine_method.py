@@ -7,9 +7,9 @@ from sklearn.neighbors import NearestCentroid
 
 from everylabel import Hierarchy, InputError
 from everylabel.datasets.formats.digits import NAMES, SHAPES
+from everylabel.features.projection import Projection
 from everylabel.methods import create_method
 from everylabel.noise import apply_noise
-from everylabel.projection import Projection
 from everylabel.training.frozen import train_frozen
 
 

@@ -32,7 +32,7 @@ def write_weights(path):
     """Random weights for the tiny backbone, with batch-norm statistics that are not the initial ones."""
     import torch
 
-    from everylabel.training.backbones import Backbone
+    from everylabel.features.backbones import Backbone
 
     torch.manual_seed(0)
     backbone = Backbone(TINY_BACKBONE, None, 32)

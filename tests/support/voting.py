@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from everylabel.datasets.votes import Votes
-from everylabel.spreadsheet import csv_text
+from everylabel.annotations.table import Votes
+from everylabel.common.spreadsheet import csv_text
 
 CLASSES = ["ant", "bee", "fly"]
 

@@ -12,10 +12,10 @@ from support.project import REPOSITORY
 from everylabel import InputError
 from everylabel.datasets.formats import table
 from everylabel.methods import METHODS, create_method
-from everylabel.predictions import rank_leaves
 from everylabel.study.loading import read_study
 from everylabel.training.checkpoints import Checkpoint
 from everylabel.training.finetune import Finetuner
+from everylabel.training.predictions import rank_leaves
 from everylabel.training.schedule import learning_rate
 from everylabel.training.settings import Finetune, Training
 

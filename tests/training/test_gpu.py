@@ -6,11 +6,11 @@ import torch
 from support.generated import TINY_BACKBONE, write_table, write_weights
 
 from everylabel.datasets.formats import table
+from everylabel.features.extraction import extract_features
 from everylabel.methods import METHODS, create_method
-from everylabel.predictions import rank_leaves
 from everylabel.training.checkpoints import Checkpoint
-from everylabel.training.features import extract_features
 from everylabel.training.finetune import Finetuner
+from everylabel.training.predictions import rank_leaves
 from everylabel.training.settings import Finetune, Training
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]

@@ -8,9 +8,9 @@ from support.generated import TINY_BACKBONE, write_awkward_images, write_table, 
 from torchvision import transforms
 
 from everylabel import InputError
-from everylabel.training.backbones import Backbone
-from everylabel.training.features import extract_features
-from everylabel.training.pipeline import ImageBatches, InOrder, Shuffled
+from everylabel.features.backbones import Backbone
+from everylabel.features.extraction import extract_features
+from everylabel.features.pipeline import ImageBatches, InOrder, Shuffled
 from everylabel.training.settings import Training
 
 pytestmark = pytest.mark.xdist_group("timm")

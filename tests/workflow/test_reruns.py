@@ -83,7 +83,7 @@ def test_changing_source_retrains_what_uses_it(project, module, retrained):
 
 
 def test_changing_a_plot_retrains_nothing(project):
-    edit(project, "reporting/accuracy_figure.py")
+    edit(project, "reporting/imprecise/accuracy_figure.py")
     assert set(project.planned_jobs(*RUN)) - {"manifest", "report"} == {"accuracy_figure"}
 
 

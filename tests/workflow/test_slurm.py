@@ -11,7 +11,7 @@ import pytest
 from support.generated import TINY_BACKBONE, write_table
 from support.project import REPOSITORY, Project
 
-from everylabel.predictions import read_runs
+from everylabel.training.predictions import read_runs
 
 WITH_SLURM = REPOSITORY / "tests" / "support" / "with-slurm"
 STUDY = {

@@ -4,7 +4,7 @@ import re
 
 from everylabel.budget.strategies import ALWAYS_RUN, STRATEGIES
 from everylabel.budget.strategy_code import own_source, why_unavailable
-from everylabel.files import file_digest
+from everylabel.common.files import file_digest
 
 BUDGET = STUDY.budget
 VOTED = BUDGET.datasets if BUDGET else {}

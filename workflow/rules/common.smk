@@ -15,13 +15,13 @@ if (PROJECT / "src" / "everylabel").is_dir():  # a checkout runs its own library
     sys.path.insert(0, str(PROJECT / "src"))
 
 import everylabel
-from everylabel.code_digest import code_digest
+from everylabel.common.code_digest import code_digest
 from everylabel.datasets.formats import FORMATS
 from everylabel.datasets.locate import url_variable
-from everylabel.errors import InputError
+from everylabel.common.errors import InputError
 from everylabel.methods import METHODS
 from everylabel.noise.setting import NoiseSetting
-from everylabel.steps import ERROR_PREFIX
+from everylabel.common.log import ERROR_PREFIX
 from everylabel.study.loading import load_study
 from everylabel.study.plan import Plan
 from everylabel.study.settings import PRETRAINING, TABLES

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from everylabel.files import write_json
+from everylabel.common.files import write_json
 from everylabel.records.contents import Contents
 from everylabel.records.provenance import public_settings
 

@@ -11,8 +11,8 @@ from cleanlab import multiannotator
 from cleanlab.internal import multiannotator_utils
 from numpy.typing import NDArray
 
+from everylabel.annotations.table import Matrix, Votes, shares
 from everylabel.budget.ledger import earlier_repeats
-from everylabel.datasets.votes import Matrix, Votes, shares
 
 LONE_MODEL_WEIGHT = 0.35
 

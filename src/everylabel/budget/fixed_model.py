@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from everylabel.annotations.table import Indices
 from everylabel.budget.slices import Slice
 from everylabel.budget.stored import STORED, Arrays
-from everylabel.datasets.votes import Indices
+from everylabel.features.projection import Features
 from everylabel.hierarchy import Hierarchy
 from everylabel.methods.base import Method
-from everylabel.projection import Features
 from everylabel.training.heads import fit_head
 
 

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from everylabel.annotations.table import Votes, shares
 from everylabel.budget.delivery import accept
-from everylabel.budget.embedding import embed
 from everylabel.budget.ledger import Foul, Ledger
 from everylabel.budget.oracle import Oracle
 from everylabel.budget.pool import Desk, Labels, Pool
 from everylabel.budget.settings import Proposals
 from everylabel.budget.slices import Slice
 from everylabel.budget.stored import Run
-from everylabel.datasets.votes import Votes, shares
-from everylabel.errors import InputError
-from everylabel.projection import DIMENSIONS, Features, Projection
-from everylabel.steps import log
+from everylabel.common.errors import InputError
+from everylabel.common.log import log
+from everylabel.features.kernel import embed
+from everylabel.features.projection import DIMENSIONS, Features, Projection
 
 MAX_ANNOTATIONS = 50_000_000  # in one run
 

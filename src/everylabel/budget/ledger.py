@@ -5,8 +5,8 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
+from everylabel.annotations.table import Indices
 from everylabel.budget.oracle import Oracle
-from everylabel.datasets.votes import Indices
 
 _ROUNDING = 1e-6  # so that budget 0.29 on 100 images buys 29 annotations
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.datasets.votes import Indices, Votes
+from everylabel.annotations.table import Indices, Votes
 
 CERTAIN_ACCEPTANCE = 0.99  # of a proposal on which all votes agree
 

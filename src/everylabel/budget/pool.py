@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from everylabel.datasets.votes import Indices, Votes, shares
-from everylabel.projection import Features
+from everylabel.annotations.table import Indices, Votes, shares
+from everylabel.features.projection import Features
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from everylabel.annotations.table import shares
 from everylabel.budget.slices import take_slice
 from everylabel.budget.stored import Run, read_runs, read_votes
-from everylabel.datasets.votes import shares
 from everylabel.metrics.soft import METRICS, cohens_kappa, soft_metrics
 
 KEY = ["dataset", "strategy", "budget", "slice", "seed"]

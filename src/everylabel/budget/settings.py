@@ -5,10 +5,10 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
 from everylabel.budget.strategies import ALWAYS_RUN, CEILING, STRATEGIES, check_strategy
+from everylabel.common.settings import Distinct, Name, OneOrMany, Seeds, Settings, merge, named_entries
 from everylabel.datasets.catalog import CatalogEntry
 from everylabel.datasets.formats import FORMATS
 from everylabel.datasets.source import Source
-from everylabel.settings import Distinct, Name, OneOrMany, Seeds, Settings, merge, named_entries
 from everylabel.training.settings import Training
 
 MAX_RUNS = 100_000

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from everylabel.datasets.votes import FOLDS, Indices
+from everylabel.annotations.table import FOLDS, Indices
 
 DEVELOPMENT = 0  # this slice keeps to folds 1 and 2, on which slices 1 to 3 never test
 

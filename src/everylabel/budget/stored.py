@@ -11,9 +11,9 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.datasets.votes import Indices, Votes
-from everylabel.errors import InputError
-from everylabel.files import atomic, require_version
+from everylabel.annotations.table import Indices, Votes
+from everylabel.common.errors import InputError
+from everylabel.common.files import atomic, require_version
 
 FORMAT_VERSION = 1
 STORED = np.float16  # three digits, down to where KL clips

@@ -12,7 +12,7 @@ from typing import Any
 
 from everylabel.budget.settings import StrategySettings
 from everylabel.budget.strategies import STRATEGIES
-from everylabel.errors import InputError, suggest
+from everylabel.common.errors import InputError, suggest
 
 
 def own_source(use: str) -> Path | None:

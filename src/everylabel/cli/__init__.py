@@ -6,8 +6,8 @@ from importlib import import_module
 
 import typer
 
-from everylabel.errors import InputError
-from everylabel.steps import ERROR_PREFIX, log
+from everylabel.common.errors import InputError
+from everylabel.common.log import ERROR_PREFIX, log
 
 COMMANDS = ("init", "fit", "predict", "votes", "verify")
 

@@ -30,7 +30,7 @@ def fit(
     """Fit a classifier to your own images, whose labels may be coarse or wrong."""
     if not (out or check):
         raise BadParameter("give --out with a folder for the model, or --check to only check the data.")
-    from everylabel.model.run_fit import FitOptions, run_fit
+    from everylabel.tasks.fit import FitOptions, run_fit
 
     options = FitOptions(
         method=method,

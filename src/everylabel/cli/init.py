@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from everylabel.errors import InputError, and_more
-from everylabel.files import copy_file
-from everylabel.resources import PROJECT_ROOT
+from everylabel.common.errors import InputError, and_more
+from everylabel.common.files import copy_file
+from everylabel.common.resources import PROJECT_ROOT
 
 PARTS = ("Snakefile", "config", "docs", "envs", "scripts", "workflow")
 PROFILE = Path("workflow/profiles/slurm")

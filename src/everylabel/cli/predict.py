@@ -14,6 +14,6 @@ def predict(
     confidence: Annotated[float, Option(callback=require_share, help="What the prediction must reach.")] = 0.9,
 ) -> None:
     """List each image's likeliest leaves, and the most precise node that is sure enough."""
-    from everylabel.model.run_predict import run_predict
+    from everylabel.tasks.predict import run_predict
 
     run_predict(model, images, out, top=top, confidence=confidence)

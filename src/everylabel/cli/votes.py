@@ -19,6 +19,6 @@ def votes(
     """Find consensus labels for images whose votes are few, wrong or disputed."""
     if votes_only and (backbone or weights or image_size):
         raise BadParameter("--votes-only uses no images, and so no --backbone, --weights or --image-size.")
-    from everylabel.budget.run_votes import ImageOptions, run_votes
+    from everylabel.tasks.votes import ImageOptions, run_votes
 
     run_votes(data, out, next_images, None if votes_only else ImageOptions(backbone, weights, image_size, cache))

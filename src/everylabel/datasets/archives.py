@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 
+from everylabel.common.errors import InputError
+from everylabel.common.files import atomic
+from everylabel.common.progress import progress
 from everylabel.datasets.catalog import Archive
-from everylabel.errors import InputError
-from everylabel.files import atomic
-from everylabel.progress import progress
 
 _CLASS_TAR = re.compile(r"n\d{8}\.tar")  # ILSVRC's training archive is a tar of these
 _ENCRYPTED = 0x1  # among a zip member's flags

@@ -7,8 +7,8 @@ import pooch
 import requests
 from urllib3.util import Retry
 
-from everylabel.errors import InputError
-from everylabel.progress import progress
+from everylabel.common.errors import InputError
+from everylabel.common.progress import progress
 
 _ATTEMPTS = 4
 _TIMEOUT = 60  # seconds of silence

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from everylabel.errors import InputError
-from everylabel.spreadsheet import name_key
+from everylabel.common.errors import InputError
+from everylabel.common.spreadsheet import name_key
 
 # Pillow alone opens no HEIC. It is here so that such photographs are reported, not passed over.
 IMAGE_SUFFIXES = (

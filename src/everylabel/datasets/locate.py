@@ -5,10 +5,10 @@ import re
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from everylabel.common.files import fingerprint
 from everylabel.datasets.catalog import Archive, CatalogEntry
 from everylabel.datasets.formats import FORMATS
 from everylabel.datasets.source import Source
-from everylabel.files import fingerprint
 
 _ARCHIVE_SUFFIXES = (".tar.gz", ".tgz", ".tar", ".zip")
 

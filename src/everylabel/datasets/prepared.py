@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from everylabel.common.errors import InputError
+from everylabel.common.files import read_json, require_version, write_json
 from everylabel.datasets.file_names import find_files
-from everylabel.errors import InputError
-from everylabel.files import read_json, require_version, write_json
 
 FORMAT_VERSION = 1
 FEATURES_FILE = "features.npy"

@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, StringConstraints, field_validator
 
+from everylabel.common.errors import suggest
+from everylabel.common.settings import Settings, require_known
 from everylabel.datasets.catalog import CATALOG, Archive, CatalogEntry
 from everylabel.datasets.formats import FORMATS
-from everylabel.errors import suggest
-from everylabel.settings import Settings, require_known
 
 
 class Source(Settings):

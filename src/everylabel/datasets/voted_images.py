@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from everylabel.annotations.table import FOLDS, Indices, Votes
+from everylabel.common.errors import InputError
 from everylabel.datasets.prepared import ImageSet
-from everylabel.datasets.votes import FOLDS, Indices, Votes
-from everylabel.errors import InputError
 
 MAX_CLASSES = 2000
 MAX_CELLS = 10**8  # classes × the greater of images and votes

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from everylabel.errors import and_more
+from everylabel.common.errors import and_more
+from everylabel.common.progress import progress
+from everylabel.common.spreadsheet import write_csv
 from everylabel.flickr.depth import DEPTHS, DepthFinder
 from everylabel.flickr.readers import read_rows
 from everylabel.flickr.results import Origin
 from everylabel.flickr.settings import FIELDS, FlickrSettings, TextFile
 from everylabel.flickr.tally import Tally
 from everylabel.flickr.variants import FITTED_VARIANTS, VARIANTS
-from everylabel.progress import progress
-from everylabel.spreadsheet import write_csv
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import requests
 
-from everylabel.errors import InputError
+from everylabel.common.errors import InputError
 from everylabel.flickr.settings import KEY_VARIABLE
 
 log = logging.getLogger(__name__)

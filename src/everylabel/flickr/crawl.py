@@ -18,12 +18,12 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
-from everylabel.errors import InputError
-from everylabel.files import atomic, require_version
+from everylabel.common.errors import InputError
+from everylabel.common.files import atomic, require_version
+from everylabel.common.progress import progress
 from everylabel.flickr.client import Client
 from everylabel.flickr.records import Record, from_json
 from everylabel.flickr.settings import Api
-from everylabel.progress import progress
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from everylabel.errors import InputError
+from everylabel.common.errors import InputError
 from everylabel.flickr.settings import Empirical
 
 

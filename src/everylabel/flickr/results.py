@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from everylabel.files import read_versioned, write_versioned
+from everylabel.common.files import read_versioned, write_versioned
 from everylabel.flickr.fits import MOST_BELOW, OTHER_LIMITS, Fit, compare
 from everylabel.flickr.settings import FIELDS
 from everylabel.flickr.variants import FITTED_VARIANTS

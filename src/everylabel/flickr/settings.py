@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
+from everylabel.common.files import fingerprint
+from everylabel.common.resources import bundled
+from everylabel.common.settings import OneOrMany, Settings
 from everylabel.datasets.catalog import MB, Archive
 from everylabel.datasets.locate import data_folder, download_path
-from everylabel.files import fingerprint
-from everylabel.resources import bundled
-from everylabel.settings import OneOrMany, Settings
 
 FieldName = Literal["title", "description", "tags"]
 FIELDS: tuple[FieldName, ...] = get_args(FieldName)

@@ -11,7 +11,7 @@ from zlib import crc32
 
 import numpy as np
 
-from everylabel.errors import InputError
+from everylabel.common.errors import InputError
 from everylabel.flickr.depth import DEPTHS, DepthFinder, unpack
 from everylabel.flickr.records import Malformed, Record, Row
 from everylabel.flickr.settings import FIELDS

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from everylabel.errors import InputError, and_more, suggest
-from everylabel.files import read_json, require_version, write_json
+from everylabel.common.errors import InputError, and_more, suggest
+from everylabel.common.files import read_json, require_version, write_json
 
 ADDED_ROOT = "(root)"
 MAX_NODES = 500_000

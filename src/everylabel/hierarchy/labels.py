@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from everylabel.errors import InputError, and_more, suggest
+from everylabel.common.errors import InputError, and_more, suggest
+from everylabel.common.log import log
+from everylabel.common.spreadsheet import BLANKS, name_key
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.hierarchy.names import determined_part, without_qualifier
-from everylabel.spreadsheet import BLANKS, name_key
-from everylabel.steps import log
 
 UNKNOWN = -1
 _MOST_EXPLAINED = 5

@@ -2,7 +2,7 @@
 
 import re
 
-from everylabel.spreadsheet import name_key
+from everylabel.common.spreadsheet import name_key
 
 # "Larus sp. 1" is not among these: a numbered morphospecies is a class of its own.
 _UNDETERMINED = re.compile(r"(^| )(gen\.? (et )?)?(spp?|ssp|spec|species|indet|sp\.? indet)\.?$")

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from everylabel.errors import InputError, and_more
+from everylabel.common.errors import InputError, and_more
+from everylabel.common.spreadsheet import BLANKS, fold, name_key
 from everylabel.hierarchy.names import determined_part, without_qualifier
-from everylabel.spreadsheet import BLANKS, fold, name_key
 
 RANKS = (
     *("domain", "superkingdom", "kingdom", "subkingdom", "phylum"),

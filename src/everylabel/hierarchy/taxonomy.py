@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from everylabel.errors import InputError
+from everylabel.common.errors import InputError
+from everylabel.common.log import log
+from everylabel.common.spreadsheet import BLANKS, name_key, read_sheet
 from everylabel.hierarchy.graph import ADDED_ROOT
 from everylabel.hierarchy.names import determined_part
 from everylabel.hierarchy.ranks import column_key, rank_columns, read_ranks
-from everylabel.spreadsheet import BLANKS, name_key, read_sheet
-from everylabel.steps import log
 
 _OTHER_NAMES = ("commonname", "englishname", "vernacularname", "scientificname", "latinname", "synonym", "synonyms")
 _RANK_HEADER = ", nor one with a column per rank (such as family, genus, species; or level 1, level 2)"

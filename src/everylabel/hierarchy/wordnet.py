@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from everylabel.errors import InputError
+from everylabel.common.errors import InputError
+from everylabel.common.resources import bundled
 from everylabel.hierarchy.graph import Hierarchy
-from everylabel.resources import bundled
 
 
 @cache

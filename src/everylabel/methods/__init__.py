@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from everylabel.errors import InputError, suggest
+from everylabel.common.errors import InputError, suggest
 
 if TYPE_CHECKING:
     from everylabel.hierarchy import Hierarchy

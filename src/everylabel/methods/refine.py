@@ -7,12 +7,12 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from everylabel.errors import InputError
+from everylabel.common.errors import InputError
 from everylabel.hierarchy.graph import Hierarchy, Indices
+from everylabel.inference import Refinement, refine_labels
 from everylabel.methods.base import Prepared
 from everylabel.methods.mass import MassUnderLabel
 from everylabel.methods.softmax import LeafSoftmax
-from everylabel.refinement import Refinement, refine_labels
 
 MARGIN = 1.5
 FEW_IMAGES = 20

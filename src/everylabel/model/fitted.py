@@ -13,13 +13,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
-from everylabel.errors import InputError
+from everylabel.common.errors import InputError
+from everylabel.common.spreadsheet import write_csv
+from everylabel.features.projection import Features, Projection
 from everylabel.hierarchy import Hierarchy
 from everylabel.methods import create_method
 from everylabel.methods.base import Method
 from everylabel.model.folder import BACKBONE, CARD, HEAD, HIERARCHY, REFINED, read_card, write_folder
-from everylabel.projection import Features, Projection
-from everylabel.spreadsheet import write_csv
 from everylabel.training.frozen import leaf_log_probabilities
 from everylabel.training.heads import Head
 from everylabel.training.settings import Training

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from everylabel.common.log import log
 from everylabel.datasets.formats.table import LabelTable
+from everylabel.features.projection import Features, Projection
 from everylabel.hierarchy.graph import Hierarchy, Indices
+from everylabel.inference import Refinement, refine_labels
 from everylabel.methods import create_method
-from everylabel.model.calibration import calibration_error, fit_temperature
+from everylabel.metrics.soft import calibration_error
 from everylabel.model.fitted import Extractor, Model
+from everylabel.model.temperature import fit_temperature
 from everylabel.model.validation import accuracy, cross_validate, label_ranks
-from everylabel.projection import Features, Projection
-from everylabel.refinement import Refinement, refine_labels
-from everylabel.steps import log
 from everylabel.training.frozen import train_frozen
 
 _PROJECTION_ROWS = 20_000
@@ -85,5 +86,5 @@ def fit_model(
 def _test_accuracy(model: Model, features: Features, labels: Indices) -> dict[str, Any]:
     ranks = label_ranks(model.method, model.head, features, labels)
     confidence = np.concatenate([chunk.max(axis=1) for chunk in model.probabilities(features)])
-    error = round(100 * calibration_error(confidence, ranks == 0), 2)
+    error = round(100 * float(calibration_error(confidence, ranks == 0)), 2)
     return {"on": "test images", **accuracy(ranks), "calibration_error": error}

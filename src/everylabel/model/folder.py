@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from everylabel.errors import InputError
-from everylabel.files import atomic, file_digest, read_json, require_version, write_json
+from everylabel.common.errors import InputError
+from everylabel.common.files import atomic, file_digest, read_json, require_version, write_json
 
 FORMAT = "everylabel model"
 FORMAT_VERSION = 1

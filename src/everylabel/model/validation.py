@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from everylabel.common.log import log
 from everylabel.datasets.holdout import FOLDS, assign_folds
+from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Indices
 from everylabel.hierarchy.labels import rules_out_a_leaf
 from everylabel.methods.base import Method
-from everylabel.projection import Features
-from everylabel.steps import log
 from everylabel.training.frozen import leaf_log_probabilities, train_frozen
 from everylabel.training.heads import Head
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from everylabel.errors import InputError
+from everylabel.common.errors import InputError
 from everylabel.hierarchy.graph import Hierarchy, Indices, draw_from_rows
 from everylabel.noise.setting import check_level
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import isfinite
 from typing import NamedTuple
 
-from everylabel.errors import InputError, suggest
+from everylabel.common.errors import InputError, suggest
 
 MODELS = ("geometric", "poisson", "relabel", "empirical", "none")
 

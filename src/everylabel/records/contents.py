@@ -86,7 +86,7 @@ class Contents(BaseModel):
         if self.has_flickr:
             files += [f"flickr/{name}" for name in _FLICKR_FILES]
         if self.budget_datasets:
-            from everylabel.reporting.budget_record import record_files
+            from everylabel.reporting.budget.record import record_files
 
             files += [path.relative_to(folder).as_posix() for path in record_files(folder)]
         return files

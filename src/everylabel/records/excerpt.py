@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from everylabel.files import atomic, copy_file, write_text
+from everylabel.common.files import atomic, copy_file, write_text
 from everylabel.records.contents import Contents
 from everylabel.records.manifest import Manifest
 from everylabel.reporting.about import About

@@ -9,12 +9,12 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from everylabel.errors import InputError
-from everylabel.files import file_digest, read_json, require_version, write_json
+from everylabel.common.errors import InputError
+from everylabel.common.files import file_digest, read_json, require_version, write_json
 from everylabel.records import provenance
 from everylabel.records.contents import Contents
-from everylabel.reporting.budget_record import run_times
-from everylabel.reporting.runs import KEY, scored_runs
+from everylabel.reporting.budget.record import run_times
+from everylabel.reporting.imprecise.runs import KEY, scored_runs
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import urlsplit
 
-from everylabel.resources import PROJECT_ROOT
+from everylabel.common.resources import PROJECT_ROOT
 
 _PACKAGES = (
     *("everylabel", "snakemake", "torch", "torchvision", "timm", "numpy", "scipy", "pandas", "scikit-learn"),

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from everylabel.files import write_text
+from everylabel.common.files import write_text
 from everylabel.records.manifest import Manifest
 from everylabel.reporting.about import About
-from everylabel.reporting.claims import FAILS, HOLDS, NOT_RUN, OPEN
+from everylabel.reporting.imprecise.claims import FAILS, HOLDS, NOT_RUN, OPEN
 from everylabel.reporting.markup import as_html
 from everylabel.reporting.rule_graph import rule_graph_svg
 from everylabel.reporting.table import Table

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from everylabel.records.contents import Contents
 from everylabel.reporting.about import About
-from everylabel.reporting.budget_record import budget_tables
-from everylabel.reporting.claims import claims_table
-from everylabel.reporting.flickr_record import flickr_claims, flickr_tables
-from everylabel.reporting.paper_tables import paper_table
-from everylabel.reporting.runs import read_runs_csv
+from everylabel.reporting.budget.record import budget_tables
+from everylabel.reporting.flickr.record import flickr_claims, flickr_tables
+from everylabel.reporting.imprecise.claims import claims_table
+from everylabel.reporting.imprecise.paper_tables import paper_table
+from everylabel.reporting.imprecise.runs import read_runs_csv
 from everylabel.reporting.table import Table
 
 

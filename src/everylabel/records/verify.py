@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from everylabel.files import file_digest
+from everylabel.common.files import file_digest
+from everylabel.common.spreadsheet import frame_text
 from everylabel.hierarchy import Hierarchy
 from everylabel.metrics.ranking import score_ranking
 from everylabel.noise.setting import NoiseSetting
-from everylabel.predictions import read_runs
 from everylabel.records.contents import Contents
 from everylabel.records.manifest import Manifest
 from everylabel.records.tables import rebuild_tables
-from everylabel.reporting.budget_record import check_budget
-from everylabel.reporting.flickr_record import check_flickr
+from everylabel.reporting.budget.record import check_budget
+from everylabel.reporting.flickr.record import check_flickr
+from everylabel.reporting.imprecise.runs import COLUMNS, KEY, collect_runs, read_runs_csv, scored_runs
 from everylabel.reporting.markup import as_html, table_files
-from everylabel.reporting.runs import COLUMNS, KEY, collect_runs, read_runs_csv, scored_runs
-from everylabel.spreadsheet import frame_text
+from everylabel.training.predictions import read_runs
 
 LIMITS = (
     "Not detectable: predictions or test labels that were replaced together with all that follows from them; a change "

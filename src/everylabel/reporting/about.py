@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from everylabel.common.files import read_versioned, write_versioned
 from everylabel.datasets.catalog import CatalogEntry
-from everylabel.files import read_versioned, write_versioned
 from everylabel.training.settings import Training
 
 FORMAT_VERSION = 1

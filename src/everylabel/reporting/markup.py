@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from everylabel.files import write_text
+from everylabel.common.files import write_text
+from everylabel.common.spreadsheet import frame_text
 from everylabel.reporting.table import Cell, Panel, Section, Table
-from everylabel.spreadsheet import frame_text
 
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}

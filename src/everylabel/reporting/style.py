@@ -8,7 +8,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-from everylabel.files import atomic
+from everylabel.common.files import atomic
 
 WIDTH = 9  # inches
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#000000", "#56B4E9", "#777777")  # Okabe and Ito

@@ -7,9 +7,9 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from everylabel.errors import InputError, suggest
-from everylabel.resources import PROJECT_ROOT
-from everylabel.settings import merge, named_entries
+from everylabel.common.errors import InputError, suggest
+from everylabel.common.resources import PROJECT_ROOT
+from everylabel.common.settings import merge, named_entries
 from everylabel.study.settings import Study
 
 DEFAULT_STUDY = "demo"

@@ -13,11 +13,21 @@ from pydantic import (
 )
 
 from everylabel.budget.settings import BudgetSettings
+from everylabel.common.settings import (
+    Distinct,
+    Name,
+    OneOrMany,
+    Seeds,
+    Settings,
+    Share,
+    merge,
+    named_entries,
+    require_known,
+)
 from everylabel.datasets.source import Source
 from everylabel.flickr.settings import Empirical, FlickrSettings
 from everylabel.methods import METHODS, check_method
 from everylabel.noise.setting import NoiseSetting, check_level
-from everylabel.settings import Distinct, Name, OneOrMany, Seeds, Settings, Share, merge, named_entries, require_known
 from everylabel.training.settings import Finetune, MethodSettings, Training
 
 MAX_RUNS = 100_000

@@ -15,8 +15,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from everylabel.files import atomic
-from everylabel.steps import log
+from everylabel.common.files import atomic
+from everylabel.common.log import log
 
 FORMAT_VERSION = 1
 

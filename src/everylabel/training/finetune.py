@@ -9,13 +9,14 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from everylabel.errors import InputError
+from everylabel.common.errors import InputError
+from everylabel.common.log import log
+from everylabel.common.progress import progress
+from everylabel.features.backbones import Backbone
+from everylabel.features.devices import autocast, best_device, hardware, reduced_dtype
+from everylabel.features.pipeline import ImageBatches, InOrder, Shuffled, share_threads
 from everylabel.methods.base import Method, Prepared
-from everylabel.progress import progress
-from everylabel.steps import log
-from everylabel.training.backbones import Backbone, autocast, best_device, hardware, reduced_dtype
 from everylabel.training.checkpoints import Checkpoint, TrainingState
-from everylabel.training.pipeline import ImageBatches, InOrder, Shuffled, share_threads
 from everylabel.training.schedule import learning_rate, steps_per_epoch
 from everylabel.training.settings import Training
 

@@ -7,8 +7,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from everylabel.features.projection import Features
 from everylabel.methods.base import Method
-from everylabel.projection import Features
 from everylabel.training.heads import Head, fit_head
 
 _CHUNK_CELLS = 2**22

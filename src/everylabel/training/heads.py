@@ -10,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from everylabel.progress import progress
-from everylabel.projection import Features
+from everylabel.common.progress import progress
+from everylabel.features.projection import Features
 from everylabel.training.lbfgs import minimise
 
 Loss = Callable[[Tensor, Tensor], Tensor]

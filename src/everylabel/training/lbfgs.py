@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from everylabel.progress import progress
+from everylabel.common.progress import progress
 
 MAX_ITERATIONS = 300
 _MEMORY = 8

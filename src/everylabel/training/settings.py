@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from everylabel.settings import Settings
+from everylabel.common.settings import Settings
+from everylabel.features.settings import BackboneSettings
 
 NAMED_WEIGHTS = ("pretrained", "scratch", "inat2018")
 
@@ -46,19 +47,11 @@ class Finetune(Settings):
     """Use torch.compile. Off until it has been measured."""
 
 
-class Training(Settings):
+class Training(BackboneSettings):
     regime: Literal["frozen", "finetune"] = "frozen"
     """`frozen` trains a linear head on cached features; `finetune` trains the whole network."""
-    backbone: str = "resnet50.a1_in1k"
-    """A timm model. The frozen regime uses a dataset's own features.npy instead, where there is one."""
     weights: str = "pretrained"
     """`pretrained` (the backbone's own), `scratch`, `inat2018` (the `pretraining` rule), or a .safetensors file."""
-    image_size: Annotated[int, Field(ge=8, le=4096)] = 224
-    """Images are resized to a square of this many pixels."""
-    crop_size: Annotated[int, Field(ge=8)] | None = None
-    """Then cropped: at random for fine-tuning, else in the centre. By default, not at all."""
-    precision: Literal["auto", "float32", "reduced"] = "auto"
-    """`auto` is mixed precision for fine-tuning on a GPU, and float32 for all else."""
     dimensions: PositiveInt = 384
     """The number of principal components that frozen heads see."""
     finetune: Finetune = Finetune()
@@ -80,10 +73,6 @@ class Training(Settings):
         if self.regime == "frozen" and self.weights == "scratch":
             raise ValueError("a frozen backbone needs trained weights. Use regime: finetune with weights: scratch.")
         return self
-
-    @property
-    def crop(self) -> int:
-        return self.crop_size or self.image_size
 
     def for_features(self) -> "Training":
         """Without what has no bearing on a backbone's features."""

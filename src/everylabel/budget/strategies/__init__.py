@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from everylabel.errors import InputError, suggest
+from everylabel.common.errors import InputError, suggest
 
 CEILING = "all_votes"  # no strategy: the harness delivers the true soft labels
 ALWAYS_RUN = ("smoothing", CEILING)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from everylabel.budget.clusters import cluster_centres, nearest
-from everylabel.budget.doubt import share_out
-from everylabel.budget.out_of_sample import LeaveOneOut, predict_out_of_sample
+from everylabel.annotations.table import Indices, shares
 from everylabel.budget.pool import Labels, Pool
-from everylabel.budget.self_training import SelfTraining
-from everylabel.budget.soft_labels import fit_beliefs, update_beliefs
-from everylabel.datasets.votes import Indices, shares
+from everylabel.features.clusters import cluster_centres, nearest
+from everylabel.inference.doubt import share_out
+from everylabel.inference.out_of_sample import LeaveOneOut, predict_out_of_sample
+from everylabel.inference.self_training import SelfTraining
+from everylabel.inference.soft_labels import fit_beliefs, update_beliefs
 
 MOST_TYPICAL = 400  # a larger opening covers the pool well enough by chance
 REPEATED_SHARE, MOST_REPEATED = 0.03, 40  # early second votes, which show how far a first can be trusted

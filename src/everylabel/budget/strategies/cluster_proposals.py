@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.budget.clusters import cluster_centres, nearest
+from everylabel.annotations.table import Indices, Matrix, shares
 from everylabel.budget.oracle import CERTAIN_ACCEPTANCE
 from everylabel.budget.pool import Labels, Pool
-from everylabel.datasets.votes import Indices, Matrix, shares
+from everylabel.features.clusters import cluster_centres, nearest
 
 VOTES_PER_CLUSTER, MOST_CLUSTERS = 3, 256
 CLUSTER_STRENGTH = 0.35  # how many votes a cluster's soft label counts for

@@ -5,8 +5,8 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from everylabel.errors import InputError
-from everylabel.files import read_json
+from everylabel.common.errors import InputError
+from everylabel.common.files import read_json
 
 _SEARCH_DEPTH = 3
 _MOST_SEARCHED = 50  # subfolders of one folder

@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from everylabel.common.errors import InputError
+from everylabel.common.progress import progress
 from everylabel.datasets.prepared import ImageSet, Samples
-from everylabel.errors import InputError
 from everylabel.hierarchy import Hierarchy
-from everylabel.progress import progress
 
 
 def image_names(folder: Path) -> list[str]:

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from everylabel.annotations.table import Votes
+from everylabel.common.errors import InputError
+from everylabel.common.files import read_json
 from everylabel.datasets.prepared import ImageSet
 from everylabel.datasets.voted_images import VotedImages, require_workable
-from everylabel.datasets.votes import Votes
-from everylabel.errors import InputError
-from everylabel.files import read_json
 
 _IMAGE = re.compile(r"(?:^|/)(fold[1-5]/[^/]+)$")
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 from scipy.special import softmax
 
+from everylabel.common.files import write_text
+from everylabel.common.spreadsheet import csv_text, read_sheet
 from everylabel.datasets.formats import digits
 from everylabel.datasets.formats.votes import read_voted_images
 from everylabel.datasets.prepared import FEATURES_FILE
-from everylabel.files import write_text
-from everylabel.spreadsheet import csv_text, read_sheet
 
 __all__ = ["generate", "read_voted_images"]
 

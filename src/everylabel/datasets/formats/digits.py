@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from everylabel.common.files import write_text
+from everylabel.common.spreadsheet import csv_text
 from everylabel.datasets.formats.table import read_hierarchy, read_samples
-from everylabel.files import write_text
-from everylabel.spreadsheet import csv_text
 
 __all__ = ["generate", "read_hierarchy", "read_samples"]
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from everylabel.common.errors import InputError
+from everylabel.common.spreadsheet import read_sheet
 from everylabel.datasets.formats.class_folders import image_names, read_class_folders
 from everylabel.datasets.prepared import ImageSet, Samples
-from everylabel.errors import InputError
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.wordnet import hypernym_closure
-from everylabel.spreadsheet import read_sheet
 
 _KAGGLE = "ILSVRC/Data/CLS-LOC"
 

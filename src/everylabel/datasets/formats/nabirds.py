@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from everylabel.common.errors import InputError
 from everylabel.datasets.prepared import ImageSet, Samples
-from everylabel.errors import InputError
 from everylabel.hierarchy import Hierarchy
 
 

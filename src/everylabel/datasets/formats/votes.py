@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from everylabel.annotations.table import FOLDS, Indices, Votes
+from everylabel.common.errors import InputError, and_more, suggest
+from everylabel.common.log import log
+from everylabel.common.spreadsheet import BLANKS, find_sheet, name_key, read_sheet
 from everylabel.datasets.prepared import FEATURES_FILE, ImageSet, listed_images
 from everylabel.datasets.voted_images import VotedImages, require_workable
-from everylabel.datasets.votes import FOLDS, Indices, Votes
-from everylabel.errors import InputError, and_more, suggest
-from everylabel.spreadsheet import BLANKS, find_sheet, name_key, read_sheet
-from everylabel.steps import log
 
 UNNAMED = "(unnamed)"
 _MOST_REPORTED = 10

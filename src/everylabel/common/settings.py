@@ -1,0 +1,57 @@
+"""The base of everything that a study file can say."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic_core import PydanticCustomError
+
+from everylabel.common.errors import suggest
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                context = {"key": str(key), "hint": suggest(str(key), cls.model_fields)}
+                raise PydanticCustomError("unknown_key", 'unknown key "{key}".{hint}', context)
+        return given
+
+
+def require_known(name: str, valid: Any, what: str) -> str:
+    """For validators: `name` if it is among `valid`."""
+    if name not in valid:
+        raise ValueError(f'unknown {what} "{name}".{suggest(name, valid)}')
+    return name
+
+
+def _without_repeats(values: list[Any]) -> list[Any]:
+    return list(dict.fromkeys(values))
+
+
+Distinct = AfterValidator(_without_repeats)
+OneOrMany = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
+# Names become folders and wildcards.
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
+Share = Annotated[float, Field(ge=0, le=1)]
+Seeds = Annotated[list[Annotated[int, Field(ge=0, lt=2**31)]], Field(min_length=1), Distinct]
+
+
+def merge(base: Any, changes: Any) -> Any:
+    """Maps merge key by key, a null removes a key that `base` has, and all else replaces."""
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    merged = base | {key: merge(base.get(key), value) for key, value in changes.items()}
+    return {key: value for key, value in merged.items() if not (key in base and changes.get(key, 0) is None)}
+
+
+def named_entries(given: Any) -> Any:
+    """Lets a study list datasets by name alone, or leave an entry empty."""
+    if isinstance(given, str):
+        given = [given]
+    if isinstance(given, list) and all(isinstance(name, str) for name in given):
+        given = dict.fromkeys(given)
+    return {name: {} if entry is None else entry for name, entry in given.items()} if isinstance(given, dict) else given

@@ -1,0 +1,50 @@
+"""Turns a script's `main` into a workflow step: options from its signature, a log, and errors in one line."""
+
+import argparse
+import inspect
+import json
+import logging
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+from everylabel.common.errors import InputError
+from everylabel.common.log import ERROR_PREFIX, log
+
+
+def run_step(main: Callable[..., None]) -> None:
+    """Each parameter becomes an option: a path, number or text as it is, `list[Path]` as many, the rest as JSON."""
+    parser = argparse.ArgumentParser(description=inspect.getdoc(sys.modules[main.__module__]))
+    parser.add_argument("--log", type=Path)
+    for name, parameter in inspect.signature(main).parameters.items():
+        option, kind = f"--{name.replace('_', '-')}", parameter.annotation
+        if kind == Path | None:
+            parser.add_argument(option, type=Path, nargs="?")
+        elif get_origin(kind) is list and get_args(kind)[0] in (Path, str, int):
+            parser.add_argument(option, type=get_args(kind)[0], nargs="*", default=[])
+        else:
+            parser.add_argument(option, type=_converter(kind), required=True)
+    options = vars(parser.parse_args())
+
+    log.setLevel(logging.INFO)
+    log.addHandler(logging.StreamHandler())
+    if log_file := options.pop("log"):
+        log.addHandler(logging.FileHandler(log_file, mode="w", encoding="utf-8"))
+    # Leaving by an exception lets atomic writes clear up.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        main(**options)
+    except (InputError, OSError) as error:
+        log.error("%s%s", ERROR_PREFIX, error)
+        sys.exit(1)
+    except Exception:
+        log.exception("The step failed unexpectedly.")
+        sys.exit(1)
+
+
+def _converter(kind: Any) -> Callable[[str], Any]:
+    if kind in (Path, str, int, float):
+        return kind
+    return getattr(kind, "model_validate_json", json.loads)

@@ -1,0 +1,1 @@
+"""Backbones, images to embeddings with one cache, and the scaling of embeddings."""

@@ -1,0 +1,174 @@
+"""From image files to batches of uint8 squares on a device. A batch depends only on its number and the seed."""
+
+import io
+import os
+import signal
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import ExifTags, Image
+from torch import Tensor
+from torch.nn import functional
+from torch.utils.data import DataLoader, Dataset
+
+from everylabel.common.errors import InputError
+from everylabel.datasets.images import open_image
+from everylabel.features.square_cache import SquareCache
+
+
+class View(NamedTuple):
+    """Which part of which image."""
+
+    row: int
+    top: int
+    left: int
+    is_flipped: bool
+
+
+@dataclass(frozen=True)
+class InOrder:
+    """Every image once, cropped in the centre."""
+
+    count: int
+    batch_size: int
+
+    def __len__(self) -> int:
+        return -(-self.count // self.batch_size)
+
+    def views(self, step: int, slack: int) -> list[View]:
+        rows = range(step * self.batch_size, min(self.count, (step + 1) * self.batch_size))
+        return [View(row, slack // 2, slack // 2, False) for row in rows]
+
+
+@dataclass(frozen=True)
+class Shuffled:
+    """One shuffled pass after another, cut into full batches, with random crops and flips."""
+
+    count: int
+    batch_size: int
+    steps: int
+    seed: int
+
+    def __len__(self) -> int:
+        return self.steps
+
+    def views(self, step: int, slack: int) -> list[View]:
+        places = (divmod(step * self.batch_size + offset, self.count) for offset in range(self.batch_size))
+        rows = [int(_permutation(self.count, self.seed, lap)[place]) for lap, place in places]
+        draws = np.random.default_rng([self.seed, 1, step]).integers([slack + 1, slack + 1, 2], size=(len(rows), 3))
+        return [View(row, top, left, bool(flip)) for row, (top, left, flip) in zip(rows, draws.tolist(), strict=True)]
+
+
+@lru_cache(maxsize=2)
+def _permutation(count: int, seed: int, lap: int) -> NDArray[np.int64]:
+    return np.random.default_rng([seed, 0, lap]).permutation(count)
+
+
+class ImageBatches(Dataset[Any]):
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        order: InOrder | Shuffled,
+        sizes: tuple[int, int],
+        *,
+        interpolation: str = "bilinear",
+        decode_on_device: bool = False,
+        cache: bool = False,
+    ):
+        """`sizes` are the sides of the resized square and of the crop."""
+        self.paths = np.array([os.fsencode(path) for path in paths])  # workers would each copy a list, bit by bit
+        self.order, self.interpolation, self.decode_on_device = order, interpolation, decode_on_device
+        self.image_size, self.crop_size = sizes
+        self.cache = SquareCache(len(paths), self.image_size) if cache else None
+
+    def stream(
+        self, device: torch.device, workers: int = 0, start: int = 0
+    ) -> Generator[tuple[Tensor, Tensor], None, None]:
+        """Each batch's rows, and its images as (batch, height, width, 3). Close it to stop the workers early."""
+        loader = DataLoader(
+            self,
+            batch_size=None,
+            sampler=range(start, len(self.order)),
+            num_workers=workers,
+            pin_memory=device.type == "cuda",
+            worker_init_fn=_leave_signals_to_the_parent,
+            multiprocessing_context="fork" if workers and self.cache else None,
+            generator=torch.Generator(),  # or it would draw from the global one, which dropout uses
+        )
+        for batch in loader:
+            if isinstance(batch, str):
+                raise InputError(batch)
+            views, images = batch
+            images = self._decode_batch(images, views, device) if self.decode_on_device else images
+            yield views[:, 0], images.to(device, non_blocking=True)
+
+    def __getitem__(self, step: int) -> tuple[Tensor, Any] | str:
+        """A fault comes back as its message, since an exception would bring a worker's traceback."""
+        views = self.order.views(step, self.image_size - self.crop_size)
+        paths = [Path(os.fsdecode(self.paths[view.row])) for view in views]
+        try:
+            if self.decode_on_device:
+                return torch.tensor(views), [self._bytes_or_pixels(path) for path in paths]
+            crops = torch.empty(len(views), self.crop_size, self.crop_size, 3, dtype=torch.uint8)
+            for crop, path, view in zip(crops, paths, views, strict=True):  # one at a time, while it is in the cache
+                crop.copy_(self._crop(self._square(view.row, path), view))
+            return torch.tensor(views), crops
+        except (InputError, OSError) as error:
+            return str(error)
+
+    def _pixels(self, path: Path) -> Tensor:
+        return torch.from_numpy(np.array(open_image(path, at_least=self.image_size)))
+
+    def _square(self, row: int, path: Path) -> Tensor:
+        def make() -> Tensor:
+            return self._resize(self._pixels(path))
+
+        return self.cache.get(row, make) if self.cache else make()
+
+    def _resize(self, pixels: Tensor) -> Tensor:
+        if pixels.shape[:2] == (self.image_size, self.image_size):
+            return pixels
+        # On a CPU, resizing uint8 is several times faster than Pillow's; a GPU resizes only floats.
+        source = (pixels.float() if pixels.is_cuda else pixels)[None].permute(0, 3, 1, 2)
+        square = functional.interpolate(source, self.image_size, mode=self.interpolation, antialias=True)
+        return (square.round().clamp(0, 255).byte() if pixels.is_cuda else square)[0].permute(1, 2, 0)
+
+    def _crop(self, square: Tensor, view: View) -> Tensor:
+        crop = square[view.top : view.top + self.crop_size, view.left : view.left + self.crop_size]
+        return crop.flip(1) if view.is_flipped else crop
+
+    def _bytes_or_pixels(self, path: Path) -> Tensor:
+        """The file's bytes if a GPU can decode it: an upright RGB JPEG."""
+        content = bytearray(path.read_bytes())
+        if content.startswith(b"\xff\xd8"):
+            with Image.open(io.BytesIO(content)) as image:
+                if image.mode == "RGB" and image.getexif().get(ExifTags.Base.Orientation, 1) == 1:
+                    return torch.frombuffer(content, dtype=torch.uint8)
+        return self._pixels(path)
+
+    def _decode_batch(self, items: list[Tensor], views: Tensor, device: torch.device) -> Tensor:
+        from torchvision.io import decode_jpeg
+
+        encoded = [item for item in items if item.ndim == 1]
+        decoded = iter(decode_jpeg(encoded, device=device) if encoded else [])
+        images = [next(decoded).permute(1, 2, 0) if item.ndim == 1 else item.to(device) for item in items]
+        pairs = zip(images, views.tolist(), strict=True)
+        return torch.stack([self._crop(self._resize(image), View(*view)) for image, view in pairs])
+
+
+def share_threads(threads: int, device: torch.device) -> int:
+    """The number of loading workers. A GPU needs all cores but one to feed it; a CPU needs them for itself."""
+    torch.set_num_threads(1 if device.type == "cuda" else threads)
+    return threads - 1 if device.type == "cuda" else threads // 8
+
+
+def _leave_signals_to_the_parent(_: int) -> None:
+    """A scheduler signals every process of a job, and a dead worker would abort the parent's last checkpoint."""
+    for number in (signal.SIGTERM, signal.SIGUSR1):
+        signal.signal(number, signal.SIG_IGN)

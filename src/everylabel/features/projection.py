@@ -1,0 +1,87 @@
+"""Brings embeddings of any origin to one scale and a few hundred dimensions, without looking at labels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from everylabel.common.errors import InputError
+
+DIMENSIONS = 384
+_MAX_FIT_ROWS = 20_000
+_CHUNK = 8192
+_SPARE_PROBES = 16
+_RANK_TOLERANCE = 1e-7
+
+Features = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Square root (if no value is negative), centring, unit length, principal components."""
+
+    takes_root: bool
+    mean: Features
+    components: Features  # a column per output dimension, by falling variance
+
+    @classmethod
+    def fit(cls, features: NDArray[Any], dimensions: int = DIMENSIONS) -> Projection:
+        rng = np.random.default_rng(0)
+        rows = np.sort(rng.permutation(len(features))[:_MAX_FIT_ROWS])
+        sample = np.asarray(features[rows], dtype=np.float32)
+        takes_root = bool(sample.min() >= 0)
+        if takes_root:
+            sample = np.sqrt(sample)
+        mean = sample.mean(axis=0)
+        return cls(takes_root, mean, _principal_components(_unit_rows(sample - mean), dimensions, rng))
+
+    def __call__(self, features: NDArray[Any]) -> Features:
+        projected = np.empty((len(features), self.components.shape[1]), np.float32)
+        for start in range(0, len(features), _CHUNK):
+            chunk = np.asarray(features[start : start + _CHUNK], dtype=np.float32)
+            if self.takes_root:
+                chunk = np.copysign(np.sqrt(np.abs(chunk)), chunk)
+            projected[start : start + _CHUNK] = _unit_rows(chunk - self.mean) @ self.components
+        return projected
+
+
+def check_features(features: ArrayLike, place: str = "The features") -> NDArray[Any]:
+    """`features` as a matrix of finite numbers, without copying it."""
+    matrix = np.asarray(features)
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or 0 in matrix.shape:
+        raise InputError(f"{place} must be numbers with a row per image, not {matrix.dtype} of shape {matrix.shape}.")
+    for start in range(0, len(matrix), _CHUNK):
+        if len(broken := np.flatnonzero(~np.isfinite(matrix[start : start + _CHUNK]).all(axis=1))):
+            raise InputError(f"{place}: row {start + broken[0]} (from 0) holds NaN or infinity. Mend or remove it.")
+    return matrix
+
+
+def _unit_rows(rows: Features) -> Features:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.float32(1e-12))
+
+
+def _principal_components(rows: Features, count: int, rng: np.random.Generator) -> Features:
+    count = min(count, *rows.shape)
+    if rows.shape[1] <= 2 * count:
+        return np.ascontiguousarray(_eigenvectors(rows.T @ rows, count)[1])
+    # Nyström's approximation of the covariance, probed with some of the rows. It takes two passes over them, where a
+    # randomised SVD that serves the heads as well takes six.
+    probed = rows @ rows[rng.permutation(len(rows))[: count + _SPARE_PROBES]].T
+    factor = rows.T @ _orthonormal_columns(probed, probed.shape[1])
+    return _orthonormal_columns(factor, count)
+
+
+def _orthonormal_columns(matrix: Features, count: int) -> Features:
+    """The leading left singular vectors of a tall matrix. Those beyond its rank are zero."""
+    values, vectors = _eigenvectors((matrix.T @ matrix).astype(np.float64), count)
+    lengths = np.sqrt(np.where(values > _RANK_TOLERANCE * values[0], values, np.inf))
+    return matrix @ (vectors / lengths).astype(np.float32)
+
+
+def _eigenvectors(symmetric: NDArray[Any], count: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The largest eigenvalues and their vectors, largest first."""
+    values, vectors = np.linalg.eigh(symmetric)
+    return values[: -count - 1 : -1], vectors[:, : -count - 1 : -1]

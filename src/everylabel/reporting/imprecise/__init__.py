@@ -1,0 +1,1 @@
+"""Tables, figures and claims of learning from imprecise labels."""

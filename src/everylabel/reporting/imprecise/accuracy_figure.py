@@ -1,0 +1,38 @@
+"""Accuracy against the share of labels that are still precise."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from everylabel.methods import METHODS
+from everylabel.reporting.about import About
+from everylabel.reporting.imprecise.runs import MODEL_TITLES, levels_in, method_title, methods_in
+from everylabel.reporting.style import add_footnote, new_figure, series_style
+
+
+def accuracy_figure(runs: pd.DataFrame, datasets: Sequence[About]) -> Figure:
+    """A row per dataset, at its least inaccuracy, and a panel per noise model. Lines end at the noiseless setting."""
+    figure = new_figure(3.8 * len(datasets))
+    for row, about in zip(figure.subfigures(len(datasets), squeeze=False).flat, datasets, strict=True):
+        own = runs[runs.dataset == about.dataset]
+        own = own[own.inaccuracy == own.inaccuracy.min()]
+        models = [model for model in levels_in(own) if model != "none"] or ["none"]
+        panels = row.subplots(1, len(models), sharey=True, squeeze=False)[0]
+        for axes, model in zip(panels, models, strict=True):
+            for method in methods_in(own):
+                shown = own[(own.method == method) & own.noise.isin([model, "none"])].groupby(["noise", "level"])
+                points = shown.agg(x=("precise_share", "mean"), y=("top1", "mean"), spread=("top1", "std"))
+                points = points.fillna(0).sort_values("x")
+                label = method_title(method) + ("" if METHODS[method].in_paper else " (not from the paper)")
+                style = series_style(list(METHODS).index(method))
+                axes.plot(points.x, points.y, **style, label=label)
+                axes.vlines(points.x, points.y - points.spread, points.y + points.spread, style["color"], linewidth=1)
+            axes.set(title=MODEL_TITLES[model], xlabel="Precise training labels (%)", xlim=(-3, 103))
+        panels[0].set_ylabel("Top-1 accuracy (%)")
+        panels[-1].legend(loc="lower right", fontsize=8)
+        inaccuracy, seeds = own.inaccuracy.iloc[0], own.seed.nunique()
+        wrong = f"Inaccuracy {inaccuracy:g}." if inaccuracy else "No wrong labels."
+        spread = f"Mean ± standard deviation over {seeds} seeds." if seeds > 1 else "One seed."
+        add_footnote(row, [about.caption, wrong, spread, *about.caveats])
+    return figure

@@ -1,0 +1,59 @@
+"""runs.csv: a row per run, from which every table of imprecise labels follows."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from everylabel.common.files import read_json
+from everylabel.methods import METHODS
+from everylabel.noise.setting import MODELS
+
+KEY = ["dataset", "method", "noise", "level", "inaccuracy", "seed"]
+METRICS = ["top1", "top5", "lca_depth"]
+COLUMNS = [*KEY, *METRICS, "precise_share", "samples"]
+
+
+def scored_runs(metrics_files: Iterable[Path]) -> list[dict[str, Any]]:
+    return [run for path in metrics_files for run in read_json(path)["runs"]]
+
+
+def collect_runs(metrics_files: Iterable[Path]) -> pd.DataFrame:
+    runs = pd.DataFrame(scored_runs(metrics_files))[COLUMNS].astype({"lca_depth": float})
+    return runs.sort_values(KEY, ignore_index=True)
+
+
+def read_runs_csv(path: Path) -> pd.DataFrame:
+    kinds = {"dataset": str, "level": float, "inaccuracy": float, **dict.fromkeys(METRICS, float)}
+    return pd.read_csv(path, dtype=kinds, keep_default_na=False, na_values=[""])
+
+
+def methods_in(runs: pd.DataFrame) -> list[str]:
+    """In the registry's order."""
+    present = set(runs.method)
+    return [*(method for method in METHODS if method in present), *sorted(present - METHODS.keys())]
+
+
+def method_title(method: str) -> str:
+    return METHODS[method].title if method in METHODS else method
+
+
+def levels_in(runs: pd.DataFrame) -> dict[str, list[float]]:
+    """Per noise model, from the noisiest level to the cleanest, as in the paper."""
+    levels = {model: sorted(set(runs.level[runs.noise == model]), reverse=model == "relabel") for model in MODELS}
+    return {model: own for model, own in levels.items() if own}
+
+
+MODEL_TITLES = {
+    "geometric": "Geometric",
+    "poisson": "Poisson",
+    "relabel": "Relabel",
+    "empirical": "Empirical",
+    "none": "No imprecision",
+}
+
+
+def level_title(model: str, level: float) -> str:
+    titles = {"geometric": f"q = {level:g}", "poisson": f"λ = {level:g}", "relabel": f"{100 * level:g}%"}
+    return titles.get(model, "all precise" if model == "none" else "depths of text")
