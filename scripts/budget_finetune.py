@@ -8,11 +8,12 @@ import numpy as np
 
 from everylabel.budget.slices import take_slice
 from everylabel.budget.stored import STORED, Run, read_runs, write_runs
-from everylabel.common.files import file_digest, fingerprint
+from everylabel.common.files import file_digest
 from everylabel.common.log import log
 from everylabel.common.steps import run_step
 from everylabel.datasets.prepared import ImageSet
 from everylabel.training.settings import Training
+from everylabel.training.store import StoredRun
 
 
 def main(
@@ -31,14 +32,12 @@ def main(
     image_set, number, seed = ImageSet.read(images), run.facts["slice"], run.facts["seed"]
     delivered = {name: hashlib.sha256(array.tobytes()).hexdigest() for name, array in run.arrays.items()}
     inputs = [delivered, image_set.digest, file_digest(folds), file_digest(weights)]
-    key = fingerprint(number, seed, training.for_result(), code, inputs)
-    result = store / f"{key}.npz"
-    if result.exists():
+    stored = StoredRun(store, number, seed, training.for_result(), code, inputs)
+    if stored.is_finished():
         log.info("This run is finished already.")
     else:
         from everylabel.budget.fixed_model import SoftTargets, TrainingSet
         from everylabel.features.devices import hardware
-        from everylabel.training.checkpoints import Checkpoint
         from everylabel.training.finetune import Finetuner
 
         part = take_slice(np.load(folds), number)
@@ -46,18 +45,17 @@ def main(
         training_set = TrainingSet.of(run.arrays, part)
         count, classes = training_set.targets.shape
         tuner = Finetuner(SoftTargets(classes), training, weights, seed=seed, threads=threads)
-        checkpoint = Checkpoint(store / f"{key}.checkpoint", key, training.finetune.checkpoint_minutes)
         probabilities = np.full((len(test), classes), 1 / classes)
-        if count:
-            with TemporaryDirectory(prefix="everylabel-") as scratch:
-                paths, rows = training_set.files(pool, part, training.image_size, Path(scratch))
-                targets = training_set.targets * (count / training_set.targets.sum())  # a mean weight of 1
-                tuner.train(paths, (rows, targets), checkpoint)
-            probabilities = np.concatenate([chunk.exp().numpy() for chunk in tuner.leaf_log_probabilities(test)])
-        facts = {"seconds": tuner.state.seconds, "hardware": hardware(tuner.device)}
-        write_runs(result, [Run(facts, {"probabilities": probabilities.astype(STORED)})])
-        checkpoint.drop()
-    (tuned,) = read_runs(result)
+        with stored.checkpoint(training.finetune.checkpoint_minutes) as checkpoint:
+            if count:
+                with TemporaryDirectory(prefix="everylabel-") as scratch:
+                    paths, rows = training_set.files(pool, part, training.image_size, Path(scratch))
+                    targets = training_set.targets * (count / training_set.targets.sum())  # a mean weight of 1
+                    tuner.train(paths, (rows, targets), checkpoint)
+                probabilities = np.concatenate([chunk.exp().numpy() for chunk in tuner.leaf_log_probabilities(test)])
+            facts = {"seconds": tuner.state.seconds, "hardware": hardware(tuner.device)}
+            write_runs(stored.path, [Run(facts, {"probabilities": probabilities.astype(STORED)})])
+    (tuned,) = read_runs(stored.path)
     seconds = round(run.facts["seconds"] + tuned.facts["seconds"], 2)
     write_runs(out, [Run(run.facts | tuned.facts | {"seconds": seconds}, tuned.arrays)])
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from everylabel.common.files import copy_file, file_digest, fingerprint
+from everylabel.common.files import copy_file, file_digest
 from everylabel.common.log import log
 from everylabel.common.steps import run_step
 from everylabel.datasets.prepared import ImageSet
@@ -13,6 +13,7 @@ from everylabel.methods import create_method
 from everylabel.noise.setting import NoiseSetting
 from everylabel.training.predictions import Run, guess_leaves, rank_leaves, run_facts, write_runs
 from everylabel.training.settings import MethodSettings, Training
+from everylabel.training.store import StoredRun
 
 
 def main(
@@ -35,30 +36,27 @@ def main(
     train_images, test_images = ImageSet.read(train), ImageSet.read(test)
     inputs = [path and file_digest(path) for path in (hierarchy, labels, weights, features)]
     identity = [dataset, method, settings.options, labels.stem, seed, training.for_result(), code]
-    key = fingerprint(identity, inputs, train_images.digest, test_images.digest)
-    result = store / f"{key}.npz"
-    if result.exists():
+    stored = StoredRun(store, identity, inputs, train_images.digest, test_images.digest)
+    if stored.is_finished():
         log.info("This run is finished already.")
     else:
         from everylabel.features.devices import hardware
-        from everylabel.training.checkpoints import Checkpoint
         from everylabel.training.finetune import Finetuner
 
         tree, noisy = Hierarchy.read(hierarchy), np.load(labels)
         learner = create_method(method, tree, **settings.options)
         prepared = learner.prepare(noisy, features=np.load(features) if features else None, seed=seed)
         tuner = Finetuner(learner, training, weights, seed=seed, threads=threads)
-        checkpoint = Checkpoint(store / f"{key}.checkpoint", key, training.finetune.checkpoint_minutes)
-        if samples := len(prepared[0]):
-            tuner.train(train_images.paths(), prepared, checkpoint)
-            ranking = rank_leaves(tuner.leaf_log_probabilities(test_images.paths()))
-        else:
-            ranking = guess_leaves(len(test_images), len(tree.leaves), seed)
-        facts = run_facts(dataset, method, NoiseSetting.parse(labels.stem), seed, tree, noisy, samples)
-        facts |= {"seconds": round(tuner.state.seconds, 2), "hardware": hardware(tuner.device)}
-        write_runs(result, [Run(facts, ranking)])
-        checkpoint.drop()
-    copy_file(result, out)
+        with stored.checkpoint(training.finetune.checkpoint_minutes) as checkpoint:
+            if samples := len(prepared[0]):
+                tuner.train(train_images.paths(), prepared, checkpoint)
+                ranking = rank_leaves(tuner.leaf_log_probabilities(test_images.paths()))
+            else:
+                ranking = guess_leaves(len(test_images), len(tree.leaves), seed)
+            facts = run_facts(dataset, method, NoiseSetting.parse(labels.stem), seed, tree, noisy, samples)
+            facts |= {"seconds": round(tuner.state.seconds, 2), "hardware": hardware(tuner.device)}
+            write_runs(stored.path, [Run(facts, ranking)])
+    copy_file(stored.path, out)
 
 
 if __name__ == "__main__":

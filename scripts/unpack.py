@@ -22,7 +22,8 @@ def main(location: dict[str, Any], out: Path) -> None:
         with atomic(folder) as partial:
             layout.reader().generate(partial)
     root = layout.find_root(folder, shown_as=archives[0][0] if archives else None)
-    write_json(out, {"format": location["format"], "root": str(root.resolve())})
+    # Not resolved: a cache inside the project moves with it.
+    write_json(out, {"format": location["format"], "root": str(root)})
 
 
 if __name__ == "__main__":

@@ -105,8 +105,9 @@ rule pretrain:
     threads: 8
     params:
         training=lambda w: training_of(w).model_dump_json(),
+        code=lambda _: code("pretrain", "training.finetune", "methods.leaves_only"),
         store=lambda _: STORE,
     shell:
         'python "$SCRIPTS"/pretrain.py --training {params.training:q} --hierarchy {input.hierarchy:q}'
-        " --train {input.train:q} --labels {input.labels:q} --weights {input.weights:q} --store {params.store:q}"
-        " --threads {threads} --out {output:q} --log {log:q}"
+        " --train {input.train:q} --labels {input.labels:q} --weights {input.weights:q} --code {params.code}"
+        " --store {params.store:q} --threads {threads} --out {output:q} --log {log:q}"
