@@ -1,4 +1,4 @@
-"""The noise models of Brust et al. (section IV), and one that follows a measured histogram."""
+"""The noise models of Brust et al. (section IV), one that follows a measured histogram, and simulated annotators."""
 
 from collections.abc import Sequence
 
@@ -6,9 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from everylabel.annotations.community import community_taxon
 from everylabel.common.errors import InputError
 from everylabel.hierarchy.graph import Hierarchy, Indices, draw_from_rows
-from everylabel.noise.setting import check_level
+from everylabel.noise.appearance import Appearance
+from everylabel.noise.crowd import simulate_crowd
+from everylabel.noise.setting import SIMULATED, check_level
 
 
 def apply_noise(
@@ -20,12 +23,17 @@ def apply_noise(
     inaccuracy: float = 0,
     shift: int = 0,
     histogram: Sequence[float] | None = None,
+    features: ArrayLike | None = None,
     seed: int = 0,
 ) -> Indices:
     """Degrade node indices: first make a share `inaccuracy` random, then make them imprecise.
 
     `level` is q for "geometric", λ for "poisson" and the relabelled share for "relabel". "empirical" draws depth d
     with weight `histogram[d]`. `shift` is added to every drawn depth.
+
+    "easy" and "familiar" leave as many labels precise as "poisson" does at the same λ, but only on the easiest images,
+    or in a few classes. "lookalike" gives a share `level` of the images the label of their class's nearest neighbour.
+    "crowd" is the community taxon of `level` votes per image. All of these but "familiar" need `features`.
     """
     labels = tree.check_indices(labels)
     check_level(model, level)
@@ -34,15 +42,27 @@ def apply_noise(
     # Separate streams: a seed draws the same depths with and without inaccuracy.
     confusion, imprecision = np.random.default_rng(seed).spawn(2)
     is_confused = confusion.random(len(labels)) < inaccuracy
-    labels = np.where(is_confused, confusion.choice(tree.leaf_nodes, len(labels)), labels)
+    truth, labels = labels, np.where(is_confused, confusion.choice(tree.leaf_nodes, len(labels)), labels)
     if model == "none":
+        return labels
+    if model == "crowd":
+        image, node, _ = simulate_crowd(tree, truth, features, level, inaccuracy=inaccuracy, seed=seed)
+        return community_taxon(tree, image, node, len(labels))
+    if model == "lookalike":
+        looks = Appearance.of(tree, truth, features)
+        is_mistaken = (imprecision.random(len(looks.rows)) < level) & ~is_confused[looks.rows]
+        labels[looks.rows[is_mistaken]] = looks.classes[looks.look_alikes()[looks.truth[is_mistaken]]]
         return labels
     if model == "relabel":
         moves = (imprecision.random(len(labels)) < level) & (labels != 0)
         labels[moves] = draw_from_rows(tree.parents, labels[moves], imprecision)
         return labels
     chances = _depth_chances(tree, model, level, shift, histogram)
-    return _raise_to_depths(tree, labels, imprecision.choice(len(chances), len(labels), p=chances), imprecision)
+    depths = imprecision.choice(len(chances), len(labels), p=chances)
+    if model in ("easy", "familiar"):
+        merit = _ease(tree, truth, features) if model == "easy" else imprecision.random(len(tree))[truth]
+        depths = _favour(merit, depths, tree.depth[labels], chances, imprecision)
+    return _raise_to_depths(tree, labels, depths, imprecision)
 
 
 def expected_depths(
@@ -55,6 +75,8 @@ def expected_depths(
     histogram: Sequence[float] | None = None,
 ) -> NDArray[np.float64]:
     """The share of `labels` that `apply_noise` leaves at each depth, in expectation."""
+    if model in SIMULATED:
+        raise InputError(f'The depths of "{model}" depend on the images, and have no formula. Count drawn labels.')
     size = tree.depth.max() + 1
     per_node = np.bincount(tree.check_indices(labels), minlength=len(tree)) / np.size(labels)
     given = np.bincount(tree.depth, per_node, size).astype(float)
@@ -76,7 +98,7 @@ def _depth_chances(
     deepest = int(tree.depth.max())
     if model == "geometric":
         chances = (1 - level) * level ** np.arange(deepest, dtype=float)
-    elif model == "poisson":
+    elif model in ("poisson", "easy", "familiar"):
         chances = np.exp(-level) * np.cumprod([1, *(level / np.arange(1, deepest))])
     else:
         weights = np.asarray([] if histogram is None else histogram, dtype=float)
@@ -85,6 +107,23 @@ def _depth_chances(
         chances = np.pad(weights / weights.sum(), (0, deepest))
     chances = np.pad(chances, (min(shift, deepest), 0))[:deepest]
     return np.append(chances, max(0.0, 1 - chances.sum()))
+
+
+def _ease(tree: Hierarchy, truth: Indices, features: ArrayLike | None) -> NDArray[np.float64]:
+    looks, ease = Appearance.of(tree, truth, features), np.full(len(truth), -np.inf)
+    ease[looks.rows] = looks.ease()
+    return ease
+
+
+def _favour(
+    merit: NDArray[np.float64], drawn: Indices, own: Indices, chances: NDArray[np.float64], rng: np.random.Generator
+) -> Indices:
+    """As many labels keep their `own` depth as under `drawn`, but those of most merit. The others draw a lesser one."""
+    at_most = chances.cumsum()
+    depths = np.searchsorted(at_most, rng.random(len(own)) * at_most[np.maximum(own - 1, 0)], side="right")
+    favoured = np.argsort(-merit, kind="stable")[: np.sum(drawn >= own)]
+    depths[favoured] = own[favoured]
+    return depths
 
 
 def _raise_to_depths(tree: Hierarchy, labels: Indices, depths: Indices, rng: np.random.Generator) -> Indices:

@@ -7,7 +7,10 @@ from typing import NamedTuple
 
 from everylabel.common.errors import InputError, suggest
 
-MODELS = ("geometric", "poisson", "relabel", "empirical", "none")
+SIMULATED = ("easy", "familiar", "lookalike", "crowd")  # annotators whose labels depend on the image or its class
+NEED_FEATURES = ("easy", "lookalike", "crowd")
+MODELS = ("geometric", "poisson", "relabel", "empirical", *SIMULATED, "none")
+CROWD_SIZE = 30
 
 
 class NoiseSetting(NamedTuple):
@@ -34,7 +37,9 @@ class NoiseSetting(NamedTuple):
 def check_level(model: str, level: float) -> None:
     if model not in MODELS:
         raise InputError(f'unknown noise model "{model}".{suggest(model, MODELS)}')
-    if model in ("geometric", "relabel") and not 0 <= level <= 1:
+    if model in ("geometric", "relabel", "lookalike") and not 0 <= level <= 1:
         raise InputError(f"a {model} level is a share between 0 and 1, such as 0.9, not {level:g}.")
+    if model == "crowd" and not 1 <= level <= CROWD_SIZE:
+        raise InputError(f"a crowd level is the mean number of votes per image, from 1 to {CROWD_SIZE}, not {level:g}.")
     if not (isfinite(level) and level >= 0):
         raise InputError(f"a {model} level must be 0 or more, not {level:g}.")
