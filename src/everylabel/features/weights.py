@@ -1,0 +1,92 @@
+"""Finds a backbone's architecture and weights, by its name in timm or as `hf-hub:owner/model`. Never loads a pickle."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import timm
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from everylabel.common.errors import InputError, suggest
+from everylabel.common.files import atomic, file_digest, fingerprint
+
+HUB = "hf-hub:"
+CONFIG_KEY = "timm_config"  # in the metadata of a weights file, so that a stored model needs no network
+_INPUT_KEYS = ("mean", "std", "input_size", "fixed_input_size")
+
+Config = dict[str, Any]  # as in timm's config.json: architecture, model_args and pretrained_cfg
+
+
+def download_weights(name: str, cache: Path | None = None) -> Path:
+    """The backbone's pretrained weights, from Hugging Face unless a cache has them."""
+    config = read_config(name, cache=cache)
+    repository = name.removeprefix(HUB) if name.startswith(HUB) else config["pretrained_cfg"].get("hf_hub_id")
+    if not repository:
+        raise InputError(f"timm has no pretrained weights for {name}. Choose another backbone, or give `weights`.")
+    weights = _from_hub(repository, "model.safetensors", cache)
+    if not (name.startswith(HUB) and cache):
+        return weights
+    described = cache / f"{fingerprint(file_digest(weights), config)}.safetensors"
+    if not described.exists():
+        write_weights(described, read_weights(weights)[0], config)
+    return described
+
+
+def read_config(name: str, stored: Config | None = None, cache: Path | None = None) -> Config:
+    """`stored` is what the weights file says, if anything."""
+    if not name.startswith(HUB):
+        known = timm.list_pretrained()
+        if "/" in name:
+            raise InputError(f'timm has no backbone "{name}". For a model on Hugging Face, write {HUB}owner/model.')
+        if not timm.is_model(name) or ("." in name and name not in known):
+            raise InputError(f'timm has no backbone "{name}".{suggest(name, known)}')
+        return {"architecture": name, "model_args": {}, "pretrained_cfg": vars(timm.get_pretrained_cfg(name))}
+    try:
+        config = stored or json.loads(_from_hub(name.removeprefix(HUB), "config.json", cache).read_bytes())
+        inputs = config.get("pretrained_cfg", config)  # timm's first layout was flat
+        usual = vars(timm.get_pretrained_cfg(config["architecture"], allow_unregistered=False))
+        return {
+            "architecture": config["architecture"],
+            "model_args": dict(config.get("model_args") or {}),
+            "pretrained_cfg": {key: inputs.get(key, usual[key]) for key in _INPUT_KEYS},
+        }
+    except InputError:
+        raise
+    except (AttributeError, KeyError, RuntimeError, TypeError, ValueError):
+        raise InputError(
+            f"The config.json of {name} names no architecture of timm {timm.__version__}. For a model of another "
+            "library, such as transformers or open_clip, save its embeddings as features.npy."
+        ) from None
+
+
+def read_weights(path: Path) -> tuple[dict[str, Tensor], Config | None]:
+    try:
+        with safe_open(path, "pt") as file:
+            config = json.loads((file.metadata() or {}).get(CONFIG_KEY, "null"))
+        return {key.removeprefix("module."): value for key, value in load_file(path).items()}, config
+    except (SafetensorError, ValueError):
+        raise InputError(f"{path} is not a safetensors file.") from None
+
+
+def write_weights(path: Path, tensors: dict[str, Tensor], config: Config | None = None) -> None:
+    metadata = {CONFIG_KEY: json.dumps(config)} if config else None
+    with atomic(path) as partial:
+        save_file({key: value.contiguous() for key, value in tensors.items()}, partial, metadata)
+
+
+def _from_hub(model: str, file: str, cache: Path | None) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    repository, _, revision = model.partition("@")
+    try:
+        for folder in (cache, None):
+            if isinstance(cached := try_to_load_from_cache(repository, file, folder, revision or None), str):
+                return Path(cached)
+        return Path(hf_hub_download(repository, file, revision=revision or None, cache_dir=cache))
+    except Exception as error:  # the hub's errors share no base class
+        raise InputError(
+            f"{file} of {model} could not be downloaded from Hugging Face ({type(error).__name__}). Check the name and "
+            "run this once with a network, or give a .safetensors file as the weights. Pickles are never loaded."
+        ) from None
