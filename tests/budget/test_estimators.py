@@ -53,10 +53,12 @@ def test_annotations_go_to_doubtful_images_with_little_evidence():
     assert sorted(share_out(probabilities, np.array([1, 50, 1, 1]), 3)) == [0, 0, 3]
 
 
-def test_the_loop_that_is_swapped_in_cleanlab_gives_the_same_on_whole_numbers():
-    theirs = pytest.importorskip("cleanlab.internal.multiannotator_utils").compute_soft_cross_entropy
-    from everylabel.budget.crowdlab import _soft_cross_entropy, draws_as_annotators
+def test_activelabs_scores_are_cleanlabs_where_its_temperature_is_sound():
+    theirs = pytest.importorskip("cleanlab.multiannotator").get_active_learning_scores
+    from everylabel.budget.crowdlab import active_learning_scores, draws_as_annotators
 
-    features, truth = blobs(90, distance=2)
-    table, predicted = draws_as_annotators(anonymous_votes(truth, 3, 0.2)), softmax(features[:, :3], axis=1)
-    assert _soft_cross_entropy(table, predicted) == pytest.approx(theirs(table.astype(int), predicted), rel=1e-5)
+    features, truth = blobs(120, distance=2)
+    table, predicted = draws_as_annotators(anonymous_votes(truth, 3, 0.2)), softmax(4 * features[:, :3], axis=1)
+    expected = np.concatenate(theirs(table[:90].astype(int), predicted[:90], predicted[90:]))  # whole numbers: no gaps
+    table[90:] = np.nan
+    assert active_learning_scores(table, predicted) == pytest.approx(expected, abs=0.02)  # theirs is from a grid

@@ -4,12 +4,12 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 from cleanlab import multiannotator
-from cleanlab.internal import multiannotator_utils
 from numpy.typing import NDArray
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
 
 from everylabel.annotations.table import Matrix, Votes, shares
 from everylabel.budget.ledger import earlier_repeats
@@ -26,14 +26,25 @@ def draws_as_annotators(votes: Votes) -> Matrix:
 
 
 def active_learning_scores(table: Matrix, predicted: Matrix) -> NDArray[np.float64]:
-    """The lowest are to be annotated."""
-    voted = ~np.isnan(table).all(axis=1)
-    scores = np.empty(len(table))
-    with _quick_and_repeatable():
-        scores[voted], scores[~voted] = multiannotator.get_active_learning_scores(
-            table[voted], predicted[voted], None if voted.all() else predicted[~voted]
-        )
-    return scores
+    """ActiveLab's: CROWDLAB's confidence after one more, uninformed vote. The lowest are to be annotated.
+
+    `get_active_learning_scores` would handicap the peer once votes repeat: in cleanlab 2.9 it counts votes under the
+    wrong classes when it fits its temperature to a table with gaps. So the temperature is fitted here.
+    """
+    has_vote = ~np.isnan(table)
+    voted = has_vote.any(axis=1)
+    if has_vote.sum(axis=1).max() == 1:
+        scores = np.empty(len(table))
+        with _quiet_and_repeatable():
+            scores[voted], scores[~voted] = multiannotator.get_active_learning_scores(
+                table[voted], predicted[voted], None if voted.all() else predicted[~voted]
+            )
+        return scores
+    predicted = _tempered(predicted, shares(_tally(table, predicted.shape[1])) * voted[:, None])
+    found, confidence = _crowdlab(table[voted], predicted[voted]), predicted.max(axis=1)
+    confidence[voted] = found["label_quality"]["consensus_quality_score"]
+    evidence, one_more = has_vote @ found["annotator_weight"] + found["model_weight"], found["annotator_weight"].mean()
+    return (evidence * confidence + one_more / predicted.shape[1]) / (evidence + one_more)
 
 
 def crowdlab_probabilities(table: Matrix, predicted: Matrix) -> Matrix:
@@ -46,15 +57,7 @@ def crowdlab_probabilities(table: Matrix, predicted: Matrix) -> Matrix:
     voted, repeated = has_vote.any(axis=1), has_vote.sum(axis=1) > 1
     if not repeated.any():
         return shares(_tally(table, classes) + LONE_MODEL_WEIGHT * predicted)
-    with _quick_and_repeatable():
-        found = multiannotator.get_label_quality_multiannotator(
-            table[voted],
-            predicted[voted],
-            return_detailed_quality=False,
-            return_annotator_stats=False,
-            return_weights=True,
-            verbose=False,
-        )
+    found = _crowdlab(table[voted], predicted[voted])
     return shares(_tally(table, classes, found["annotator_weight"]) + found["model_weight"] * predicted)
 
 
@@ -64,18 +67,27 @@ def _tally(table: Matrix, classes: int, weights: NDArray[np.float64] | None = No
     return np.bincount(cells, None if weights is None else weights[columns], len(table) * classes).reshape(-1, classes)
 
 
-def _soft_cross_entropy(table: Matrix, predicted: Matrix) -> NDArray[np.float64]:
-    classes = predicted.shape[1]
-    return -(shares(_tally(table, classes)) * np.log(predicted.clip(min=1e-30))).sum(axis=1) / np.log(classes)
+def _crowdlab(table: Matrix, predicted: Matrix) -> dict[str, Any]:
+    with _quiet_and_repeatable():
+        return multiannotator.get_label_quality_multiannotator(
+            table,
+            predicted,
+            return_detailed_quality=False,
+            return_annotator_stats=False,
+            return_weights=True,
+            verbose=False,
+        )
+
+
+def _tempered(predicted: Matrix, targets: Matrix) -> Matrix:
+    """At the temperature with the least cross-entropy, within the range that cleanlab searches."""
+    logits = np.log(predicted.clip(min=1e-30), dtype=np.float64)
+    best = minimize_scalar(lambda t: -np.vdot(targets, log_softmax(logits / t, axis=1)), bounds=(0.1, 8))
+    return softmax(logits / best.x, axis=1)
 
 
 @contextmanager
-def _quick_and_repeatable() -> Iterator[None]:
-    """Swaps the loop that scores a temperature, most of ActiveLab's time, for NumPy.
-
-    That also mends it: in cleanlab 2.9, it counts votes under the wrong classes when the table holds floats.
-    """
+def _quiet_and_repeatable() -> Iterator[None]:
     np.random.seed(0)  # noqa: NPY002 - cleanlab breaks ties with the global generator
-    quick = patch.object(multiannotator_utils, "compute_soft_cross_entropy", _soft_cross_entropy)
-    with quick, warnings.catch_warnings(action="ignore"), redirect_stdout(None):
+    with warnings.catch_warnings(action="ignore"), redirect_stdout(None):
         yield

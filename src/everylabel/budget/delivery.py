@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.budget.ledger import Foul
+from everylabel.budget.ledger import RuleViolation
 from everylabel.budget.pool import Derived, Labels
 from everylabel.budget.stored import STORED, Arrays
 
@@ -16,7 +16,7 @@ _TOLERANCE = 1e-3
 def accept(labels: Any, size: int, classes: int) -> Arrays:
     """Weights are scaled to a maximum of 1, or a strategy could switch off the fixed model's penalty."""
     if not isinstance(labels, Labels):
-        raise Foul(f"returned {type(labels).__name__}, not Labels")
+        raise RuleViolation(f"returned {type(labels).__name__}, not Labels")
     weights = _weights(labels.weights, size, "weights")
     arrays = {"weights": weights}
     if labels.derived is not None:
@@ -33,11 +33,13 @@ def accept(labels: Any, size: int, classes: int) -> Arrays:
 def _derived(derived: Derived, size: int, classes: int) -> Arrays:
     sources = np.asarray(derived.sources)
     if sources.ndim != 2 or sources.dtype.kind not in "iu":
-        raise Foul("returned derived images whose sources are not rows of ids")
+        raise RuleViolation("returned derived images whose sources are not rows of ids")
     if len(outside := sources[(sources < 0) | (sources >= size)]):
-        raise Foul(f"derived an image from id {outside[0]}, which is not in the pool")
+        raise RuleViolation(f"derived an image from id {outside[0]}, which is not in the pool")
     if len(sources) > MAX_DERIVED_PER_IMAGE * size:
-        raise Foul(f"derived {len(sources):,} images, and the limit is {MAX_DERIVED_PER_IMAGE} per image of the pool")
+        raise RuleViolation(
+            f"derived {len(sources):,} images, and the limit is {MAX_DERIVED_PER_IMAGE} per image of the pool"
+        )
     shares = _numbers(derived.shares, sources.shape, "derived shares")
     probabilities = _numbers(derived.probabilities, (len(sources), classes), "derived probabilities")
     return {
@@ -52,16 +54,18 @@ def _numbers(given: Any, shape: tuple[int, ...], what: str) -> NDArray[np.float6
     try:
         numbers = np.array(given, dtype=np.float64)
     except (TypeError, ValueError):
-        raise Foul(f"returned {what} that are not an array of numbers") from None
+        raise RuleViolation(f"returned {what} that are not an array of numbers") from None
     if numbers.shape != shape:
-        raise Foul(f"returned {what} of shape {numbers.shape}, not {shape}")
+        raise RuleViolation(f"returned {what} of shape {numbers.shape}, not {shape}")
     return numbers
 
 
 def _weights(given: Any, count: int, what: str) -> NDArray[np.float64]:
     weights = np.ones(count) if given is None else _numbers(given, (count,), what)
     if len(broken := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
-        raise Foul(f"returned {what} that are not all finite and at least 0: row {broken[0]} has {weights[broken[0]]}")
+        raise RuleViolation(
+            f"returned {what} that are not all finite and at least 0: row {broken[0]} has {weights[broken[0]]}"
+        )
     return weights
 
 
@@ -73,5 +77,5 @@ def _distributions(rows: NDArray[np.float64], what: str) -> NDArray[Any]:
     }
     for cause, is_broken in faults.items():
         if is_broken.any():
-            raise Foul(f"returned {what} that are none: row {is_broken.argmax()} {cause}")
+            raise RuleViolation(f"returned {what} that are none: row {is_broken.argmax()} {cause}")
     return (rows / rows.sum(axis=1, keepdims=True)).astype(STORED)

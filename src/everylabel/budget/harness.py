@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from everylabel.annotations.table import Votes, shares
 from everylabel.budget.delivery import accept
-from everylabel.budget.ledger import Foul, Ledger
+from everylabel.budget.ledger import Ledger, RuleViolation
 from everylabel.budget.oracle import Oracle
-from everylabel.budget.pool import Desk, Labels, Pool
+from everylabel.budget.pool import Labels, OracleAccess, Pool
 from everylabel.budget.settings import Proposals
 from everylabel.budget.slices import Slice
 from everylabel.budget.stored import Run
@@ -44,16 +44,18 @@ class Harness:
             raise InputError(f"Budget {budget:g} on {size:,} images is past the limit of {MAX_ANNOTATIONS:,} answers.")
         ledger = Ledger(self._oracle, self._part.pool[self._positions], budget * size, self._cost, seed)
         # Closures, so that no attribute of the pool leads to the ledger or the true labels.
-        desk = Desk(lambda *asked: ledger.buy(*asked), lambda kind: ledger.affordable(kind), lambda: self._embedding)
+        access = OracleAccess(
+            lambda *asked: ledger.buy(*asked), lambda kind: ledger.affordable(kind), lambda: self._embedding
+        )
         is_validation = self._part.is_validation[self._positions]
-        pool = Pool(self._features, is_validation, self._classes, np.random.default_rng(seed), desk)
+        pool = Pool(self._features, is_validation, self._classes, np.random.default_rng(seed), access)
         try:
             labels = strategy(pool)
-            if ledger.foul:
-                raise ledger.foul
+            if ledger.violation:
+                raise ledger.violation
             arrays = accept(labels, size, self._classes)
-        except Foul as foul:
-            raise InputError(f'The strategy "{name}" was stopped at budget {budget:g}. It {foul}.') from None
+        except RuleViolation as violation:
+            raise InputError(f'The strategy "{name}" was stopped at budget {budget:g}. It {violation}.') from None
         except Exception as error:
             log.exception("In the strategy:")  # its author needs the traceback
             raise InputError(f'The strategy "{name}" failed at budget {budget:g}: {error!r}') from None

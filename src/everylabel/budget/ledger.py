@@ -11,8 +11,11 @@ from everylabel.budget.oracle import Oracle
 _ROUNDING = 1e-6  # so that budget 0.29 on 100 images buys 29 annotations
 
 
-class Foul(Exception):
+class RuleViolation(Exception):
     """A strategy broke a rule. The message completes the sentence "The strategy ..."."""
+
+
+Foul = RuleViolation  # the released name
 
 
 class Ledger:
@@ -22,7 +25,12 @@ class Ledger:
         self.allowance, self.proposal_cost = allowance, proposal_cost
         self.asked = np.zeros(len(rows), np.int64)
         self.plain = self.proposed = 0
-        self.foul: Foul | None = None  # kept, since a strategy could catch the exception
+        self.violation: RuleViolation | None = None  # kept, since a strategy could catch the exception
+
+    @property
+    def foul(self) -> RuleViolation | None:
+        """The released name of `violation`."""
+        return self.violation
 
     @property
     def spent(self) -> float:
@@ -71,8 +79,8 @@ class Ledger:
         return numbers.astype(np.int64)
 
     def _refuse(self, cause: str) -> NoReturn:
-        self.foul = Foul(cause)
-        raise self.foul
+        self.violation = RuleViolation(cause)
+        raise self.violation
 
 
 def earlier_repeats(ids: Indices) -> Indices:

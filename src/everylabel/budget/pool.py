@@ -36,7 +36,7 @@ class Labels:
 
 
 @dataclass(frozen=True)
-class Desk:
+class OracleAccess:
     """Where a pool sends its questions."""
 
     buy: Callable[[ArrayLike, ArrayLike | None], tuple[Indices, Indices, Indices]]
@@ -44,30 +44,38 @@ class Desk:
     embedding: Callable[[], Features]
 
 
+Desk = OracleAccess  # the released name, also of `Pool`'s argument
+
+
 class Pool:
     """The images to label, under the ids 0 to `size` - 1, whose order says nothing about them."""
 
     def __init__(
-        self, features: Features, is_validation: NDArray[Any], classes: int, rng: np.random.Generator, desk: Desk
+        self,
+        features: Features,
+        is_validation: NDArray[Any],
+        classes: int,
+        rng: np.random.Generator,
+        desk: OracleAccess,
     ):
         self.features, self.is_validation, self.classes, self.rng = features, is_validation, classes, rng
         self.size = len(features)
         self.counts = np.zeros((self.size, classes), np.int64)  # of the answers so far
-        self._desk = desk
+        self._oracle = desk
         self._answers: list[tuple[Indices, ...]] = [(np.empty(0, np.int64),) * 3]
 
     @property
     def embedding(self) -> Features:
         """The features as `LeaveOneOut` takes them."""
-        return self._desk.embedding()
+        return self._oracle.embedding()
 
     def affordable(self, *, with_proposal: bool = False) -> int:
         """How many more annotations of this kind the budget allows."""
-        return self._desk.affordable(with_proposal)
+        return self._oracle.affordable(with_proposal)
 
     def ask(self, ids: ArrayLike, proposals: ArrayLike | None = None) -> Indices:
         """A class for each id, which may repeat. An annotator who is shown a proposal is cheaper, and biased."""
-        answer = self._desk.buy(ids, proposals)
+        answer = self._oracle.buy(ids, proposals)
         self._answers.append(answer)
         np.add.at(self.counts, answer[:2], 1)
         return answer[1].copy()
