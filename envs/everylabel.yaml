@@ -4,7 +4,6 @@ channels:
   - conda-forge
 dependencies:
   - python >=3.11.4,<3.14
-  - charset-normalizer >=3.3
   - huggingface_hub >=0.30
   - jinja2 >=3.1
   - matplotlib-base >=3.9

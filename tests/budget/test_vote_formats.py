@@ -28,7 +28,6 @@ def read(folder, votes, images=None):
     [
         CLEAN.replace(",", ";").replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace(",", "\t").encode("utf-16"),
-        CLEAN.encode("cp1252"),
         "Our votes,,\n,,\n" + CLEAN.replace("image,label", "Image , LABEL") + ",,\n",
         CLEAN + "b.png,,Bob\nb.png,N/A,Cy\n",
     ],

@@ -30,11 +30,10 @@ def read(tmp_path):
         str.encode,
         lambda text: text.replace(",", ";").replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.replace(",", "\t").encode("utf-16"),
-        lambda text: text.encode("cp1252"),
         lambda text: ("Survey, spring\n\n" + text.replace("\n", "\n,,\n\n")).encode(),
         lambda text: ('"' + text.strip().replace(",", '";"').replace("\n", '"\n"') + '"').encode(),
     ],
-    ids=["clean", "semicolons and BOM", "UTF-16", "Windows-1252", "title and empty rows", "all quoted"],
+    ids=["clean", "semicolons and BOM", "UTF-16", "title and empty rows", "all quoted"],
 )
 def test_both_sheets_read_the_same_however_saved(read, save):
     table, labels = read(LABELS, save)

@@ -4,18 +4,20 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import pandas as pd
-from charset_normalizer import from_bytes
 
-from everylabel.common.errors import InputError
+from everylabel.common.errors import InputError, and_more
 from everylabel.common.files import write_text
 from everylabel.common.log import log
+from everylabel.common.text import read_text
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 _SEPARATORS = ",;\t|"
@@ -23,7 +25,7 @@ _HEADER_WITHIN = 50  # rows
 _FORMULA = re.compile(r"[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?[\d.]+(e[+-]?\d+)?")
 _WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0+)?")
-_END = "\uffff"  # never in text, so a cell that holds it has run past the end of the file
+_END = "\n"  # a line past the last, which only an open quotation mark joins to a row
 _COUNTED = r"(rows?|records|entries|images|photos|photographs|files|labels|votes|species|taxa)"
 # Only set phrases: any other lone cell may be an image without a label, or a top node.
 _FOOTER = re.compile(
@@ -52,39 +54,66 @@ def read_sheet(
     *,
     also_accept: Callable[[list[str]], bool] | None = None,
     alternative: str = "",
+    only: Collection[str] | None = None,
+    max_rows: int | None = None,
 ) -> pd.DataFrame:
     """The rows below the first header that has all `columns`, as trimmed text, indexed by their line in the file.
 
-    Column names come back in lower case. `also_accept` may recognise a header of another kind, which
-    `alternative` describes for the message.
+    Column names come back in lower case, and `attrs["typed"]` maps them to their spelling. `also_accept` may recognise
+    a header of another kind, which `alternative` describes for the message. `only` names further columns to keep,
+    where not all are wanted; those that the file lacks are empty.
     """
-    fault = None
-    for rows in _readings(path):
-        headers = ([_clean(cell).lower() for cell in cells] for _, cells in islice(rows, _HEADER_WITHIN))
+
+    def find_header(rows: Rows) -> list[str] | None:
+        for _, cells in islice(rows, _HEADER_WITHIN):
+            header = _lower(cells)
+            if set(columns) <= set(header) or (also_accept and also_accept(header)):
+                return list(map(_clean, cells))
+        return None
+
+    fault, readings = None, _readings(path, max_rows=max_rows)
+    for rows in readings:
         try:
-            header = next((h for h in headers if set(columns) <= set(h) or (also_accept and also_accept(h))), None)
+            header = find_header(rows)
         except InputError as error:  # quotation marks may pair up under another separator
             header, fault = None, fault or error
         if header:
-            return _body(path, header, rows)
+            if _is_workbook(path) and any(map(find_header, readings)):
+                log.warning("%s: several worksheets have such a table. Only the first is read.", path.name)
+            return _body(path, header, rows, None if only is None else [*columns, *only])
     raise fault or InputError(
         f"{path.name}: found no header row with the columns {', '.join(columns)}{alternative}. "
         "Rename the columns, or add such a row above the data."
     )
 
 
-def _readings(path: Path) -> Iterator[Rows]:
+def possible_headers(path: Path) -> list[list[str]]:
+    """The first rows under each way of reading the file, in lower case, to tell what kind of table it is."""
+    headers = []
+    for rows in _readings(path, first_bytes=2**16):
+        with suppress(InputError):
+            for _, cells in islice(rows, _HEADER_WITHIN):
+                headers.append(_lower(cells))
+    return headers
+
+
+def _is_workbook(path: Path) -> bool:
+    return path.suffix.lower() == ".xlsx"
+
+
+def _readings(path: Path, *, first_bytes: int | None = None, max_rows: int | None = None) -> Iterator[Rows]:
     """The file's rows under each way of reading it: one per worksheet, or one per separator."""
     if not path.is_file():
         raise InputError(f"{path} does not exist.")
-    if path.suffix.lower() == ".xlsx":
+    if _is_workbook(path):
         yield from _worksheets(path)
         return
-    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if text is None:
-        raise InputError(f'{path.name} is not text. Save it as "CSV UTF-8" or as .xlsx.')
+    lines = io.StringIO(read_text(path, first_bytes), newline="").readlines()
+    if max_rows and len(lines) > max_rows + _HEADER_WITHIN:
+        raise InputError(f"{path.name} has {len(lines):,} lines, and the limit is {max_rows:,}. Keep those you need.")
+    csv.field_size_limit(2**31 - 1)  # exports hold whole JSON documents in a cell
     for separator in _SEPARATORS:
-        yield _csv_rows(path, str(text), separator)
+        yield _csv_rows(path, lines, separator, is_quiet=bool(first_bytes))
 
 
 def _worksheets(path: Path) -> Iterator[Rows]:
@@ -102,42 +131,67 @@ def _worksheets(path: Path) -> Iterator[Rows]:
         yield enumerate(rows, start=1)
 
 
-def _csv_rows(path: Path, text: str, separator: str) -> Rows:
-    reader = csv.reader(chain(io.StringIO(text, newline=""), [_END]), delimiter=separator, skipinitialspace=True)
-    line = 1
+def _csv_rows(path: Path, lines: list[str], separator: str, *, is_quiet: bool) -> Rows:
+    reader = csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True)
+    line, width, long_rows = 1, 0, []
+    for cells in reader:
+        if (last := reader.line_num) > line:
+            if last > len(lines) or _swallows_rows(lines[line - 1 : last], separator, width or len(cells)):
+                raise InputError(
+                    f"{path.name}, line {line}: a quotation mark is left open, so the rows below it would become part "
+                    "of one cell. Close or remove it. If the cell does have several lines, join them."
+                )
+            long_rows.append(f"line {line}: a cell in quotation marks runs on to line {last}")
+        elif last > len(lines):
+            break
+        yield line, cells
+        line, width = last + 1, max(width, len(cells))
+    if long_rows and not is_quiet:
+        log.warning("%s, %s, and is read as one.%s", path.name, long_rows[0], and_more(len(long_rows), "such cell"))
+
+
+def _swallows_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Whether a row of several lines comes of two stray quotation marks, rather than of line breaks in a cell."""
     try:
-        for cells in reader:
-            if cells == [_END]:
-                return
-            if cells and cells[-1].endswith(_END):
-                raise csv.Error("a cell runs to the end of the file")
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path.name}, line {line}: {error}. Is a quotation mark left open?") from error
+        next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return True
+    is_whole = [line.count(separator) + 1 >= width for line in lines]
+    return is_whole[0] and any(is_whole[1:])
 
 
-def _body(path: Path, header: list[str], rows: Rows) -> pd.DataFrame:
-    named = [position for position, name in enumerate(header) if name]
+def _body(path: Path, typed: list[str], rows: Rows, only: list[str] | None) -> pd.DataFrame:
+    header, width = _lower(typed), len(typed)
+    named = [position for position, name in enumerate(header) if name and (only is None or name in only)]
     names = [header[position] for position in named]
-    if repeated := [name for name in names if names.count(name) > 1]:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f'{path.name}: two columns are named "{repeated[0]}". Rename or remove one.')
     lines, records = [], []
-    for line, raw in rows:
-        cells = [_clean(cell) for cell in raw] + [""] * (len(header) - len(raw))
-        if any(cells[len(header) :]):
-            raise InputError(
-                f"{path.name}, line {line}: {len(raw)} cells under a header of {len(header)}. "
-                "Put quotation marks around text that holds the separator."
-            )
-        record = [cells[position] for position in named]
-        if any(record) and [cell.lower() for cell in record] != names:  # joined files repeat the header
+    for line, cells in rows:
+        if len(cells) != width:
+            if any(map(_clean, cells[width:])):
+                raise InputError(
+                    f"{path.name}, line {line}: {len(cells)} cells under a header of {width}. "
+                    "Put quotation marks around text that holds the separator."
+                )
+            cells = cells + [""] * (width - len(cells))
+        record = tuple([_clean(cells[position]) for position in named])
+        is_empty = not any(record) and (only is None or not any(map(_clean, cells)))
+        # Joined files repeat the header.
+        if not is_empty and (record[0].lower() != names[0] or _lower(record) != names):
             lines.append(line)
             records.append(record)
     while records and _FOOTER.fullmatch(fold(text := " ".join(filter(None, records[-1])))):
         log.warning('%s, line %d: "%s" is taken for a footer, and left out.', path.name, lines.pop(), text)
         records.pop()
-    return pd.DataFrame(records, index=pd.Index(lines, name="line"), columns=names, dtype=object)
+    sheet = pd.DataFrame(records, index=pd.Index(lines, name="line"), columns=names, dtype=object)
+    sheet = sheet.reindex(columns=list(dict.fromkeys([*names, *(only or ())])), fill_value="")
+    sheet.attrs["typed"] = dict(zip(header, typed, strict=True))
+    return sheet
+
+
+def _lower(cells: Iterable[str]) -> list[str]:
+    return [_clean(cell).lower() for cell in cells]
 
 
 def _clean(cell: str) -> str:
@@ -145,6 +199,11 @@ def _clean(cell: str) -> str:
     if cell.startswith("'") and _FORMULA.match(cell, 1):  # as written by `as_text`
         cell = cell[1:]
     return cell if cell.isascii() else unicodedata.normalize("NFC", cell)
+
+
+def is_unnamed(name: str) -> bool:
+    """Whether a cell names nobody. Nan and Na are people; NaN and NA are what programs write."""
+    return name.lower() in BLANKS and not (name.isalpha() and name.istitle())
 
 
 def fold(text: str) -> str:

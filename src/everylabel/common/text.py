@@ -1,0 +1,58 @@
+"""Turns users' files into text: as UTF-8, unless the user or a byte-order mark declares another encoding."""
+
+import codecs
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+from everylabel.common.errors import InputError
+
+_declared = ContextVar("encoding", default="utf-8")
+_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+
+
+@contextmanager
+def reading_as(encoding: str | None) -> Iterator[None]:
+    """Within the block, tables without a byte-order mark have this encoding. None changes nothing."""
+    try:
+        "a".encode(encoding or "utf-8")
+    except LookupError:
+        raise InputError(f'"{encoding}" is no encoding. Give one such as cp1252, mac-roman or shift-jis.') from None
+    token = _declared.set(encoding or _declared.get())
+    try:
+        yield
+    finally:
+        _declared.reset(token)
+
+
+def read_text(path: Path, first_bytes: int | None = None) -> str:
+    """With `first_bytes`, only the start, in which a character may be cut in two."""
+    with path.open("rb") as stream:
+        content = stream.read(first_bytes)
+    encoding = next((name for mark, name in _MARKS.items() if content.startswith(mark)), _declared.get())
+    try:
+        text = content.decode(encoding, "replace" if first_bytes else "strict")
+    except UnicodeDecodeError as error:
+        raise _not_in(encoding, path, content.count(b"\n", 0, error.start) + 1) from None
+    if "\0" in text:
+        raise _not_in(encoding, path, text.count("\n", 0, text.index("\0")) + 1)
+    return text.removeprefix("\ufeff")
+
+
+def read_users_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path.name}, line {error.lineno}: this is not whole JSON ({error.msg}).") from None
+    except RecursionError:
+        raise InputError(f"{path.name} is nested too deeply to be read.") from None
+
+
+def _not_in(encoding: str, path: Path, line: int) -> InputError:
+    return InputError(
+        f'{path.name}, line {line}: this is not text in the encoding {encoding.upper()}. Save the file as "CSV UTF-8", '
+        "or name its encoding, as in --encoding cp1252 (Excel on Windows), mac-roman or utf-16-le."
+    )
