@@ -3,6 +3,8 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
+from everylabel.cli.options import Encoding
+from everylabel.common.text import reading_as
 from everylabel.methods import METHODS
 
 
@@ -26,6 +28,7 @@ def fit(
     prune: Annotated[bool, Option("--prune", help="Drop the taxa that no label names.")] = False,
     cache: Annotated[Path | None, Option(help="For features and weights. By default, ~/.cache/everylabel.")] = None,
     seed: Annotated[int, Option(min=0, max=2**31 - 1, help="For the held-out labels and the method.")] = 0,
+    encoding: Encoding = None,
 ) -> None:
     """Fit a classifier to your own images, whose labels may be coarse or wrong."""
     if not (out or check):
@@ -44,4 +47,5 @@ def fit(
         cache=cache,
         seed=seed,
     )
-    run_fit(data, None if check else out, options)
+    with reading_as(encoding):
+        run_fit(data, None if check else out, options)

@@ -4,6 +4,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from everylabel.cli.fit import require_share
+from everylabel.cli.options import Encoding
+from everylabel.common.text import reading_as
 
 
 def predict(
@@ -12,8 +14,10 @@ def predict(
     out: Annotated[Path | None, Option(help="The CSV file to write. By default, standard output.")] = None,
     top: Annotated[int, Option(min=1, help="How many leaves to list for each image.")] = 5,
     confidence: Annotated[float, Option(callback=require_share, help="What the prediction must reach.")] = 0.9,
+    encoding: Encoding = None,
 ) -> None:
     """List each image's likeliest leaves, and the most precise node that is sure enough."""
     from everylabel.tasks.predict import run_predict
 
-    run_predict(model, images, out, top=top, confidence=confidence)
+    with reading_as(encoding):
+        run_predict(model, images, out, top=top, confidence=confidence)

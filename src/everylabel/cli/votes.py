@@ -3,6 +3,9 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
+from everylabel.cli.options import Encoding
+from everylabel.common.text import reading_as
+
 
 def votes(
     data: Annotated[Path, Argument(metavar="DIR", help="A folder or archive with votes.csv.")],
@@ -15,10 +18,12 @@ def votes(
     weights: Annotated[Path | None, Option(help="A .safetensors file for it, in place of a download.")] = None,
     image_size: Annotated[int | None, Option(min=8, max=4096, help="In pixels. By default, 224.")] = None,
     cache: Annotated[Path | None, Option(help="For features and weights. By default, ~/.cache/everylabel.")] = None,
+    encoding: Encoding = None,
 ) -> None:
     """Find consensus labels for images whose votes are few, wrong or disputed."""
     if votes_only and (backbone or weights or image_size):
         raise BadParameter("--votes-only uses no images, and so no --backbone, --weights or --image-size.")
     from everylabel.tasks.votes import ImageOptions, run_votes
 
-    run_votes(data, out, next_images, None if votes_only else ImageOptions(backbone, weights, image_size, cache))
+    with reading_as(encoding):
+        run_votes(data, out, next_images, None if votes_only else ImageOptions(backbone, weights, image_size, cache))

@@ -8,7 +8,18 @@ from pathlib import Path
 _PACKAGE = Path(__file__).resolve().parents[1]
 _IMPORT = re.compile(r"^from everylabel\.([\w.]+) import", re.MULTILINE)
 # These shape no result. Settings reach a step as parameters, and a package's __init__ only lists what it has.
-_NOT_COUNTED = {"__init__", "errors", "files", "log", "progress", "resources", "settings", "spreadsheet", "steps"}
+_NOT_COUNTED = {
+    "__init__",
+    "errors",
+    "files",
+    "log",
+    "progress",
+    "resources",
+    "settings",
+    "spreadsheet",
+    "steps",
+    "text",
+}
 
 
 @cache

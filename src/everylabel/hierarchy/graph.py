@@ -29,11 +29,21 @@ class Hierarchy:
     The relations are sparse boolean matrices with a row per node, so nothing grows as nodes × nodes.
     """
 
-    def __init__(self, nodes: Sequence[str], parents: Sequence[Sequence[int]], names: Mapping[str, str] | None = None):
+    def __init__(
+        self,
+        nodes: Sequence[str],
+        parents: Sequence[Sequence[int]],
+        names: Mapping[str, str] | None = None,
+        ranks: Mapping[str, str] | None = None,
+        other_names: Iterable[Sequence[str]] = (),
+    ):
         """Takes nodes that are already in order. `from_edges` and `read` are the ways in."""
         self.nodes = list(nodes)
         self.names = [(names or {}).get(node, node) for node in nodes]  # for display; need not be distinct
         self._position = {node: index for index, node in enumerate(nodes)}
+        self.ranks = [(ranks or {}).get(node, "") for node in nodes]  # empty where unknown
+        # Common names and synonyms, each with its node.
+        self.other_names = [(name, node) for name, node in other_names if node in self._position]
         starts = np.cumsum([0, *map(len, parents)])
         flat = np.array([parent for own in parents for parent in own], dtype=np.int64)
         self.parents = sparse.csr_array((np.ones(len(flat), bool), flat, starts), shape=(len(nodes), len(nodes)))
@@ -55,7 +65,13 @@ class Hierarchy:
         self.levels = [slice(int(start), int(stop)) for start, stop in pairwise(bounds)]
 
     @classmethod
-    def from_edges(cls, edges: Iterable[tuple[str, str]], names: Mapping[str, str] | None = None) -> Hierarchy:
+    def from_edges(
+        cls,
+        edges: Iterable[tuple[str, str]],
+        names: Mapping[str, str] | None = None,
+        ranks: Mapping[str, str] | None = None,
+        other_names: Iterable[Sequence[str]] = (),
+    ) -> Hierarchy:
         """From (child, parent) pairs in any order. Several top nodes go under an added root."""
         import networkx as nx
 
@@ -79,7 +95,8 @@ class Hierarchy:
             raise InputError("The hierarchy needs at least two leaves. Are child and parent the right way round?")
         nodes = [node for level in levels for node in level]
         position = {node: index for index, node in enumerate(nodes)}
-        return cls(nodes, [sorted(position[parent] for parent in graph.pred[node]) for node in nodes], names)
+        parents = [sorted(position[parent] for parent in graph.pred[node]) for node in nodes]
+        return cls(nodes, parents, names, ranks, other_names)
 
     @classmethod
     def read(cls, path: str | Path) -> Hierarchy:
@@ -88,7 +105,9 @@ class Hierarchy:
         if path.suffix == ".json":
             stored = read_json(path)
             require_version(path, stored.get("version"), FORMAT_VERSION)
-            return cls(stored["nodes"], stored["parents"], stored["names"])
+            return cls(
+                stored["nodes"], stored["parents"], stored["names"], stored.get("ranks"), stored.get("other_names", ())
+            )
         from everylabel.hierarchy.taxonomy import read_edges
 
         edges = read_edges(path)
@@ -97,10 +116,16 @@ class Hierarchy:
         except InputError as error:
             raise InputError(f"{path.name}: {error}") from None
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, *, whole: bool = False) -> None:
+        """`whole` also keeps ranks and other names."""
         parents = [own.tolist() for own in np.split(self.parents.indices, self.parents.indptr[1:-1])]
         names = {node: name for node, name in zip(self.nodes, self.names, strict=True) if name != node}
-        write_json(path, {"version": FORMAT_VERSION, "nodes": self.nodes, "parents": parents, "names": names})
+        stored = {"version": FORMAT_VERSION, "nodes": self.nodes, "parents": parents, "names": names}
+        write_json(path, stored | ({"ranks": self.rank_of(), "other_names": self.other_names} if whole else {}))
+
+    def rank_of(self) -> dict[str, str]:
+        """The known ranks by node, as `from_edges` takes them."""
+        return {node: rank for node, rank in zip(self.nodes, self.ranks, strict=True) if rank}
 
     def index(self, ids: Iterable[Any]) -> Indices:
         """Node indices for string ids. An empty id means the root."""
