@@ -15,7 +15,7 @@ from crowdkit.aggregation import DawidSkene
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
-from everylabel.annotations.table import Votes
+from everylabel.annotations.table import Annotations
 from everylabel.budget.stored import read_votes
 from everylabel.datasets.archives import as_folder
 from everylabel.datasets.formats.votes import read_voted_images
@@ -37,11 +37,11 @@ def right(labels: np.ndarray, truth: np.ndarray) -> float:
     return 100 * np.mean(labels == truth)
 
 
-def ours(votes: Votes, embedding: np.ndarray | None) -> np.ndarray:
+def ours(votes: Annotations, embedding: np.ndarray | None) -> np.ndarray:
     return find_consensus(votes, embedding).probabilities.argmax(axis=1)
 
 
-def compare_with_peers(votes: Votes, projected: np.ndarray, truth: np.ndarray) -> None:
+def compare_with_peers(votes: Annotations, projected: np.ndarray, truth: np.ndarray) -> None:
     embedding, is_top = embed(projected), votes.counts == votes.counts.max(axis=1, keepdims=True)
     print("| LabelMe, all votes | Right (%) |\n| :-- | --: |")
     show("Majority, ties at random", 100 * np.mean(is_top[np.arange(len(truth)), truth] / is_top.sum(axis=1)))
@@ -60,7 +60,7 @@ def compare_with_peers(votes: Votes, projected: np.ndarray, truth: np.ndarray) -
     print(f"\nOur mean confidence: {100 * probabilities.max(axis=1).mean():.1f}%\n")
 
 
-def thin(name: str, votes: Votes, projected: np.ndarray, truth: np.ndarray) -> None:
+def thin(name: str, votes: Annotations, projected: np.ndarray, truth: np.ndarray) -> None:
     """One anonymous vote per image. Then a tenth of the images get a second, chosen at random or as by --next."""
     embedding, votes, results = embed(projected), votes.anonymous(), []
     for seed in range(THINNINGS):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from everylabel.annotations.table import Votes
+from everylabel.annotations.table import Annotations
 from everylabel.budget.settings import BudgetDataset
 from everylabel.budget.slices import tested_fold
 from everylabel.budget.stored import read_votes, write_votes
@@ -38,7 +38,7 @@ def main(
     DatasetFacts.of(cast, "various" if len(sizes) > 1 else "".join(sizes)).write(facts)
 
     is_tested = np.isin(folds, [tested_fold(number) for number in slices])
-    write_votes(test_votes, Votes.from_counts(cast.counts[is_tested], cast.classes), folds[is_tested])
+    write_votes(test_votes, Annotations.from_counts(cast.counts[is_tested], cast.classes), folds[is_tested])
 
 
 if __name__ == "__main__":

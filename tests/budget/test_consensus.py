@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from support.voting import CLASSES, anonymous_votes, blobs, noisy
 
-from everylabel.annotations.table import Votes
+from everylabel.annotations.table import Annotations
 from everylabel.datasets.archives import as_folder
 from everylabel.datasets.formats import dcic
 from everylabel.datasets.formats.votes import read_voted_images
@@ -21,7 +21,7 @@ def test_one_careful_annotator_outweighs_two_careless_ones():
     truth, rng = blobs(600)[1], np.random.default_rng(1)
     wrong = np.array([0.02, 0.05, 0.5, 0.55, 0.6])
     image, annotator = np.repeat(np.arange(600), 3), rng.random((600, 5)).argsort(axis=1)[:, :3].ravel()
-    votes = Votes(600, CLASSES, image, noisy(truth[image], wrong[annotator], rng), annotator, list("abcde"))
+    votes = Annotations(600, CLASSES, image, noisy(truth[image], wrong[annotator], rng), annotator, list("abcde"))
     assert np.mean(labels(votes) == truth) > np.mean(votes.counts.argmax(axis=1) == truth) + 0.08
     assert find_consensus(votes).skills == pytest.approx(1 - wrong, abs=0.1)
 
@@ -31,7 +31,7 @@ def test_an_annotator_who_swaps_two_classes_is_understood():
     image = np.concatenate([np.arange(300), np.arange(200), np.arange(200)])
     annotator = np.repeat([0, 1, 2], [300, 200, 200])
     label = np.where(annotator == 0, np.array([1, 0, 2])[truth[image]], truth[image])
-    assert np.mean(labels(Votes(300, CLASSES, image, label, annotator, list("abc")))[200:] == truth[200:]) > 0.95
+    assert np.mean(labels(Annotations(300, CLASSES, image, label, annotator, list("abc")))[200:] == truth[200:]) > 0.95
 
 
 def test_features_overrule_bad_lone_votes_and_label_images_without_any():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from everylabel.annotations.table import Votes
+from everylabel.annotations.table import Annotations
 from everylabel.budget.ledger import Ledger
 from everylabel.budget.oracle import Oracle
 from everylabel.budget.slices import take_slice
@@ -12,7 +12,7 @@ DRAWS = 100_000
 
 
 def frequencies(image, proposal=None, acceptance=0):
-    oracle = Oracle(Votes.from_counts(COUNTS, list("abc")), acceptance)
+    oracle = Oracle(Annotations.from_counts(COUNTS, list("abc")), acceptance)
     proposals = None if proposal is None else np.full(DRAWS, proposal)
     return np.bincount(oracle.answer(0, np.full(DRAWS, image), np.arange(DRAWS), proposals), minlength=3) / DRAWS
 
@@ -39,7 +39,7 @@ def test_the_correction_gives_the_worked_values_and_undoes_the_bias():
 
 
 def coin_ledger(seed, images=4000):
-    oracle = Oracle(Votes.from_counts(np.ones((images, 2), int), ["heads", "tails"]))
+    oracle = Oracle(Annotations.from_counts(np.ones((images, 2), int), ["heads", "tails"]))
     return Ledger(oracle, np.arange(images), 1e6, 0.4, seed)
 
 
@@ -58,7 +58,7 @@ def test_seeds_images_and_repeats_are_independent():
 
 
 def test_an_answer_names_the_annotator_who_gave_it():
-    votes = Votes(1, ["a", "b"], np.zeros(2, int), np.array([1, 0]), np.array([0, 1]), ["says b", "says a"])
+    votes = Annotations(1, ["a", "b"], np.zeros(2, int), np.array([1, 0]), np.array([0, 1]), ["says b", "says a"])
     _, labels, annotators = Ledger(Oracle(votes), np.arange(1), 50, 0.4, 0).buy(np.zeros(50, int), None)
     assert set(zip(labels, annotators, strict=True)) == {(1, 0), (0, 1)}
 

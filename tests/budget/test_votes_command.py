@@ -7,7 +7,7 @@ import pytest
 from support.generated import TINY_BACKBONE, write_weights
 from support.voting import CLASSES, anonymous_votes, blobs, write_patches, write_votes_folder
 
-from everylabel.annotations.table import Votes
+from everylabel.annotations.table import Annotations
 from everylabel.common.errors import InputError
 from everylabel.tasks.votes import ImageOptions, run_votes
 
@@ -20,7 +20,7 @@ def test_the_command_writes_labels_annotators_and_what_to_ask_next(tmp_path):
     features, truth = blobs(150)
     image, annotator = np.tile(np.arange(120), 2), np.repeat([0, 1], 120)
     label = np.where((annotator == 1) & (truth[image] == 2), 1, truth[image])  # the second calls flies bees
-    write_votes_folder(tmp_path / "in", Votes(150, CLASSES, image, label, annotator, ["Ann", "=Bob"]), features)
+    write_votes_folder(tmp_path / "in", Annotations(150, CLASSES, image, label, annotator, ["Ann", "=Bob"]), features)
     command = [sys.executable, "-m", "everylabel", "votes", tmp_path / "in", "--out", tmp_path / "out", "--next", "7"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "240 votes by 2 annotators" in done.stdout

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from everylabel.annotations.table import Votes
+from everylabel.annotations.table import Annotations
 from everylabel.common.spreadsheet import csv_text
 
 CLASSES = ["ant", "bee", "fly"]
@@ -23,7 +23,7 @@ def noisy(truth, wrong, rng, classes=3):
 def anonymous_votes(truth, per_image, wrong, seed=0):
     image = np.repeat(np.arange(len(truth)), per_image)
     rng = np.random.default_rng([seed, 1])  # not the stream that drew the classes
-    return Votes(len(truth), CLASSES, image, noisy(truth[image], wrong, rng))
+    return Annotations(len(truth), CLASSES, image, noisy(truth[image], wrong, rng))
 
 
 def write_votes_folder(folder, votes, features=None):

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-from everylabel.annotations.table import Matrix, Votes, shares
+from everylabel.annotations.table import Matrix, Annotations, shares
 from everylabel.budget.ledger import earlier_repeats
 
 LONE_MODEL_WEIGHT = 0.35
 
 
-def draws_as_annotators(votes: Votes) -> Matrix:
+def draws_as_annotators(votes: Annotations) -> Matrix:
     """Column j holds each image's j-th vote."""
     columns = earlier_repeats(votes.image)
     table = np.full((votes.image_count, columns.max() + 1), np.nan)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.annotations.table import Votes, shares
+from everylabel.annotations.table import Annotations, shares
 from everylabel.budget.delivery import accept
 from everylabel.budget.ledger import Ledger, RuleViolation
 from everylabel.budget.oracle import Oracle
@@ -25,7 +25,7 @@ MAX_ANNOTATIONS = 50_000_000  # in one run
 
 class Harness:
     def __init__(
-        self, votes: Votes, features: NDArray[Any], part: Slice, proposals: Proposals, dimensions: int = DIMENSIONS
+        self, votes: Annotations, features: NDArray[Any], part: Slice, proposals: Proposals, dimensions: int = DIMENSIONS
     ):
         self._oracle, self._cost = Oracle(votes, proposals.acceptance or 0), proposals.cost
         self._classes, self._part = len(votes.classes), part

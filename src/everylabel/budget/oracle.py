@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.annotations.table import Indices, Votes
+from everylabel.annotations.table import Indices, Annotations
 
 CERTAIN_ACCEPTANCE = 0.99  # of a proposal on which all votes agree
 
@@ -13,7 +13,7 @@ CERTAIN_ACCEPTANCE = 0.99  # of a proposal on which all votes agree
 class Oracle:
     """Draws one of an image's recorded votes, which is a draw from its soft label that also has an annotator."""
 
-    def __init__(self, votes: Votes, acceptance: float = 0):
+    def __init__(self, votes: Annotations, acceptance: float = 0):
         self.votes = votes.select(np.lexsort((votes.label, votes.image)))
         self.acceptance, self.counts = acceptance, votes.counts
         self.totals = self.counts.sum(axis=1)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from everylabel.annotations.table import Indices, Votes, shares
+from everylabel.annotations.table import Indices, Annotations, shares
 from everylabel.features.projection import Features
 
 
@@ -84,10 +84,10 @@ class Pool:
         """Ids that share this many annotations evenly among so many random images, by default all."""
         return np.resize(self.rng.permutation(self.size)[:images], annotations)
 
-    def votes(self) -> Votes:
+    def votes(self) -> Annotations:
         """The answers so far in the order given, with numbers for their annotators if all are known."""
         ids, labels, annotators = (np.concatenate(column) for column in zip(*self._answers, strict=True))
         classes = [str(number) for number in range(self.classes)]
         if not len(ids) or annotators.min() < 0:
-            return Votes(self.size, classes, ids, labels)
-        return Votes(self.size, classes, ids, labels, annotators, [str(own) for own in range(annotators.max() + 1)])
+            return Annotations(self.size, classes, ids, labels)
+        return Annotations(self.size, classes, ids, labels, annotators, [str(own) for own in range(annotators.max() + 1)])

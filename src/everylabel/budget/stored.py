@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.annotations.table import Indices, Votes
+from everylabel.annotations.table import Indices, Annotations
 from everylabel.common.errors import InputError
 from everylabel.common.files import atomic, require_version
 
@@ -42,18 +42,18 @@ def read_runs(path: Path) -> list[Run]:
     ]
 
 
-def write_votes(path: Path, votes: Votes, folds: Indices) -> None:
+def write_votes(path: Path, votes: Annotations, folds: Indices) -> None:
     columns = {"image": votes.image, "label": votes.label, "annotator": votes.annotator, "folds": folds}
     arrays = {key: own.astype(np.min_scalar_type(own.max())) for key, own in columns.items() if own is not None}
     _write(path, {"classes": votes.classes, "annotators": len(votes.annotators)}, arrays)
 
 
-def read_votes(path: Path) -> tuple[Votes, Indices]:
+def read_votes(path: Path) -> tuple[Annotations, Indices]:
     """With each image's fold. Annotators' names are not stored."""
     header, stored = _read(path)
     arrays = {key: array.astype(np.int64) for key, array in stored.items()}
     folds, names = arrays["folds"], [str(number) for number in range(header["annotators"])]
-    return Votes(len(folds), header["classes"], arrays["image"], arrays["label"], arrays.get("annotator"), names), folds
+    return Annotations(len(folds), header["classes"], arrays["image"], arrays["label"], arrays.get("annotator"), names), folds
 
 
 def _write(path: Path, header: dict[str, Any], arrays: dict[str, Any]) -> None:

@@ -109,6 +109,8 @@ def listed_images(root: Path, names: Sequence[str], lines: Sequence[int], sheet:
         count = sum(map(len, feature_chunks(root / FEATURES_FILE)))
         if count != len(names):
             last = f' The last, on line {lines[-1]}, is "{names[-1]}".' if len(names) > count else ""
+            if count == len(set(names)):
+                last = " For a row per image, add an images.csv whose column `image` gives their order."
             raise InputError(
                 f"{FEATURES_FILE} has {count} rows and {sheet.name} has {len(names)}. They must match.{last}"
             )

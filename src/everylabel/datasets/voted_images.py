@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from everylabel.annotations.table import FOLDS, Indices, Votes
+from everylabel.annotations.table import FOLDS, Indices, Annotations
 from everylabel.common.errors import InputError
 from everylabel.datasets.prepared import ImageSet
+from everylabel.hierarchy import Hierarchy
 
 MAX_CLASSES = 2000
 MAX_CELLS = 10**8  # classes × the greater of images and votes
@@ -16,8 +17,9 @@ MAX_CELLS = 10**8  # classes × the greater of images and votes
 class VotedImages:
     images: ImageSet
     names: list[str]  # as the data spells them
-    votes: Votes
+    votes: Annotations
     folds: Indices | None = None  # from 1
+    tree: Hierarchy | None = None  # None for flat votes
 
     def for_benchmark(self) -> "VotedImages":
         """Only images with votes have a soft label. Data without folds is dealt into them at random, always alike."""
@@ -29,7 +31,7 @@ class VotedImages:
         return VotedImages(self.images.select(kept), [self.names[row] for row in kept], votes, folds)
 
 
-def require_workable(votes: Votes, file_name: str) -> Votes:
+def require_workable(votes: Annotations, file_name: str) -> Annotations:
     classes, rows = len(votes.classes), max(votes.image_count, len(votes))
     if not classes:
         raise InputError(f"{file_name} holds no vote.")

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from everylabel.annotations.table import Matrix, Votes, shares
+from everylabel.annotations.table import Matrix, Annotations, shares
 from everylabel.common.progress import progress
 from everylabel.features.projection import Features
 from everylabel.inference.out_of_sample import LeaveOneOut
@@ -27,7 +27,7 @@ class Consensus:
     saw_images: bool
 
 
-def find_consensus(votes: Votes, embedding: Features | None = None) -> Consensus:
+def find_consensus(votes: Annotations, embedding: Features | None = None) -> Consensus:
     """Dawid and Skene's model, with an out-of-sample prediction as each image's prior where there is an `embedding`."""
     voted = np.flatnonzero(votes.counts.any(axis=1))
     model = None if embedding is None else LeaveOneOut(embedding, voted)

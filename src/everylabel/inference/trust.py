@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from everylabel.annotations.table import Matrix, Votes, shares
+from everylabel.annotations.table import Matrix, Annotations, shares
 
 CROWD_PRIOR = 30  # votes per class that say "a mistake is a guess"
 SKILL_PRIOR = 10  # votes per annotator that say "as often right as the crowd"
@@ -23,7 +23,7 @@ _MOST_COMPARED = 20_000
 class Trust:
     """Equal votes on an image count as one ballot with a weight. Anonymous votes are all one annotator's."""
 
-    def __init__(self, votes: Votes):
+    def __init__(self, votes: Annotations):
         self.classes = classes = len(votes.classes)
         voter = np.zeros(len(votes), np.int64) if votes.annotator is None else votes.annotator
         self.voters = int(voter.max()) + 1

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from everylabel.annotations.table import Votes
+from everylabel.annotations.table import Annotations
 from everylabel.datasets.voted_images import VotedImages
 from everylabel.inference.consensus import Consensus
 from everylabel.inference.doubt import doubt
@@ -36,7 +36,7 @@ def label_sheet(voted: VotedImages, consensus: Consensus) -> pd.DataFrame:
     return pd.DataFrame(columns | {f"p_{name}": own for name, own in by_class})
 
 
-def annotator_sheet(votes: Votes, consensus: Consensus) -> pd.DataFrame:
+def annotator_sheet(votes: Annotations, consensus: Consensus) -> pd.DataFrame:
     """A row per annotator, the least trusted first. Those whose votes nothing can check get no accuracy."""
     chosen = consensus.probabilities.argmax(axis=1)[votes.image]
     is_checked = (votes.counts.sum(axis=1)[votes.image] > 1) | consensus.saw_images
@@ -72,7 +72,7 @@ def next_sheet(labels: pd.DataFrame, consensus: Consensus, count: int) -> pd.Dat
     return labels.iloc[np.argsort(-gains, kind="stable")[:count]][["image", "label", "confidence", "status", "votes"]]
 
 
-def summary(votes: Votes, consensus: Consensus, labels: pd.DataFrame) -> str:
+def summary(votes: Annotations, consensus: Consensus, labels: pd.DataFrame) -> str:
     who = f"by {len(votes.annotators):,} annotators" if votes.annotators else "without annotators' names"
     statuses = ", ".join(f"{count:,} {status}" for status, count in labels.status.value_counts().items())
     lines = [

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from everylabel.annotations.table import Votes
+from everylabel.annotations.table import Annotations
 from everylabel.common.errors import InputError
 from everylabel.common.files import read_json
 from everylabel.datasets.prepared import ImageSet
@@ -30,7 +30,7 @@ def read_voted_images(root: Path) -> VotedImages:
     names = {given: _name_under_root(given, path) for given in frame.image.unique()}
     image, images = pd.factorize(frame.image.map(names), sort=True)
     label, classes = pd.factorize(frame.label, sort=True)
-    votes = require_workable(Votes(len(images), list(classes), image, label), path.name)
+    votes = require_workable(Annotations(len(images), list(classes), image, label), path.name)
     folds = np.array([int(name[len("fold")]) for name in images])
     return VotedImages(ImageSet(root, list(images)), list(images), votes, folds)
 

@@ -1,6 +1,6 @@
 """People's own data: labels.csv, hierarchy.csv, and the images or a features.npy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,26 +10,38 @@ from numpy.typing import NDArray
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import BLANKS, find_sheet, name_key, read_sheet
+from everylabel.annotations.majority import majority
+from everylabel.annotations.table import Annotations
+from everylabel.datasets.annotation_sheets import as_annotations, find_images
 from everylabel.datasets.holdout import hold_out
 from everylabel.datasets.prepared import Samples, listed_images
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import UNKNOWN, match_labels
 from everylabel.hierarchy.taxonomy import read_taxonomy
 
-_IS_TEST = {"train": False, "training": False, "test": True, "testing": True} | dict.fromkeys(BLANKS, False)
+_SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 
 
 @dataclass(frozen=True)
 class LabelTable:
-    """A row per row of labels.csv."""
+    """A row per image. Its label in `samples` is the majority of its annotations."""
 
     samples: Samples
     is_test: NDArray[np.bool_]
     groups: NDArray[np.int64]
     typed: pd.DataFrame  # `image` and `label`, as the sheet has them
+    annotations: Annotations
 
     def select(self, rows: NDArray[np.int64]) -> "LabelTable":
-        return LabelTable(self.samples.select(rows), self.is_test[rows], self.groups[rows], self.typed.iloc[rows])
+        parts = self.is_test[rows], self.groups[rows], self.typed.iloc[rows], self.annotations.of_images(rows)
+        return LabelTable(self.samples.select(rows), *parts)
+
+    def with_annotations(self, tree: Hierarchy, annotations: Annotations) -> "LabelTable":
+        """An image with several labels is shown under their majority."""
+        labels = majority(tree, annotations)
+        shown = self.typed.label.mask(annotations.per_image > 1, np.array(tree.nodes, object)[labels])
+        samples = replace(self.samples, labels=labels)
+        return replace(self, samples=samples, typed=self.typed.assign(label=shown), annotations=annotations)
 
 
 def read_hierarchy(root: Path) -> Hierarchy:
@@ -45,14 +57,10 @@ def read_hierarchy(root: Path) -> Hierarchy:
     return tree
 
 
-def read_table(root: Path, tree: Hierarchy, *, skip_unknown: bool = False) -> LabelTable:
-    path, hierarchy_file = _sheet(root, "labels"), _sheet(root, "hierarchy")
-    sheet = read_sheet(path, ["image", "label"])
-    if sheet.empty:
-        raise InputError(f"{path.name} has no rows below its header.")
-    if len(nameless := sheet.index[sheet.image == ""]):
-        raise InputError(f"{path.name}, line {nameless[0]}: the image is empty. Fill it in, or remove the row.")
-    labels = match_labels(
+def read_labels(sheet: pd.DataFrame, path: Path, tree: Hierarchy, *, skip_unknown: bool = False) -> NDArray[np.int64]:
+    """The node of each row of a sheet that lies beside the hierarchy's file."""
+    hierarchy_file = _sheet(path.parent, "hierarchy")
+    return match_labels(
         tree,
         sheet.label,
         labels_file=path,
@@ -60,10 +68,28 @@ def read_table(root: Path, tree: Hierarchy, *, skip_unknown: bool = False) -> La
         other_names=read_taxonomy(hierarchy_file).other_names,
         skip_unknown=skip_unknown,
     )
-    images = listed_images(root, sheet.image.tolist(), sheet.index.tolist(), path)
-    _require_distinct_images(pd.Series(images.names, index=sheet.index, dtype=object), path)
-    table = LabelTable(Samples(images, labels), _is_test(sheet, path), _groups(sheet), sheet[["image", "label"]])
-    return table.select(np.flatnonzero(labels != UNKNOWN)) if skip_unknown else table
+
+
+def read_table(root: Path, tree: Hierarchy, *, skip_unknown: bool = False) -> LabelTable:
+    path, listing_path = _sheet(root, "labels"), _listing(root)
+    sheet = read_sheet(path, ["image", "label"])
+    if sheet.empty:
+        raise InputError(f"{path.name} has no rows below its header.")
+    labels = read_labels(sheet, path, tree, skip_unknown=skip_unknown)
+    listing, images, rows = find_images(sheet, path, listing_path)
+    sheet = sheet.assign(row=rows)
+    sheets = {path: sheet} | ({listing_path: listing.assign(row=np.arange(len(listing)))} if listing_path else {})
+    splits, groups = (_per_image(column, sheets, len(listing)) for column in ("split", "group"))
+    known = sheet[labels != UNKNOWN]
+    annotations = as_annotations(known.assign(label=labels[labels != UNKNOWN]), path, len(listing), tree.nodes)
+    last = known.drop_duplicates("row", keep="last").set_index("row").label
+    typed = listing[["image"]].assign(label=last.reindex(range(len(listing)), fill_value="").to_numpy())
+    # An image without a group is a group of its own.
+    group_numbers = np.where(groups == "", np.arange(len(groups)), len(groups) + pd.factorize(groups)[0])
+    table = LabelTable(Samples(images, labels[:0]), splits == "test", group_numbers, typed, annotations)
+    table = table.with_annotations(tree, annotations)
+    left_out = np.setdiff1d(rows, annotations.image)
+    return table.select(np.delete(np.arange(len(listing)), left_out)) if len(left_out) else table
 
 
 def read_samples(root: Path, tree: Hierarchy) -> tuple[Samples, Samples]:
@@ -83,28 +109,34 @@ def _sheet(root: Path, stem: str) -> Path:
     raise InputError(f"{root} has no {stem}.csv (or .xlsx).")
 
 
-def _require_distinct_images(images: pd.Series, path: Path) -> None:
-    if len(repeated := images[images.duplicated()]):
-        first = images.index[images == repeated.iloc[0]][0]
-        raise InputError(
-            f'{path.name}, line {repeated.index[0]}: "{repeated.iloc[0]}" is already on line {first}. '
-            f"Keep one row per image.{and_more(len(repeated), 'repeated image')}"
-        )
+def _listing(root: Path) -> Path | None:
+    """An images.csv without the column `image` serves some other program."""
+    if path := find_sheet(root, "images"):
+        try:
+            read_sheet(path, ["image"])
+        except InputError as error:
+            if "found no header row" not in str(error):
+                raise
+            log.warning('%s has no column "image", and is not used.', path.name)
+            return None
+    return path
 
 
-def _is_test(sheet: pd.DataFrame, path: Path) -> NDArray[np.bool_]:
-    if "split" not in sheet:
-        return np.zeros(len(sheet), bool)
-    is_test = sheet.split.str.lower().map(_IS_TEST)
-    if len(unknown := sheet.split[is_test.isna()]):
-        raise InputError(f'{path.name}, line {unknown.index[0]}: the split is "{unknown.iloc[0]}", not train or test.')
-    return is_test.to_numpy(bool)
-
-
-def _groups(sheet: pd.DataFrame) -> NDArray[np.int64]:
-    """An image without a group is a group of its own."""
-    own = np.arange(len(sheet))
-    if "group" not in sheet:
-        return own
-    keys = sheet.group.map({group: name_key(group) for group in sheet.group.unique()})
-    return np.where(keys.isin(BLANKS), own, len(sheet) + pd.factorize(keys)[0])
+def _per_image(column: str, sheets: dict[Path, pd.DataFrame], count: int) -> NDArray[np.object_]:
+    """Each image's split or group, which any of its rows may give. Empty where none does."""
+    values = np.full(count, "", object)
+    for path, sheet in ((path, sheet) for path, sheet in sheets.items() if column in sheet):
+        keys = sheet[column].map({cell: name_key(cell) for cell in sheet[column].unique()})
+        sheet, keys = sheet[~keys.isin(BLANKS)], keys[~keys.isin(BLANKS)]
+        if column == "split" and len(unknown := sheet.split[(keys := keys.map(_SPLITS)).isna()]):
+            raise InputError(
+                f'{path.name}, line {unknown.index[0]}: the split is "{unknown.iloc[0]}", not train or test.'
+            )
+        first = keys[~sheet.row.duplicated() & (values[sheet.row] == "")]
+        values[sheet.row[first.index]] = first
+        if len(other := sheet[values[sheet.row] != keys]):
+            raise InputError(
+                f'{path.name}, line {other.index[0]}: "{other.image.iloc[0]}" has the {column} '
+                f'"{other[column].iloc[0]}" here, and another elsewhere. Give each image one.'
+            )
+    return values

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from everylabel.annotations.table import Votes
+from everylabel.annotations.table import Annotations
 from everylabel.common.files import read_versioned, write_versioned
 from everylabel.reporting.about import About
 from everylabel.reporting.table import Cell, Panel, Section, Table
@@ -28,7 +28,7 @@ class DatasetFacts:
     agreement: float | None = None  # in percent of the votes, with their image's majority
 
     @classmethod
-    def of(cls, votes: Votes, pixels: str) -> DatasetFacts:
+    def of(cls, votes: Annotations, pixels: str) -> DatasetFacts:
         sizes = 100 * np.bincount(votes.counts.argmax(axis=1), minlength=len(votes.classes)) / votes.image_count
         agreement = 100 * votes.counts.max(axis=1).sum() / len(votes)
         figures = (sizes.min(), sizes.max(), len(votes) / votes.image_count, agreement)

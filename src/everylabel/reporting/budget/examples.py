@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from everylabel.annotations.table import Indices, Matrix, Votes, shares
+from everylabel.annotations.table import Indices, Matrix, Annotations, shares
 from everylabel.datasets.images import open_image
 from everylabel.reporting.about import About
 from everylabel.reporting.style import add_footnote, new_figure
@@ -26,7 +26,7 @@ def choose_examples(soft_labels: Matrix) -> tuple[tuple[int, int], list[Indices]
     return (first, second), [rows[key[rows] > 0] for rows, key in zip(best, keys, strict=True)]
 
 
-def budget_examples(votes: Votes, paths: Sequence[Path], about: About) -> Figure:
+def budget_examples(votes: Annotations, paths: Sequence[Path], about: About) -> Figure:
     (first, second), chosen = choose_examples(shares(votes.counts))
     one, other = votes.classes[first], votes.classes[second]
     figure = new_figure(4.4)

@@ -1,0 +1,52 @@
+"""From a user's photographs and options to features, for `fit` and `votes` alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from everylabel.common.errors import InputError
+from everylabel.features.cache import remembered_features
+from everylabel.features.projection import Features
+from everylabel.features.settings import BackboneSettings
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """What makes features of photographs."""
+
+    training: BackboneSettings
+    weights: Path
+
+
+@dataclass(frozen=True)
+class ImageOptions:
+    """What a user says about the backbone. Saying anything but `cache` makes images count instead of features.npy."""
+
+    backbone: str | None = None
+    weights: Path | None = None
+    image_size: int | None = None
+    cache: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.weights and not (self.weights.is_file() and self.weights.suffix == ".safetensors"):
+            raise InputError(f"--weights: {self.weights} is not a .safetensors file. Pickled weights are never loaded.")
+
+    @property
+    def asks_for_images(self) -> bool:
+        return bool(self.backbone or self.weights or self.image_size)
+
+
+def photograph_features(
+    paths: Sequence[Path], digests: Sequence[bytes], options: ImageOptions
+) -> tuple[Features, Extractor]:
+    """`digests` are from `inspect_images`. Downloads the weights where none are given."""
+    from pooch import os_cache
+
+    from everylabel.features.backbones import download_weights
+
+    usual, cache = BackboneSettings(), options.cache or os_cache("everylabel")
+    settings = BackboneSettings(
+        backbone=options.backbone or usual.backbone, image_size=options.image_size or usual.image_size
+    )
+    weights = options.weights or download_weights(settings.backbone, cache / "weights")
+    return remembered_features(paths, digests, settings, weights, cache), Extractor(settings, weights)
