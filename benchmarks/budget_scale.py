@@ -42,7 +42,9 @@ def run_harness(folder: Path) -> None:
     from everylabel.features.projection import Projection
 
     features, truth = np.load(folder / "features.npy"), np.load(folder / "truth.npy")
-    votes = Annotations.from_counts(20 * np.eye(CLASSES, dtype=int)[truth] + (np.arange(CLASSES) == 0), list("0123456789"))
+    votes = Annotations.from_counts(
+        20 * np.eye(CLASSES, dtype=int)[truth] + (np.arange(CLASSES) == 0), list("0123456789")
+    )
     part, usual = take_slice(np.arange(len(truth)) % 5 + 1, 1), Conditions()
     labels = Harness(votes, features, part, usual.proposals).run("active", active.label, 0.5, 0).arrays
     projected = Projection.fit(features[part.pool])(features)

@@ -4,12 +4,12 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from everylabel.budget.run_votes import ImageOptions, run_votes
 from support.generated import TINY_BACKBONE, write_weights
 from support.voting import CLASSES, anonymous_votes, blobs, write_patches, write_votes_folder
 
 from everylabel.annotations.table import Annotations
 from everylabel.common.errors import InputError
-from everylabel.tasks.votes import ImageOptions, run_votes
 
 
 def read(path):

@@ -10,7 +10,6 @@ from support.project import REPOSITORY
 PACKAGE = REPOSITORY / "src" / "everylabel"
 # A part may import only from the lines above its own.
 LAYERS = [
-    "compatibility",
     "common",
     "hierarchy",
     "annotations",
@@ -26,7 +25,7 @@ LAYERS = [
     "study reporting",
     "records",
     "tasks",
-    "cli",
+    "cli compatibility",
     "__init__ __main__",
 ]
 LAYER = {part: height for height, line in enumerate(LAYERS) for part in line.split()}

@@ -67,10 +67,9 @@ def test_bad_features_are_refused(read, tmp_path, features, message):
         read(LABELS)
 
 
-def test_two_spellings_of_one_file_are_a_repeat(read, tmp_path):
+def test_two_spellings_of_one_file_are_one_image(read, tmp_path):
     (tmp_path / "a.jpg").touch()
-    with pytest.raises(InputError, match=r"line 3.*already on line 2"):
-        read("image,label\na.jpg,Larus\nA.JPG,Larus\n")
+    assert read("image,label\na.jpg,Larus\nA.JPG,Larus\n").annotations.per_image.tolist() == [2]
 
 
 @pytest.fixture

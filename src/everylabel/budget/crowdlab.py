@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-from everylabel.annotations.table import Matrix, Annotations, shares
+from everylabel.annotations.table import Annotations, Matrix, shares
 from everylabel.budget.ledger import earlier_repeats
 
 LONE_MODEL_WEIGHT = 0.35

@@ -25,7 +25,12 @@ MAX_ANNOTATIONS = 50_000_000  # in one run
 
 class Harness:
     def __init__(
-        self, votes: Annotations, features: NDArray[Any], part: Slice, proposals: Proposals, dimensions: int = DIMENSIONS
+        self,
+        votes: Annotations,
+        features: NDArray[Any],
+        part: Slice,
+        proposals: Proposals,
+        dimensions: int = DIMENSIONS,
     ):
         self._oracle, self._cost = Oracle(votes, proposals.acceptance or 0), proposals.cost
         self._classes, self._part = len(votes.classes), part

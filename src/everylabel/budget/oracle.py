@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.annotations.table import Indices, Annotations
+from everylabel.annotations.table import Annotations, Indices
 
 CERTAIN_ACCEPTANCE = 0.99  # of a proposal on which all votes agree
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from everylabel.annotations.table import Indices, Annotations, shares
+from everylabel.annotations.table import Annotations, Indices, shares
 from everylabel.features.projection import Features
 
 
@@ -90,4 +90,6 @@ class Pool:
         classes = [str(number) for number in range(self.classes)]
         if not len(ids) or annotators.min() < 0:
             return Annotations(self.size, classes, ids, labels)
-        return Annotations(self.size, classes, ids, labels, annotators, [str(own) for own in range(annotators.max() + 1)])
+        return Annotations(
+            self.size, classes, ids, labels, annotators, [str(own) for own in range(annotators.max() + 1)]
+        )

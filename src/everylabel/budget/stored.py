@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.annotations.table import Indices, Annotations
+from everylabel.annotations.table import Annotations, Indices
 from everylabel.common.errors import InputError
 from everylabel.common.files import atomic, require_version
 
@@ -53,7 +53,9 @@ def read_votes(path: Path) -> tuple[Annotations, Indices]:
     header, stored = _read(path)
     arrays = {key: array.astype(np.int64) for key, array in stored.items()}
     folds, names = arrays["folds"], [str(number) for number in range(header["annotators"])]
-    return Annotations(len(folds), header["classes"], arrays["image"], arrays["label"], arrays.get("annotator"), names), folds
+    return Annotations(
+        len(folds), header["classes"], arrays["image"], arrays["label"], arrays.get("annotator"), names
+    ), folds
 
 
 def _write(path: Path, header: dict[str, Any], arrays: dict[str, Any]) -> None:

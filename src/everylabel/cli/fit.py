@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from everylabel.cli.options import Encoding
+from everylabel.cli.options import Encoding, Trust
 from everylabel.common.text import reading_as
 from everylabel.methods import METHODS
 
@@ -29,11 +29,14 @@ def fit(
     cache: Annotated[Path | None, Option(help="For features and weights. By default, ~/.cache/everylabel.")] = None,
     seed: Annotated[int, Option(min=0, max=2**31 - 1, help="For the held-out labels and the method.")] = 0,
     encoding: Encoding = None,
+    trust: Trust = None,
 ) -> None:
     """Fit a classifier to your own images, whose labels may be coarse or wrong."""
     if not (out or check):
         raise BadParameter("give --out with a folder for the model, or --check to only check the data.")
-    from everylabel.tasks.fit import FitOptions, run_fit
+    from everylabel.tasks.fit import FitOptions, outcome
+    from everylabel.tasks.fit import check as check_data
+    from everylabel.tasks.fit import fit as fit_model
 
     options = FitOptions(
         method=method,
@@ -46,6 +49,10 @@ def fit(
         prune=prune,
         cache=cache,
         seed=seed,
+        trust=trust or (),
     )
     with reading_as(encoding):
-        run_fit(data, None if check else out, options)
+        if check or not out:
+            print(f"{check_data(data, options)}\nThe data is ready for a fit.")
+        else:
+            print(outcome(fit_model(data, out, options, lambda text: print(text, flush=True)).facts, out))

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from everylabel.cli.options import Encoding
+from everylabel.cli.options import Encoding, Trust
 from everylabel.common.text import reading_as
 
 
@@ -19,11 +19,14 @@ def votes(
     image_size: Annotated[int | None, Option(min=8, max=4096, help="In pixels. By default, 224.")] = None,
     cache: Annotated[Path | None, Option(help="For features and weights. By default, ~/.cache/everylabel.")] = None,
     encoding: Encoding = None,
+    trust: Trust = None,
 ) -> None:
     """Find consensus labels for images whose votes are few, wrong or disputed."""
     if votes_only and (backbone or weights or image_size):
         raise BadParameter("--votes-only uses no images, and so no --backbone, --weights or --image-size.")
-    from everylabel.tasks.votes import ImageOptions, run_votes
+    from everylabel.features.photographs import ImageOptions
+    from everylabel.tasks.votes import votes as weigh
 
     with reading_as(encoding):
-        run_votes(data, out, next_images, None if votes_only else ImageOptions(backbone, weights, image_size, cache))
+        images = None if votes_only else ImageOptions(backbone, weights, image_size, cache)
+        print(weigh(data, out, next_images=next_images, images=images, trust=trust or ()).summary)

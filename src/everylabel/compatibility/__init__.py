@@ -19,8 +19,9 @@ class _OldModules(MetaPathFinder, Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         found: dict[str, Any] = {}
-        for home in reversed(MOVED[module.__name__.partition(".")[2]].split()):
-            found |= vars(import_module(f"everylabel.{home}"))
+        for entry in MOVED[module.__name__.partition(".")[2]].split():
+            old, renamed, new = entry.partition("=")
+            found = ({old: found[new]} if renamed else vars(import_module(f"everylabel.{entry}"))) | found
         vars(module).update({name: value for name, value in found.items() if not name.startswith("__")})
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from everylabel.annotations.table import FOLDS, Indices, Annotations
+from everylabel.annotations.table import FOLDS, Annotations, Indices
 from everylabel.common.errors import InputError
 from everylabel.datasets.prepared import ImageSet
 from everylabel.hierarchy import Hierarchy

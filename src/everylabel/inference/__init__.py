@@ -1,6 +1,6 @@
-"""Infers a soft leaf label for every image from its features, its given label and the hierarchy. Needs no torch."""
+"""From annotations, and features if there are any, to a posterior over leaves. Needs no torch."""
 
-from everylabel.inference.engine import refine_labels
-from everylabel.inference.result import Refinement
+from everylabel.inference.engine import infer, refine_labels
+from everylabel.inference.posterior import Posterior
 
-__all__ = ["Refinement", "refine_labels"]
+__all__ = ["Posterior", "infer", "refine_labels"]

@@ -9,9 +9,9 @@ from everylabel.common.progress import progress
 from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference.labelling import Labelling, Vector, twin_groups
+from everylabel.inference.posterior import Posterior
 from everylabel.inference.prototypes import Matrix, Prototypes
 from everylabel.inference.reliability import Trust, softmax
-from everylabel.inference.result import Refinement
 
 LISTED_LEAVES = 16
 BALANCE = 6.0  # how hard the leaves' totals are pulled to their estimated sizes
@@ -70,7 +70,7 @@ class Beliefs:
         agreement, rate = (self._from_features(rows) * self._fit(labels)).sum(axis=1), self.trust.random_rate
         return np.log((1 - rate) * agreement + rate, dtype=np.float64)
 
-    def conclude(self) -> Refinement:
+    def conclude(self) -> Posterior:
         groups, sizes = twin_groups(self.tree, self.labels), self.labelling.sizes
         members = sparse.csr_array((np.ones(len(groups), np.float32), (np.arange(len(groups)), groups)))
         share_of_group = (sizes / np.bincount(groups, sizes)[groups]).astype(np.float32)
@@ -86,7 +86,7 @@ class Beliefs:
         order = np.argsort(-self.probabilities, axis=1, kind="stable")
         columns = np.take_along_axis(self.columns, order, axis=1)
         probabilities = np.take_along_axis(self.probabilities, order, axis=1)
-        return Refinement(columns, probabilities, wrong, float(wrong.mean()), sizes, float(doubt.mean()))
+        return Posterior(columns, probabilities, wrong, float(wrong.mean()), sizes, float(doubt.mean()))
 
     def _refit_model(self) -> None:
         weights = self.probabilities / self.probabilities.sum(axis=1, keepdims=True)

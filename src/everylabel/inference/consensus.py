@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from everylabel.annotations.table import Matrix, Annotations, shares
+from everylabel.annotations.table import Annotations, Matrix, shares
 from everylabel.common.progress import progress
 from everylabel.features.projection import Features
 from everylabel.inference.out_of_sample import LeaveOneOut

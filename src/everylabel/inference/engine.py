@@ -1,15 +1,19 @@
-"""From features and labels to a `Refinement`: a rehearsal that tests the features, and then the inference itself."""
+"""From features and labels to a `Posterior`: a rehearsal that tests the features, and then the inference itself."""
 
+from dataclasses import replace
 from math import ceil, inf, sqrt
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
+from everylabel.annotations.majority import majority
+from everylabel.annotations.table import Annotations
 from everylabel.common.errors import InputError
 from everylabel.features.projection import Features, Projection, check_features
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference.beliefs import Beliefs, Checks
-from everylabel.inference.result import Refinement
+from everylabel.inference.posterior import Posterior
 
 REHEARSAL_ROUNDS = 8
 ROUNDS = 14
@@ -19,7 +23,22 @@ _HARMLESS_LOSS = 0.005  # nats per hidden label
 _CHECK_ROWS, _CHECK_CELLS = (256, 3000), 2**23
 
 
-def refine_labels(tree: Hierarchy, features: ArrayLike, labels: ArrayLike, seed: int = 0) -> Refinement:
+def infer(tree: Hierarchy, annotations: Annotations, features: ArrayLike | None = None, *, seed: int = 0) -> Posterior:
+    annotations = Annotations.of(tree, annotations)
+    given = majority(tree, annotations)
+    found = refine_labels(tree, np.ones((len(given), 1)) if features is None else features, given, seed)
+    wrong = 1 - found.node_masses(tree)[annotations.image, annotations.label]
+    who = np.zeros(len(wrong), int) if annotations.annotator is None else annotations.annotator
+    counts = np.bincount(who, minlength=len(annotations.annotators)) + 1e-9
+    skills, cautions = (
+        np.bincount(who, own, len(counts)) / counts for own in (1 - wrong, ~tree.is_leaf[annotations.label])
+    )
+    cells = found.columns[annotations.image, 0], annotations.label
+    confusions = sparse.csr_array((wrong * (wrong > 0.5), cells), shape=(len(tree.leaves), len(tree)))
+    return replace(found, skills=skills, cautions=cautions, confusions=confusions)
+
+
+def refine_labels(tree: Hierarchy, features: ArrayLike, labels: ArrayLike, seed: int = 0) -> Posterior:
     """Soft leaf labels for `labels`, which are node indices of any precision, some of them perhaps wrong.
 
     `features` are embeddings of any scale and width, with a row per label.
@@ -40,7 +59,7 @@ def refine_labels(tree: Hierarchy, features: ArrayLike, labels: ArrayLike, seed:
         beliefs.improve(REHEARSAL_ROUNDS, "Refining the labels")
         beliefs.commit()
     beliefs.improve(ROUNDS, "Refining the labels")
-    return beliefs.conclude()
+    return replace(beliefs.conclude(), given=labels)
 
 
 def _rehearse(

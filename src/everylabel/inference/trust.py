@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from everylabel.annotations.table import Matrix, Annotations, shares
+from everylabel.annotations.table import Annotations, Matrix, shares
 
 CROWD_PRIOR = 30  # votes per class that say "a mistake is a guess"
 SKILL_PRIOR = 10  # votes per annotator that say "as often right as the crowd"

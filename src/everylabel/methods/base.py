@@ -19,6 +19,9 @@ class Method(nn.Module, ABC):
     starts_at_zero: ClassVar[bool] = False
     """Whether fine-tuning starts from an output layer of zeros."""
 
+    takes_annotations: ClassVar[bool] = False
+    """Whether `prepare` also takes `Annotations`. Other methods are given each image's majority."""
+
     def __init__(self, tree: Hierarchy, num_outputs: int):
         super().__init__()
         self.tree = tree

@@ -7,9 +7,10 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from everylabel.annotations.table import Annotations
 from everylabel.common.errors import InputError
 from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.inference import Refinement, refine_labels
+from everylabel.inference import Posterior, infer
 from everylabel.methods.base import Prepared
 from everylabel.methods.mass import MassUnderLabel
 from everylabel.methods.softmax import LeafSoftmax
@@ -24,7 +25,8 @@ class Refine(LeafSoftmax):
     """A target is a row of floats: the given label and its weight, then k positions in `tree.leaves` and theirs."""
 
     penalty = PENALTY_BOUNDS[0]
-    refinement: Refinement
+    takes_annotations = True
+    refinement: Posterior
     """What the latest `prepare` inferred."""
     offsets: Tensor
     """Added to the logits in the loss. They too belong to the latest `prepare`."""
@@ -34,14 +36,15 @@ class Refine(LeafSoftmax):
         self.mass = MassUnderLabel(tree.leaves_under)
         self.register_buffer("offsets", torch.zeros(self.num_outputs), persistent=False)
 
-    def prepare(self, labels: ArrayLike, features: ArrayLike | None = None, seed: int = 0) -> Prepared:
-        rows, labels = super().prepare(labels)
+    def prepare(self, labels: ArrayLike | Annotations, features: ArrayLike | None = None, seed: int = 0) -> Prepared:
+        annotations = Annotations.of(self.tree, labels)
         if features is None:
             raise InputError(
                 "refine infers leaves from features: call prepare(labels, features=...) with an embedding per label, "
                 'or use "marginal", which needs none.'
             )
-        self.refinement = found = refine_labels(self.tree, features, labels, seed)
+        self.refinement = found = infer(self.tree, annotations, features, seed=seed)
+        rows, labels = np.arange(annotations.image_count), found.given
         # A head hugs the images of a leaf that has only a few, and misses new ones, unless it must clear a margin.
         offsets = MARGIN * np.log((found.sizes + 1) / (found.sizes + FEW_IMAGES))
         self.offsets.copy_(torch.from_numpy(offsets - offsets.max()))
@@ -60,7 +63,7 @@ class Refine(LeafSoftmax):
         return -(on_leaves + vague * self.mass(logits, labels)).mean()
 
 
-def _split_belief(tree: Hierarchy, labels: Indices, found: Refinement) -> tuple[NDArray[Any], NDArray[Any]]:
+def _split_belief(tree: Hierarchy, labels: Indices, found: Posterior) -> tuple[NDArray[Any], NDArray[Any]]:
     """A leaf is trained for only as far as it stands out from a blind guess under the label.
 
     The rest only has to lie under the label, so features that say nothing leave the loss of `marginal`.

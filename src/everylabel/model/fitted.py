@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from safetensors.numpy import load_file, save
 
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import write_csv
+from everylabel.features.photographs import Extractor
 from everylabel.features.projection import Features, Projection
 from everylabel.hierarchy import Hierarchy
 from everylabel.methods import create_method
@@ -23,14 +25,6 @@ from everylabel.model.folder import BACKBONE, CARD, HEAD, HIERARCHY, REFINED, re
 from everylabel.training.frozen import leaf_log_probabilities
 from everylabel.training.heads import Head
 from everylabel.training.settings import Training
-
-
-@dataclass(frozen=True)
-class Extractor:
-    """What makes features of photographs."""
-
-    training: Training
-    weights: Path
 
 
 @dataclass(frozen=True)
@@ -47,7 +41,14 @@ class Model:
         for scores in leaf_log_probabilities(self.method, self.head, projected):
             yield (scores / (self.temperature or 1)).softmax(dim=1).numpy()
 
-    def write(self, folder: Path, facts: dict[str, Any], refined: pd.DataFrame) -> None:
+    def write(
+        self,
+        folder: Path,
+        facts: dict[str, Any],
+        refined: pd.DataFrame,
+        sheets: Mapping[str, pd.DataFrame] | None = None,
+    ) -> None:
+        """`sheets` are further tables, by file name."""
         arrays = {"mean": self.projection.mean, "components": self.projection.components, **vars(self.head)}
         tensors = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
         card: dict[str, Any] = {
@@ -59,7 +60,7 @@ class Model:
         writers: dict[str, Callable[[Path], object]] = {
             HIERARCHY: self.method.tree.write,
             HEAD: lambda path: path.write_bytes(tensors),
-            REFINED: lambda path: write_csv(path, refined),
+            **{name: partial(write_csv, frame=own) for name, own in {REFINED: refined, **(sheets or {})}.items()},
         }
         if extractor := self.extractor:
             card["backbone"] = {"name": extractor.training.backbone, "image_size": extractor.training.image_size}

@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from everylabel.common.log import log
 from everylabel.datasets.formats.table import LabelTable
+from everylabel.features.photographs import Extractor
 from everylabel.features.projection import Features, Projection
 from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.inference import Refinement, refine_labels
+from everylabel.inference import Posterior, infer
 from everylabel.methods import create_method
 from everylabel.metrics.soft import calibration_error
-from everylabel.model.fitted import Extractor, Model
+from everylabel.model.fitted import Model
 from everylabel.model.temperature import fit_temperature
 from everylabel.model.validation import accuracy, cross_validate, label_ranks
 from everylabel.training.frozen import train_frozen
@@ -50,21 +51,22 @@ def _selected(chunks: Iterable[Features], rows: Indices) -> Iterable[Features]:
 
 def fit_model(
     tree: Hierarchy, table: LabelTable, source: Source, *, method_name: str, extractor: Extractor | None, seed: int
-) -> tuple[Model, Refinement, dict[str, Any]]:
+) -> tuple[Model, Posterior, dict[str, Any]]:
     """The model of all training images, their refined labels, and facts for the model's card."""
     images, is_test = table.samples.images, table.is_test
     rows = np.arange(len(images)) if extractor else np.array(images.feature_rows)
     projection, train, test = project(source, rows, is_test, seed)
     labels, method = table.samples.labels[~is_test], create_method(method_name, tree)
 
-    held = cross_validate(method, train, labels, table.groups[~is_test], seed)
+    annotations = table.annotations.of_images(~is_test)
+    held = cross_validate(method, train, annotations, table.groups[~is_test], seed)
     temperature = None
     if held.labels:
         temperature = fit_temperature(tree, np.concatenate(held.scores), np.concatenate(held.labels))
 
     log.info("Training %s on all %d training images.", method_name, len(labels))
-    head, _ = train_frozen(method, train, labels, seed=seed)
-    refinement = getattr(method, "refinement", None) or refine_labels(tree, train, labels, seed)
+    head, _ = train_frozen(method, train, annotations, seed=seed)
+    refinement = getattr(method, "refinement", None) or infer(tree, annotations, train, seed=seed)
     model = Model(method_name, method, projection, head, temperature, extractor)
 
     facts: dict[str, Any] = {

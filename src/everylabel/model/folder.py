@@ -1,6 +1,5 @@
 """The model folder: JSON and safetensors with a version, which replace nothing but an earlier model."""
 
-import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,12 +9,13 @@ from typing import Any
 
 from everylabel.common.errors import InputError
 from everylabel.common.files import atomic, file_digest, read_json, require_version, write_json
+from everylabel.common.outputs import require_unedited, require_writable
 
 FORMAT = "everylabel model"
 FORMAT_VERSION = 1
 CARD, HIERARCHY, HEAD, BACKBONE = "model.json", "hierarchy.json", "head.safetensors", "backbone.safetensors"
-REFINED = "refined.csv"
-_FILES = (HIERARCHY, HEAD, BACKBONE, REFINED)
+REFINED, ANNOTATORS, CONFUSIONS = _SHEETS = "refined.csv", "annotators.csv", "confusions.csv"
+_FILES = (HIERARCHY, HEAD, BACKBONE, *_SHEETS)
 
 
 def read_card(folder: Path) -> dict[str, Any]:
@@ -33,17 +33,14 @@ def read_card(folder: Path) -> dict[str, Any]:
 
 def require_replaceable(folder: Path) -> None:
     """Passes a new or empty folder, or one of our models, unless writing there would cost the user a file."""
-    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(path))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise InputError(f"{nearest} is not a folder that you can write to. Choose another --out.")
+    require_writable(folder)
     if not folder.exists() or not any(not path.name.startswith(".") for path in folder.iterdir()):
         return
     card = _card(folder)
     if card is None:
         raise InputError(f"{folder} exists and is not an everylabel model. Choose a new or empty folder for --out.")
     require_version(folder / CARD, card.get("version"), FORMAT_VERSION)
-    if (folder / REFINED).exists() and not _is_as_written(folder / REFINED, card):
-        raise InputError(f"{folder / REFINED} was edited since the fit. Move it away, or choose another --out.")
+    require_unedited((folder / name for name in _SHEETS), card.get("sha256", {}).values(), "fit")
 
 
 def write_folder(folder: Path, card: dict[str, Any], writers: dict[str, Callable[[Path], object]]) -> None:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from everylabel.annotations.majority import majority
+from everylabel.annotations.table import Annotations
 from everylabel.common.log import log
 from everylabel.datasets.holdout import FOLDS, assign_folds
 from everylabel.features.projection import Features
@@ -27,9 +29,13 @@ class HeldOut:
     labels: list[Indices] = field(default_factory=list)  # of that sample
 
 
-def cross_validate(method: Method, features: Features, labels: Indices, groups: Indices, seed: int) -> HeldOut:
+def cross_validate(
+    method: Method, features: Features, labels: Indices | Annotations, groups: Indices, seed: int
+) -> HeldOut:
     """Holds out a fifth of the groups, and further fifths in turn while precise labels are scarce."""
     tree, held = method.tree, HeldOut()
+    annotations = Annotations.of(tree, labels)
+    labels = majority(tree, annotations)
     is_precise, is_informative = tree.is_leaf[labels], rules_out_a_leaf(tree, labels)
     folds = assign_folds(labels, is_precise, groups, seed)
     # A trial must keep labels of the best kind to learn from, or it says nothing about the final model.
@@ -42,7 +48,7 @@ def cross_validate(method: Method, features: Features, labels: Indices, groups: 
     rng = np.random.default_rng(seed)
     for turn, fold in enumerate(usable, start=1):
         log.info("Trial %d of %d, without %d of the images.", turn, len(usable), (folds == fold).sum())
-        head, _ = train_frozen(method, features[folds != fold], labels[folds != fold], seed=seed)
+        head, _ = train_frozen(method, features[folds != fold], annotations.of_images(folds != fold), seed=seed)
         scored = np.flatnonzero((folds == fold) & is_precise)
         held.ranks.append(label_ranks(method, head, features[scored], labels[scored]))
         sample = rng.permutation(np.flatnonzero((folds == fold) & is_informative))

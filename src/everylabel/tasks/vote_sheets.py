@@ -1,87 +1,83 @@
 """What `everylabel votes` writes and says."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from everylabel.annotations.table import Annotations
-from everylabel.datasets.voted_images import VotedImages
-from everylabel.inference.consensus import Consensus
+from everylabel.annotations.majority import count_support
+from everylabel.annotations.table import Annotations, Indices
+from everylabel.hierarchy import Hierarchy
+from everylabel.inference import Posterior
 from everylabel.inference.doubt import doubt
 
 SURE = 0.9
 HEAD_START = 3  # votes, so that a doubtful image with one or two is not passed over for a clear one with none
+_ABOVE_HALF = 0.5001
 _DECIMALS = 4
 
 
-def label_sheet(voted: VotedImages, consensus: Consensus) -> pd.DataFrame:
+def label_sheet(
+    tree: Hierarchy, names: list[str], votes: Annotations, posterior: Posterior, *, saw_images: bool, is_flat: bool
+) -> pd.DataFrame:
     """A row per image. One that has neither votes nor features gets no label."""
-    counts, probabilities = voted.votes.counts, consensus.probabilities
-    chosen, totals, classes = probabilities.argmax(axis=1), counts.sum(axis=1), np.array(voted.votes.classes, object)
-    agreeing, most = counts[np.arange(len(chosen)), chosen], counts.max(axis=1)
-    is_tied, is_labelled = (counts == most[:, None]).sum(axis=1) > 1, (totals > 0) | consensus.saw_images
-    kinds = {"unknown": ~is_labelled, "predicted": totals == 0, "overruled": agreeing < most, "tie broken": is_tied}
+    totals, given, nodes = votes.per_image, posterior.given, np.array(tree.nodes, object)
+    if is_flat:
+        chosen, confidence = tree.leaf_nodes[posterior.columns[:, 0]], posterior.probabilities[:, 0].astype(float)
+    elif saw_images or totals.max() > 1:
+        chosen, confidence = posterior.most_precise(tree, _ABOVE_HALF)
+    else:
+        chosen, confidence = given, 1 - posterior.wrong.astype(float)
+    support = count_support(tree, votes)
+    most = support.max(axis=1).toarray()
+    is_tied = (support[np.arange(len(given)), given] < most) | (totals == 0)
+    for_label = np.bincount(votes.image, _are_related(tree, votes.label, chosen[votes.image]), len(given)).astype(int)
+    image, node = support.tocoo().coords
+    is_leading = support.tocoo().data == most[image]
+    follows_a_leader = np.bincount(image, is_leading & _are_related(tree, node, chosen[image]), len(given)) > 0
+    kinds = {
+        "unknown": (totals == 0) & (not saw_images),
+        "predicted": totals == 0,
+        "overruled": ~follows_a_leader,
+        "coarsened": ~tree.covers(given, chosen),
+        "tie broken": is_tied & (chosen != given),
+        "disputed": is_tied,
+        "refined": np.diff(tree.leaves_under.indptr)[chosen] < np.diff(tree.leaves_under.indptr)[given],
+    }
     columns = {
-        "image": voted.names,
-        "label": np.where(is_labelled, classes[chosen], ""),
-        "confidence": probabilities.max(axis=1).round(_DECIMALS),
+        "image": names,
+        "label": np.where(kinds["unknown"], "", nodes[chosen]),
+        "confidence": confidence.round(_DECIMALS),
         "status": np.select(list(kinds.values()), list(kinds), "as voted"),
         "votes": totals,
-        "votes_for_label": agreeing,
-        "majority": np.where(is_tied, "", classes[counts.argmax(axis=1)]),
+        "votes_for_label": for_label,
+        "majority": np.where(is_tied, "", nodes[given]),
     }
-    by_class = zip(classes, probabilities.round(_DECIMALS).T, strict=True)
-    return pd.DataFrame(columns | {f"p_{name}": own for name, own in by_class})
+    if posterior.columns.shape[1] == len(tree.leaves):
+        by_leaf = zip(tree.leaves, posterior.listed().toarray().astype(float).round(_DECIMALS).T, strict=True)
+        columns |= {f"p_{name}": own for name, own in by_leaf}
+    return pd.DataFrame(columns)
 
 
-def annotator_sheet(votes: Annotations, consensus: Consensus) -> pd.DataFrame:
-    """A row per annotator, the least trusted first. Those whose votes nothing can check get no accuracy."""
-    chosen = consensus.probabilities.argmax(axis=1)[votes.image]
-    is_checked = (votes.counts.sum(axis=1)[votes.image] > 1) | consensus.saw_images
-    cast = pd.DataFrame({"annotator": votes.annotator, "label": votes.label, "chosen": chosen, "checked": is_checked})
-    by_annotator = cast.assign(agrees=votes.label == chosen).groupby("annotator")
-    has_checks = by_annotator.checked.any()
-    mistakes = (
-        cast[votes.label != chosen].groupby(["annotator", "label", "chosen"]).size().rename("times").reset_index()
-    )
-    usual = mistakes.sort_values("times", ascending=False, kind="stable").drop_duplicates("annotator")
-    usual, names = usual.set_index("annotator"), dict(enumerate(votes.classes))
-    sheet = pd.DataFrame(
-        {
-            "annotator": pd.Series(votes.annotators),
-            "votes": by_annotator.size(),
-            "estimated_accuracy": pd.Series(100 * consensus.skills).where(has_checks).round(1),
-            "agreement": (100 * by_annotator.agrees.mean()).where(has_checks).round(1),
-            "often_says": usual.label.map(names),
-            "instead_of": usual.chosen.map(names),
-            "times": usual.times.astype("Int64"),
-        }
-    )
-    return sheet.sort_values("estimated_accuracy", kind="stable")
+def _are_related(tree: Hierarchy, first: Indices, second: Indices) -> np.ndarray:
+    """Pair by pair: whether one is the other, or lies above it."""
+    return tree.covers(first, second) | tree.covers(second, first)
 
 
-def worth_of_a_vote(consensus: Consensus, votes_per_image: NDArray[Any]) -> NDArray[np.float64]:
-    return doubt(consensus.probabilities, votes_per_image + HEAD_START)
-
-
-def next_sheet(labels: pd.DataFrame, consensus: Consensus, count: int) -> pd.DataFrame:
+def next_sheet(labels: pd.DataFrame, posterior: Posterior, count: int) -> pd.DataFrame:
     """The most worthwhile first, each image once."""
-    gains = worth_of_a_vote(consensus, labels.votes.to_numpy())
+    gains = doubt(posterior.probabilities, labels.votes.to_numpy() + HEAD_START)
     return labels.iloc[np.argsort(-gains, kind="stable")[:count]][["image", "label", "confidence", "status", "votes"]]
 
 
-def summary(votes: Annotations, consensus: Consensus, labels: pd.DataFrame) -> str:
+def summary(votes: Annotations, posterior: Posterior, labels: pd.DataFrame, *, saw_images: bool) -> str:
     who = f"by {len(votes.annotators):,} annotators" if votes.annotators else "without annotators' names"
     statuses = ", ".join(f"{count:,} {status}" for status, count in labels.status.value_counts().items())
     lines = [
-        f"{len(votes):,} votes {who}, on {len(labels):,} images of {len(votes.classes)} classes.",
+        f"{len(votes):,} votes {who}, on {len(labels):,} images of {len(posterior.sizes):,} classes.",
         f"Labels: {statuses}.",
     ]
-    if consensus.saw_images or labels.votes.max() > 1:
+    if saw_images or labels.votes.max() > 1:
         unsure = (labels.confidence < SURE).sum()
-        lines.append(f"An estimated {consensus.vote_accuracy:.0%} of the votes are right.")
+        lines.append(f"An estimated {1 - posterior.wrong_rate:.0%} of the votes are right.")
         lines.append(f"Labels with a confidence below {SURE:.0%}: {unsure:,}.")
     else:
         lines.append(

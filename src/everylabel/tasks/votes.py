@@ -1,7 +1,7 @@
 """The course of `everylabel votes`. All that can be refused is refused before any features are extracted."""
 
-import hashlib
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,112 +9,78 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
-from everylabel.common.errors import InputError, and_more
-from everylabel.common.files import file_digest, read_json, require_version, write_json, write_text
+from everylabel.annotations.flat import flat_hierarchy
+from everylabel.annotations.table import Annotations
+from everylabel.common.errors import InputError
 from everylabel.common.log import log
+from everylabel.common.outputs import OutputFolder
 from everylabel.common.spreadsheet import frame_text
 from everylabel.datasets.archives import as_folder
 from everylabel.datasets.file_names import image_files
 from everylabel.datasets.formats import FORMATS
 from everylabel.datasets.formats.votes import read_voted_images
+from everylabel.datasets.images import describe_faults, inspect_images
 from everylabel.datasets.prepared import FEATURES_FILE, ImageSet
-from everylabel.features.kernel import embed
-from everylabel.features.projection import Projection
-from everylabel.inference.consensus import find_consensus
-from everylabel.tasks.vote_sheets import annotator_sheet, label_sheet, next_sheet, summary
-from everylabel.training.settings import Training
+from everylabel.features.photographs import ImageOptions, photograph_features
+from everylabel.inference import Posterior, infer
+from everylabel.tasks.annotator_sheets import annotator_sheet, confusion_sheet
+from everylabel.tasks.vote_sheets import label_sheet, next_sheet, summary
 
-FORMAT_VERSION = 1
-LABELS, ANNOTATORS, NEXT = "labels.csv", "annotators.csv", "next.csv"
-RECEIPT = ".everylabel-votes.json"  # digests of what was written, so that nothing else is ever replaced
+LABELS, ANNOTATORS, CONFUSIONS, NEXT = _FILES = "labels.csv", "annotators.csv", "confusions.csv", "next.csv"
 
 
 @dataclass(frozen=True)
-class ImageOptions:
-    backbone: str | None = None
-    weights: Path | None = None
-    image_size: int | None = None
-    cache: Path | None = None
+class VotesResult:
+    sheets: dict[str, pd.DataFrame]  # by file name
+    posterior: Posterior
+    summary: str
+
+    @property
+    def labels(self) -> pd.DataFrame:
+        return self.sheets[LABELS]
 
 
-def run_votes(data: Path, out: Path, next_images: int | None, options: ImageOptions | None) -> None:
-    """Without `options`, only the votes count."""
-    ours = _earlier_results(out)
-    with as_folder(data) as folder:
-        root = FORMATS["votes"].find_root(folder, data)
-        voted = read_voted_images(root, with_files=options is not None, with_folds=False)
-        features = _features(voted.images, options) if options else None
-        embedding = None if features is None else embed(Projection.fit(features)(features))
-    log.info("Weighing %s votes on %s images.", f"{len(voted.votes):,}", f"{len(voted.names):,}")
-    consensus = find_consensus(voted.votes, embedding)
-
-    sheets = {LABELS: label_sheet(voted, consensus)}
-    if voted.votes.annotators:
-        sheets[ANNOTATORS] = annotator_sheet(voted.votes, consensus)
+def votes(
+    data: Path,
+    out: Path | None = None,
+    *,
+    next_images: int | None = None,
+    images: ImageOptions | None = ImageOptions(),  # noqa: B008 (it is frozen)
+    trust: Sequence[str] = (),
+) -> VotesResult:
+    """With `images` None, only the votes count. Without `out`, nothing is written."""
+    folder = OutputFolder(out, "votes", _FILES) if out else None
+    with as_folder(data) as unpacked:
+        root = FORMATS["votes"].find_root(unpacked, data)
+        voted = read_voted_images(root, with_files=images is not None, with_folds=False, with_hierarchy=True)
+        tree = voted.tree or flat_hierarchy(voted.votes.classes)
+        annotations = Annotations.of(tree, voted.votes).trusting(trust)
+        features = _features(voted.images, images) if images else None
+        log.info("Weighing %s votes on %s images.", f"{len(annotations):,}", f"{len(voted.names):,}")
+        posterior = infer(tree, annotations, features)
+    saw_images, is_flat = features is not None, voted.tree is None
+    labels = label_sheet(tree, voted.names, annotations, posterior, saw_images=saw_images, is_flat=is_flat)
+    sheets = {LABELS: labels, CONFUSIONS: confusion_sheet(tree, annotations, posterior)}
+    if annotations.annotators:
+        sheets[ANNOTATORS] = annotator_sheet(tree, annotations, posterior, saw_images=saw_images)
     if next_images:
-        sheets[NEXT] = next_sheet(sheets[LABELS], consensus, next_images)
-    _write(out, sheets, ours)
-    print(summary(voted.votes, consensus, sheets[LABELS]))
-    print(f"Wrote {', '.join(str(out / name) for name in sheets)}")
+        sheets[NEXT] = next_sheet(labels, posterior, next_images)
+    text = summary(annotations, posterior, labels, saw_images=saw_images)
+    if folder:
+        folder.write({name: frame_text(sheet) for name, sheet in sheets.items()})
+        text += f"\nWrote {', '.join(str(folder.path / name) for name in sheets)}"
+    return VotesResult(sheets, posterior, text)
 
 
 def _features(images: ImageSet, options: ImageOptions) -> NDArray[Any] | None:
-    if not (options.backbone or options.weights or options.image_size):
+    if not options.asks_for_images:
         if images.feature_rows is not None:
             return images.given_features()
         if not any(image_files(images.root)) and not any(map(os.path.isfile, images.paths()[:1000])):
             log.info("Found neither images nor a %s, so only the votes count.", FEATURES_FILE)
             return None
-    from pooch import os_cache
-
-    from everylabel.datasets.images import inspect_images
-    from everylabel.features.cache import remembered_features
-
-    if options.weights and not (options.weights.is_file() and options.weights.suffix == ".safetensors"):
-        raise InputError(f"--weights: {options.weights} is not a .safetensors file.")
     digests, faults = inspect_images(images.paths())
-    if broken := [row for row, fault in enumerate(faults) if fault]:
-        raise InputError(
-            f'{(images.places or images.names)[broken[0]]}: the image "{images.names[broken[0]]}" {faults[broken[0]]}. '
-            f"Replace it, remove its rows, or use --votes-only.{and_more(len(broken), 'such image')}"
-        )
-    from everylabel.features.backbones import download_weights
-
-    given: dict[str, Any] = {"backbone": options.backbone, "image_size": options.image_size}
-    training = Training(**{key: value for key, value in given.items() if value})
-    cache = options.cache or os_cache("everylabel")
-    weights = options.weights or download_weights(training.backbone, cache / "weights")
-    return remembered_features(images.paths(), digests, training, weights, cache)
-
-
-def _earlier_results(out: Path) -> dict[str, str]:
-    """The digests of the files in `out` that an earlier run wrote. Refuses any other file that is in the way."""
-    nearest = next(path for path in (out.absolute(), *out.absolute().parents) if os.path.lexists(path))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise InputError(f"--out: cannot write into {nearest}. Give a folder.")
-    written = []
-    if (out / RECEIPT).exists():
-        try:
-            receipt = dict(read_json(out / RECEIPT))
-        except (TypeError, ValueError):
-            raise InputError(f"{out / RECEIPT} is damaged. Choose another --out.") from None
-        require_version(out / RECEIPT, receipt.get("version"), FORMAT_VERSION)
-        written = receipt.get("sha256", [])
-    present = {name: file_digest(out / name) for name in (LABELS, ANNOTATORS, NEXT) if (out / name).exists()}
-    if foreign := [name for name, digest in present.items() if digest not in written]:
-        raise InputError(
-            f"{out / foreign[0]} is not as `everylabel votes` wrote it, and would be replaced. Move it away, or choose "
-            "another --out."
-        )
-    return present
-
-
-def _write(out: Path, sheets: dict[str, pd.DataFrame], earlier: dict[str, str]) -> None:
-    """The receipt comes first and covers old and new files, so that an interrupted run blocks no later one."""
-    texts = {name: frame_text(sheet) for name, sheet in sheets.items()}
-    digests = [hashlib.sha256(text.encode()).hexdigest() for text in texts.values()]
-    write_json(out / RECEIPT, {"version": FORMAT_VERSION, "sha256": sorted({*digests, *earlier.values()})})
-    for name, text in texts.items():
-        write_text(out / name, text)
-    for name in earlier.keys() - texts.keys():
-        (out / name).unlink()  # it would pass for part of this result
+    if any(faults):
+        broken = describe_faults(faults, images.names, images.places)
+        raise InputError(f"{broken} Replace it, remove its rows, or use --votes-only.")
+    return photograph_features(images.paths(), digests, options)[0]

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from everylabel.annotations.majority import majority
+from everylabel.annotations.table import Annotations
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import BLANKS, find_sheet, name_key, read_sheet
-from everylabel.annotations.majority import majority
-from everylabel.annotations.table import Annotations
 from everylabel.datasets.annotation_sheets import as_annotations, find_images
 from everylabel.datasets.holdout import hold_out
-from everylabel.datasets.prepared import Samples, listed_images
+from everylabel.datasets.prepared import Samples
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import UNKNOWN, match_labels
 from everylabel.hierarchy.taxonomy import read_taxonomy

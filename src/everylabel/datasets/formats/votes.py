@@ -1,21 +1,19 @@
 """People's own votes: votes.csv, perhaps images.csv, and the images, a features.npy or neither."""
 
-from collections.abc import Set
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from everylabel.annotations.table import FOLDS, Indices, Annotations
-from everylabel.common.errors import InputError, and_more, suggest
+from everylabel.annotations.table import FOLDS, Indices
+from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
-from everylabel.common.spreadsheet import BLANKS, find_sheet, name_key, read_sheet
+from everylabel.common.spreadsheet import BLANKS, find_sheet, read_sheet
 from everylabel.datasets.annotation_sheets import as_annotations, find_images, one_spelling
 from everylabel.datasets.formats.table import read_hierarchy, read_labels
-from everylabel.datasets.prepared import FEATURES_FILE, ImageSet, listed_images
+from everylabel.datasets.prepared import FEATURES_FILE
 from everylabel.datasets.voted_images import VotedImages, require_workable
-
 
 
 def read_voted_images(

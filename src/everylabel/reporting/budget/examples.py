@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from everylabel.annotations.table import Indices, Matrix, Annotations, shares
+from everylabel.annotations.table import Annotations, Indices, Matrix, shares
 from everylabel.datasets.images import open_image
 from everylabel.reporting.about import About
 from everylabel.reporting.style import add_footnote, new_figure

@@ -1,0 +1,14 @@
+"""The functions behind `fit` and `votes` in the first release, which print what today's return."""
+
+from pathlib import Path
+
+from everylabel.features.photographs import ImageOptions
+from everylabel.tasks import fit, votes
+
+
+def run_fit(data: Path, out: Path | None, options: fit.FitOptions) -> None:
+    print(fit.outcome(fit.fit(data, out, options, print).facts, out) if out else fit.check(data, options))
+
+
+def run_votes(data: Path, out: Path, next_images: int | None, options: ImageOptions | None) -> None:
+    print(votes.votes(data, out, next_images=next_images, images=options).summary)
