@@ -14,8 +14,8 @@ def votes(
         int | None, Option("--next", metavar="N", min=1, help="List the N images most worth another vote.")
     ] = None,
     votes_only: Annotated[bool, Option("--votes-only", help="Use neither images nor features.")] = False,
-    backbone: Annotated[str | None, Option(help="A timm model. By default, resnet50.a1_in1k.")] = None,
-    weights: Annotated[Path | None, Option(help="A .safetensors file for it, in place of a download.")] = None,
+    backbone: Annotated[str | None, Option(help="A timm model or hf-hub:NAME. By default, DINOv2-S.")] = None,
+    weights: Annotated[Path | None, Option(help="A .safetensors file for it; alone, for resnet50.a1_in1k.")] = None,
     image_size: Annotated[int | None, Option(min=8, max=4096, help="In pixels. By default, 224.")] = None,
     cache: Annotated[Path | None, Option(help="For features and weights. By default, ~/.cache/everylabel.")] = None,
     encoding: Encoding = None,

@@ -7,7 +7,7 @@ from pathlib import Path
 from everylabel.common.errors import InputError
 from everylabel.features.cache import remembered_features
 from everylabel.features.projection import Features
-from everylabel.features.settings import BackboneSettings
+from everylabel.features.settings import PHOTOGRAPH_BACKBONE, BackboneSettings
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,11 @@ def photograph_features(
     """`digests` are from `inspect_images`. Downloads the weights where none are given."""
     from pooch import os_cache
 
-    from everylabel.features.backbones import download_weights
+    from everylabel.features.weights import download_weights
 
     usual, cache = BackboneSettings(), options.cache or os_cache("everylabel")
-    settings = BackboneSettings(
-        backbone=options.backbone or usual.backbone, image_size=options.image_size or usual.image_size
-    )
+    # Weights that are given alone are for the studies' default, as they always were.
+    backbone = options.backbone or (usual.backbone if options.weights else PHOTOGRAPH_BACKBONE)
+    settings = BackboneSettings(backbone=backbone, image_size=options.image_size or usual.image_size)
     weights = options.weights or download_weights(settings.backbone, cache / "weights")
     return remembered_features(paths, digests, settings, weights, cache), Extractor(settings, weights)

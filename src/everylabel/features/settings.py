@@ -6,10 +6,12 @@ from pydantic import Field
 
 from everylabel.common.settings import Settings
 
+PHOTOGRAPH_BACKBONE = "vit_small_patch14_dinov2.lvd142m"  # the default of `fit` and `votes`
+
 
 class BackboneSettings(Settings):
     backbone: str = "resnet50.a1_in1k"
-    """A timm model. The frozen regime uses a dataset's own features.npy instead, where there is one."""
+    """A timm model, or hf-hub:owner/model. The frozen regime uses a dataset's own features.npy, where there is one."""
     image_size: Annotated[int, Field(ge=8, le=4096)] = 224
     """Images are resized to a square of this many pixels."""
     crop_size: Annotated[int, Field(ge=8)] | None = None
