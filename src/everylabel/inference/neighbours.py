@@ -1,0 +1,71 @@
+"""Which images resemble each other, by their features and as far as their labels allow."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+
+from everylabel.features.projection import Features
+from everylabel.hierarchy.graph import Hierarchy, Indices
+
+DUPLICATE_DISTANCE = 0.08  # as a share of the distance within which a tenth of all pairs lie
+SMOOTHING_NEIGHBOURS = 5
+SHRINKAGE = 0.5  # added to each variance between neighbours, as a share of the mean variance
+REACH, WIDTH = 1.4, 0.7  # of the graph, and of its kernel: in neighbours, as shares of the images in a group
+_LEAST_GROUP = 15
+_CHUNK = 512
+
+
+def distinct_images(points: Features, priority: NDArray[np.float64], rng: np.random.Generator) -> Indices:
+    """One of each set of near-duplicates: the one with the highest priority."""
+    order = np.argsort(-priority, kind="stable")
+    points = _unit(points[order])
+    distances = 1 - points[rng.permutation(len(points))[:_CHUNK]] @ points[rng.permutation(len(points))[:_CHUNK]].T
+    least = 1 - max(DUPLICATE_DISTANCE * np.quantile(distances, 0.1), 1e-5)
+    is_kept = np.ones(len(points), bool)
+    for start in range(0, len(points), _CHUNK):
+        is_close = np.triu(points[start : start + _CHUNK] @ points[start:].T > least, 1)
+        for row in np.flatnonzero(is_close.any(axis=1)):
+            is_kept[start:] &= ~(is_close[row] & is_kept[start + row])
+    return np.sort(order[is_kept])
+
+
+def similarity_graph(tree: Hierarchy, points: Features, nodes: Indices, group_size: int) -> sparse.csr_array:
+    """Column i holds, from 1 down, how well each neighbour stands for image i. `group_size` images are about a class.
+
+    Images are neighbours only if one's node is at or above the other's.
+    """
+    distinct, positions = np.unique(nodes, return_inverse=True)
+    above = tree.ancestors[distinct][:, distinct]
+    related = (above + above.T).tocsr()
+
+    def nearest(points: Features, count: int) -> tuple[Indices, Features]:
+        count, parts = min(count, len(points)), []
+        for start in range(0, len(points), _CHUNK):
+            distances = 1 - points[start : start + _CHUNK] @ points.T
+            distances[~related[positions[start : start + _CHUNK]].toarray()[:, positions]] = np.inf
+            columns = np.argpartition(distances, count - 1, axis=1)[:, :count].copy()
+            parts.append((columns, np.take_along_axis(distances, columns, axis=1).clip(0)))
+        columns, distances = map(np.concatenate, zip(*parts, strict=True))
+        return np.where(np.isinf(distances), np.arange(len(points))[:, None], columns), distances
+
+    # What differs between close neighbours is pose and background, so those directions are made to count less.
+    points = _unit(points)
+    steps = (points[:, None] - points[nearest(points, SMOOTHING_NEIGHBOURS + 1)[0]]).reshape(-1, points.shape[1])
+    scatter = steps.T @ steps
+    ridge = SHRINKAGE * np.trace(scatter) / len(scatter) + 1e-6
+    factor = linalg.cholesky(scatter + np.float32(ridge) * np.eye(len(scatter), dtype=np.float32), lower=True)
+    points = _unit(linalg.solve_triangular(factor, points.T, lower=True).T)
+    points = _unit(points[nearest(points, SMOOTHING_NEIGHBOURS + 1)[0]].sum(axis=1))
+
+    group_size = max(group_size, _LEAST_GROUP)
+    columns, distances = nearest(points, int(REACH * group_size))
+    width = np.sort(distances, axis=1)[:, : int(WIDTH * group_size)]
+    width = np.where(np.isinf(width), 0, width).max(axis=1, keepdims=True) + 1e-6
+    starts = np.arange(len(points) + 1) * columns.shape[1]
+    graph = sparse.csc_array((np.exp(-distances / width).ravel(), columns.ravel(), starts), shape=(len(points),) * 2)
+    graph.sum_duplicates()
+    return graph.tocsr()
+
+
+def _unit(rows: Features) -> Features:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.float32(1e-12))

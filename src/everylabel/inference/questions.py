@@ -1,0 +1,106 @@
+"""Which images an expert should see next. An answer settles its own image, and the doubtful ones that resemble it.
+
+So questions are chosen greedily to cover the most doubt on a graph of neighbours (facility location). While whole
+classes lack a name, that picks a typical image of each. Once they have one, what is left is each image's own doubt.
+"""
+
+import heapq
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from everylabel.annotations.table import Annotations
+from everylabel.features.projection import Projection, check_features
+from everylabel.hierarchy.graph import Hierarchy, Indices
+from everylabel.inference.neighbours import distinct_images, similarity_graph
+from everylabel.inference.posterior import Posterior, Vector
+
+UNCONFIRMED = 0.3  # doubt that a coarse label keeps however sure the posterior is, which knows no unnamed class
+OVERRULED, DISPUTED = 0.5, 0.2  # the least worth of an answer, where a label is surely wrong or labels conflict
+SUSPECT = 0.3  # a label more likely wrong than this no longer says where the image belongs
+DIMENSIONS = 128
+_CANDIDATES, _PER_QUESTION = (4000, 12_000), 30
+
+
+def choose_questions(
+    tree: Hierarchy,
+    annotations: Annotations,
+    features: ArrayLike,
+    posterior: Posterior,
+    count: int,
+    *,
+    answered: NDArray[np.bool_] | None = None,
+    seed: int = 0,
+) -> Indices:
+    """Up to `count` images, the most valuable first. `posterior` is what `infer` makes of the other arguments.
+
+    None is `answered`, has an expert's annotation, or is a near-duplicate of such an image or of another question.
+    """
+    features, rng = check_features(features), np.random.default_rng(seed)
+    annotations = Annotations.of(tree, annotations)
+    answered = np.zeros(len(features), bool) if answered is None else answered.copy()
+    answered[annotations.image[annotations.is_trusted]] = True
+    nodes = np.where(posterior.wrong > SUSPECT, 0, posterior.given)
+    open_leaves = np.diff(tree.leaves_under.indptr)[nodes]
+    doubt = (1 - posterior.probabilities.max(axis=1)).clip(1e-6)
+    shared = np.where(answered, 0, doubt + UNCONFIRMED * (1 - 1 / open_leaves) * (1 - doubt))
+    own = np.maximum(doubt, np.maximum(OVERRULED * posterior.wrong, DISPUTED * is_disputed(tree, annotations)))
+
+    groups = max(count, len(tree.leaves))
+    size = max(int(np.clip(_PER_QUESTION * groups, *_CANDIDATES)), 2 * count)
+    rows, shared = _sample(shared, own, answered, open_leaves == 1, size, rng)
+    points = Projection.fit(sample := features[rows], DIMENSIONS)(sample)
+    kept = distinct_images(points, np.where(answered[rows], np.inf, (open_leaves[rows] == 1) + own[rows]), rng)
+    rows, shared = rows[kept], shared[kept]
+
+    graph = similarity_graph(tree, points[kept], nodes[rows], len(rows) // groups)
+    covered = graph[np.flatnonzero(open_leaves[rows] == 1)].max(axis=0).toarray() if 1 in open_leaves[rows] else 0
+    return rows[_cover(graph, shared, covered + np.zeros(len(rows)), own[rows], ~answered[rows], count)]
+
+
+def is_disputed(tree: Hierarchy, annotations: Annotations) -> NDArray[np.bool_]:
+    """Per image, whether its annotations contradict each other. A coarser one does not."""
+    finest = np.zeros(annotations.image_count, np.int64)
+    np.maximum.at(finest, annotations.image, annotations.label)  # a node comes after all that lie above it
+    is_apart = ~tree.covers(annotations.label, finest[annotations.image])
+    return np.bincount(annotations.image, is_apart, annotations.image_count) > 0
+
+
+def _sample(
+    shared: Vector, own: Vector, answered: NDArray[Any], is_precise: NDArray[Any], size: int, rng: np.random.Generator
+) -> tuple[Indices, Vector]:
+    """Images drawn by their doubt, with the doubt that each stands for (priority sampling), and some precise ones."""
+    if len(shared) <= size:
+        return np.arange(len(shared)), shared
+    worth = np.maximum(shared, own)
+    priority = np.where(answered, 0, worth / (1 - rng.random(len(worth))))
+    order = np.argsort(-priority)
+    drawn, threshold = order[:size], priority[order[size]]
+    weights = np.zeros(len(shared))
+    weights[drawn] = shared[drawn] * np.maximum(1, threshold / worth[drawn])
+    known = [rng.permutation(np.flatnonzero(mask))[: size // 4] for mask in (answered, is_precise)]
+    rows = np.unique(np.concatenate([drawn, *known]))
+    return rows, weights[rows]
+
+
+def _cover(
+    graph: sparse.csr_array, weights: Vector, covered: Vector, own: Vector, is_askable: NDArray[Any], count: int
+) -> Indices:
+    """Row j of `graph` says how far an answer about j settles each image. Gains only fall, so few are recomputed."""
+
+    def gain(image: int) -> float:
+        span = slice(graph.indptr[image], graph.indptr[image + 1])
+        others = graph.indices[span]
+        return own[image] + weights[others] @ np.maximum(graph.data[span] - covered[others], 0)
+
+    queue, chosen = sorted((-gain(image), image) for image in np.flatnonzero(is_askable).tolist()), list[int]()
+    while queue and len(chosen) < count:
+        image = heapq.heappop(queue)[1]
+        if queue and (loss := -gain(image)) > queue[0][0]:
+            heapq.heappush(queue, (loss, image))
+        else:
+            chosen.append(image)
+            covered = np.maximum(covered, graph[[image]].toarray()[0])
+    return np.array(chosen, np.int64)
