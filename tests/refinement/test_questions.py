@@ -1,14 +1,13 @@
 """Which images are put to an expert, on generated clusters."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from everylabel import Hierarchy
 from everylabel.annotations.table import Annotations
 from everylabel.inference import infer, questions
 from everylabel.inference.questions import choose_questions
-from everylabel.tasks.next_sheet import write_next
+from everylabel.tasks.next_sheet import next_sheet
 
 # Three families, of five species, three and one.
 FAMILY = dict(zip("abcdefghi", "XXXXXYYYZ", strict=True))
@@ -54,14 +53,13 @@ def test_poor_features_still_give_questions(features):
     assert 1 <= len(asked) == len(set(asked)) <= 5
 
 
-def test_the_sheet_names_each_kind_of_doubt_and_spares_what_an_expert_has_seen(tmp_path):
+def test_the_sheet_names_each_kind_of_doubt_and_spares_what_an_expert_has_seen():
     labels = np.where(np.isin(SPECIES, [5, 6]), COARSE, TRUTH)
     labels[[0, 9]] = TRUTH[8]
     votes = Annotations.of(TREE, labels).extended([1, 2, 9], [TRUTH[2], COARSE[2], TRUTH[9]], ["Bo", "Bo", "Eve"])
     votes = votes.trusting(["Eve"])
     names = [f"{number}.jpg" for number in range(270)]
-    write_next(tmp_path / "next.csv", TREE, names, votes, FEATURES, infer(TREE, votes, FEATURES), 270)
-    sheet = pd.read_csv(tmp_path / "next.csv")
+    sheet = next_sheet(TREE, names, votes, FEATURES, infer(TREE, votes, FEATURES), 270)
     assert list(sheet) == ["image", "label", "candidates", "reason"]
     sheet = sheet.assign(kind=sheet.reason.str.partition(":")[0], place=range(len(sheet))).set_index("image")
     assert list(sheet.kind[:2]) == ["Coarse"] * 2

@@ -1,7 +1,6 @@
 """next.csv: the images most worth an expert's time, in order."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from everylabel.annotations.table import Annotations
 from everylabel.common.log import log
-from everylabel.common.spreadsheet import write_csv
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference.posterior import Posterior
 from everylabel.inference.questions import choose_questions, is_disputed
@@ -19,8 +17,7 @@ MOST_CANDIDATES = 5
 _LEAST_PROBABILITY = 0.001  # of a candidate after the first two
 
 
-def write_next(
-    path: Path,
+def next_sheet(
     tree: Hierarchy,
     images: Sequence[str],
     annotations: Annotations,
@@ -29,12 +26,12 @@ def write_next(
     count: int,
     answered: NDArray[np.bool_] | None = None,
     seed: int = 0,
-) -> None:
+) -> pd.DataFrame:
     """An image that an expert has annotated counts as `answered` too."""
     annotations = Annotations.of(tree, annotations)
     chosen = choose_questions(tree, annotations, features, posterior, count, answered=answered, seed=seed)
     if len(chosen) < count:
-        log.info("%s lists %d images. The others are answered, or near-duplicates.", path.name, len(chosen))
+        log.info("There are only %d images to ask about. The others are answered, or near-duplicates.", len(chosen))
     own = annotations.of_images(chosen)
     disputed, labels = is_disputed(tree, own), pd.Series(own.label).groupby(own.image).unique()
     rows = []
@@ -44,7 +41,7 @@ def write_next(
         given = np.array([node for node in labels.get(position, ()) if node], np.int64)
         reason = _reason(tree, posterior, image, disputed[position])
         rows.append((images[image], _joined(tree, given), _joined(tree, candidates), reason))
-    write_csv(path, pd.DataFrame(rows, columns=["image", "label", "candidates", "reason"]))
+    return pd.DataFrame(rows, columns=["image", "label", "candidates", "reason"])
 
 
 def _joined(tree: Hierarchy, nodes: Indices) -> str:
