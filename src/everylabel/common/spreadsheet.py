@@ -109,8 +109,8 @@ def _readings(path: Path, *, first_bytes: int | None = None, max_rows: int | Non
         yield from _worksheets(path)
         return
     lines = io.StringIO(read_text(path, first_bytes), newline="").readlines()
-    if max_rows and len(lines) > max_rows + _HEADER_WITHIN:
-        raise InputError(f"{path.name} has {len(lines):,} lines, and the limit is {max_rows:,}. Keep those you need.")
+    if max_rows and len(lines) > max_rows and len(set(lines)) > max_rows:
+        raise InputError(f"{path.name} has more than {max_rows:,} rows, which is the limit. Keep those that you need.")
     csv.field_size_limit(2**31 - 1)  # exports hold whole JSON documents in a cell
     for separator in _SEPARATORS:
         yield _csv_rows(path, lines, separator, is_quiet=bool(first_bytes))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -14,9 +16,9 @@ from scipy import sparse
 
 from everylabel.common.errors import InputError, and_more, suggest
 from everylabel.common.files import read_json, require_version, write_json
+from everylabel.common.text import reading_as
+from everylabel.hierarchy.conventions import ADDED_ROOT, MAX_NODES
 
-ADDED_ROOT = "(root)"
-MAX_NODES = 500_000
 MAX_LEVELS = 100
 FORMAT_VERSION = 1
 
@@ -75,11 +77,14 @@ class Hierarchy:
         """From (child, parent) pairs in any order. Several top nodes go under an added root."""
         import networkx as nx
 
-        graph = nx.DiGraph()
-        for child, parent in edges:
-            graph.add_edge(str(parent), str(child))
-            if len(graph) > MAX_NODES:
+        seen, downward = set[str](), []
+        for child, parent in edges:  # counted first, since building the graph takes ten times as long
+            downward.append(edge := (str(parent), str(child)))
+            seen.update(edge)
+            if len(seen) > MAX_NODES:
                 raise InputError(f"The hierarchy has more than {MAX_NODES:,} nodes, which is the limit.")
+        graph = nx.DiGraph()
+        graph.add_edges_from(downward)
         tops = [node for node, parent_count in graph.in_degree if parent_count == 0]
         if len(tops) > 1:
             graph.add_edges_from((ADDED_ROOT, top) for top in tops if top != ADDED_ROOT)
@@ -99,20 +104,24 @@ class Hierarchy:
         return cls(nodes, parents, names, ranks, other_names)
 
     @classmethod
-    def read(cls, path: str | Path) -> Hierarchy:
-        """From a spreadsheet (CSV or xlsx), or from the JSON that `write` makes."""
+    def read(cls, path: str | Path, *, encoding: str | None = None) -> Hierarchy:
+        """From a spreadsheet (CSV or xlsx), another program's JSON, or the JSON that `write` makes."""
         path = Path(path)
-        if path.suffix == ".json":
-            stored = read_json(path)
-            require_version(path, stored.get("version"), FORMAT_VERSION)
-            return cls(
-                stored["nodes"], stored["parents"], stored["names"], stored.get("ranks"), stored.get("other_names", ())
-            )
-        from everylabel.hierarchy.taxonomy import read_edges
+        if path.suffix.lower() == ".json":
+            stored: Any = None
+            with suppress(ValueError):  # the reader of other programs' files says what is wrong
+                stored = read_json(path)
+            if _is_ours(stored):
+                require_version(path, stored["version"], FORMAT_VERSION)
+                optional = stored.get("names"), stored.get("ranks"), stored.get("other_names", ())
+                return cls(stored["nodes"], stored["parents"], *optional)
+        from everylabel.hierarchy.taxonomy import read_taxonomy  # pandas is slow to import, and jobs need only JSON
 
-        edges = read_edges(path)
+        with reading_as(encoding):
+            taxonomy = read_taxonomy(path)
+        taxonomy.report()
         try:
-            return cls.from_edges(edges)
+            return cls.from_edges(taxonomy.edges, None, taxonomy.ranks, taxonomy.other_names)
         except InputError as error:
             raise InputError(f"{path.name}: {error}") from None
 
@@ -128,8 +137,12 @@ class Hierarchy:
         return {node: rank for node, rank in zip(self.nodes, self.ranks, strict=True) if rank}
 
     def index(self, ids: Iterable[Any]) -> Indices:
-        """Node indices for string ids. An empty id means the root."""
+        """Node indices for string ids, or for other names that only one node has. An empty id means the root."""
         texts = [str(node) for node in ids]
+        if not self._position.keys() >= set(texts):
+            owners = Counter(name for name, _ in self.other_names)
+            meant = {name: node for name, node in self.other_names if owners[name] == 1 and name not in self._position}
+            texts = [meant.get(text, text) for text in texts]
         if unknown := list(dict.fromkeys(text for text in texts if text and text not in self._position)):
             raise InputError(
                 f'"{unknown[0]}" is not in the hierarchy.{suggest(unknown[0], self.nodes)}'
@@ -185,6 +198,13 @@ class Hierarchy:
 
     def __repr__(self) -> str:
         return f"Hierarchy({len(self)} nodes, {len(self.leaves)} leaves, depth {self.depth.max()})"
+
+
+def _is_ours(stored: Any) -> bool:
+    """Other programs' JSON has versions too, which no upgrade of ours would help with."""
+    if not (isinstance(stored, dict) and isinstance(stored.get("version"), int)):
+        return False
+    return len(stored) == 1 or {"nodes", "parents"} <= set(stored)
 
 
 def draw_from_rows(relation: sparse.csr_array, rows: Indices, rng: np.random.Generator) -> Indices:

@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from everylabel.common.errors import InputError, and_more, suggest
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import BLANKS, name_key
+from everylabel.hierarchy.conventions import OTHER
 from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.hierarchy.names import determined_part, without_qualifier
+from everylabel.hierarchy.names import UNIDENTIFIED, determined_part, is_authorship, parse_scientific, without_qualifier
+from everylabel.hierarchy.notation import read_notation
 
 UNKNOWN = -1
 _MOST_EXPLAINED = 5
@@ -25,12 +27,13 @@ def rules_out_a_leaf(tree: Hierarchy, labels: Indices) -> NDArray[np.bool_]:
 
 
 class LabelMatcher:
-    """Tries the exact id, then the id spelled loosely, then other names for a node, then "Larus sp." for Larus."""
+    """Tries the exact id, then the id spelled loosely, then other names for a node, then field notation."""
 
     def __init__(self, tree: Hierarchy, other_names: Iterable[tuple[str, str]] = ()):
         self.tree = tree
         self.exact = {node: index for index, node in enumerate(tree.nodes)}
-        self.other_names = {(name, self.exact[node]) for name, node in other_names if node in self.exact}
+        named = (*tree.other_names, *other_names)
+        self.other_names = {(name, self.exact[node]) for name, node in named if node in self.exact}
 
     def match(self, labels: Iterable[str]) -> Indices:
         """Node indices, with `UNKNOWN` where a label fits no node or several."""
@@ -39,14 +42,18 @@ class LabelMatcher:
         return np.array([nodes[0] if len(nodes) == 1 else UNKNOWN for nodes in fits], dtype=np.int64)[codes]
 
     def candidates(self, label: str) -> list[int]:
-        if label in self.exact:
-            return [self.exact[label]]
-        key = name_key(label)
-        for wanted in (key, determined_part(label)):
-            for table in self._tables:
-                if wanted and wanted in table:
-                    return sorted(table[wanted])
-        return [0] if key in BLANKS else []
+        if nodes := self.named(label):
+            return nodes
+        if (key := name_key(label)) in BLANKS or key in UNIDENTIFIED:
+            return [0]
+        return read_notation(label, self.tree, self.named)
+
+    def named(self, name: str) -> list[int]:
+        """The nodes that have this name, or for which it is "Larus sp."."""
+        if name in self.exact:
+            return [self.exact[name]]
+        keys = filter(None, (name_key(name), determined_part(name)))
+        return next((sorted(table[key]) for key in keys for table in self._tables if key in table), [])
 
     def explain(self, label: str, where: str) -> str:
         """Why a label is unknown, and what to write instead."""
@@ -68,13 +75,19 @@ class LabelMatcher:
     def _derived_names(self) -> Iterator[tuple[str, int]]:
         plain_names = set(map(without_qualifier, self.tree.nodes))
         starts, parents = self.tree.parents.indptr, self.tree.parents.indices
+        for name, node in (*self.exact.items(), *self.other_names):
+            words, author = parse_scientific(name)
+            is_shortened = words and " ".join(words) != name and not name.endswith(OTHER)
+            if is_shortened and (is_authorship(author) or len(words) > 1):
+                yield " ".join(words), node
         for node, name in enumerate(self.tree.nodes):
-            yield without_qualifier(name), node
+            if not name.endswith(OTHER):
+                yield without_qualifier(name), node
             genus, _, epithet = name.partition(" ")
             if genus in plain_names and epithet[:1].islower():
                 yield from ((epithet, node), (f"{genus[0]}. {epithet}", node))
             if starts[node + 1] - starts[node] == 1:  # a binomial, where the taxonomy holds only the epithet
-                yield f"{self.tree.nodes[parents[starts[node]]]} {name}", node
+                yield f"{self.tree.nodes[parents[starts[node]]]} {without_qualifier(name)}", node
 
 
 def match_labels(
@@ -89,6 +102,7 @@ def match_labels(
     """Node indices for a sheet's column. With `skip_unknown`, an unknown label is reported and gives `UNKNOWN`."""
     matcher = LabelMatcher(tree, other_names)
     nodes = matcher.match(labels)
+    _report_notation(matcher, labels[nodes > 0], labels_file)
     unknown = labels[nodes == UNKNOWN].drop_duplicates()
     if unknown.empty:
         return nodes
@@ -103,3 +117,12 @@ def match_labels(
         )
     log.warning("%s\nImages left out for an unknown label: %d.", faults, (nodes == UNKNOWN).sum())
     return nodes
+
+
+def _report_notation(matcher: LabelMatcher, labels: pd.Series, path: Path) -> None:
+    read = [label for label in labels.unique() if not matcher.named(label)]
+    if read:
+        meanings = (
+            f'"{label}" as {matcher.tree.nodes[matcher.candidates(label)[0]]}' for label in read[:_MOST_EXPLAINED]
+        )
+        log.info("%s: read %s.%s", path.name, ", ".join(meanings), and_more(len(read) - _MOST_EXPLAINED + 1, "label"))

@@ -1,82 +1,98 @@
-"""Turns a checklist with a column per rank into relations."""
+"""Turns a checklist with a column per rank into lineages."""
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import cache, lru_cache
 from pathlib import Path
 
 import pandas as pd
 
 from everylabel.common.errors import InputError, and_more
-from everylabel.common.spreadsheet import BLANKS, fold, name_key
-from everylabel.hierarchy.names import determined_part, without_qualifier
+from everylabel.common.spreadsheet import name_key
+from everylabel.hierarchy.checklists import LATIN_COLUMNS, PARENT_IDS, Entry, column_key, complete_entries, first_column
+from everylabel.hierarchy.lineages import GENUS, RANK, RANK_NAMES, RANK_ORDER, SPECIES, Lineage, Merged, merge_lineages
+from everylabel.hierarchy.names import determined_part, is_placeholder, without_qualifier
 
-RANKS = (
-    *("domain", "superkingdom", "kingdom", "subkingdom", "phylum"),
-    *("division", "subphylum", "superclass", "class", "subclass", "infraclass", "superorder", "order", "suborder"),
-    *("infraorder", "parvorder", "superfamily", "family", "subfamily", "tribe", "subtribe", "genus", "subgenus"),
-    *("species", "subspecies", "variety"),
-)
+# A column with one of the other names is seldom a rank.
+RANKS = tuple(rank for rank in RANK_ORDER if rank not in ("section", "subsection", "complex", "hybrid", "form"))
 _CATEGORIES = ("supercategory", "category", "subcategory")
 _STANDS_IN_FOR = {
-    "specificepithet": "species",
-    "epithet": "species",
-    "scientificname": "species",
-    "latinname": "species",
+    **dict.fromkeys(("specificepithet", "epithet", *LATIN_COLUMNS), "species"),
+    **{spelling.format(rank): rank for rank in RANKS for spelling in ("{}name", "{}sciname", "taxon{}name")},
     "infraspecificepithet": "subspecies",
+    "order1": "order",
 }
-_LATIN_COLUMNS = ("scientificname", "latinname")
 _NUMBERED = re.compile(r"(?:level|rank|l)(\d+)")
-_NO_NAME = BLANKS | {"incertae sedis", "unranked", "not assigned"}
-
-
-@dataclass
-class _Node:
-    """What the rows so far have said about a name."""
-
-    name: str
-    rank: int
-    line: int
-    parents: dict[str, int]  # by key, with the line that first said so
-
-
-def column_key(column: str) -> str:
-    return re.sub(r"[\W_]", "", column)
 
 
 def rank_columns(header: Iterable[str]) -> dict[str, str]:
     """Each rank's column, from the top rank down, whatever their order in the file. Empty unless there are several."""
     columns = {column_key(column): column for column in header}
-    for other, rank in (_STANDS_IN_FOR | {f"{rank}name": rank for rank in RANKS}).items():
+    for other, rank in _STANDS_IN_FOR.items():
         if other in columns:
             columns.setdefault(rank, columns[other])
     numbered = sorted((int(match[1]), key) for key in columns if (match := _NUMBERED.fullmatch(key)))
     # Beside biological ranks, a "category" is more likely the Red List's.
-    schemes = [RANKS, [key for _, key in numbered], (*_CATEGORIES, *RANKS)]
+    schemes = [RANKS, [key for _, key in numbered], (*_CATEGORIES, *RANKS), ("supercategory", "name")]
     found = ({rank: columns[rank] for rank in scheme if rank in columns} for scheme in schemes)
     return next((ranks for ranks in found if len(ranks) > 1), {})
 
 
-def read_ranks(sheet: pd.DataFrame, path: Path) -> tuple[list[tuple[str, str]], list[str], str]:
-    """(child, parent) pairs in which a top node's parent is empty, the node that each row is about, and a note."""
-    columns = rank_columns(sheet.columns)
-    table = pd.DataFrame({rank: sheet[column].map(_name) for rank, column in columns.items()}, dtype=object)
+def is_checklist(header: Iterable[str]) -> bool:
+    keys = set(map(column_key, header))
+    return bool(rank_columns(header) or keys & set(LATIN_COLUMNS) or ("name" in keys and keys & set(PARENT_IDS)))
+
+
+def read_ranks(sheet: pd.DataFrame, path: Path) -> tuple[Merged, dict[float, str], str]:
+    """The tree, in which each row ends at the node that it is about, the names of its ranks, and a note."""
+    columns, latin = rank_columns(sheet.columns), first_column(sheet, LATIN_COLUMNS)
+    if "category" in columns and set(sheet[columns["category"]].str.lower()) & {"species"}:
+        columns = {}  # eBird's kinds of rows
+    clean = cache(_name)
+    table = pd.DataFrame(
+        {rank: sheet[column].map(clean) for rank, column in columns.items()}, sheet.index, dtype=object
+    )
     table = table.loc[:, (table != "").any()]
     if "order" in table and table.order.str.isdigit().all() and table.order.is_unique:
         table = table.drop(columns="order")  # it numbers the rows
-    note = f"{path.name} has the ranks {', '.join(table.columns)}."
+    note = f"{path.name} has the ranks {', '.join(map(_rank_name, table))}." if len(table.columns) else ""
     if _is_outline(table):
         note += f" It names each {table.columns[0]} once, so blanks that start a row repeat the row above."
         table = _filled_down(table)
+
+    species_column = column_key(columns.get("species", ""))
+    if species_column in LATIN_COLUMNS:
+        table = table.drop(columns="species", errors="ignore")
+    names, is_latin = [""] * len(sheet), False
     if "species" in table:
-        table = _with_whole_species_names(table, is_latin=column_key(columns["species"]) in _LATIN_COLUMNS)
+        table, is_latin = _with_whole_species_names(table)
         note += _note_on_lone_epithets(table)
-    nodes, subjects = _collect(table, path)
-    return _relations(nodes, path), subjects, note
+        names = table.species.tolist() if is_latin else names
+    if any(latin) and set(columns) <= set(RANKS) and species_column in (*LATIN_COLUMNS, "specificepithet", ""):
+        names, is_latin = [clean(whole) or joined for whole, joined in zip(latin, names, strict=True)], True
+    elif "species" not in table and "name" not in table:
+        plain = list(map(clean, first_column(sheet, ("name",))))
+        is_latin = "genus" in table and any(map(str.startswith, plain, table.genus + " "))
+        names = plain if is_latin or any(first_column(sheet, PARENT_IDS)) else names
+
+    numbers = [RANK.get(rank, position - table.shape[1]) for position, rank in enumerate(table)]
+    entries = [
+        Entry(line, {number: cell for number, cell in zip(numbers, cells, strict=True) if cell}, name)
+        for (line, *cells), name in zip(table.itertuples(), names, strict=True)
+    ]
+    warnings = complete_entries(entries, sheet, path, is_latin=is_latin)
+    rank_names = RANK_NAMES | {number: _rank_name(rank) for number, rank in zip(numbers, table, strict=True)}
+    merged = merge_lineages(_lineages(entries, path), rank_names)
+    return replace(merged, warnings=warnings + merged.warnings), rank_names, note
 
 
 def _name(cell: str) -> str:
-    return "" if fold(cell) in _NO_NAME else " ".join(cell.split())
+    return "" if is_placeholder(cell) else " ".join(cell.split())
+
+
+def _rank_name(key: str) -> str:
+    return _NUMBERED.sub(r"level \1", key) if _NUMBERED.fullmatch(key) else key
 
 
 def _is_outline(table: pd.DataFrame) -> bool:
@@ -96,31 +112,28 @@ def _filled_down(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, index=table.index, columns=table.columns, dtype=object)
 
 
-def _with_whole_species_names(table: pd.DataFrame, *, is_latin: bool) -> pd.DataFrame:
-    """Epithets become binomials, so that two genera may share one, and a binomial supplies a missing genus."""
+def _with_whole_species_names(table: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
+    """Epithets become binomials, so that two genera may share one, and a binomial supplies a missing genus.
+
+    Also says whether the names are scientific ones.
+    """
     table = table.copy()
     if "genus" not in table:
         table.insert(list(table).index("subgenus" if "subgenus" in table else "species"), "genus", "")
-    if is_latin:  # such a column also names the rows about a genus or a family
-        keys = table.map(name_key)
-        table["species"] = table.species.mask(
-            keys.loc[:, :"species"].iloc[:, :-1].eq(keys.species, axis=0).any(axis=1), ""
-        )
     first_words = table.species.map(lambda name: name.partition(" ")[0] if " " in name else "")
-    is_genus = first_words.isin(set(table.genus)) | is_latin
-    table["genus"] = table.genus.mask((table.genus == "") & is_genus, first_words)
-
-    table["genus"] = table.genus.groupby(table.genus.map(name_key)).transform("first")  # one spelling for each
+    table["genus"] = table.genus.mask((table.genus == "") & first_words.isin(set(table.genus)), first_words)
+    table["genus"] = table.genus.groupby(table.genus.map(cache(name_key))).transform("first")  # one spelling for each
 
     # A column of common names may be in lower case too, but few of those are single words.
     named = [(genus, name) for genus, name in zip(table.genus, table.species, strict=True) if genus and name]
     latin = sum(genus[0].isupper() and (" " not in name or _without(genus, name) != name) for genus, name in named)
-    if 2 * latin > len(named):
-        above = table.genus
-        for rank in [rank for rank in ("species", "subspecies", "variety") if rank in table]:
-            table[rank] = [_joined(*pair) for pair in zip(above, table[rank], strict=True)]
-            above = table[rank].where(table[rank] != "", above)
-    return table
+    if 2 * latin <= len(named):
+        return table, False
+    above = table.genus
+    for rank in [rank for rank in ("species", "subspecies", "variety") if rank in table]:
+        table[rank] = [_joined(*pair) for pair in zip(above, table[rank], strict=True)]
+        above = table[rank].where(table[rank] != "", above)
+    return table, 2 * sum(" " in name for name in table.species) > len(named)
 
 
 def _note_on_lone_epithets(table: pd.DataFrame) -> str:
@@ -152,50 +165,48 @@ def _joined(upper: str, name: str) -> str:
     return f"{without_qualifier(upper)} {epithet}" if epithet[:1].islower() else name
 
 
-def _collect(table: pd.DataFrame, path: Path) -> tuple[dict[str, _Node], list[str]]:
-    nodes: dict[str, _Node] = {}
-    subjects, ranks, namesakes = [], list(table.columns), {}
-    for line, *cells in table.itertuples():
-        above, seen = "", {""}
-        for rank, cell in enumerate(cells):
-            key = name_key(cell)
-            if key and key == above and ranks[rank] == "species":
-                namesakes[key] = line
-            # A name that is repeated to the right, or "Larus sp." under Larus, says nothing new.
-            if key in ("", above) or determined_part(cell) in seen:
-                continue
-            node = nodes.setdefault(key, _Node(cell, rank, line, {}))
-            if node.rank != rank:
-                places = f'in the column "{ranks[rank]}" here, and in "{ranks[node.rank]}" on line {node.line}'
-                raise _two_places(path, line, cell, places, ranks[rank])
-            if above:
-                node.parents.setdefault(above, line)
+def _lineages(entries: list[Entry], path: Path) -> list[Lineage]:
+    key = cache(name_key)
+    plain = [_without_repeats(entry.lineage()) for entry in entries]
+    taxa = [lineage for entry, lineage in zip(entries, plain, strict=True) if entry.is_taxon]
+    paths = {lineage[: depth + 1] for lineage in taxa for depth in range(len(lineage))}
+    path_to = {(path[-1][0], key(path[-1][1])): path for path in sorted(paths)}
+    inner = {(rank, key(name)) for path in paths for rank, name in path[-2:-1]}
+    lineages = []
+    for entry, lineage in zip(entries, plain, strict=True):
+        if not entry.is_taxon:
+            known = (path_to.get((rank, key(name))) for rank, name in reversed(lineage))
+            lineage = lineage if lineage in paths else next(filter(None, known), ())
+        elif lineage and (lineage[-1][0], key(lineage[-1][1])) in inner:
+            lineage += _namesake_leaf(entry, *lineage[-1], path)
+        lineages.append(lineage)
+    return lineages
+
+
+def _without_repeats(lineage: Lineage) -> Lineage:
+    """A name that is repeated to the right, or "Larus sp." under Larus, says nothing new."""
+    kept, seen, above = [], {""}, ""
+    for rank, name in lineage:
+        key, determined = _keys(name)
+        if key != above and determined not in seen:
+            kept.append((rank, name))
             above = key
             seen |= {key, without_qualifier(key)}
-        subjects.append(nodes[above].name if above else "")
-    # Anhinga may stand for both the genus and its only species, but not for one of several.
-    for key in (parent for node in nodes.values() for parent in node.parents if parent in namesakes):
-        places = f"both a species and the {ranks[nodes[key].rank]} of other species"
-        raise _two_places(path, namesakes[key], nodes[key].name, places, "species")
-    return nodes, subjects
+    return tuple(kept)
 
 
-def _relations(nodes: dict[str, _Node], path: Path) -> list[tuple[str, str]]:
-    """Each name goes under the lowest parent that any row gives it. Rows with blanks name that one's ancestors."""
-    parent_of = {key: max(node.parents, key=lambda key: nodes[key].rank, default="") for key, node in nodes.items()}
-    for key, node in sorted(nodes.items(), key=lambda item: item[1].rank):
-        ancestors = [parent_of[key]]
-        while ancestors[-1]:
-            ancestors.append(parent_of[ancestors[-1]])
-        for other in (parent for parent in node.parents if parent not in ancestors):
-            (first, one), (line, another) = sorted((node.parents[p], nodes[p].name) for p in (ancestors[0], other))
-            places = f'under "{another}" here, and under "{one}" on line {first}'
-            raise _two_places(path, line, node.name, places, another)
-    return [(node.name, nodes[parent_of[key]].name if parent_of[key] else "") for key, node in nodes.items()]
+@lru_cache(2**14)
+def _keys(name: str) -> tuple[str, str | None]:
+    return name_key(name), determined_part(name)
 
 
-def _two_places(path: Path, line: int, name: str, places: str, qualifier: str) -> InputError:
-    return InputError(
-        f'{path.name}, line {line}: "{name}" is {places}. If two things share the name, rename one, as in '
-        f'"{name} ({qualifier})", here and in the labels. If not, correct the row.'
-    )
+def _namesake_leaf(entry: Entry, rank: float, name: str, path: Path) -> Lineage:
+    """The member that a row names like its group, which has others. Above a genus, such a row is only filled up."""
+    repeats = [(lower, cell) for lower, cell in entry.lineage() if lower > rank and name_key(cell) == name_key(name)]
+    if repeats and rank == GENUS and repeats[-1][0] == SPECIES:
+        raise InputError(
+            f'{path.name}, line {entry.line}: "{name}" is both a species and the genus of other species. If two things '
+            f'share the name, rename one, as in "{name} (species)", here and in the labels. If not, empty that cell.'
+        )
+    is_latin = rank >= 0 and name.isalpha() and name.istitle()
+    return () if is_latin else tuple(repeats[:1])

@@ -1,20 +1,31 @@
-"""Reads a taxonomy that someone keeps in a spreadsheet: as `child, parent`, or with a column per rank."""
+"""Reads a taxonomy as someone keeps or publishes it: `child, parent`, a checklist, or another program's JSON."""
 
+import re
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from everylabel.common.errors import InputError
+from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import BLANKS, name_key, read_sheet
-from everylabel.hierarchy.graph import ADDED_ROOT
+from everylabel.common.text import read_users_json
+from everylabel.hierarchy.checklists import LATIN_COLUMNS, column_key, first_column
+from everylabel.hierarchy.conventions import ADDED_ROOT, MAX_NODES
+from everylabel.hierarchy.json_trees import as_records, nested_paths
+from everylabel.hierarchy.lineages import Merged, merge_lineages, unranked
 from everylabel.hierarchy.names import determined_part
-from everylabel.hierarchy.ranks import column_key, rank_columns, read_ranks
+from everylabel.hierarchy.ranks import is_checklist, rank_columns, read_ranks
 
-_OTHER_NAMES = ("commonname", "englishname", "vernacularname", "scientificname", "latinname", "synonym", "synonyms")
+_OTHER_NAMES = (
+    *("commonname", "englishname", "vernacularname", "primarycomname", "speciescode", "synonym", "synonyms"),
+    *LATIN_COLUMNS,
+)
 _RANK_HEADER = ", nor one with a column per rank (such as family, genus, species; or level 1, level 2)"
+_SHORTEST_MISSPELT = 5  # letters; shorter names differ by one all the time
 
 
 @dataclass(frozen=True)
@@ -22,36 +33,116 @@ class Taxonomy:
     edges: list[tuple[str, str]]  # child, parent
     other_names: list[tuple[str, str]]  # a common name or synonym, and its node
     note: str  # how the file was understood, where there was a choice
+    ranks: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)  # what may be a mistake in the file
+
+    def report(self) -> None:
+        if self.note:
+            log.info("%s", self.note)
+        for warning in self.warnings:
+            log.warning("%s", warning)
 
 
 def read_taxonomy(path: Path) -> Taxonomy:
-    sheet = read_sheet(
-        path, ["child", "parent"], also_accept=lambda header: bool(rank_columns(header)), alternative=_RANK_HEADER
-    )
-    if sheet.empty:
-        raise InputError(f"{path.name} has no rows below its header.")
-    has_pairs = {"child", "parent"} <= set(sheet)
-    pairs, subjects, note = (*_read_pairs(sheet, path), "") if has_pairs else read_ranks(sheet, path)
-    edges = list(dict.fromkeys((child, parent) for child, parent in pairs if parent))
-    linked = {node for edge in edges for node in edge}
-    edges += [(top, ADDED_ROOT) for top in dict.fromkeys(child for child, _ in pairs) if top not in linked]
-    other_names = [
-        (name.strip(), node)
-        for column in sheet
-        if column_key(column) in _OTHER_NAMES
-        for cell, node in zip(sheet[column], subjects, strict=True)
-        for name in cell.split(";")
-        if node and name_key(name) not in BLANKS
-    ]
-    return Taxonomy(edges, other_names, note)
+    if path.suffix.lower() == ".json":
+        taxonomy = _from_json(read_users_json(path), path)
+    else:
+        columns = ["child", "parent"]
+        sheet = read_sheet(path, columns, also_accept=is_checklist, alternative=_RANK_HEADER, max_rows=MAX_NODES)
+        taxonomy = _from_sheet(sheet, path)
+    warnings = taxonomy.warnings + _stray_roots(taxonomy.edges)
+    return replace(taxonomy, warnings=[f"{path.name}: {warning}" for warning in warnings])
 
 
 def read_edges(path: Path) -> list[tuple[str, str]]:
     """The (child, parent) pairs."""
     taxonomy = read_taxonomy(path)
-    if taxonomy.note:
-        log.info("%s", taxonomy.note)
+    taxonomy.report()
     return taxonomy.edges
+
+
+def _from_json(value: Any, path: Path) -> Taxonomy:
+    if (records := as_records(value)) is not None:
+        if "child" not in records and "parent" in records:
+            has_ids = "id" in records and records.parent.isin(set(records.id)).any() and "name" in records
+            records = records.rename(columns={"parent": "parent_id"} if has_ids else {"name": "child"})
+        if {"child", "parent"} <= set(records) or is_checklist(list(records)):
+            return _from_sheet(records, path)
+    try:
+        paths = [] if records is not None else list(nested_paths(value))
+    except ValueError:
+        paths = []
+    if not paths or not all(map(all, paths)):
+        raise InputError(
+            f'{path.name} holds no tree of a known layout. Give nested objects with a "name" and "children", or '
+            "records with a field per rank, or save it as a CSV file with the columns child and parent."
+        )
+    return _from_merged(merge_lineages(list(map(unranked, paths)), {}), {})
+
+
+def _from_sheet(sheet: pd.DataFrame, path: Path) -> Taxonomy:
+    if sheet.empty:
+        raise InputError(f"{path.name} has no rows below its header.")
+    if {"child", "parent"} <= set(sheet):
+        pairs, subjects = _read_pairs(sheet, path)
+        ranks = {
+            node: rank.lower() for node, rank in zip(subjects, first_column(sheet, ("rank",)), strict=True) if rank
+        }
+        taxonomy, spelled = Taxonomy(_edges(pairs), [], "", ranks), "child"
+    else:
+        merged, rank_names, note = read_ranks(sheet, path)
+        subjects, spelled = merged.ends, rank_columns(sheet.columns).get("species", "")
+        taxonomy = replace(_from_merged(merged, rank_names), note=note)
+    other_names = [
+        (name, node or ADDED_ROOT)
+        for column in sheet
+        if column_key(column) in _OTHER_NAMES or column == spelled
+        for cell, node in zip(sheet[column].tolist(), subjects, strict=True)
+        if cell != node and (column != spelled or (" " in cell and node))
+        for name in map(str.strip, [cell] if column_key(column) in LATIN_COLUMNS else cell.split(";"))
+        if name.lower() not in BLANKS
+    ]
+    return replace(taxonomy, other_names=list(dict.fromkeys(other_names)))
+
+
+def _from_merged(merged: Merged, rank_names: Mapping[float, str]) -> Taxonomy:
+    ranks = {node: rank_names[rank] for node, rank in merged.ranks.items() if rank in rank_names}
+    return Taxonomy(_edges(list(merged.parents.items())), [], "", ranks, merged.warnings)
+
+
+def _edges(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """From pairs in which a top node's parent is empty."""
+    edges = list(dict.fromkeys((child, parent) for child, parent in pairs if parent))
+    linked = {node for edge in edges for node in edge}
+    return edges + [(top, ADDED_ROOT) for top in dict.fromkeys(child for child, _ in pairs) if top not in linked]
+
+
+def _stray_roots(edges: list[tuple[str, str]]) -> list[str]:
+    """Top nodes that differ from another node only in punctuation, or from another group in one letter."""
+    children, parents = {child for child, _ in edges}, dict.fromkeys(parent for _, parent in edges)
+    tops = [parent for parent in parents if parent not in children and parent != ADDED_ROOT]
+    if len(tops) < 2:
+        return []
+
+    def likenesses(name: str) -> list[str]:
+        letters = re.sub(r"[\W_]", "", name.casefold())
+        may_be_misspelt = name in parents and letters.isalpha() and len(letters) >= _SHORTEST_MISSPELT
+        return [letters, *(letters[:cut] + letters[cut + 1 :] for cut in range(len(letters) * may_be_misspelt))]
+
+    top_like = {likeness: top for top in tops for likeness in likenesses(top) if likeness}
+    strays = {
+        top: node
+        for node in dict.fromkeys(node for edge in edges for node in edge)
+        for top in map(top_like.get, likenesses(node))
+        if top and top != node
+    }
+    if not strays:
+        return []
+    top, node = next(iter(strays.items()))
+    return [
+        f'"{top}" has no parent, so it is a second root. If it is meant to be "{node}", spell them alike.'
+        + and_more(len(strays), "such root")
+    ]
 
 
 def _read_pairs(sheet: pd.DataFrame, path: Path) -> tuple[list[tuple[str, str]], list[str]]:
@@ -62,8 +153,10 @@ def _read_pairs(sheet: pd.DataFrame, path: Path) -> tuple[list[tuple[str, str]],
 
     # Some exports make the top node its own parent.
     placed = {child for child, parent in pairs if parent not in ("", child)}
+    has_children = {parent for child, parent in pairs if parent not in ("", child)}
+    other_tops = has_children - placed - {child for child, parent in pairs if child == parent}
     for line, (child, parent) in zip(sheet.index, pairs, strict=True):
-        if child == parent and child in placed:
+        if child == parent and (child in placed or (other_tops and child in has_children)):
             raise InputError(
                 f'{path.name}, line {line}: "{child}" is its own parent, which makes a cycle. Remove the row or, if '
                 f'two things share the name, rename one, as in "{child} (species)", here and in the labels.'

@@ -119,18 +119,19 @@ def test_an_epithet_without_a_genus_is_pointed_out(read, caplog):
     assert 'Line 4: "canus" has no genus' in caplog.text
 
 
-def test_a_homonym_is_refused_and_the_advice_works(read):
-    text = "family,genus,species\nSulidae,Morus,bassanus\nMoraceae,{},alba\n"
-    with pytest.raises(InputError, match=r'line 3: "Morus" is under "Moraceae".*line 2.*"Morus \(Moraceae\)"'):
-        read(text.format("Morus"))
-    assert ("Morus alba", "Morus (Moraceae)") in read(text.format("Morus (Moraceae)")).edges()
+@pytest.mark.parametrize("mulberries", ["Morus", "Morus (Moraceae)"])
+def test_a_homonym_is_two_nodes(read, mulberries):
+    tree = read(f"family,genus,species\nSulidae,Morus,bassanus\nMoraceae,{mulberries},alba\n")
+    assert ("Morus alba", "Morus (Moraceae)") in tree.edges()
+    assert tree.nodes[tree.lowest_common_ancestor(*tree.index(["Morus alba", "Morus bassanus"]))[0]] == "(root)"
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("genus,species\nAnhinga,Anhinga\nAnhinga,Darter\nSula,Booby\n", r"line 2.*Anhinga \(species\)"),
-        ("family,genus\nOther,Larus\nAnatidae,Other\n", r'line 3: "Other" is in the column "genus".*line 2'),
+        ("child,parent\n40,40\n41,40\n71,70\n72,70\n", 'line 2: "40" is its own parent'),
+        ("id,parent_id,name\n1,2,hen\n2,1,egg\n", "line 2.*own ancestors"),
         ("child,parent\na,top\nb,top\na,a\n", "line 4.*its own parent"),
         ('child,parent,notes\na,top,"big\nb,top,\nc,top,\n', "line 2.*quotation mark"),
         ("make,model\nFord,Ka\n", "level 1, level 2"),

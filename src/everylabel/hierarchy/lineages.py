@@ -1,0 +1,111 @@
+"""Merges lineages, each a path from a top node down, into one tree."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from everylabel.common.errors import and_more
+from everylabel.common.spreadsheet import name_key
+
+RANK_ORDER = (
+    *("domain", "superkingdom", "kingdom", "subkingdom", "infrakingdom", "phylum", "division", "subphylum"),
+    *("infraphylum", "superclass", "class", "subclass", "infraclass", "subterclass", "superorder", "order"),
+    *("suborder", "infraorder", "parvorder", "zoosection", "zoosubsection", "superfamily", "epifamily", "family"),
+    *("subfamily", "supertribe", "tribe", "subtribe", "genus", "genushybrid", "subgenus", "section", "subsection"),
+    *("complex", "species", "hybrid", "subspecies", "variety", "form", "infrahybrid"),
+)
+RANK = {name: number for number, name in enumerate(RANK_ORDER)}
+RANK_NAMES: dict[float, str] = dict(enumerate(RANK_ORDER))
+GENUS, SPECIES, SUBSPECIES = RANK["genus"], RANK["species"], RANK["subspecies"]
+
+# Ranks and names, by rising rank. Ranks may be skipped. Where there are none, a step's position stands in.
+Lineage = tuple[tuple[float, str], ...]
+
+
+@dataclass(frozen=True)
+class Merged:
+    parents: dict[str, str]  # empty for a top node
+    ranks: dict[str, float]
+    ends: list[str]  # the node that each lineage leads to; empty for an empty one
+    warnings: list[str]
+
+
+@dataclass(eq=False, slots=True)
+class _Node:
+    name: str
+    rank: float
+    parent: _Node | None
+    id: str = ""
+
+
+def unranked(names: Sequence[str]) -> Lineage:
+    return tuple(enumerate(names))
+
+
+def merge_lineages(lineages: Sequence[Lineage], rank_names: Mapping[float, str]) -> Merged:
+    """A name at one rank is one node, unless its parents contradict each other. Then it is a node under each."""
+    key = cache(name_key)
+    reached: dict[Lineage, _Node | None] = dict.fromkeys(lineages)
+    steps: dict[tuple[float, str], list[tuple[Lineage, str]]] = defaultdict(list)
+    for lineage in reached:
+        for rank, name in lineage:
+            steps[rank, key(name)].append((lineage, name))
+    namesakes = defaultdict(list)
+    for (rank, shared), passing in sorted(steps.items(), key=lambda item: item[0][0]):
+        homes = _lowest_parents(list(dict.fromkeys(reached[lineage] for lineage, _ in passing)))
+        nodes = {home: _Node(passing[0][1], rank, home) for home in homes.values()}
+        namesakes[shared] += nodes.values()
+        for lineage, _ in passing:
+            reached[lineage] = nodes[homes[reached[lineage]]]
+    warnings = _name_apart(list(namesakes.values()), rank_names)
+    everything = [node for nodes in namesakes.values() for node in nodes]
+    return Merged(
+        {node.id: node.parent.id if node.parent else "" for node in everything},
+        {node.id: node.rank for node in everything},
+        [end.id if (end := reached[lineage]) else "" for lineage in lineages],
+        warnings,
+    )
+
+
+def _lowest_parents(parents: list[_Node | None]) -> dict[_Node | None, _Node | None]:
+    """A lineage that skips ranks names an ancestor of the parent that others give. It joins them, if they agree."""
+    if len(parents) == 1:
+        return {parents[0]: parents[0]}
+    skipped_to = {above for parent in parents for above in _above(parent)}
+    lowest_under = defaultdict(list)
+    for parent in (parent for parent in parents if parent not in skipped_to):
+        for above in _above(parent):
+            lowest_under[above].append(parent)
+    return {parent: lowest_under[parent][0] if len(lowest_under[parent]) == 1 else parent for parent in parents}
+
+
+def _above(node: _Node | None) -> Iterator[_Node | None]:
+    while node:
+        node = node.parent
+        yield node
+
+
+def _name_apart(namesakes: list[list[_Node]], rank_names: Mapping[float, str]) -> list[str]:
+    """Gives each node an id: its name, with its parent or rank in brackets where others share it."""
+    shared = [nodes for nodes in namesakes if len(nodes) > 1]
+    for node, *others in namesakes:
+        node.id = "" if others else node.name
+    taken = Counter(nodes[0].name for nodes in namesakes)
+    for nodes in shared:
+        # A label with the name of both a group and its member means the member.
+        member = nodes[1] if len(nodes) == 2 and nodes[1].parent is nodes[0] else None
+        for node in nodes:
+            place = node.parent.name if node.parent and not member else rank_names.get(node.rank, "group")
+            wanted = f"{node.name} ({place})"
+            taken[wanted] += 1
+            node.id = node.name if node is member else wanted + f" {taken[wanted]}" * (taken[wanted] > 1)
+    if not shared:
+        return []
+    one, another = shared[0][:2]
+    return [
+        f'"{one.name}" is in {len(shared[0])} places, each a node of its own: "{one.id}" and "{another.id}". '
+        f"If they are one, correct the rows.{and_more(len(shared), 'such name')}"
+    ]
