@@ -16,6 +16,9 @@ class Handler(BaseHTTPRequestHandler):
         if "gone" in self.path:
             self.send_error(404)
             return
+        if self.headers["User-Agent"].startswith("python-requests"):  # as Zenodo does
+            self.send_error(403)
+            return
         wanted = self.headers.get("Range") if self.server.serves_ranges else None
         start = int(wanted.removeprefix("bytes=").rstrip("-")) if wanted else 0
         self.server.starts.append(start)
@@ -29,7 +32,8 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def server():
+def server(monkeypatch):
+    monkeypatch.setattr("everylabel.datasets.download._FIRST_WAIT", 0)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
         running.cuts, running.starts, running.serves_ranges = [], [], True
         running.url = f"http://127.0.0.1:{running.server_port}/data.tar?token=secret"
@@ -46,8 +50,16 @@ def test_a_download_that_is_cut_off_goes_on(server, tmp_path, serves_ranges):
     assert (server.starts[1] > 0) == serves_ranges
 
 
-def test_a_download_that_is_always_cut_off_leaves_no_file_to_trust(server, tmp_path):
-    server.cuts = [200_000] * 4
+def test_a_download_goes_on_while_any_bytes_arrive(server, tmp_path):
+    server.cuts = [cut for cut in range(12_000, 0, -1000) for _ in range(3)]  # two of three attempts bring nothing
+    download(server.url, tmp_path / "data.tar", CHECKSUM)
+    assert (tmp_path / "data.tar").read_bytes() == CONTENT
+    assert server.starts[-1] == 12_000
+
+
+@pytest.mark.parametrize("serves_ranges", [True, False])
+def test_a_download_that_gets_no_further_leaves_no_file_to_trust(server, tmp_path, serves_ranges):
+    server.cuts, server.serves_ranges = [200_000] * 5, serves_ranges
     with pytest.raises(InputError, match="cut off"):
         download(server.url, tmp_path / "data.tar", None)
     assert not (tmp_path / "data.tar").exists()

@@ -2,21 +2,25 @@
 
 import hashlib
 import re
+import shutil
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
+from typing import IO
 
 from everylabel.common.errors import InputError
 from everylabel.common.files import atomic
+from everylabel.common.log import log
 from everylabel.common.progress import progress
 from everylabel.datasets.catalog import Archive
 
 _CLASS_TAR = re.compile(r"n\d{8}\.tar")  # ILSVRC's training archive is a tar of these
 _ENCRYPTED = 0x1  # among a zip member's flags
+_IN_USE = ".unpacking"  # a file that is locked for as long as its folder is being filled
 
 
 def verify_checksum(path: Path, checksum: str) -> None:
@@ -36,15 +40,43 @@ def verify_checksum(path: Path, checksum: str) -> None:
 
 def unpack(archives: Sequence[tuple[Path, Archive]], target: Path) -> None:
     """`target` comes to exist only once all is in it."""
+    _clear_abandoned(target.parent)
     if target.exists():
         return
     for path, archive in archives:
         if archive.checksum:
             verify_checksum(path, archive.checksum)
     with atomic(target) as partial:
-        for path, archive in archives:
-            (partial / archive.into).mkdir(parents=True, exist_ok=True)
-            _extract(path, partial / archive.into)
+        partial.mkdir()
+        with (partial / _IN_USE).open("w") as marker:
+            _try_lock(marker)
+            for path, archive in archives:
+                (partial / archive.into).mkdir(parents=True, exist_ok=True)
+                _extract(path, partial / archive.into)
+        (partial / _IN_USE).unlink()  # fails if another process took this folder for abandoned
+
+
+def _clear_abandoned(folder: Path) -> None:
+    """A killed job leaves all that it had unpacked, which can be most of a scratch quota."""
+    for partial in filter(Path.is_dir, folder.glob(".partial-*")):
+        with suppress(OSError):  # it may be another user's, or just have been finished
+            with (partial / _IN_USE).open("a") as marker:
+                if not _try_lock(marker):
+                    continue
+            log.info("Removing %s, which an interrupted job left.", partial)
+            (partial / _IN_USE).unlink()
+            shutil.rmtree(partial)
+
+
+def _try_lock(file: IO[str]) -> bool:
+    """False if a living process holds it. Some file systems of clusters have no locks."""
+    import fcntl
+
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
+    return True
 
 
 @contextmanager
