@@ -1,11 +1,13 @@
+import struct
+
 import numpy as np
 import pytest
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 from support.generated import write_awkward_images, write_table
 
 from everylabel import InputError
 from everylabel.datasets.formats import table
-from everylabel.datasets.images import open_image
+from everylabel.datasets.images import inspect_images, open_image
 
 
 def test_cmyk_grey_and_misnamed_files_come_out_as_rgb(tmp_path):
@@ -16,11 +18,52 @@ def test_cmyk_grey_and_misnamed_files_come_out_as_rgb(tmp_path):
         assert np.array(open_image(path)) == pytest.approx(np.full((14, 20, 3), 128), abs=2)
 
 
-def test_a_photograph_taken_sideways_is_turned_upright(tmp_path):
-    exif = Image.Exif()
-    exif[ExifTags.Base.Orientation] = 6
-    Image.new("RGB", (40, 20)).save(tmp_path / "sideways.jpg", exif=exif)
-    assert open_image(tmp_path / "sideways.jpg").size == (20, 40)
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tiff", "webp"])
+@pytest.mark.parametrize("orientation", range(10))
+def test_a_photograph_is_turned_upright_as_pillow_turns_it(tmp_path, suffix, orientation):
+    exif, path = Image.Exif(), tmp_path / f"sideways.{suffix}"
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(np.random.default_rng(0).integers(256, size=(20, 40, 3), dtype=np.uint8)).save(path, exif=exif)
+    assert np.array_equal(open_image(path), ImageOps.exif_transpose(Image.open(path)))
+
+
+def exif_with(*entries):
+    """Sideways, and with these (tag, type, count, value)."""
+    packed = [struct.pack("<HHI4s", *entry) for entry in ((0x0112, 3, 1, b"\6"), *entries)]
+    return b"Exif\0\0II*\0" + struct.pack("<IH", 8, len(packed)) + b"".join(packed) + bytes(4)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("exif", "size"),
+    [
+        (exif_with((0x011A, 2, 3, b"72")), (20, 40)),  # a resolution as text
+        (exif_with((0x010F, 11, 1, b"\0\0\x80?")), (20, 40)),  # a maker as a float
+        (exif_with((0x8769, 4, 1, b"\xff\xff")), (20, 40)),  # more tags, past the end
+        (b"Exif\0\0not TIFF at all", (40, 20)),
+    ],
+    ids=range(4),
+)
+def test_odd_exif_does_not_spoil_a_photograph(tmp_path, exif, size):
+    Image.new("RGB", (40, 20)).save(tmp_path / "odd.jpg", exif=exif)
+    assert open_image(tmp_path / "odd.jpg").size == size
+
+
+def jpeg_of(path, width, height):
+    """Only the header has this size. The decoder fills the rest with grey."""
+    Image.new("L", (16, 16)).save(path)
+    before, marker, after = path.read_bytes().partition(b"\xff\xc0\0\x0b\x08")
+    path.write_bytes(before + marker + struct.pack(">HH", height, width) + after[4:])
+    return path
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_200_megapixel_jpeg_opens_and_a_larger_image_is_told_the_limit(tmp_path, monkeypatch):
+    assert open_image(jpeg_of(tmp_path / "phone.jpg", 16320, 12240), at_least=224).size == (2040, 1530)
+    Image.new("L", (2000, 2000)).save(tmp_path / "scan.png")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10**6)
+    faults = inspect_images([jpeg_of(tmp_path / "mosaic.jpg", 30000, 20000), tmp_path / "scan.png"])[1]
+    assert faults == ["is past the limit of 500 megapixels for a JPEG, or 2 for other kinds"] * 2
 
 
 @pytest.mark.parametrize("fault", ["missing", "corrupt"])

@@ -4,32 +4,74 @@ import hashlib
 import io
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.progress import progress
 
 MAX_DECODED_IN_CHECK = 100_000
-_BROKEN = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
+MAX_JPEG_PIXELS = 500_000_000
+_UPRIGHT = {  # by EXIF orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+class _TooLargeError(InputError):
+    pass
 
 
 def open_image(file: Path | IO[bytes], at_least: int | None = None) -> Image.Image:
     """Upright RGB, whatever the file's name claims. A JPEG is decoded no larger than `at_least` pixels need."""
     try:
-        with Image.open(file) as image:
+        with _open(file) as stored:
             if at_least:
-                image.draft(None, (at_least, at_least))
-            image.load()
-            ImageOps.exif_transpose(image, in_place=True)
-    except _BROKEN as error:
+                stored.draft(None, (at_least, at_least))
+            stored.load()
+            image = _upright(stored)
+    except Image.DecompressionBombError:
+        raise _TooLargeError(f"{file} {_too_large()}. Scale it down.") from None
+    except (OSError, ValueError, SyntaxError) as error:
         raise InputError(f"{file} is not a readable image ({type(error).__name__}). Replace or remove it.") from None
-    if image.mode.startswith("I;16") or (image.mode, image.format) == ("I", "PPM"):  # converting would clip at 255
+    if image.mode.startswith("I;16") or (image.mode, stored.format) == ("I", "PPM"):  # converting would clip at 255
         return Image.fromarray((np.asarray(image) // 257).astype(np.uint8)).convert("RGB")
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _open(file: Path | IO[bytes]) -> Image.Image:
+    """Phones take photographs past Pillow's limit, which a JPEG need not keep: it decodes at an eighth of its size."""
+    try:
+        jpeg = JpegImageFile(file)
+    except SyntaxError:
+        return Image.open(file)
+    if jpeg.width * jpeg.height > MAX_JPEG_PIXELS:
+        jpeg.close()
+        raise Image.DecompressionBombError
+    return jpeg
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """`ImageOps.exif_transpose` also rewrites the other tags, and fails on any that a camera got wrong."""
+    with suppress(Exception):  # EXIF can be damaged in many ways, none of which harms the pixels
+        if (turn := _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))) is not None:
+            return image.transpose(turn)
+    return image
+
+
+def _too_large() -> str:
+    limits = MAX_JPEG_PIXELS, 2 * (Image.MAX_IMAGE_PIXELS or 0)
+    return f"is past the limit of {limits[0] / 1e6:.0f} megapixels for a JPEG, or {limits[1] / 1e6:.0f} for other kinds"
 
 
 def inspect_images(
@@ -50,6 +92,8 @@ def _inspect(path: Path) -> tuple[bytes, str]:
             return b"", "is missing"
         content = path.read_bytes()
         open_image(io.BytesIO(content), at_least=1)
+    except _TooLargeError:
+        return b"", _too_large()
     except OSError as error:
         return b"", f"cannot be read ({error.strerror})"
     except Exception:  # decoders fail on damaged files in many ways
