@@ -66,6 +66,8 @@ class FakeFlickr:
         found = range(
             bisect_left(self.times, query["min_taken_date"]), bisect_right(self.times, query["max_taken_date"])
         )
+        if query.get("sort") != "date-taken-asc":  # newest upload first; here, every tenth photo came years late
+            found = sorted(found, key=lambda number: (number % 10 > 0, -number))
         per_page = min(int(query["per_page"]), self.most_per_page)
         page = min(int(query["page"]), 4000 // per_page)  # later pages repeat
         photos = [self.photo(number) for number in found[(page - 1) * per_page : page * per_page]]

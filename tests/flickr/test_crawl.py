@@ -57,6 +57,11 @@ def test_photos_are_spread_over_the_year_however_busy_january_was(flickr, run):
     assert flickr.requests[0].items() >= {"extras": "description,tags,date_taken", "media": "photos"}.items()
 
 
+def test_photos_that_were_uploaded_late_are_not_favoured(flickr, run):
+    flickr.add_photos(20_000, "2019-01-01", YEAR)
+    assert sum(int(photo["id"]) % 10 == 1 for photo in run(records=1000)) == pytest.approx(100, abs=15)
+
+
 @pytest.mark.parametrize("most_per_page", [500, 250])
 def test_a_slice_beyond_the_cap_is_split_until_every_photo_is_reached(flickr, run, most_per_page):
     flickr.most_per_page = most_per_page

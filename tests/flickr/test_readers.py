@@ -1,4 +1,5 @@
 import bz2
+import codecs
 import gzip
 import json
 import lzma
@@ -89,6 +90,12 @@ def test_a_json_array_and_a_saved_reply(read, indent):
 )
 def test_csv_as_people_save_it(read, content):
     assert read("a.CSV", content) == [Record("Café", None, "fox, den")]
+
+
+def test_reading_registers_no_codec_handler(read):
+    read("a.csv", "title\nCafé".encode("cp1252"))
+    with pytest.raises(LookupError):
+        codecs.lookup_error("cp1252")
 
 
 def test_an_open_quotation_mark_costs_one_row_and_not_those_below(read):

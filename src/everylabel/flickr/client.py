@@ -25,6 +25,7 @@ _QUERY = {
     "nojsoncallback": "1",
     "extras": "description,tags,date_taken",
     "media": "photos",
+    "sort": "date-taken-asc",  # the default, newest upload first, favours photos that were uploaded years later
 }
 
 

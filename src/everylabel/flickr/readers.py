@@ -1,7 +1,6 @@
 """Streams records from JSON lines, CSV and YFCC100M's files, compressed or not."""
 
 import bz2
-import codecs
 import csv
 import gzip
 import json
@@ -27,17 +26,15 @@ _OPEN_DOCUMENT = re.compile(r"\{|\[.*(?<!\])")  # a first line that is only the 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # lines
 _BLANK = " \t\r\n\ufeff\x1a"
+_NOT_UTF8 = re.compile("[\udc80-\udcff]+")  # bytes, as "surrogateescape" keeps them
 _YFCC100M_TITLE_COLUMN = {23: 6, 25: 8}  # by the number of columns
 
 Lines = Iterator[tuple[int, str]]
 
 
-def _as_windows_text(error: Any) -> tuple[str, int]:
+def _as_windows_text(escaped: re.Match[str]) -> str:
     """A stream cannot be tried in one encoding after another. What is not UTF-8 is a spreadsheet's Windows-1252."""
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("cp1252", _as_windows_text)
+    return escaped[0].encode(errors="surrogateescape").decode("cp1252", "replace")
 
 
 def read_rows(path: Path, layout: str | None = None) -> Iterator[Row]:
@@ -52,10 +49,10 @@ def read_rows(path: Path, layout: str | None = None) -> Iterator[Row]:
         opener = _OPENERS.get(start[:3], open)
         with opener(path, "rb") as raw:
             encoding = json.detect_encoding(raw.read(4))
-        with opener(path, "rt", encoding=encoding, errors="cp1252") as stream:
+        with opener(path, "rt", encoding=encoding, errors="surrogateescape") as stream:
             reader = {"json": _json_rows, "csv": _csv_rows, "yfcc100m": _yfcc100m_rows}[layout]
             yield from reader(path, _numbered_lines(path, stream))
-    except (EOFError, OSError, zlib.error, lzma.LZMAError, sqlite3.Error) as error:
+    except (EOFError, OSError, UnicodeError, zlib.error, lzma.LZMAError, sqlite3.Error) as error:
         raise InputError(f"{path.name} is cut off, damaged or not {layout} ({error}). Get a whole copy.") from None
 
 
@@ -74,7 +71,7 @@ def _numbered_lines(path: Path, stream: TextIO) -> Lines:
             raise InputError(
                 f"{path.name}, line {number}: longer than the limit of {MAX_ROW:,} characters. Give each record a line."
             )
-        yield number, line
+        yield number, line if line.isascii() else _NOT_UTF8.sub(_as_windows_text, line)
 
 
 def _json_rows(path: Path, lines: Lines) -> Iterator[Row]:

@@ -158,9 +158,9 @@ class FlickrSettings(Settings):
             return ""
         if self.source == "api":
             no_key = (
-                f"The Flickr study needs an API key in the variable {KEY_VARIABLE}. Without one, set "
-                "`flickr: {source: yfcc100m}` in the study: that reads a copy of YFCC100M, or with `download: true` "
-                f"fetches its {_YFCC100M_SIZE}."
+                f"The Flickr study needs an API key in the variable {KEY_VARIABLE}; a new key needs a Flickr Pro "
+                "account. Without one, set `flickr: {source: yfcc100m}` in the study: that reads a copy of "
+                f"YFCC100M, or with `download: true` fetches its {_YFCC100M_SIZE}."
             )
             return "" if os.environ.get(KEY_VARIABLE, "").strip() else no_key
         if self.source == "yfcc100m" and not self.files:
