@@ -76,6 +76,24 @@ CATALOG = {
         test_images=2903,
         seen_by_imagenet_backbones="ImageNet-pretrained backbones have seen some of these photographs",
     ),
+    "cub200": CatalogEntry(
+        "cub",
+        "CUB-200-2011",
+        "Wah et al., Caltech; research use",
+        (
+            Archive(
+                "CUB_200_2011.tgz",
+                "https://data.caltech.edu/records/65de6-vp158/files/CUB_200_2011.tgz",
+                "md5:97eceeb196236b17998738112f37df78",
+                1200 * MB,
+            ),
+        ),
+        ("CUB_200_2011",),
+        train_images=5994,
+        test_images=5794,
+        caveat="The archive has no taxonomy: the hierarchy is model-written, from the names of the classes.",
+        seen_by_imagenet_backbones="ImageNet-pretrained backbones have seen some of these photographs",
+    ),
     "tiny-imagenet": CatalogEntry(
         "tiny_imagenet",
         "Tiny ImageNet",

@@ -61,6 +61,7 @@ FORMATS = {
     "table": Format("table", sheet_markers("labels"), "a labels.csv", may_give_features=True),
     "digits": Format("digits", ("labels.csv",), may_give_features=True, is_generated=True),
     "nabirds": Format("nabirds", ("image_class_labels.txt",), "NABirds' image_class_labels.txt"),
+    "cub": Format("cub", ("image_class_labels.txt",), "CUB-200-2011's image_class_labels.txt"),
     "tiny_imagenet": Format("tiny_imagenet", ("wnids.txt",), "Tiny ImageNet's wnids.txt"),
     "tiny_imagenet_sample": Format("tiny_imagenet_sample", ("wnids.txt",), "Tiny ImageNet's wnids.txt"),
     "ilsvrc": Format(

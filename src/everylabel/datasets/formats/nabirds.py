@@ -8,12 +8,12 @@ from everylabel.hierarchy import Hierarchy
 
 
 def read_hierarchy(root: Path) -> Hierarchy:
-    return Hierarchy.from_edges(_pairs(root / "hierarchy.txt").items(), _pairs(root / "classes.txt"))
+    return Hierarchy.from_edges(read_pairs(root / "hierarchy.txt").items(), read_pairs(root / "classes.txt"))
 
 
 def read_samples(root: Path, tree: Hierarchy) -> tuple[Samples, Samples]:
     files, labels, split = (
-        _pairs(root / f"{stem}.txt") for stem in ("images", "image_class_labels", "train_test_split")
+        read_pairs(root / f"{stem}.txt") for stem in ("images", "image_class_labels", "train_test_split")
     )
     if unmatched := sorted(files.keys() - (labels.keys() & split.keys())):
         raise InputError(f"{root}: the image {unmatched[0]} of images.txt has no label or no split. Unpack it again.")
@@ -25,6 +25,6 @@ def read_samples(root: Path, tree: Hierarchy) -> tuple[Samples, Samples]:
     return part("1"), part("0")
 
 
-def _pairs(path: Path) -> dict[str, str]:
+def read_pairs(path: Path) -> dict[str, str]:
     lines = (line.strip().partition(" ") for line in path.read_text(encoding="utf-8-sig").splitlines())
     return {key: value.strip() for key, _, value in lines if key}
