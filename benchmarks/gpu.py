@@ -1,6 +1,6 @@
 """Fine-tuning throughput at the paper's two settings. Needs only the library, and no network.
 
-python benchmarks/gpu.py [--gpu-decode] [--compile]
+python benchmarks/gpu.py [--compile]
 
 Without a GPU it runs small on the CPU, which shows that it works and says nothing about a GPU.
 """
@@ -85,9 +85,7 @@ def compare(name: str, folder: Path, options: Finetune) -> Iterator[Row]:
         return tuner.step(pair[1], targets, 1e-4)
 
     order = Shuffled(len(paths), batch, 1 + WARM_UP + STEPS * ROUNDS, 0)
-    with closing(
-        ImageBatches(paths, order, sides, decode_on_device=options.gpu_decode).stream(DEVICE, tuner.workers)
-    ) as stream:
+    with closing(ImageBatches(paths, order, sides).stream(DEVICE, tuner.workers)) as stream:
         first = next(stream)
         ours = images_per_second(stream, step, batch)
     on_card = images_per_second(iter(lambda: first, None), step, batch)
@@ -103,7 +101,7 @@ def compare(name: str, folder: Path, options: Finetune) -> Iterator[Row]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gpu-decode", action="store_true")
+    parser.add_argument("--gpu-decode", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--compile", action="store_true")
     chosen = Finetune(**vars(parser.parse_args()))
     title = f"Fine-tuning ResNet-50 on {hardware(DEVICE)}, generated JPEGs" + "; GPU figures not measured" * (

@@ -3,7 +3,7 @@ description: The experiments of Brust et al. at full scale, and the annotation-b
 published: true
 training:
   regime: finetune
-  backbone: resnet50.a1_in1k
+  backbone: resnet50.tv_in1k # the filters of a1_in1k are ten times as long, and Table I's rates barely move them
 
 datasets:
   nabirds:
@@ -51,6 +51,7 @@ datasets:
 
 pretraining: # our own recipe, untried: the paper gives none
   training:
+    backbone: resnet50.tv_in1k
     image_size: 256
     crop_size: 224
     finetune:

@@ -6,7 +6,7 @@ noise:
   poisson: [2]
 training:
   regime: finetune
-  backbone: resnet18.a1_in1k
+  backbone: resnet18.tv_in1k
   image_size: 36
   crop_size: 32
   finetune:

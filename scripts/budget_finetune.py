@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from scipy import sparse
 
 from everylabel.budget.slices import take_slice
 from everylabel.budget.stored import STORED, Run, read_runs, write_runs
@@ -38,7 +39,8 @@ def main(
     else:
         from everylabel.budget.fixed_model import SoftTargets, TrainingSet
         from everylabel.features.devices import hardware
-        from everylabel.training.finetune import Finetuner
+        from everylabel.training.chance import DIVERGED
+        from everylabel.training.finetune import DivergedError, Finetuner
 
         part = take_slice(np.load(folds), number)
         pool, test = image_set.select(part.pool).paths(), image_set.select(part.test).paths()
@@ -46,14 +48,22 @@ def main(
         count, classes = training_set.targets.shape
         tuner = Finetuner(SoftTargets(classes), training, weights, seed=seed, threads=threads)
         probabilities = np.full((len(test), classes), 1 / classes)
-        with stored.checkpoint(training.finetune.checkpoint_minutes) as checkpoint:
-            if count:
-                with TemporaryDirectory(prefix="everylabel-") as scratch:
-                    paths, rows = training_set.files(pool, part, training.image_size, Path(scratch))
+        allowed = sparse.csr_array(np.eye(classes, dtype=bool))[training_set.targets.argmax(axis=1)]
+        with (
+            stored.checkpoint(training.finetune.checkpoint_minutes) as checkpoint,
+            TemporaryDirectory(prefix="everylabel-") as scratch,
+        ):
+            paths, rows = training_set.files(pool, part, training.image_size, Path(scratch))
+            try:
+                if count:
                     targets = training_set.targets * (count / training_set.targets.sum())  # a mean weight of 1
                     tuner.train(paths, (rows, targets), checkpoint)
-                probabilities = np.concatenate([chunk.exp().numpy() for chunk in tuner.leaf_log_probabilities(test)])
-            facts = {"seconds": tuner.state.seconds, "hardware": hardware(tuner.device)}
+                    probabilities = np.concatenate([own.exp().numpy() for own in tuner.leaf_log_probabilities(test)])
+                failure = tuner.check_learning([paths[row] for row in rows], allowed)
+            except DivergedError as error:
+                log.warning("%s", error)
+                failure = DIVERGED
+            facts = {"seconds": tuner.state.seconds, "hardware": hardware(tuner.device), **failure}
             write_runs(stored.path, [Run(facts, {"probabilities": probabilities.astype(STORED)})])
     (tuned,) = read_runs(stored.path)
     seconds = round(run.facts["seconds"] + tuned.facts["seconds"], 2)

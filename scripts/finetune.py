@@ -11,7 +11,7 @@ from everylabel.datasets.prepared import ImageSet
 from everylabel.hierarchy import Hierarchy
 from everylabel.methods import create_method
 from everylabel.noise.setting import NoiseSetting
-from everylabel.training.predictions import Run, guess_leaves, rank_leaves, run_facts, write_runs
+from everylabel.training.predictions import Run, guess_leaves, rank_leaves, read_runs, run_facts, write_runs
 from everylabel.training.settings import MethodSettings, Training
 from everylabel.training.store import StoredRun
 
@@ -38,23 +38,32 @@ def main(
     identity = [dataset, method, settings.options, labels.stem, seed, training.for_result(), code]
     stored = StoredRun(store, identity, inputs, train_images.digest, test_images.digest)
     if stored.is_finished():
-        log.info("This run is finished already.")
+        failure = read_runs(stored.path)[0].facts.get("failure")
+        log.info("This run is finished already%s.", f", and failed: {failure}" if failure else "")
     else:
-        from everylabel.features.devices import hardware
-        from everylabel.training.finetune import Finetuner
+        from everylabel.features.devices import best_device, hardware
+        from everylabel.training.chance import DIVERGED
+        from everylabel.training.finetune import DivergedError, Finetuner
 
+        device = best_device()
         tree, noisy = Hierarchy.read(hierarchy), np.load(labels)
         learner = create_method(method, tree, **settings.options)
         prepared = learner.prepare(noisy, features=np.load(features) if features else None, seed=seed)
-        tuner = Finetuner(learner, training, weights, seed=seed, threads=threads)
+        tuner = Finetuner(learner, training, weights, seed=seed, threads=threads, device=device)
+        paths, rows = train_images.paths(), prepared[0]
+        facts = run_facts(dataset, method, NoiseSetting.parse(labels.stem), seed, tree, noisy, len(rows))
+        ranking = guess_leaves(len(test_images), len(tree.leaves), seed)
         with stored.checkpoint(training.finetune.checkpoint_minutes) as checkpoint:
-            if samples := len(prepared[0]):
-                tuner.train(train_images.paths(), prepared, checkpoint)
-                ranking = rank_leaves(tuner.leaf_log_probabilities(test_images.paths()))
-            else:
-                ranking = guess_leaves(len(test_images), len(tree.leaves), seed)
-            facts = run_facts(dataset, method, NoiseSetting.parse(labels.stem), seed, tree, noisy, samples)
-            facts |= {"seconds": round(tuner.state.seconds, 2), "hardware": hardware(tuner.device)}
+            try:
+                if len(rows):
+                    tuner.train(paths, prepared, checkpoint)
+                facts |= tuner.check_learning([paths[row] for row in rows], tree.leaves_under[noisy[rows]])
+                if len(rows):
+                    ranking = rank_leaves(tuner.leaf_log_probabilities(test_images.paths()))
+            except DivergedError as error:  # a result like any other: the rest of its table should not wait for it
+                log.warning("%s", error)
+                facts |= DIVERGED
+            facts |= {"seconds": round(tuner.state.seconds, 2), "hardware": hardware(device)}
             write_runs(stored.path, [Run(facts, ranking)])
     copy_file(stored.path, out)
 

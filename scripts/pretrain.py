@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from everylabel.common.errors import InputError
 from everylabel.common.files import copy_file, file_digest
 from everylabel.common.steps import run_step
 from everylabel.datasets.prepared import ImageSet
@@ -30,10 +31,16 @@ def main(
     if not stored.is_finished():
         from everylabel.training.finetune import Finetuner
 
-        softmax = create_method("leaves_only", Hierarchy.read(hierarchy))
+        tree, leaves = Hierarchy.read(hierarchy), np.load(labels)
+        softmax = create_method("leaves_only", tree)
         tuner = Finetuner(softmax, training, weights, threads=threads)
         with stored.checkpoint(training.finetune.checkpoint_minutes) as checkpoint:
-            tuner.train(images.paths(), softmax.prepare(np.load(labels)), checkpoint)
+            tuner.train(images.paths(), softmax.prepare(leaves), checkpoint)
+            if tuner.check_learning(images.paths(), tree.leaves_under[leaves]):
+                raise InputError(
+                    "Pre-training stayed at chance, so no run starts from it. Change pretraining.training.finetune, "
+                    "or give other `weights`."
+                )
             tuner.network.backbone.save(stored.path)
     copy_file(stored.path, out)
 

@@ -5,7 +5,7 @@ from math import cos, pi
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from support.generated import TINY_BACKBONE, write_table, write_weights
 from support.project import REPOSITORY
 
@@ -14,7 +14,7 @@ from everylabel.datasets.formats import table
 from everylabel.methods import METHODS, create_method
 from everylabel.study.loading import read_study
 from everylabel.training.checkpoints import Checkpoint
-from everylabel.training.finetune import Finetuner
+from everylabel.training.finetune import DivergedError, Finetuner
 from everylabel.training.predictions import rank_leaves
 from everylabel.training.schedule import learning_rate
 from everylabel.training.settings import Finetune, Training
@@ -109,6 +109,52 @@ def test_the_backbone_can_learn_more_slowly_than_the_output_layer(train):
     assert rate[tuner.network.backbone.network.bn1.bias] == pytest.approx(0.1 * rate[tuner.network.head.weight])
 
 
+def test_hex_trains_its_output_layer_at_a_tenth_of_the_rate(train):
+    tuner = train("hex")
+    rate = {own: group["lr"] for group in tuner.state.optimiser.param_groups for own in group["params"]}
+    assert rate[tuner.network.head.weight] == pytest.approx(0.1 * rate[tuner.network.backbone.network.bn1.bias])
+
+
+def test_the_paper_study_starts_from_weights_that_were_trained_with_sgd():
+    study = read_study(REPOSITORY / "config" / "paper.yaml")
+    assert {own.training.backbone for own in (study.pretraining, *study.datasets.values())} == {"resnet50.tv_in1k"}
+
+
+@pytest.mark.parametrize("scale", [1, 10])
+def test_starting_weights_with_long_filters_get_a_warning(data, tmp_path, caplog, scale):
+    scaled = {name: own * scale if own.ndim == 4 else own for name, own in load_file(data[3]).items()}
+    save_file(scaled, tmp_path / "long.safetensors")
+    training = Training(regime="finetune", backbone=TINY_BACKBONE)
+    Finetuner(create_method("chillax", data[0]), training, tmp_path / "long.safetensors")
+    assert ("barely move" in caplog.text) == (scale == 10)
+
+
+def test_layers_before_the_first_trained_one_keep_their_weights(train, data):
+    before, network = load_file(data[3]), train(first_trained_layer="layer3").network.backbone.network
+    moved = {name.split(".")[0] for name, own in network.named_parameters() if not torch.equal(own, before[name])}
+    assert moved == {"layer3", "layer4"}
+    with pytest.raises(InputError, match=r'no layer "layer9"\. Did you mean'):
+        train(first_trained_layer="layer9")
+
+
+@pytest.mark.parametrize("name", ["chillax", "refine"])
+def test_a_probe_knows_the_classes_before_training_has_moved_anything(train, data, name):
+    tree, _, test, _ = data
+    tuner = train(name, start_from_probe=True, freeze_batch_norm=True, max_steps=1, warmup_lr=1e-12)
+    best = rank_leaves(tuner.leaf_log_probabilities(test.images.paths()))[:, 0]
+    assert (tuner.state.step, tree.leaf_nodes[best].tolist()) == (1, test.labels.tolist())
+
+
+def test_a_network_with_dead_features_is_said_to_stay_at_chance(train, data, caplog):
+    tree, samples, _, _ = data
+    tuner, checked = train(epochs=8, batch_size=6), (samples.images.paths(), tree.leaves_under[samples.labels])
+    assert tuner.check_learning(*checked) == {}
+    assert "at chance" not in caplog.text
+    tuner.network.backbone.network.bn1.bias.data.fill_(-1e3)
+    assert tuner.check_learning(*checked) == {"failure": "at_chance"}
+    assert "stays at chance" in caplog.text
+
+
 def test_leaves_only_takes_as_many_steps_as_the_others(train, data):
     assert train("leaves_only", labels=np.where(np.arange(18) < 3, data[1].labels, 0)).state.step == 10
 
@@ -140,6 +186,6 @@ def test_a_stale_or_damaged_checkpoint_is_never_resumed(train, tmp_path):
 
 
 def test_a_diverged_run_fails_and_saves_nothing(train, tmp_path):
-    with pytest.raises(InputError, match="diverged"):
+    with pytest.raises(DivergedError, match="diverged"):
         train(checkpoint=Checkpoint(tmp_path / "saved", "run", 10), max_lr=1e20)
     assert not (tmp_path / "saved").exists()

@@ -53,7 +53,7 @@ def test_features_equal_the_cpus(data, precision):
     assert found == pytest.approx(expected, abs=0.05 * np.abs(expected).max())
 
 
-@pytest.mark.parametrize("options", [{}, {"gpu_decode": True}, {"compile": True}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"start_from_probe": True}, {"compile": True}], ids=str)
 def test_mixed_precision_training_learns(data, options):
     tree, train, test, weights = data
     tuner = tuner_for(tree, weights, **options)

@@ -31,6 +31,7 @@ def test_each_pass_shows_every_image_once_with_any_crop_and_flip():
     assert len({view[1:] for view in views}) == 3 * 3 * 2
 
 
+@pytest.mark.filterwarnings("error:.*deprecated since torchvision")
 @pytest.mark.parametrize("decode_on_device", [False, True])
 def test_a_batch_equals_torchvisions_resize_crop_and_flip(paths, decode_on_device):
     order = Shuffled(len(paths), 12, 1, seed=0)

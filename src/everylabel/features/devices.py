@@ -1,13 +1,45 @@
 """The device that a network runs on, and its precision."""
 
+import os
 from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
 
+from everylabel.common.errors import InputError
+from everylabel.common.slurm import job_asked_for_gpu
+
 
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """The GPU if there is one. A job that asked for one never falls back to the CPU, where it would take weeks."""
+    if torch.cuda.is_available():
+        _require_drivable()
+        return torch.device("cuda")
+    if job_asked_for_gpu() and os.getenv("CUDA_VISIBLE_DEVICES") != "":
+        raise InputError(
+            f"This job asked SLURM for a GPU, but {_build()} finds none. Run nvidia-smi in such a job. If that shows "
+            "a card, install a build of torch for the CUDA version that it names, or an older one; if not, choose a "
+            "partition with GPUs. To use CPUs, set `request_gpu: false` in the study."
+        )
+    return torch.device("cpu")
+
+
+def _require_drivable() -> None:
+    """torch calls a card available although its build has no code for it."""
+    try:
+        torch.ones(1, device="cuda").add(1).item()
+    except RuntimeError as error:
+        major, minor = torch.cuda.get_device_capability()
+        raise InputError(
+            f"{_build()} cannot drive this {torch.cuda.get_device_name()} ({str(error).splitlines()[0]}). The card is "
+            f"sm_{major}{minor}, and the build has {', '.join(torch.cuda.get_arch_list())}. Ask for a card among "
+            "those (the resource gpu_model or constraint), or install a build that has this one: V100 and P100 need "
+            "the one for CUDA 12.6. To use the CPU, set CUDA_VISIBLE_DEVICES to nothing."
+        ) from None
+
+
+def _build() -> str:
+    return f"torch {torch.__version__} ({f'for CUDA {torch.version.cuda}' if torch.version.cuda else 'without CUDA'})"
 
 
 def reduced_dtype(device: torch.device) -> torch.dtype:

@@ -1,6 +1,5 @@
 """From image files to batches of uint8 squares on a device. A batch depends only on its number and the seed."""
 
-import io
 import os
 import signal
 from collections.abc import Generator, Sequence
@@ -12,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import ExifTags, Image
 from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset
@@ -81,9 +79,9 @@ class ImageBatches(Dataset[Any]):
         decode_on_device: bool = False,
         cache: bool = False,
     ):
-        """`sizes` are the sides of the resized square and of the crop."""
+        """`sizes` are the sides of the resized square and of the crop. `decode_on_device` has no effect."""
         self.paths = np.array([os.fsencode(path) for path in paths])  # workers would each copy a list, bit by bit
-        self.order, self.interpolation, self.decode_on_device = order, interpolation, decode_on_device
+        self.order, self.interpolation = order, interpolation
         self.image_size, self.crop_size = sizes
         self.cache = SquareCache(len(paths), self.image_size) if cache else None
 
@@ -105,16 +103,13 @@ class ImageBatches(Dataset[Any]):
             if isinstance(batch, str):
                 raise InputError(batch)
             views, images = batch
-            images = self._decode_batch(images, views, device) if self.decode_on_device else images
             yield views[:, 0], images.to(device, non_blocking=True)
 
-    def __getitem__(self, step: int) -> tuple[Tensor, Any] | str:
+    def __getitem__(self, step: int) -> tuple[Tensor, Tensor] | str:
         """A fault comes back as its message, since an exception would bring a worker's traceback."""
         views = self.order.views(step, self.image_size - self.crop_size)
         paths = [Path(os.fsdecode(self.paths[view.row])) for view in views]
         try:
-            if self.decode_on_device:
-                return torch.tensor(views), [self._bytes_or_pixels(path) for path in paths]
             crops = torch.empty(len(views), self.crop_size, self.crop_size, 3, dtype=torch.uint8)
             for crop, path, view in zip(crops, paths, views, strict=True):  # one at a time, while it is in the cache
                 crop.copy_(self._crop(self._square(view.row, path), view))
@@ -122,44 +117,22 @@ class ImageBatches(Dataset[Any]):
         except (InputError, OSError) as error:
             return str(error)
 
-    def _pixels(self, path: Path) -> Tensor:
-        return torch.from_numpy(np.array(open_image(path, at_least=self.image_size)))
-
     def _square(self, row: int, path: Path) -> Tensor:
         def make() -> Tensor:
-            return self._resize(self._pixels(path))
+            return self._resize(torch.from_numpy(np.array(open_image(path, at_least=self.image_size))))
 
         return self.cache.get(row, make) if self.cache else make()
 
     def _resize(self, pixels: Tensor) -> Tensor:
         if pixels.shape[:2] == (self.image_size, self.image_size):
             return pixels
-        # On a CPU, resizing uint8 is several times faster than Pillow's; a GPU resizes only floats.
-        source = (pixels.float() if pixels.is_cuda else pixels)[None].permute(0, 3, 1, 2)
+        source = pixels[None].permute(0, 3, 1, 2)  # torch resizes uint8 several times faster than Pillow
         square = functional.interpolate(source, self.image_size, mode=self.interpolation, antialias=True)
-        return (square.round().clamp(0, 255).byte() if pixels.is_cuda else square)[0].permute(1, 2, 0)
+        return square[0].permute(1, 2, 0)
 
     def _crop(self, square: Tensor, view: View) -> Tensor:
         crop = square[view.top : view.top + self.crop_size, view.left : view.left + self.crop_size]
         return crop.flip(1) if view.is_flipped else crop
-
-    def _bytes_or_pixels(self, path: Path) -> Tensor:
-        """The file's bytes if a GPU can decode it: an upright RGB JPEG."""
-        content = bytearray(path.read_bytes())
-        if content.startswith(b"\xff\xd8"):
-            with Image.open(io.BytesIO(content)) as image:
-                if image.mode == "RGB" and image.getexif().get(ExifTags.Base.Orientation, 1) == 1:
-                    return torch.frombuffer(content, dtype=torch.uint8)
-        return self._pixels(path)
-
-    def _decode_batch(self, items: list[Tensor], views: Tensor, device: torch.device) -> Tensor:
-        from torchvision.io import decode_jpeg
-
-        encoded = [item for item in items if item.ndim == 1]
-        decoded = iter(decode_jpeg(encoded, device=device) if encoded else [])
-        images = [next(decoded).permute(1, 2, 0) if item.ndim == 1 else item.to(device) for item in items]
-        pairs = zip(images, views.tolist(), strict=True)
-        return torch.stack([self._crop(self._resize(image), View(*view)) for image, view in pairs])
 
 
 def share_threads(threads: int, device: torch.device) -> int:

@@ -22,6 +22,9 @@ class Method(nn.Module, ABC):
     takes_annotations: ClassVar[bool] = False
     """Whether `prepare` also takes `Annotations`. Other methods are given each image's majority."""
 
+    head_lr_share: ClassVar[float] = 1
+    """The share of the scheduled learning rate that fine-tuning gives the output layer."""
+
     def __init__(self, tree: Hierarchy, num_outputs: int):
         super().__init__()
         self.tree = tree

@@ -17,6 +17,7 @@ class Hex(Method):
     """An output per node; a state scores the sum over its nodes. Targets are node indices."""
 
     penalty = 0.1
+    head_lr_share = 0.1  # a score sums many outputs; at the full rate, training from scratch kills the features
     leaf_states: Tensor
 
     def __init__(self, tree: Hierarchy):

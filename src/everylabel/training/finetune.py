@@ -5,22 +5,34 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
+from scipy import sparse
 from torch import Tensor, nn
 
-from everylabel.common.errors import InputError
+from everylabel.common.errors import InputError, suggest
 from everylabel.common.log import log
 from everylabel.common.progress import progress
 from everylabel.features.backbones import Backbone
 from everylabel.features.devices import autocast, best_device, hardware, reduced_dtype
 from everylabel.features.pipeline import ImageBatches, InOrder, Shuffled, share_threads
 from everylabel.methods.base import Method, Prepared
+from everylabel.training.chance import failure_facts
 from everylabel.training.checkpoints import Checkpoint, TrainingState
+from everylabel.training.probe import fit_probe
 from everylabel.training.schedule import learning_rate, steps_per_epoch
 from everylabel.training.settings import Training
 
 _CHECK_EVERY = 100  # steps; reading the loss makes the CPU wait for the GPU
+_CHECKED_IMAGES = 500  # of the training images, to tell whether a run has learned
+_LONG_FILTERS = 3  # median norm; classic weights have about 0.5
+
+
+class DivergedError(InputError):
+    """A run's numbers are no longer finite. Another attempt would end the same way."""
 
 
 class Network(nn.Module):
@@ -35,9 +47,20 @@ class Network(nn.Module):
             nn.init.zeros_(self.head.weight)
 
     def forward(self, images: Tensor) -> Tensor:
+        return self.head(self.features(images))
+
+    def features(self, images: Tensor) -> Tensor:
         with autocast(images.device, self.is_mixed):
-            features = self.backbone(images)
-        return self.head(features.float())
+            return self.backbone(images).float()
+
+    def freeze_before(self, layer: str) -> None:
+        names, parameters = zip(*self.backbone.network.named_parameters(), strict=True)
+        first = next((index for index, name in enumerate(names) if f"{name}.".startswith(f"{layer}.")), None)
+        if first is None:
+            layers = suggest(layer, (name.partition(".")[0] for name in names))
+            raise InputError(f'first_trained_layer: the backbone has no layer "{layer}".{layers}')
+        for parameter in parameters[:first]:
+            parameter.requires_grad_(False)
 
 
 class Finetuner:
@@ -62,15 +85,20 @@ class Finetuner:
         is_mixed = training.precision == "reduced" or (training.precision == "auto" and on_gpu)
         self.network = Network(Backbone(training.backbone, weights, training.crop), method, is_mixed=is_mixed)
         self.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if weights:
+            _warn_of_long_filters(self.network.backbone)
+        if training.finetune.first_trained_layer:
+            self.network.freeze_before(training.finetune.first_trained_layer)
         self._forward = torch.compile(self.network) if training.finetune.compile else self.network
 
+        shares = {self.network.head: method.head_lr_share, self.network.backbone: training.finetune.backbone_lr_share}
         groups = [
             {
                 "params": [own for own in part.parameters() if (own.ndim > 1) == decays],
                 "weight_decay": training.finetune.weight_decay * decays,
                 "lr_share": share,
             }
-            for part, share in ((self.network.head, 1), (self.network.backbone, training.finetune.backbone_lr_share))
+            for part, share in shares.items()
             for decays in (True, False)
         ]
         optimiser = torch.optim.SGD(groups, training.finetune.max_lr, training.finetune.momentum)
@@ -83,17 +111,15 @@ class Finetuner:
         settings, state = self.training.finetune, self.state
         rows, targets = prepared[0], torch.as_tensor(prepared[1]).to(self.device)
         per_epoch = steps_per_epoch(settings, len(paths))
-        order = Shuffled(len(rows), settings.batch_size, settings.epochs * per_epoch, self.seed)
-        batches = ImageBatches(
-            [paths[row] for row in rows],
-            order,
-            self.sizes,
-            decode_on_device=settings.gpu_decode,
-            cache=settings.cache_images and not settings.gpu_decode,
-        )
+        steps = settings.epochs * per_epoch
+        order = Shuffled(len(rows), settings.batch_size, min(steps, settings.max_steps or steps), self.seed)
+        used = [paths[row] for row in rows]
+        batches = ImageBatches(used, order, self.sizes, cache=settings.cache_images)
         log.info("Training on %s. CUDA_VISIBLE_DEVICES=%s", hardware(self.device), os.getenv("CUDA_VISIBLE_DEVICES"))
         if checkpoint:
             checkpoint.restore(state)
+        if settings.start_from_probe and state.step == 0:
+            self._start_from_probe(used, prepared[1])
         started = time.monotonic() - state.seconds
         epoch_loss, summed = torch.zeros((), device=self.device), 0
         for module in self.network.modules():
@@ -109,9 +135,10 @@ class Finetuner:
                 state.step, state.seconds, summed = state.step + 1, time.monotonic() - started, summed + 1
                 if state.step % _CHECK_EVERY == 0:
                     self._require_finite(epoch_loss)
-                if state.step % per_epoch == 0:
+                if state.step % per_epoch == 0 or state.step == len(order):
                     self._require_finite(epoch_loss)
-                    log.info("Epoch %d of %d: loss %.4f", state.step // per_epoch, settings.epochs, epoch_loss / summed)
+                    epoch = state.step / per_epoch
+                    log.info("Epoch %.3g of %d: loss %.4f", epoch, settings.epochs, epoch_loss / summed)
                     epoch_loss, summed = torch.zeros_like(epoch_loss), 0
                 if checkpoint and (checkpoint.is_due or state.step == len(order)):
                     self._save(checkpoint)
@@ -131,13 +158,35 @@ class Finetuner:
     @torch.no_grad()
     def leaf_log_probabilities(self, paths: Sequence[Path]) -> Iterator[Tensor]:
         """Batch by batch, on the CPU."""
+        for features in self._features(paths, "Predicting"):
+            logits = self.network.head(features)
+            self._require_finite(logits)
+            yield self.method.leaf_log_probabilities(logits).cpu()
+
+    def check_learning(self, paths: Sequence[Path], allowed: sparse.csr_array) -> dict[str, str]:
+        """`failure_facts` of a sample of the training images. A trial that was cut off is not judged."""
+        if self.training.finetune.max_steps:
+            return {}
+        telling = np.flatnonzero(allowed.sum(axis=1) < allowed.shape[1])  # every prediction agrees with the root
+        rows = np.random.default_rng(self.seed).permutation(telling)[:_CHECKED_IMAGES]
+        chunks = self.leaf_log_probabilities([paths[row] for row in rows])
+        predicted = [leaf for chunk in chunks for leaf in chunk.argmax(dim=1).tolist()]
+        return failure_facts(np.array(predicted), allowed[rows])
+
+    @torch.no_grad()
+    def _features(self, paths: Sequence[Path], title: str) -> Iterator[Tensor]:
         self.network.eval()
         order = InOrder(len(paths), self.training.finetune.batch_size)
         with closing(ImageBatches(paths, order, self.sizes).stream(self.device, self.workers)) as stream:
-            for _, images in progress(stream, "Predicting", total=len(order), unit=" batches"):
-                logits = self.network(images)
-                self._require_finite(logits)
-                yield self.method.leaf_log_probabilities(logits).cpu()
+            for _, images in progress(stream, title, total=len(order), unit=" batches"):
+                yield self.network.features(images)
+
+    def _start_from_probe(self, paths: Sequence[Path], targets: NDArray[Any]) -> None:
+        features = torch.cat([chunk.cpu() for chunk in self._features(paths, "Probing")])
+        self._require_finite(features)
+        weight, bias = fit_probe(self.method.cpu(), features, targets)
+        self.method.to(self.device)
+        self.network.head.load_state_dict({"weight": weight, "bias": bias})
 
     def _save(self, checkpoint: Checkpoint) -> None:
         self._require_finite(torch.stack([own.detach().abs().max() for own in self.network.parameters()]))
@@ -147,7 +196,19 @@ class Finetuner:
 
     def _require_finite(self, values: Tensor) -> None:
         if not torch.isfinite(values).all():
-            raise InputError(
+            raise DivergedError(
                 f"Training diverged by step {self.state.step}: its numbers are no longer finite. Lower "
                 "training.finetune.max_lr and warmup_lr, or set training.precision to float32."
+            )
+
+
+def _warn_of_long_filters(backbone: Backbone) -> None:
+    """Before a batch norm only a filter's direction counts, and SGD turns it by the rate over its squared norm."""
+    if any(isinstance(module, nn.BatchNorm2d) for module in backbone.modules()):
+        filters = [own.detach().flatten(1) for own in backbone.parameters() if own.ndim == 4]
+        if (norm := torch.cat([own.norm(dim=1) for own in filters]).median()) > _LONG_FILTERS:
+            log.warning(
+                "The starting weights' filters have a norm of %.1f, so usual rates will barely move them. Weights that "
+                "were trained with SGD, such as resnet50.tv_in1k, suit fine-tuning better.",
+                norm,
             )

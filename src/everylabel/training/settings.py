@@ -37,12 +37,18 @@ class Finetune(Settings):
     """The backbone's learning rate, as a share of the output layer's."""
     freeze_batch_norm: bool = False
     """Keep the starting weights' batch-norm statistics. A short run cannot make up for losing them."""
+    first_trained_layer: str | None = None
+    """The backbone's layers before this one, such as `layer4`, keep their weights. By default, all are trained."""
+    start_from_probe: bool = False
+    """Start the output layer from a linear probe of the starting backbone, under the method's own loss."""
+    max_steps: PositiveInt | None = None
+    """Cut the schedule off after this many steps, for a trial."""
     checkpoint_minutes: NonNegativeFloat = 10
     """Time between checkpoints. Changing it retrains nothing."""
     cache_images: bool = False
     """Keep the resized training images in TMPDIR, at 3 bytes a pixel. Changing it changes no result."""
     gpu_decode: bool = False
-    """Decode JPEGs on the GPU. Off until it has been measured."""
+    """Has no effect: torchvision is dropping its JPEG decoder. If the GPU waits for images, use `cache_images`."""
     compile: bool = False
     """Use torch.compile. Off until it has been measured."""
 
@@ -81,7 +87,7 @@ class Training(BackboneSettings):
 
     def for_result(self) -> dict[str, Any]:
         """Without what has no bearing on a fine-tuned network. The weights count by their contents, elsewhere."""
-        unused: Any = {"weights": True, "finetune": {"checkpoint_minutes", "cache_images"}}
+        unused: Any = {"weights": True, "finetune": {"checkpoint_minutes", "cache_images", "gpu_decode"}}
         return self.model_dump(exclude=unused) | {"crop_size": self.crop}
 
     def describe(self, *, features_given: bool = False) -> str:
