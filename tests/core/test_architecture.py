@@ -23,7 +23,7 @@ LAYERS = [
     "model",
     "budget flickr",
     "study reporting",
-    "records",
+    "records review",
     "tasks",
     "cli compatibility",
     "__init__ __main__",
@@ -72,6 +72,6 @@ def test_verifying_needs_only_what_make_verify_installs():
     assert not loaded & {"torch", "matplotlib", "sklearn", "snakemake", "nltk", "PIL", "networkx", "yaml", "jinja2"}
 
 
-@pytest.mark.parametrize("command", ["fit", "predict", "votes", "verify", "init"])
+@pytest.mark.parametrize("command", ["fit", "review", "predict", "votes", "verify", "init"])
 def test_help_is_quick(command):
     assert not modules_after(f"import everylabel.cli.{command}") & {"torch", "pandas", "sklearn"}

@@ -203,7 +203,8 @@ def test_stored_models_still_predict_what_they_did(run, model):
     """When the format changes, add a model beside these. Never regenerate one."""
     images = model / ("images" if (model / "images").exists() else "features.npy")
     predicted, expected = pd.read_csv(io.StringIO(run(predict, model, images))), pd.read_csv(model / "expected.csv")
-    pd.testing.assert_frame_equal(predicted.drop(columns="image"), expected.drop(columns="image"), atol=5e-3)
+    pd.testing.assert_frame_equal(predicted[expected.columns[1:]], expected.drop(columns="image"), atol=5e-3)
+    assert predicted.columns.tolist() == [*expected.columns, "rank", "lineage", "unfamiliarity"]
 
 
 @pytest.mark.parametrize(

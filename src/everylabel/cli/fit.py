@@ -30,6 +30,9 @@ def fit(
     seed: Annotated[int, Option(min=0, max=2**31 - 1, help="For the held-out labels and the method.")] = 0,
     encoding: Encoding = None,
     trust: Trust = None,
+    next_images: Annotated[
+        int | None, Option("--next", metavar="N", min=1, help="List the N images most worth an expert's time.")
+    ] = None,
 ) -> None:
     """Fit a classifier to your own images, whose labels may be coarse or wrong."""
     if not (out or check):
@@ -50,9 +53,10 @@ def fit(
         cache=cache,
         seed=seed,
         trust=trust or (),
+        next_images=next_images,
     )
     with reading_as(encoding):
         if check or not out:
-            print(f"{check_data(data, options)}\nThe data is ready for a fit.")
+            print(f"{check_data(data, options, out)}\nThe data is ready for a fit.")
         else:
-            print(outcome(fit_model(data, out, options, lambda text: print(text, flush=True)).facts, out))
+            print(outcome(fit_model(data, out, options, lambda text: print(text, flush=True)), out))

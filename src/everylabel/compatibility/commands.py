@@ -7,7 +7,7 @@ from everylabel.tasks import fit, votes
 
 
 def run_fit(data: Path, out: Path | None, options: fit.FitOptions) -> None:
-    print(fit.outcome(fit.fit(data, out, options, print).facts, out) if out else fit.check(data, options))
+    print(fit.outcome(fit.fit(data, out, options, print), out) if out else fit.check(data, options))
 
 
 def run_votes(data: Path, out: Path, next_images: int | None, options: ImageOptions | None) -> None:

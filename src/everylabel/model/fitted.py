@@ -19,12 +19,27 @@ from everylabel.common.spreadsheet import write_csv
 from everylabel.features.photographs import Extractor
 from everylabel.features.projection import Features, Projection
 from everylabel.hierarchy import Hierarchy
+from everylabel.hierarchy.graph import Indices
+from everylabel.hierarchy.masses import most_precise, node_masses
 from everylabel.methods import create_method
 from everylabel.methods.base import Method
+from everylabel.model.familiarity import Familiarity
 from everylabel.model.folder import BACKBONE, CARD, HEAD, HIERARCHY, REFINED, read_card, write_folder
 from everylabel.training.frozen import leaf_log_probabilities
 from everylabel.training.heads import Head
 from everylabel.training.settings import Training
+
+_FAMILIARITY = "familiarity."  # starts the names of its arrays
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What a model says about some images."""
+
+    probabilities: NDArray[np.float32]  # images × leaves
+    nodes: Indices
+    confidence: NDArray[Any]  # the probability of the leaves under each node
+    unfamiliarity: NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -35,11 +50,27 @@ class Model:
     head: Head
     temperature: float | None  # None where no label could be held out
     extractor: Extractor | None  # None for a model of given features
+    # The first release stored neither:
+    familiarity: Familiarity | None = None
+    label_counts: Indices | None = None  # training labels per node
 
     def probabilities(self, projected: Features) -> Iterator[NDArray[np.float32]]:
         """In chunks of rows, with a column per leaf."""
         for scores in leaf_log_probabilities(self.method, self.head, projected):
             yield (scores / (self.temperature or 1)).softmax(dim=1).numpy()
+
+    def decide(self, projected: Features, confidence: float) -> Iterator[Decision]:
+        """In chunks of rows: the most precise node that reaches `confidence`, or a coarser one for a strange image."""
+        tree, start = self.method.tree, 0
+        for probabilities in self.probabilities(projected):
+            masses, rows = node_masses(tree, probabilities), np.arange(len(probabilities))
+            nodes, _ = most_precise(tree, masses, confidence, self.label_counts)
+            if self.familiarity:
+                unfamiliarity, nodes = self.familiarity.judge(tree, projected[start + rows], nodes)
+            else:
+                unfamiliarity = 1 - probabilities.max(axis=1)
+            yield Decision(probabilities, nodes, masses[rows, nodes].astype(float).clip(max=1), unfamiliarity)
+            start += len(rows)
 
     def write(
         self,
@@ -50,6 +81,10 @@ class Model:
     ) -> None:
         """`sheets` are further tables, by file name."""
         arrays = {"mean": self.projection.mean, "components": self.projection.components, **vars(self.head)}
+        if self.familiarity:
+            arrays |= {_FAMILIARITY + name: array for name, array in self.familiarity.arrays().items()}
+        if self.label_counts is not None:
+            arrays["label_counts"] = self.label_counts
         tensors = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
         card: dict[str, Any] = {
             "method": self.method_name,
@@ -58,7 +93,7 @@ class Model:
             "temperature": self.temperature,
         }
         writers: dict[str, Callable[[Path], object]] = {
-            HIERARCHY: self.method.tree.write,
+            HIERARCHY: partial(self.method.tree.write, whole=True),
             HEAD: lambda path: path.write_bytes(tensors),
             **{name: partial(write_csv, frame=own) for name, own in {REFINED: refined, **(sheets or {})}.items()},
         }
@@ -78,6 +113,8 @@ class Model:
                 extractor = Extractor(training, folder / BACKBONE)
             projection = Projection(card["square_root"], arrays["mean"], arrays["components"])
             method, head = create_method(card["method"], tree), Head(arrays["weight"], arrays["bias"])
-            return cls(card["method"], method, projection, head, card["temperature"], extractor)
+            parts = {name.removeprefix(_FAMILIARITY): arrays[name] for name in arrays if name.startswith(_FAMILIARITY)}
+            later = Familiarity.from_arrays(**parts) if parts else None, arrays.get("label_counts")
+            return cls(card["method"], method, projection, head, card["temperature"], extractor, *later)
         except (KeyError, TypeError, ValueError):
             raise InputError(f"{folder / CARD} is damaged. Copy the model again, or refit.") from None

@@ -1,27 +1,41 @@
 """Fits, calibrates and scores a model on a table of labels."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from everylabel.common.log import log
 from everylabel.datasets.formats.table import LabelTable
 from everylabel.features.photographs import Extractor
 from everylabel.features.projection import Features, Projection
 from everylabel.hierarchy.graph import Hierarchy, Indices
+from everylabel.hierarchy.labels import rules_out_a_leaf
 from everylabel.inference import Posterior, infer
 from everylabel.methods import create_method
 from everylabel.metrics.soft import calibration_error
+from everylabel.model.familiarity import Familiarity
 from everylabel.model.fitted import Model
+from everylabel.model.outcomes import Outcomes
 from everylabel.model.temperature import fit_temperature
-from everylabel.model.validation import accuracy, cross_validate, label_ranks
+from everylabel.model.validation import HeldOut, accuracy, cross_validate, joined, label_ranks, likeliest_leaves
 from everylabel.training.frozen import train_frozen
 
 _PROJECTION_ROWS = 20_000
 
 Source = Callable[[], Iterable[Features]]
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    posterior: Posterior  # of the training images
+    features: Features  # theirs, projected
+    outcomes: Outcomes
+    facts: dict[str, Any]  # for the model's card
 
 
 def project(
@@ -49,44 +63,67 @@ def _selected(chunks: Iterable[Features], rows: Indices) -> Iterable[Features]:
         start += len(chunk)
 
 
-def fit_model(
+def fit_table(
     tree: Hierarchy, table: LabelTable, source: Source, *, method_name: str, extractor: Extractor | None, seed: int
-) -> tuple[Model, Posterior, dict[str, Any]]:
-    """The model of all training images, their refined labels, and facts for the model's card."""
+) -> Fit:
+    """The model of all training images. It is scored on the test images if any has a precise label, else in trials."""
     images, is_test = table.samples.images, table.is_test
     rows = np.arange(len(images)) if extractor else np.array(images.feature_rows)
     projection, train, test = project(source, rows, is_test, seed)
-    labels, method = table.samples.labels[~is_test], create_method(method_name, tree)
+    labels, test_labels, groups = table.samples.labels[~is_test], table.samples.labels[is_test], table.groups[~is_test]
+    method, has_test = create_method(method_name, tree), tree.is_leaf[test_labels].any()
 
     annotations = table.annotations.of_images(~is_test)
-    held = cross_validate(method, train, annotations, table.groups[~is_test], seed)
-    temperature = None
-    if held.labels:
-        temperature = fit_temperature(tree, np.concatenate(held.scores), np.concatenate(held.labels))
+    held = cross_validate(method, train, annotations, groups, seed, per_class=not has_test)
+    temperature = fit_temperature(tree, joined(held.scores), joined(held.labels)) if held.labels else None
 
     log.info("Training %s on all %d training images.", method_name, len(labels))
     head, _ = train_frozen(method, train, annotations, seed=seed)
-    refinement = getattr(method, "refinement", None) or infer(tree, annotations, train, seed=seed)
-    model = Model(method_name, method, projection, head, temperature, extractor)
+    posterior = getattr(method, "refinement", None) or infer(tree, annotations, train, seed=seed)
+    familiarity = Familiarity.fit(train, tree.leaf_nodes[posterior.columns[:, 0]], groups, seed)
+    label_counts = np.bincount(labels, minlength=len(tree))
+    model = Model(method_name, method, projection, head, temperature, extractor, familiarity, label_counts)
 
-    facts: dict[str, Any] = {
+    outcomes, scored = _on_test_images(model, test, test_labels) if has_test else _in_trials(model, held)
+    facts = {
         "seed": seed,
         "training_images": len(labels),
         "calibration_labels": sum(map(len, held.labels)),
-        "wrong_rate": round(float(refinement.wrong_rate), 4),
-        "flagged": int(refinement.flagged.sum()),
-        "accuracy": None,
+        "wrong_rate": round(float(posterior.wrong_rate), 4),
+        "flagged": int(posterior.flagged.sum()),
+        "accuracy": scored,
     }
-    test_labels = table.samples.labels[is_test]
-    if (is_scored := tree.is_leaf[test_labels]).any():
-        facts["accuracy"] = _test_accuracy(model, test[is_scored], test_labels[is_scored])
-    elif sum(map(len, held.ranks)):
-        facts["accuracy"] = {"on": "held-out precise labels", **accuracy(np.concatenate(held.ranks))}
-    return model, refinement, facts
+    return Fit(model, posterior, train, outcomes, facts)
 
 
-def _test_accuracy(model: Model, features: Features, labels: Indices) -> dict[str, Any]:
-    ranks = label_ranks(model.method, model.head, features, labels)
-    confidence = np.concatenate([chunk.max(axis=1) for chunk in model.probabilities(features)])
+def fit_model(
+    tree: Hierarchy, table: LabelTable, source: Source, *, method_name: str, extractor: Extractor | None, seed: int
+) -> tuple[Model, Posterior, dict[str, Any]]:
+    """The part of `fit_table` that the first release returned."""
+    fit = fit_table(tree, table, source, method_name=method_name, extractor=extractor, seed=seed)
+    return fit.model, fit.posterior, fit.facts
+
+
+def _on_test_images(model: Model, features: Features, labels: Indices) -> tuple[Outcomes, dict[str, Any]]:
+    tree = model.method.tree
+    precise, informative = tree.is_leaf[labels], rules_out_a_leaf(tree, labels)
+    ranks = label_ranks(model.method, model.head, features[precise], labels[precise])
+    confidence = joined([chunk.max(axis=1) for chunk in model.probabilities(features[precise])])
+    predicted = likeliest_leaves(model.method, model.head, features[informative])
     error = round(100 * float(calibration_error(confidence, ranks == 0)), 2)
-    return {"on": "test images", **accuracy(ranks), "calibration_error": error}
+    scored = {"on": "test images", **accuracy(ranks), "calibration_error": error}
+    return Outcomes(labels[informative], predicted, confidence, ranks == 0), scored
+
+
+def _in_trials(model: Model, held: HeldOut) -> tuple[Outcomes, dict[str, Any] | None]:
+    tree, ranks, labels = model.method.tree, joined(held.ranks), joined(held.labels)
+    scores = joined(held.scores).reshape(len(labels), len(tree.leaves))[tree.is_leaf[labels]]
+    confidence = softmax(scores / (model.temperature or 1), axis=1).max(axis=1)
+    is_right = tree.leaf_nodes[scores.argmax(axis=1)] == labels[tree.is_leaf[labels]]
+    outcomes = Outcomes(joined(held.given), joined(held.predicted), confidence, is_right)
+    if not len(ranks):
+        return outcomes, None
+    # A trial that holds out a class's only precise label has to guess its name, which the final model need not.
+    named = ranks[joined(held.was_named)]
+    guessed = {"never_named": len(ranks) - len(named), "top1_named": accuracy(named)["top1"] if len(named) else None}
+    return outcomes, {"on": "held-out precise labels", **accuracy(ranks), **guessed}

@@ -7,14 +7,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import pandas as pd
+
 from everylabel.common.errors import InputError
 from everylabel.common.files import atomic, file_digest, read_json, require_version, write_json
 from everylabel.common.outputs import require_unedited, require_writable
+from everylabel.common.spreadsheet import read_sheet
+from everylabel.common.text import reading_as
 
 FORMAT = "everylabel model"
 FORMAT_VERSION = 1
 CARD, HIERARCHY, HEAD, BACKBONE = "model.json", "hierarchy.json", "head.safetensors", "backbone.safetensors"
 REFINED, ANNOTATORS, CONFUSIONS = _SHEETS = "refined.csv", "annotators.csv", "confusions.csv"
+NEXT = "next.csv"
+ANSWERS = "answers.csv"  # no fit writes or removes it
 _FILES = (HIERARCHY, HEAD, BACKBONE, *_SHEETS)
 
 
@@ -31,10 +37,16 @@ def read_card(folder: Path) -> dict[str, Any]:
     return card
 
 
+def read_own_sheet(path: Path, columns: list[str]) -> pd.DataFrame:
+    """A table in the folder, which is UTF-8 whatever the user's own files are."""
+    with reading_as("utf-8"):
+        return read_sheet(path, columns)
+
+
 def require_replaceable(folder: Path) -> None:
     """Passes a new or empty folder, or one of our models, unless writing there would cost the user a file."""
     require_writable(folder)
-    if not folder.exists() or not any(not path.name.startswith(".") for path in folder.iterdir()):
+    if not folder.exists() or all(path.name.startswith(".") or path.name == ANSWERS for path in folder.iterdir()):
         return
     card = _card(folder)
     if card is None:
@@ -60,6 +72,8 @@ def _staged(folder: Path) -> Iterator[Path]:
             partial.mkdir()
             yield partial
         return
+    for abandoned in folder.glob(".partial-*/"):  # by a fit that was killed
+        shutil.rmtree(abandoned, ignore_errors=True)
     # The card goes last. Its digests expose a replacement that was cut short.
     with TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
         stage = Path(scratch)

@@ -14,10 +14,12 @@ from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Indices
 from everylabel.hierarchy.labels import rules_out_a_leaf
 from everylabel.methods.base import Method
+from everylabel.model.outcomes import wilson_interval
 from everylabel.training.frozen import leaf_log_probabilities, train_frozen
 from everylabel.training.heads import Head
 
-ENOUGH_PRECISE = 500  # held-out labels; further folds would add little
+ENOUGH_PRECISE = 500  # held-out labels, for calibration and one accuracy
+ENOUGH_PER_CLASS = 30  # the same, for the recall of a class
 _CHEAP_CELLS = 2**26  # rows × leaves; beyond it, one fold must do
 _KEPT_ROWS, _KEPT_CELLS = 5000, 2**23  # of scores, for calibration
 
@@ -27,12 +29,24 @@ class HeldOut:
     ranks: list[Indices] = field(default_factory=list)  # of each precise label among its image's leaves, from 0
     scores: list[NDArray[np.float32]] = field(default_factory=list)  # of a sample of the images, fold by fold
     labels: list[Indices] = field(default_factory=list)  # of that sample
+    given: list[Indices] = field(default_factory=list)  # of all held-out images whose label says something
+    predicted: list[Indices] = field(default_factory=list)  # the likeliest leaf of each of those
+    was_named: list[NDArray[np.bool_]] = field(default_factory=list)  # per rank: whether the trial had such a label
 
 
 def cross_validate(
-    method: Method, features: Features, labels: Indices | Annotations, groups: Indices, seed: int
+    method: Method,
+    features: Features,
+    labels: Indices | Annotations,
+    groups: Indices,
+    seed: int,
+    *,
+    per_class: bool = False,
 ) -> HeldOut:
-    """Holds out a fifth of the groups, and further fifths in turn while precise labels are scarce."""
+    """Holds out a fifth of the groups, and further fifths in turn while precise labels are scarce.
+
+    With `per_class`, they are scarce until the rarest class has enough.
+    """
     tree, held = method.tree, HeldOut()
     annotations = Annotations.of(tree, labels)
     labels = majority(tree, annotations)
@@ -43,7 +57,11 @@ def cross_validate(
     usable = [fold for fold in range(FOLDS) if is_informative[folds == fold].any() and is_best[folds != fold].any()]
     reached = np.cumsum([is_precise[folds == fold].sum() for fold in usable])
     is_cheap = len(labels) * len(tree.leaves) <= _CHEAP_CELLS
-    usable = usable[: 1 + (np.searchsorted(reached, ENOUGH_PRECISE) if is_cheap else 0)]
+    enough = ENOUGH_PRECISE
+    if per_class and is_precise.any():
+        rarest = np.unique(labels[is_precise], return_counts=True)[1].min()
+        enough = max(enough, ENOUGH_PER_CLASS * is_precise.sum() / rarest)
+    usable = usable[: 1 + (np.searchsorted(reached, enough) if is_cheap else 0)]
 
     rng = np.random.default_rng(seed)
     for turn, fold in enumerate(usable, start=1):
@@ -51,12 +69,26 @@ def cross_validate(
         head, _ = train_frozen(method, features[folds != fold], annotations.of_images(folds != fold), seed=seed)
         scored = np.flatnonzero((folds == fold) & is_precise)
         held.ranks.append(label_ranks(method, head, features[scored], labels[scored]))
+        held.was_named.append(np.isin(labels[scored], labels[folds != fold]))
         sample = rng.permutation(np.flatnonzero((folds == fold) & is_informative))
+        held.given.append(labels[sample])
+        held.predicted.append(likeliest_leaves(method, head, features[sample]))
         sample = sample[np.argsort(~is_precise[sample], kind="stable")]
         sample = sample[: 1 + min(_KEPT_ROWS, _KEPT_CELLS // len(tree.leaves)) // len(usable)]
         held.scores += [chunk.numpy() for chunk in leaf_log_probabilities(method, head, features[sample])]
         held.labels.append(labels[sample])
     return held
+
+
+def likeliest_leaves(method: Method, head: Head, features: Features) -> Indices:
+    """As nodes."""
+    columns = [chunk.argmax(dim=1).numpy() for chunk in leaf_log_probabilities(method, head, features)]
+    return method.tree.leaf_nodes[joined(columns)]
+
+
+def joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    """Of no parts too."""
+    return np.concatenate(parts) if parts else np.zeros(0, np.int64)
 
 
 def label_ranks(method: Method, head: Head, features: Features, labels: Indices) -> Indices:
@@ -72,12 +104,9 @@ def label_ranks(method: Method, head: Head, features: Features, labels: Indices)
 
 def accuracy(ranks: Indices) -> dict[str, Any]:
     """In percent, with Wilson's 95% interval for top-1."""
-    from scipy.stats import binomtest
-
-    interval = binomtest(int((ranks == 0).sum()), len(ranks)).proportion_ci(method="wilson")
     return {
         "images": len(ranks),
         "top1": round(100 * float((ranks == 0).mean()), 2),
-        "top1_interval": [round(100 * float(bound), 2) for bound in interval],
+        "top1_interval": [round(float(bound), 2) for bound in wilson_interval((ranks == 0).sum(), len(ranks))],
         "top5": round(100 * float((ranks < 5).mean()), 2),
     }

@@ -12,6 +12,8 @@ import pandas as pd
 
 from everylabel.common.errors import InputError
 from everylabel.common.log import log
+from everylabel.common.outputs import OutputFolder
+from everylabel.common.spreadsheet import frame_text
 from everylabel.datasets.archives import as_folder
 from everylabel.datasets.formats import FORMATS
 from everylabel.datasets.formats.table import LabelTable, read_hierarchy, read_table
@@ -22,14 +24,22 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import rules_out_a_leaf
 from everylabel.inference import Posterior
 from everylabel.methods import check_method
-from everylabel.model.folder import ANNOTATORS, CONFUSIONS, REFINED, require_replaceable
+from everylabel.model.folder import ANNOTATORS, CONFUSIONS, NEXT, REFINED, require_replaceable
+from everylabel.reporting.model.findings import Findings
+from everylabel.reporting.model.page import report_page
+from everylabel.reporting.model.verdict import between
 from everylabel.tasks.annotator_sheets import annotator_sheet, confusion_sheet
+from everylabel.tasks.changes import CHANGES, changes_since
 from everylabel.tasks.data_summary import summarise
+from everylabel.tasks.expert_answers import answers_per_image, with_answers
+from everylabel.tasks.next_sheet import next_sheet
 from everylabel.tasks.refined_sheet import refined_table
 
 if TYPE_CHECKING:
     from everylabel.model.fitted import Model
+    from everylabel.model.fitting import Fit
 
+CLASSES, REPORT = "classes.csv", "report.html"
 _NAMED_IN_CHECK, _NAMED_IN_FIT, _FAULTS_SHOWN = 200, 8, 5
 
 
@@ -46,6 +56,7 @@ class FitOptions:
     cache: Path | None = None
     seed: int = 0
     trust: Sequence[str] = ()
+    next_images: int | None = None
 
     @property
     def images(self) -> ImageOptions:
@@ -59,28 +70,37 @@ class FitResult:
     refined: pd.DataFrame
     sheets: dict[str, pd.DataFrame]  # the further tables, by file name
     facts: dict[str, Any]
+    findings: Findings
 
 
-def check(data: Path, options: FitOptions) -> str:
-    """Validates the data, and returns a summary of it."""
-    with _opened(data, options) as (tree, table, _):
+def check(data: Path, options: FitOptions, out: Path | None = None) -> str:
+    """Validates the data, and any answers in `out`, and returns a summary."""
+    with _opened(data, out, options) as (tree, table, _):
         _require_something_to_learn(tree, table, options.method)
         return summarise(tree, table, _NAMED_IN_CHECK)
 
 
-def fit(data: Path, out: Path, options: FitOptions, show: Callable[[str], object] = log.info) -> FitResult:
-    """`show` is given a summary of the data before the long work starts."""
+def fit(
+    data: Path, out: Path, options: FitOptions, show: Callable[[str], object] = log.info, *, shown_as: str = ""
+) -> FitResult:
+    """`show` is given a summary of the data before the long work starts. The report calls the data `shown_as`."""
     require_replaceable(out)
-    with _opened(data, options) as (tree, table, digests):
+    reports = OutputFolder(out, "fit", [CLASSES, REPORT, NEXT, CHANGES])
+    with _opened(data, out, options) as (tree, table, digests):
         show(summarise(tree, table, _NAMED_IN_FIT))
         _require_something_to_learn(tree, table, options.method)
-        result = _fit(tree, table, digests, options)
-    result.model.write(out, result.facts, result.refined, result.sheets)
+        result = _described(_fit(tree, table, digests, options), table, shown_as or str(data), out, options)
+        page = report_page(result.findings)  # while an archive's images are still unpacked
+    texts = {name: frame_text(sheet) for name, sheet in result.sheets.items() if name in reports.names}
+    result.model.write(out, result.facts, result.refined, {n: s for n, s in result.sheets.items() if n not in texts})
+    reports.write(texts | {REPORT: page})
     return result
 
 
 @contextmanager
-def _opened(data: Path, options: FitOptions) -> Iterator[tuple[Hierarchy, LabelTable, list[bytes] | None]]:
+def _opened(
+    data: Path, out: Path | None, options: FitOptions
+) -> Iterator[tuple[Hierarchy, LabelTable, list[bytes] | None]]:
     """The hierarchy, the table and, if the photographs count, their digests."""
     check_method(options.method, {})
     asks_for_images = options.images.asks_for_images
@@ -90,6 +110,8 @@ def _opened(data: Path, options: FitOptions) -> Iterator[tuple[Hierarchy, LabelT
         table = read_table(root, tree, skip_unknown=options.skip_unknown)
         if options.trust:
             table = table.with_annotations(tree, table.annotations.trusting(options.trust))
+        if out:
+            table = with_answers(tree, table, out, skip_unknown=options.skip_unknown)
         digests = None
         if table.samples.images.feature_rows is None or asks_for_images:
             table, digests = _readable(table, options.skip_broken)
@@ -112,7 +134,8 @@ def _pruned(tree: Hierarchy, table: LabelTable) -> tuple[Hierarchy, LabelTable]:
     named, label_of = np.unique(table.annotations.label, return_inverse=True)
     kept = {tree.nodes[node] for node in tree.ancestors[named].indices}
     try:
-        pruned = Hierarchy.from_edges(edge for edge in tree.edges() if edge[0] in kept)
+        edges = (edge for edge in tree.edges() if edge[0] in kept)
+        pruned = Hierarchy.from_edges(edges, ranks=tree.rank_of(), other_names=tree.other_names)
     except InputError:
         raise InputError("The labels name fewer than two classes, so --prune leaves nothing to tell apart.") from None
     labels = pruned.index(tree.nodes[node] for node in named)[label_of]
@@ -129,8 +152,8 @@ def _require_something_to_learn(tree: Hierarchy, table: LabelTable, method: str)
         raise InputError("leaves_only needs precise labels, and there are none. Choose another --method.")
 
 
-def _fit(tree: Hierarchy, table: LabelTable, digests: list[bytes] | None, options: FitOptions) -> FitResult:
-    from everylabel.model.fitting import Source, fit_model
+def _fit(tree: Hierarchy, table: LabelTable, digests: list[bytes] | None, options: FitOptions) -> "Fit":
+    from everylabel.model.fitting import Source, fit_table
 
     images, extractor = table.samples.images, None
     source: Source = partial(feature_chunks, images.root / FEATURES_FILE)
@@ -139,24 +162,50 @@ def _fit(tree: Hierarchy, table: LabelTable, digests: list[bytes] | None, option
     else:
         features, extractor = photograph_features(images.paths(), digests, options.images)
         source = [features].__iter__
-    model, refinement, facts = fit_model(
-        tree, table, source, method_name=options.method, extractor=extractor, seed=options.seed
-    )
-    is_train = ~table.is_test
-    refined = refined_table(tree, table.typed[is_train], table.samples.labels[is_train], refinement, options.confidence)
-    annotations = table.annotations.of_images(is_train)
-    sheets = {CONFUSIONS: confusion_sheet(tree, annotations, refinement)}
+    return fit_table(tree, table, source, method_name=options.method, extractor=extractor, seed=options.seed)
+
+
+def _described(fitted: "Fit", table: LabelTable, data: str, out: Path, options: FitOptions) -> FitResult:
+    model, posterior, tree = fitted.model, fitted.posterior, fitted.model.method.tree
+    facts = fitted.facts | {"answers": int(answers_per_image(table).sum())}
+    table = table.select(np.flatnonzero(~table.is_test))
+    annotations, is_answered = table.annotations, answers_per_image(table) > 0
+    refined = refined_table(tree, table.typed, table.samples.labels, posterior, options.confidence)
+    sheets = {CONFUSIONS: confusion_sheet(tree, annotations, posterior)}
     if annotations.annotators:
-        sheets[ANNOTATORS] = annotator_sheet(tree, annotations, refinement, saw_images=True)
-    return FitResult(model, refinement, refined, sheets, facts)
+        sheets[ANNOTATORS] = annotator_sheet(tree, annotations, posterior, saw_images=True)
+    if count := options.next_images:
+        names, answered = refined.image.tolist(), is_answered.to_numpy()
+        sheets[NEXT] = next_sheet(tree, names, annotations, fitted.features, posterior, count, answered, options.seed)
+    if changes := changes_since(out, tree, refined, facts, set(is_answered.index[is_answered])):
+        sheets[CHANGES] = changes.table
+    findings = Findings(
+        tree=tree,
+        posterior=posterior,
+        outcomes=fitted.outcomes,
+        facts=facts,
+        refined=refined,
+        images=table.samples.images,
+        annotators=sheets.get(ANNOTATORS),
+        confusions=sheets[CONFUSIONS],
+        changes=changes.sentences if changes else [],
+        questions=len(sheets.get(NEXT, ())),
+        has_groups=len(np.unique(table.groups)) < len(refined),
+        data=data,
+        out=str(out),
+        features=model.extractor.training.backbone if model.extractor else FEATURES_FILE,
+    )
+    return FitResult(model, posterior, refined, sheets | {CLASSES: findings.classes}, facts, findings)
 
 
-def outcome(facts: dict[str, Any], out: Path) -> str:
+def outcome(result: FitResult, out: Path) -> str:
+    facts, findings = result.facts, result.findings
     if scored := facts["accuracy"]:
         low, high = scored["top1_interval"]
         lines = [
             f"Accuracy on {scored['images']:,} {scored['on']}: {scored['top1']:.1f}% "
-            f"(95% interval {low:.1f} to {high:.1f}), top-5 {scored['top5']:.1f}%"
+            f"(95% interval {low:.1f} to {high:.1f}), top-5 {scored['top5']:.1f}%",
+            *filter(None, [between(scored)]),
         ]
     else:
         lines = ["Accuracy: not measured. That takes precise labels in a test split, or in at least two groups."]
@@ -167,4 +216,10 @@ def outcome(facts: dict[str, Any], out: Path) -> str:
     else:
         lines.append("Probabilities are not calibrated, since no group of labels could be held out.")
     lines.append(f"Labels that are probably wrong: {facts['flagged']:,} of {facts['training_images']:,}")
-    return "\n".join([*lines, f"The model is in {out}, and the refined labels are in {out / REFINED}"])
+    if findings.changes:
+        lines.append("\n  ".join(["Since the last fit:", *findings.changes]))
+    lines.append(f"The model is in {out}, and the refined labels are in {out / REFINED}")
+    lines.append(f"What to trust, and what to do next: {out / REPORT}")
+    if findings.questions:
+        lines.append(f"To answer the questions in {NEXT}: everylabel review {findings.folders}")
+    return "\n".join(lines)

@@ -3,8 +3,9 @@
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -16,26 +17,45 @@ from everylabel.common.log import log
 from everylabel.common.progress import progress
 from everylabel.common.spreadsheet import csv_text, find_sheet, read_sheet
 from everylabel.datasets.file_names import image_files
+from everylabel.datasets.formats.table import _listing as images_listing
 from everylabel.datasets.images import inspect_images
 from everylabel.datasets.prepared import FEATURES_FILE, feature_chunks, load_features
 from everylabel.features.cache import BATCH
 from everylabel.features.projection import Features
-from everylabel.hierarchy.masses import most_precise, node_masses
 from everylabel.model.folder import read_card
+from everylabel.model.taxa import lineage, rank_of
 
 if TYPE_CHECKING:
     from everylabel.model.fitted import Model
 
 _FIRST_COLUMNS = ("image", "prediction", "confidence")
-_HEADER = re.compile(",".join(_FIRST_COLUMNS).encode() + rb"(,leaf_\d+,probability_\d+)+,error\n")
+_LAST_COLUMNS = ("rank", "lineage", "unfamiliarity")  # the first release ended before these
+_HEADER = re.compile(
+    rf"{','.join(_FIRST_COLUMNS)}(,leaf_\d+,probability_\d+)+,error(,{','.join(_LAST_COLUMNS)})?\n".encode()
+)
 
 
 def run_predict(folder: Path, inputs: Sequence[Path], out: Path | None, *, top: int, confidence: float) -> None:
+    if out:
+        _require_replaceable(out)
+    columns, rows = predict(folder, inputs, top=top, confidence=confidence)
+    count = 0
+    with _output(out) as stream:
+        stream.write(csv_text([columns]))
+        for row in rows:
+            stream.write(csv_text([row]))
+            count += row[1] is not None
+    if out:
+        log.info("Predictions for %d images are in %s", count, out)
+
+
+def predict(
+    folder: Path, inputs: Sequence[Path], *, top: int, confidence: float
+) -> tuple[list[str], Iterator[list[Any]]]:
+    """The columns, and a row per image as it comes. A cell without a value is None."""
     takes_photographs = bool(read_card(folder).get("backbone"))
     if missing := [path for path in inputs if not path.exists()]:
         raise InputError(f"{missing[0]} does not exist.")
-    if out:
-        _require_replaceable(out)
     files = _photographs(inputs) if takes_photographs else [_feature_file(inputs)]
     names, faults = _checked(files) if takes_photographs else _row_names(files[0], is_table=inputs[0].is_dir())
 
@@ -44,20 +64,17 @@ def run_predict(folder: Path, inputs: Sequence[Path], out: Path | None, *, top: 
     model = Model.read(folder)
     if model.temperature is None:
         log.warning("This model is not calibrated: its probabilities may be too high or too low.")
+    if model.familiarity is None:
+        log.warning("This model is too old or too small to know unfamiliar images: `unfamiliarity` is only its doubt.")
     top = min(top, len(model.method.tree.leaves))
     chunks = _features(model, [file for file, fault in zip(files, faults, strict=False) if not fault])
-    answers = (row for chunk in chunks for row in _answers(model, chunk, top, confidence))
+    answers = _answers(model, chunks, top, confidence)
     ranked = [f"{column}_{rank}" for rank in range(1, top + 1) for column in ("leaf", "probability")]
-    with _output(out) as stream:
-        pending: list[Sequence[Any]] = [[*_FIRST_COLUMNS, *ranked, "error"]]
-        for name, fault in zip(names, faults, strict=True):
-            pending.append([name, *[""] * (2 + 2 * top), f"The file {fault}."] if fault else [name, *next(answers), ""])
-            if len(pending) == BATCH:
-                stream.write(csv_text(pending))
-                pending.clear()
-        stream.write(csv_text(pending))
-    if out:
-        log.info("Predictions for %d images are in %s", faults.count(""), out)
+    rows = (
+        [name, *[None] * (2 + 2 * top), f"The file {fault}.", None, None, None] if fault else [name, *next(answers)]
+        for name, fault in zip(names, faults, strict=True)
+    )
+    return [*_FIRST_COLUMNS, *ranked, "error", *_LAST_COLUMNS], rows
 
 
 def _require_replaceable(out: Path) -> None:
@@ -116,7 +133,7 @@ def _feature_file(inputs: Sequence[Path]) -> Path:
 def _row_names(file: Path, *, is_table: bool) -> tuple[list[str], list[str]]:
     """Row numbers from 0, or the images that a table's sheet lists for them."""
     count = sum(map(len, feature_chunks(file)))
-    sheet = find_sheet(file.parent, "labels") if is_table else None
+    sheet = (images_listing(file.parent) or find_sheet(file.parent, "labels")) if is_table else None
     names = read_sheet(sheet, ["image"]).image.tolist() if sheet else list(map(str, range(count)))
     if sheet and len(names) != count:
         raise InputError(f"{file.name} has {count} rows and {sheet.name} has {len(names)}. They must match.")
@@ -135,15 +152,17 @@ def _features(model: "Model", files: list[Path]) -> Iterator[Features]:
     return iter(progress(feature_chunks(files[0]), "Predicting", unit=" chunks"))
 
 
-def _answers(model: "Model", features: Features, top: int, confidence: float) -> Iterator[tuple[Any, ...]]:
-    """Per image: the chosen node, its probability, and each top leaf with its probability."""
+def _answers(model: "Model", chunks: Iterable[Features], top: int, confidence: float) -> Iterator[tuple[Any, ...]]:
+    """Per image, all cells but its name."""
     tree = model.method.tree
     node_ids, leaf_ids = np.array(tree.nodes, object), np.array(tree.leaves, object)
-    for probabilities in model.probabilities(model.projection(features)):
-        nodes, reached = most_precise(tree, node_masses(tree, probabilities), confidence)
-        columns, rows = [node_ids[nodes], reached.round(4).tolist()], np.arange(len(nodes))
+    standing = cache(lambda node: (rank_of(tree, node), lineage(tree, node)))
+    for decision in (own for features in chunks for own in model.decide(model.projection(features), confidence)):
+        probabilities, rows = decision.probabilities, np.arange(len(decision.nodes))
+        columns = [node_ids[decision.nodes], decision.confidence.round(4).tolist()]
         for _ in range(top):
             best = probabilities.argmax(axis=1)
             columns += [leaf_ids[best], probabilities[rows, best].astype(float).round(4).tolist()]
             probabilities[rows, best] = -1
-        yield from zip(*columns, strict=True)
+        columns += [[None] * len(rows), *zip(*map(standing, decision.nodes.tolist()), strict=True)]
+        yield from zip(*columns, decision.unfamiliarity.astype(float).round(4).tolist(), strict=True)

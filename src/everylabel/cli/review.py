@@ -1,0 +1,22 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from everylabel.cli.options import Encoding
+from everylabel.common.text import reading_as
+
+
+def review(
+    data: Annotated[Path, Argument(metavar="DIR", help="The folder or archive that the model was fitted on.")],
+    out: Annotated[Path, Option("--out", metavar="MODEL", help="The model's folder, where answers.csv goes.")],
+    name: Annotated[str | None, Option(help="The reviewer's. By default, your login name.")] = None,
+    port: Annotated[int | None, Option(min=0, max=65535, help="By default 8765, or any free one.")] = None,
+    browser: Annotated[bool, Option(help="Open the page in your browser.")] = True,
+    encoding: Encoding = None,
+) -> None:
+    """Serve a local page on which to answer the model's questions. The next fit learns from the answers."""
+    from everylabel.tasks.review import run_review
+
+    with reading_as(encoding):
+        run_review(data, out, reviewer=name, port=port, opens_browser=browser)

@@ -1,0 +1,1 @@
+"""What `fit` says about a model: its classes, and a page."""

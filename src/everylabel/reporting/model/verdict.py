@@ -1,0 +1,124 @@
+"""The report's opening: what can be trusted, what cannot, and what to do next."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from everylabel.reporting.model.classes import (
+    ABSENT,
+    GOOD,
+    LEAST_TESTED,
+    POOR,
+    RELIABLE,
+    UNCERTAIN,
+    UNMEASURED,
+    UNRELIABLE,
+)
+from everylabel.reporting.model.findings import Findings
+
+_NAMED = 4
+_MANY_WRONG = 0.02
+_WEAK_ANNOTATOR, _LEAST_VOTES = 70, 10  # percent right; labels
+
+
+@dataclass(frozen=True)
+class Verdict:
+    headline: str
+    trusted: list[str]
+    doubted: list[str]
+    steps: list[tuple[str, str]]  # each with its command, if it has one
+
+
+def verdict(found: Findings) -> Verdict:
+    trusted = list(_trusted(found)) or ["Nothing has been shown to be reliable yet."]
+    return Verdict(_headline(found), trusted, list(_doubted(found)), list(_steps(found)))
+
+
+def between(scored: dict) -> str:
+    """Where the trials understate the accuracy, a sentence that says why. Otherwise nothing."""
+    if 10 * scored.get("never_named", 0) < scored["images"]:
+        return ""
+    rest = f" On the others it is {scored['top1_named']:.0f}%." if scored["top1_named"] is not None else ""
+    return f"That errs low: {scored['never_named']:,} of those labels left their class without a precise one.{rest}"
+
+
+def _headline(found: Findings) -> str:
+    if not (scored := found.facts["accuracy"]):
+        return f"How often the model names the right {found.nouns[0]} could not be measured."
+    if between(scored):
+        return f"There are too few precise labels to tell how often the model names the right {found.nouns[0]}."
+    return f"The model names the right {found.nouns[0]} for {scored['top1']:.0f}% of images that it has not seen."
+
+
+def _trusted(found: Findings) -> Iterator[str]:
+    classes, (one, many) = found.classes, found.nouns
+    if count := (classes.verdict == RELIABLE).sum():
+        yield (
+            f"{count:,} of {(classes.verdict != ABSENT).sum():,} {many}: at least {GOOD}% of their images are found, "
+            f"and at least {GOOD}% of the images named so are right."
+        )
+    for row in found.coverage[(found.coverage.confidence >= 0.9) & (found.coverage.low >= GOOD)].head(1).itertuples():
+        yield (
+            f"Sure answers: at a confidence of {row.confidence}, {row.share:.0f}% of images are named to the {one}, "
+            f"and {row.accuracy:.1f}% of those are right."
+        )
+    coarser = found.by_rank[~found.tree.is_leaf[found.by_rank.node.to_numpy(np.int64)]]
+    for row in coarser[coarser.low >= GOOD].tail(1).itertuples():
+        yield f"Answers down to {row.rank} (such as {row.example}): {row.accuracy:.1f}% are right."
+
+
+def _doubted(found: Findings) -> Iterator[str]:
+    classes, facts, (one, many) = found.classes, found.facts, found.nouns
+
+    def counted(count: int) -> str:
+        return f"{count:,} {one if count == 1 else many}"
+
+    worst = classes.loc[classes[["recall", "precision"]].min(axis=1).sort_values(kind="stable").index]
+    if len(names := worst["class"][worst.verdict == UNRELIABLE]):
+        yield f"{counted(len(names))} with recall or precision under {POOR}%: {_some(names.tolist())}."
+    if count := (classes.verdict == UNCERTAIN).sum():
+        yield f"{counted(count)} short of {GOOD}%, or with too few images to be sure."
+    if count := (classes.verdict == UNMEASURED).sum():
+        yield f"{counted(count)} with fewer than {LEAST_TESTED} precise labels to check against."
+    if names := _never_named(found):
+        yield f"{counted(len(names))} that no label names, which may be swapped with relatives: {_some(names)}."
+    if flagged := facts["flagged"]:
+        share = flagged / facts["training_images"]
+        is_yardstick = share >= _MANY_WRONG and (facts["accuracy"] or {}).get("on", "").startswith("held-out")
+        effect = " The model is scored against them too, so its figures err low." * is_yardstick
+        yield f"{flagged:,} of your labels ({share:.1%}), which are probably wrong.{effect}"
+    if (people := found.annotators) is not None:
+        weak = people[(people.estimated_accuracy < _WEAK_ANNOTATOR) & (people.votes >= _LEAST_VOTES)]
+        if len(weak):
+            yield f"Annotators who are right under {_WEAK_ANNOTATOR}% of the time: {_some(weak.annotator.tolist())}."
+    yield "Anything that is not on your list. It gets a coarser answer only if it looks unfamiliar."
+
+
+def _steps(found: Findings) -> Iterator[tuple[str, str]]:
+    verdicts, folders = found.classes.verdict, found.folders
+    if found.questions:
+        yield f"Answer the {found.questions:,} questions in next.csv, then fit again.", f"everylabel review {folders}"
+    elif found.facts["flagged"] or not verdicts.isin([RELIABLE, ABSENT]).all():
+        yield "List the images most worth an expert's time.", f"everylabel fit {folders} --next 100"
+        yield "Review them, then fit again.", f"everylabel review {folders}"
+    if (verdicts == UNMEASURED).any():
+        yield "To measure the rest, label a random sample precisely, and give it the split test.", ""
+    elif not found.has_groups:
+        yield "If several images show one individual or site, add a column group, or these figures err high.", ""
+    if not verdicts.isin([UNRELIABLE, UNMEASURED]).all():
+        yield "Name new images.", shlex.join(["everylabel", "predict", found.out, "NEW", "--out", "predictions.csv"])
+
+
+def _never_named(found: Findings) -> list[str]:
+    """Leaves that have images, though no label singles them out. The label of an only child's parent does."""
+    tree = found.tree
+    under = tree.leaves_under[np.unique(found.posterior.given)]
+    is_named = under[np.diff(under.indptr) == 1].sum(axis=0) > 0
+    classes = found.classes[~is_named & (found.classes.images > 0)]
+    return classes.sort_values("images", ascending=False, kind="stable")["class"].tolist()
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")

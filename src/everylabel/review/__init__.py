@@ -1,0 +1,1 @@
+"""A local page on which an expert answers a model's questions."""

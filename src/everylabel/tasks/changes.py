@@ -1,0 +1,53 @@
+"""What a fit has changed since the one before it in the same folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from everylabel.common.files import read_json
+from everylabel.hierarchy import Hierarchy
+from everylabel.model.folder import CARD, REFINED, read_own_sheet
+
+CHANGES = "changes.csv"
+
+
+@dataclass(frozen=True)
+class Changes:
+    table: pd.DataFrame  # a row per image whose refined label differs
+    sentences: list[str]
+
+
+def changes_since(
+    folder: Path, tree: Hierarchy, refined: pd.DataFrame, facts: dict[str, Any], answered: set[str]
+) -> Changes | None:
+    """None where the folder holds no earlier fit. It must have passed `require_replaceable`."""
+    if not (folder / REFINED).exists():
+        return None
+    card, earlier = read_json(folder / CARD), read_own_sheet(folder / REFINED, ["image", "refined"])
+    both = refined[["image", "refined"]].rename(columns={"refined": "after"})
+    both = earlier[["image", "refined"]].rename(columns={"refined": "before"}).merge(both, on="image")
+    table = both[both.before != both.after]
+    before, after = pd.Index(tree.nodes).get_indexer(table.before), tree.index(table.after)
+    is_kept = before >= 0  # in the hierarchy
+    relations = [is_kept & tree.covers(before.clip(0), after), is_kept & tree.covers(after, before.clip(0))]
+    table = table.assign(
+        change=np.select(relations, ["more precise", "coarser"], "different"),
+        answered=np.where(table.image.isin(answered), "true", "false"),
+    )
+
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in table.change.value_counts().items())
+    sentences = [f"Refined labels that changed: {len(table):,}" + (f" ({kinds}), listed in {CHANGES}" if kinds else "")]
+    for title, key in {"Training images": "training_images", "Answers": "answers", "Probably wrong": "flagged"}.items():
+        if (old := card.get(key, 0)) != facts[key]:
+            sentences.append(f"{title}: {old:,} before, {facts[key]:,} now")
+    if card.get("accuracy") != facts["accuracy"]:
+        sentences.append(f"Accuracy: {_accuracy(card)} before, {_accuracy(facts)} now")
+    return Changes(table, sentences)
+
+
+def _accuracy(facts: dict[str, Any]) -> str:
+    scored = facts.get("accuracy")
+    return f"{scored['top1']:.1f}% on {scored['images']:,} {scored['on']}" if scored else "not measured"

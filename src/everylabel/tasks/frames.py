@@ -1,0 +1,170 @@
+"""The commands as Python functions: folders or data frames in, data frames out. `everylabel` exports them."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from everylabel.common.errors import InputError
+from everylabel.common.spreadsheet import write_csv
+from everylabel.common.text import reading_as
+from everylabel.datasets.prepared import FEATURES_FILE
+from everylabel.features.photographs import ImageOptions
+from everylabel.features.projection import check_features
+from everylabel.hierarchy import Hierarchy
+from everylabel.hierarchy.graph import ADDED_ROOT
+
+Place = str | Path
+Taxa = Hierarchy | pd.DataFrame | Place
+
+
+def fit(
+    data: Place | pd.DataFrame,
+    out: Place | None = None,
+    *,
+    hierarchy: Taxa | None = None,
+    images: Place | None = None,
+    features: ArrayLike | None = None,
+    trust: str | Iterable[str] = (),
+    encoding: str | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Fits a model into the folder `out`, or into none, and returns the refined labels.
+
+    `data` is a folder, or a frame with the columns of labels.csv. A frame needs a `hierarchy`, and either `features`
+    or the folder that its `images` are in. `options` are the command's, as in `method="hex", next_images=100`.
+    """
+    from everylabel.tasks import fit as task
+
+    paths = {name: Path(options[name]) for name in ("weights", "cache") if options.get(name)}
+    chosen = task.FitOptions(**options | paths, trust=_names(trust))
+    _require_options(chosen.confidence, next_images=chosen.next_images)
+    is_frame = isinstance(data, pd.DataFrame)
+    if is_frame and hierarchy is None:
+        raise InputError("Give the classes with `hierarchy`: a file, a data frame or a Hierarchy.")
+    with _folder(data, "labels", hierarchy, images, features, encoding) as folder, TemporaryDirectory() as scratch:
+        refined = task.fit(folder, Path(out or scratch), chosen, shown_as="DIR" * is_frame).refined
+    return refined.assign(probably_wrong=refined.probably_wrong == "true")
+
+
+def votes(
+    data: Place | pd.DataFrame,
+    out: Place | None = None,
+    *,
+    hierarchy: Taxa | None = None,
+    images: Place | None = None,
+    features: ArrayLike | None = None,
+    trust: str | Iterable[str] = (),
+    next_images: int | None = None,
+    votes_only: bool = False,
+    encoding: str | None = None,
+    **backbone: Any,
+) -> pd.DataFrame:
+    """Returns a label per image, and writes the other tables too if `out` is given. The inputs are those of `fit`."""
+    from everylabel.tasks import votes as task
+
+    _require_options(next_images=next_images)
+    paths = {name: Path(backbone[name]) for name in ("weights", "cache") if backbone.get(name)}
+    chosen = ImageOptions(**backbone | paths)
+    with _folder(data, "votes", hierarchy, images, features, encoding) as folder:
+        result = task.votes(
+            folder,
+            Path(out) if out else None,
+            next_images=next_images,
+            images=None if votes_only else chosen,
+            trust=_names(trust),
+        )
+    return result.labels.reset_index(drop=True)
+
+
+def predict(
+    model: Place, images: Place | Iterable[Place] | pd.DataFrame | ArrayLike, *, top: int = 5, confidence: float = 0.9
+) -> pd.DataFrame:
+    """A row per image. `images` are files or folders, a frame with their paths in `image`, or features."""
+    from everylabel.tasks import predict as task
+
+    _require_options(confidence, top=top)
+    given: Any = images["image"] if isinstance(images, pd.DataFrame) and "image" in images else images
+    given = [given] if isinstance(given, Place) else list(given) if isinstance(given, Iterator) else given
+    if not len(given):
+        raise InputError("There are no images to predict for.")
+    with TemporaryDirectory() as scratch:
+        if np.ndim(given) == 1 and all(isinstance(item, Place) for item in given):
+            inputs = list(map(Path, given))
+        else:
+            inputs = [Path(scratch, FEATURES_FILE)]
+            np.save(inputs[0], check_features(given))
+        columns, rows = task.predict(Path(model), inputs, top=top, confidence=confidence)
+        return pd.DataFrame(rows, columns=columns)
+
+
+@contextmanager
+def _folder(
+    data: Place | pd.DataFrame,
+    sheet: str,
+    hierarchy: Taxa | None,
+    images: Place | None,
+    features: ArrayLike | None,
+    encoding: str | None,
+) -> Iterator[Path]:
+    """A frame becomes a temporary folder, so that it meets the same readers and checks as a file."""
+    if not isinstance(data, pd.DataFrame):
+        if any(part is not None for part in (hierarchy, images, features)):
+            raise InputError("`hierarchy`, `images` and `features` go with a data frame. A folder holds its own.")
+        with reading_as(encoding):
+            yield Path(data)
+        return
+    with TemporaryDirectory(prefix="everylabel-") as scratch:
+        folder = Path(scratch)
+        data = data.reset_index() if data.index.name == "image" and "image" not in data else data
+        write_csv(folder / f"{sheet}.csv", data)
+        if hierarchy is not None:
+            with reading_as(encoding):
+                write_csv(folder / "hierarchy.csv", _taxonomy(hierarchy))
+        if images is not None:
+            if not Path(images).is_dir():
+                raise InputError(f"`images`: {images} is not a folder.")
+            (folder / "images").symlink_to(Path(images).resolve())
+        if features is not None:
+            _write_features(folder, data, check_features(features))
+        yield folder
+
+
+def _write_features(folder: Path, data: pd.DataFrame, features: np.ndarray) -> None:
+    if "image" not in data:
+        raise InputError('The data frame has no column "image".')
+    is_first = ~data.image.duplicated().to_numpy()
+    if len(features) not in (len(data), is_first.sum()):
+        raise InputError(
+            f"`features` has {len(features):,} rows. Give one per row of the data frame ({len(data):,}), or one per "
+            f"image ({is_first.sum():,}) in the order in which they first appear."
+        )
+    write_csv(folder / "images.csv", data.loc[is_first, ["image"]])
+    np.save(folder / FEATURES_FILE, features[is_first] if len(features) > is_first.sum() else features)
+
+
+def _taxonomy(hierarchy: Taxa) -> pd.DataFrame:
+    if isinstance(hierarchy, pd.DataFrame):
+        return hierarchy
+    tree = hierarchy if isinstance(hierarchy, Hierarchy) else Hierarchy.read(hierarchy)
+    top = [] if tree.nodes[0] == ADDED_ROOT else [(tree.nodes[0], "")]
+    sheet = pd.DataFrame([*top, *tree.edges()], columns=["child", "parent"]).replace({"parent": {ADDED_ROOT: ""}})
+    others = pd.DataFrame(tree.other_names, columns=["name", "node"]).groupby("node").name.agg(";".join)
+    return sheet.assign(rank=sheet.child.map(tree.rank_of()), synonyms=sheet.child.map(others))
+
+
+def _names(trust: str | Iterable[str]) -> list[str]:
+    return [trust] if isinstance(trust, str) else list(trust)
+
+
+def _require_options(confidence: float = 1, **counts: int | None) -> None:
+    if not 0 < confidence <= 1:
+        raise InputError(f"`confidence` is {confidence:g}, not a share above 0 and up to 1, such as 0.9.")
+    for name, count in counts.items():
+        if count is not None and count < 1:
+            raise InputError(f"`{name}` is {count}, and must be at least 1.")
