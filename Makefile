@@ -6,7 +6,7 @@ LOCK := envs/requirements.lock
 .PHONY: demo install test test-slow lint bench verify schema lock
 
 demo: install
-	@$(BIN)/snakemake --cores all --scheduler greedy --rerun-incomplete --quiet rules
+	@$(BIN)/snakemake --cores all --scheduler greedy --rerun-incomplete --quiet rules host
 
 install: $(VENV)/.installed
 

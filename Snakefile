@@ -9,6 +9,7 @@ report: "workflow/report/workflow.rst"
 # The study comes from --configfile or the profile, and is the demo without either. There is no `configfile:` here,
 # because Snakemake would merge it into every other study.
 include: "workflow/rules/common.smk"
+include: "workflow/rules/console.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/noise.smk"
 include: "workflow/rules/train.smk"
@@ -21,7 +22,7 @@ include: "workflow/rules/report.smk"
 rule all:
     default_target: True
     input:
-        lambda _: all_results(),
+        lambda _: LAYOUT.results(),
         rules.report.output,
     localrule: True
 

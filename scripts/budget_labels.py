@@ -10,7 +10,7 @@ import numpy as np
 from everylabel.budget.harness import Harness
 from everylabel.budget.settings import Proposals, StrategySettings
 from everylabel.budget.slices import take_slice
-from everylabel.budget.stored import Run, read_votes, write_runs
+from everylabel.budget.stored import BudgetRun, read_votes, write_runs
 from everylabel.budget.strategies import CEILING
 from everylabel.budget.strategy_code import load_strategy
 from everylabel.common.progress import progress
@@ -45,7 +45,9 @@ def main(
                     run = harness.run(strategy, function, budget, seed) if function else harness.ceiling()
                     facts = {"dataset": dataset, "strategy": strategy, "budget": budget, "slice": number, "seed": seed}
                     facts["labelled_share"] = round(100 * float(np.mean(run.arrays["weights"] > 0)), 4)
-                    runs.append(Run(facts | run.facts | {"seconds": round(time.monotonic() - started, 2)}, run.arrays))
+                    runs.append(
+                        BudgetRun(facts | run.facts | {"seconds": round(time.monotonic() - started, 2)}, run.arrays)
+                    )
                     bar.update()
                 write_runs(paths[number, seed], runs)
 

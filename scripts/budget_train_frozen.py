@@ -13,11 +13,12 @@ import torch
 
 from everylabel.budget.fixed_model import TrainingSet, predict_with_head
 from everylabel.budget.slices import Slice, take_slice
-from everylabel.budget.stored import Run, read_runs, write_runs
-from everylabel.common.files import copy_file, file_digest, fingerprint
+from everylabel.budget.stored import BudgetRun, read_runs, write_runs
+from everylabel.common.files import copy_file, file_digest
 from everylabel.common.progress import progress
 from everylabel.common.steps import run_step
 from everylabel.features.projection import Features, Projection
+from everylabel.training.store import StoredRun
 
 
 def main(
@@ -40,18 +41,18 @@ def main(
         projection = Projection.fit(pool := matrix[part.pool], dimensions)
         return part, projection(pool), projection(matrix[part.test])
 
-    def train(run: Run) -> Run:
+    def train(run: BudgetRun) -> BudgetRun:
         (part, pool, test), started = projected(run.facts["slice"]), time.monotonic()
         predictions = predict_with_head(TrainingSet.of(run.arrays, part), pool, test, penalty)
         seconds = round(run.facts["seconds"] + time.monotonic() - started, 2)
-        return Run(run.facts | {"seconds": seconds, "hardware": "CPU"}, predictions)
+        return BudgetRun(run.facts | {"seconds": seconds, "hardware": "CPU"}, predictions)
 
     slice_by_slice = sorted(zip(labels, out, strict=True), key=lambda pair: pair[0].name)
     for source, target in progress(slice_by_slice, "Training the fixed model", unit=" files"):
-        result = store / f"{fingerprint(file_digest(source), conditions)}.npz"
-        if not result.exists():
-            write_runs(result, [train(run) for run in read_runs(source)])
-        copy_file(result, target)
+        stored = StoredRun(store, file_digest(source), conditions)
+        if not stored.is_finished():
+            write_runs(stored.path, [train(run) for run in read_runs(source)])
+        copy_file(stored.path, target)
 
 
 if __name__ == "__main__":

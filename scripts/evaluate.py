@@ -1,4 +1,4 @@
-"""Scores stored predictions: top-1, top-5 and the LCA depth of mistakes. No other step reads the test labels."""
+"""Scores stored predictions: top-1, top-5 and the LCA depth of mistakes. No step that trains reads the test labels."""
 
 from pathlib import Path
 
@@ -11,10 +11,11 @@ from everylabel.metrics.ranking import score_ranking
 from everylabel.training.predictions import read_runs
 
 
-def main(predictions: Path, hierarchy: Path, labels: Path, out: Path) -> None:
+def main(predictions: list[Path], hierarchy: Path, labels: Path, out: list[Path]) -> None:
     tree, truth = Hierarchy.read(hierarchy), np.load(labels)
-    runs = [run.facts | score_ranking(tree, run.ranking, truth) for run in read_runs(predictions)]
-    write_json(out, {"version": 1, "runs": runs})
+    for source, target in zip(predictions, out, strict=True):
+        runs = [run.facts | score_ranking(tree, run.ranking, truth) for run in read_runs(source)]
+        write_json(target, {"version": 1, "runs": runs})
 
 
 if __name__ == "__main__":

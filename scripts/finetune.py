@@ -9,7 +9,7 @@ from everylabel.common.log import log
 from everylabel.common.steps import run_step
 from everylabel.datasets.prepared import ImageSet
 from everylabel.hierarchy import Hierarchy
-from everylabel.methods import create_method
+from everylabel.methods.own import load_method
 from everylabel.noise.setting import NoiseSetting
 from everylabel.training.predictions import Run, guess_leaves, rank_leaves, read_runs, run_facts, write_runs
 from everylabel.training.settings import MethodSettings, Training
@@ -47,7 +47,7 @@ def main(
 
         device = best_device()
         tree, noisy = Hierarchy.read(hierarchy), np.load(labels)
-        learner = create_method(method, tree, **settings.options)
+        learner = load_method(method, tree, settings.options)
         prepared = learner.prepare(noisy, features=np.load(features) if features else None, seed=seed)
         tuner = Finetuner(learner, training, weights, seed=seed, threads=threads, device=device)
         paths, rows = train_images.paths(), prepared[0]

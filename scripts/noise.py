@@ -1,5 +1,6 @@
-"""Degrades the training labels, for one noise setting and seed."""
+"""Degrades the training labels. `out` has a file per seed and, within that, per noise setting."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +12,23 @@ from everylabel.noise.models import apply_noise
 from everylabel.noise.setting import NoiseSetting
 
 
-def main(hierarchy: Path, labels: Path, setting: str, shift: int, histogram: Path | None, seed: int, out: Path) -> None:
-    model, level, inaccuracy = NoiseSetting.parse(setting)
+def main(
+    hierarchy: Path,
+    labels: Path,
+    setting: list[str],
+    shift: int,
+    histogram: Path | None,
+    seed: list[int],
+    out: list[Path],
+) -> None:
+    tree, clean = Hierarchy.read(hierarchy), np.load(labels)
     weights = read_json(histogram)["weights"] if histogram else None
-    tree = Hierarchy.read(hierarchy)
-    noisy = apply_noise(
-        tree, np.load(labels), model, level, inaccuracy=inaccuracy, shift=shift, histogram=weights, seed=seed
-    )
-    save_array(out, noisy.astype(np.int32))
+    for (own_seed, name), path in zip(product(seed, setting), out, strict=True):
+        model, level, inaccuracy = NoiseSetting.parse(name)
+        noisy = apply_noise(
+            tree, clean, model, level, inaccuracy=inaccuracy, shift=shift, histogram=weights, seed=own_seed
+        )
+        save_array(path, noisy.astype(np.int32))
 
 
 if __name__ == "__main__":

@@ -1,47 +1,69 @@
-"""Trains a head for each noise setting of one dataset, method and seed, and ranks the leaves for the test images."""
+"""Trains a head for each seed and noise setting of one dataset and method, and ranks the leaves for the test images.
 
-import time
+One job serves all seeds, since importing torch takes longer than a seed's heads. A seed that is finished is found under
+its fingerprint, so adding one trains only that.
+"""
+
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
+from everylabel.common.files import copy_file, file_digest
 from everylabel.common.progress import progress
-from everylabel.common.steps import run_step
+from everylabel.common.steps import quick_imports, run_step
 from everylabel.hierarchy import Hierarchy
-from everylabel.methods import create_method
+from everylabel.methods.own import load_method
 from everylabel.noise.setting import NoiseSetting
-from everylabel.training.frozen import leaf_log_probabilities, train_frozen
-from everylabel.training.predictions import Run, guess_leaves, rank_leaves, run_facts, write_runs
+from everylabel.training.predictions import write_runs
 from everylabel.training.settings import MethodSettings
+from everylabel.training.store import StoredRun
+
+if TYPE_CHECKING:
+    from everylabel.training.frozen import FrozenRuns
 
 
 def main(
     dataset: str,
     method: str,
     settings: MethodSettings,
-    seed: int,
+    seed: list[int],
     hierarchy: Path,
     train: Path,
     test: Path,
     labels: list[Path],
     threads: int,
-    out: Path,
+    out: list[Path],
+    code: str = "",
+    store: Path | None = None,
 ) -> None:
-    torch.set_num_threads(threads)
-    tree, train_features, test_features = Hierarchy.read(hierarchy), np.load(train), np.load(test)
-    learner = create_method(method, tree, **settings.options)
-    runs = []
-    for path in progress(labels, f"{dataset}, {method}, seed {seed}", unit=" runs"):
-        started, noisy = time.monotonic(), np.load(path)
-        head, samples = train_frozen(learner, train_features, noisy, seed=seed, penalty=settings.penalty)
-        if samples:
-            ranking = rank_leaves(leaf_log_probabilities(learner, head, test_features))
-        else:
-            ranking = guess_leaves(len(test_features), len(tree.leaves), seed)
-        facts = run_facts(dataset, method, NoiseSetting.parse(path.stem), seed, tree, noisy, samples)
-        runs.append(Run(facts | {"seconds": round(time.monotonic() - started, 2), "hardware": "CPU"}, ranking))
-    write_runs(out, runs)
+    """`out` has a file per seed, and `labels` the files of one seed after those of another."""
+
+    @cache
+    def runs() -> "FrozenRuns":
+        with quick_imports():
+            import torch
+
+            from everylabel.training.frozen import FrozenRuns
+
+        torch.set_num_threads(threads)
+        learner = load_method(method, Hierarchy.read(hierarchy), settings.options)
+        return FrozenRuns(learner, np.load(train), np.load(test), settings.penalty)
+
+    identity = [dataset, method, settings.model_dump(), code, *map(file_digest, (hierarchy, train, test))]
+    count = len(labels) // len(seed)
+    for number, (own_seed, target) in enumerate(zip(seed, out, strict=True)):
+        paths = labels[number * count : (number + 1) * count]
+        stored = StoredRun(store or Path(), identity, own_seed, [(path.stem, file_digest(path)) for path in paths])
+        if not (store and stored.is_finished()):
+            trained = [
+                runs().run(dataset, method, NoiseSetting.parse(path.stem), np.load(path), own_seed)
+                for path in progress(paths, f"{dataset}, {method}, seed {own_seed}", unit=" runs", leave=False)
+            ]
+            write_runs(stored.path if store else target, trained)
+        if store:
+            copy_file(stored.path, target)
 
 
 if __name__ == "__main__":

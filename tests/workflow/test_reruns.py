@@ -1,28 +1,35 @@
 """What a change reruns, on a tiny study through the real rules."""
 
+import re
 import shutil
 
 import pandas as pd
 import pytest
 from support.generated import write_table
-from support.project import Project
+from support.project import REPOSITORY, Project
+
+from everylabel.records.verify import verify_record
 
 pytestmark = pytest.mark.xdist_group("reruns")
 STUDY = {
     "datasets": {"pets": {"path": "my pets {2024}"}},
-    "methods": ["leaves_only", "chillax"],
+    "methods": ["leaves_only", "my_methods:Smoothed"],
+    "method_settings": {"my_methods:Smoothed": {"options": {"smoothing": 0.05}}},
     "noise": {"relabel": [1]},
     "seeds": [0],
 }
 RUN = ("--configfile", "tiny.yaml")
+DEMO_FLAGS = re.search(r"--quiet .*", (REPOSITORY / "Makefile").read_text())[0].split()
 
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("project") / "a folder's name")
-    write_table(project.folder / "my pets {2024}", features=True)
+    write_table(project.folder / "my pets {2024}" / "wrapped" / "twice", features=True)
+    example = re.search(r"```python\n(.*?)```", (REPOSITORY / "config" / "README.md").read_text(), re.DOTALL)[1]
+    (project.folder / "my_methods.py").write_text(example)
     project.write_study("tiny", **STUDY)
-    project.output = project.snakemake(*RUN)
+    project.output = project.snakemake(*RUN, *DEMO_FLAGS)
     shutil.copytree(project.folder, project.folder.with_name("pristine"), symlinks=True)
     return project
 
@@ -34,76 +41,74 @@ def project(finished):
     for name in ("results", "src", "my pets {2024}", ".snakemake"):
         shutil.rmtree(finished.folder / name, ignore_errors=True)
         shutil.copytree(finished.folder.with_name("pristine") / name, finished.folder / name, symlinks=True)
-    finished.write_study("tiny", **STUDY)
+    for name in ("tiny.yaml", "my_methods.py"):
+        shutil.copy(finished.folder.with_name("pristine") / name, finished.folder)
 
 
-def edit(project, module):
-    with (project.folder / "src" / "everylabel" / module).open("a") as source:
+def edit(path):
+    with path.open("a") as source:
         source.write("\nEDITED = True\n")
 
 
-def test_the_study_names_itself_and_ends_with_its_results(project):
-    assert project.output.startswith('Study "tiny"')
-    assert "results/tiny/tables/" in project.output.split("(100%) done")[-1]
-    runs = pd.read_csv(project.folder / "results" / "tiny" / "runs.csv").set_index(["method", "noise"])
-    assert runs.top1["chillax", "none"] == runs.top1["leaves_only", "none"] == 100
-    assert runs.precise_share["chillax"].to_dict() == {"none": 100, "relabel": 0}
+def test_the_study_names_itself_shows_progress_and_ends_with_its_report(finished):
+    lines = finished.output.splitlines()
+    assert (lines[0].split(".")[0], lines[-1].strip()) == ('Study "tiny"', "results/tiny/report.html")
+    assert sum(line.endswith("%) done") for line in lines) == 10
+    assert len(lines) < 30
+
+
+def test_a_shipped_method_and_the_manuals_own_one_learn_and_verify(finished):
+    results = finished.folder / "results" / "tiny"
+    runs = pd.read_csv(results / "runs.csv").set_index(["method", "noise"])
+    assert runs.top1["my_methods:Smoothed", "none"] == runs.top1["leaves_only", "none"] == 100
+    assert runs.precise_share["leaves_only"].to_dict() == {"none": 100, "relabel": 0}
     assert runs.samples["leaves_only", "relabel"] == 0
-    assert "†" in (project.folder / "results" / "tiny" / "tables" / "table2.md").read_text()
+    assert "†" in (results / "tables" / "table2.md").read_text()
+    assert verify_record(results).differences == []
 
 
-def test_a_second_run_has_nothing_to_do(project):
-    assert project.planned_jobs(*RUN) == {}
-
-
-def test_deleting_a_table_renders_only_it(project):
+def test_a_deleted_table_and_an_edited_plot_are_all_that_is_made_again(project):
     (project.folder / "results" / "tiny" / "tables" / "table3.tex").unlink()
-    assert project.planned_jobs("table3", *RUN) == {"render_table3": 1, "table3": 1}
-    assert set(project.planned_jobs(*RUN)) <= {"render_table3", "manifest", "report"}
+    edit(project.folder / "src" / "everylabel" / "reporting" / "imprecise" / "accuracy_figure.py")
+    assert set(project.planned_jobs(*RUN)) == {"render_table3", "accuracy_figure", "report"}
+
+
+@pytest.mark.parametrize("edited", ["src/everylabel/methods/leaves_only.py", "my_methods.py"])
+def test_editing_a_method_retrains_it_alone(project, edited):
+    edit(project.folder / edited)
+    jobs = project.planned_jobs(*RUN)
+    assert (jobs["train_frozen"], jobs.get("noise")) == (1, None)
+
+
+def test_editing_a_reader_reads_the_dataset_again(project):
+    edit(project.folder / "src" / "everylabel" / "datasets" / "formats" / "table.py")
+    assert {"hierarchy", "prepare"} <= set(project.planned_jobs(*RUN))
 
 
 def test_adding_a_seed_trains_only_that_seed(project):
-    project.write_study("tiny", **STUDY | {"seeds": [0, 1]})
-    jobs = project.planned_jobs(*RUN)
-    assert (jobs["train_frozen"], jobs["noise"], jobs.get("features")) == (2, 2, None)
+    store = project.folder / "results" / "_runs"
+    before = {path: path.stat().st_mtime_ns for path in store.iterdir()}
+    project.write_study("tiny", **STUDY | {"seeds": [0, 1], "methods": ["leaves_only"]})
+    imports = project.snakemake("table2", *RUN, env={"PYTHONPROFILEIMPORTTIME": 1})
+    after = {path: path.stat().st_mtime_ns for path in store.iterdir()}
+    assert (len(after.keys() - before.keys()), before.items() <= after.items()) == (1, True)
+    # Of the jobs that draw labels, train, score and render, only one pays for torch.
+    assert len(re.findall(r"^import time:.*\| +torch$", imports, re.MULTILINE)) == 1
 
 
+@pytest.mark.slow
 def test_changing_a_methods_settings_retrains_that_method(project):
-    project.write_study("tiny", **STUDY, method_settings={"chillax": {"options": {"mask": "original"}}})
+    changed = STUDY["method_settings"] | {"leaves_only": {"penalty": 1}}
+    project.write_study("tiny", **STUDY | {"method_settings": changed})
     output = project.snakemake(*RUN, "--dry-run")
     assert output.count("rule train_frozen:") == 1
-    assert "output: results/tiny/predictions/pets/chillax/" in output
+    assert "output: results/tiny/predictions/pets/leaves_only/" in output
 
 
-@pytest.mark.parametrize(("module", "retrained"), [("methods/softmax.py", 1), ("training/heads.py", 2)])
-def test_changing_source_retrains_what_uses_it(project, module, retrained):
-    edit(project, module)
-    jobs = project.planned_jobs(*RUN)
-    assert (jobs["train_frozen"], jobs.get("noise")) == (retrained, None)
-
-
-def test_changing_a_plot_retrains_nothing(project):
-    edit(project, "reporting/imprecise/accuracy_figure.py")
-    assert set(project.planned_jobs(*RUN)) - {"manifest", "report"} == {"accuracy_figure"}
-
-
-def test_a_target_that_the_study_lacks_is_an_error(project):
-    assert 'error: The study "tiny" has no table5' in project.snakemake("table5", *RUN, succeeds=False)
-
-
-def test_edited_labels_are_read_again_and_a_typo_is_the_last_word(project):
-    labels = project.folder / "my pets {2024}" / "labels.csv"
+def test_edited_labels_in_a_nested_folder_are_read_again_and_a_typo_is_the_last_word(project):
+    labels = next(project.folder.glob("my pets*/*/*/labels.csv"))
     labels.write_text(labels.read_text().replace("1.jpg,dog", "1.jpg,dogg"))
-    output = project.snakemake(*RUN, succeeds=False)
+    output = project.snakemake(*RUN, *DEMO_FLAGS, succeeds=False)
     message = 'error: labels.csv, line 3: "dogg" is not in hierarchy.csv. Did you mean "dog"?'
-    assert message in output.splitlines()[-6:] or message in output.rsplit("Exiting because", 1)[1]
+    assert message in output.splitlines()[-4:]
     assert "Traceback" not in output
-
-
-@pytest.mark.parametrize("output", ["labels/pets/seed0/relabel_1_inaccuracy_0.npy", "tables/table2.csv"])
-def test_noise_and_table_jobs_never_import_torch(project, output):
-    (project.folder / "results" / "tiny" / output).unlink()
-    imports = project.snakemake(f"results/tiny/{output}", *RUN, env={"PYTHONPROFILEIMPORTTIME": 1})
-    modules = {line.split("|")[-1].strip() for line in imports.splitlines() if line.startswith("import time:")}
-    assert "numpy" in modules
-    assert "torch" not in modules

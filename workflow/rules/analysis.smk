@@ -1,67 +1,77 @@
 # From stored predictions to metrics, tables and figures.
 
+LAYOUT.parts.append(IMPRECISE.results)
+
 for table in TABLES:
 
     rule:
         name:
             table
         input:
-            lambda _, table=table: table_target(table),
+            lambda _, table=table: IMPRECISE.table_target(table),
         localrule: True
 
 
 rule figure3:
     input:
-        lambda _: figure3_target(),
+        lambda _: IMPRECISE.figure3_target(),
     localrule: True
 
 
-rule evaluate:
-    input:
-        predictions=f"{OUT}/predictions/{{dataset}}/{{run}}.npz",
-        hierarchy=f"{DATA}/hierarchy.json",
-        labels=f"{DATA}/test_labels.npy",
-    output:
-        f"{OUT}/metrics/{{dataset}}/{{run}}.json",
-    log:
-        f"{LOGS}/evaluate/{{dataset}}/{{run}}.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    params:
-        code=lambda _: code("evaluate"),
-    shell:
-        'python "$SCRIPTS"/evaluate.py --predictions {input.predictions:q} --hierarchy {input.hierarchy:q}'
-        " --labels {input.labels:q} --out {output:q} --log {log:q}"
+for batch in BATCHES:
+
+    rule:
+        name:
+            f"evaluate{batch.suffix}"
+        input:
+            predictions=[f"{OUT}/predictions/{{dataset}}/{run}.npz" for run in batch.run_names()],
+            hierarchy=f"{DATA}/hierarchy.json",
+            labels=f"{DATA}/test_labels.npy",
+        output:
+            [f"{OUT}/metrics/{{dataset}}/{run}.json" for run in batch.run_names()],
+        log:
+            f"{LOGS}/evaluate/{{dataset}}" + ("" if batch.is_frozen else "/{method}/seed{seed}/{setting}") + ".log",
+        wildcard_constraints:
+            dataset=one_of(batch.datasets),
+        priority: 1
+        localrule: True
+        conda:
+            ENVIRONMENT
+        params:
+            code=lambda _: code("evaluate"),
+        shell:
+            'python "$SCRIPTS"/step.py evaluate --predictions {input.predictions:q} --hierarchy {input.hierarchy:q}'
+            " --labels {input.labels:q} --out {output:q} --log {log:q}"
 
 
 rule runs:
     input:
-        lambda _: metrics_files(),
+        lambda _: IMPRECISE.metrics_files(),
     output:
         report(f"{OUT}/runs.csv", caption="../report/runs.rst", category="Imprecise labels"),
     log:
         f"{LOGS}/runs.log",
+    priority: 1
     localrule: True
     conda:
         ENVIRONMENT
     params:
         code=lambda _: code("runs"),
     shell:
-        'python "$SCRIPTS"/runs.py --metrics {input:q} --out {output:q} --log {log:q}'
+        'python "$SCRIPTS"/step.py runs --metrics {input:q} --out {output:q} --log {log:q}'
 
 
 rule describe:
     input:
         train=f"{DATA}/train_listed.json",
         test=f"{DATA}/test_listed.json",
-        histogram=histogram_of,
+        histogram=lambda w: IMPRECISE.histogram(w.dataset),
     output:
         f"{DATA}/about.json",
     log:
         f"{LOGS}/describe/{{dataset}}.log",
     wildcard_constraints:
-        dataset="|".join(map(re.escape, STUDY.datasets)) or "no dataset",
+        dataset=one_of(STUDY.datasets),
     localrule: True
     conda:
         ENVIRONMENT
@@ -71,7 +81,7 @@ rule describe:
         ),
         code=lambda _: code("describe"),
     shell:
-        'python "$SCRIPTS"/describe.py --dataset {wildcards.dataset} --experiment {params.experiment:q}'
+        'python "$SCRIPTS"/step.py describe --dataset {wildcards.dataset} --experiment {params.experiment:q}'
         " --train {input.train:q} --test {input.test:q} --histogram {input.histogram:q} --out {output:q} --log {log:q}"
 
 
@@ -81,11 +91,11 @@ for table in TABLES:
         name:
             f"render_{table}"
         input:
-            metrics=lambda _, table=table: metrics_files(table),
-            about=lambda _, table=table: about_files(table),
+            metrics=lambda _, table=table: IMPRECISE.metrics_files(table),
+            about=lambda _, table=table: IMPRECISE.data_files("about.json", table),
         output:
-            table_files(table)[1:],
-            csv=report(table_files(table)[0], caption=f"../report/{table}.rst", category="Imprecise labels"),
+            LAYOUT.table(table)[1:],
+            csv=report(LAYOUT.table(table)[0], caption=f"../report/{table}.rst", category="Imprecise labels"),
         log:
             f"{LOGS}/{table}.log",
         localrule: True
@@ -94,17 +104,17 @@ for table in TABLES:
         params:
             code=lambda _: code("table"),
         shell:
-            'python "$SCRIPTS"/table.py --metrics {input.metrics:q} --about {input.about:q} --out {output.csv:q}'
+            'python "$SCRIPTS"/step.py table --metrics {input.metrics:q} --about {input.about:q} --out {output.csv:q}'
             " --log {log:q}"
 
 
 rule depth_figure:
     input:
-        depths=lambda _: [data_file(name, "depths.csv") for name in planned_datasets()],
-        about=lambda _: about_files(),
+        depths=lambda _: IMPRECISE.data_files("depths.csv"),
+        about=lambda _: IMPRECISE.data_files("about.json"),
     output:
-        png=report(figure_files("figure3")[0], caption="../report/figure3.rst", category="Imprecise labels"),
-        pdf=figure_files("figure3")[1],
+        png=report(LAYOUT.figure("figure3")[0], caption="../report/figure3.rst", category="Imprecise labels"),
+        pdf=LAYOUT.figure("figure3")[1],
     log:
         f"{LOGS}/figure3.log",
     localrule: True
@@ -113,17 +123,17 @@ rule depth_figure:
     params:
         code=lambda _: code("depth_figure"),
     shell:
-        'python "$SCRIPTS"/depth_figure.py --depths {input.depths:q} --about {input.about:q} --out {output.png:q}'
+        'python "$SCRIPTS"/step.py depth_figure --depths {input.depths:q} --about {input.about:q} --out {output.png:q}'
         " --log {log:q}"
 
 
 rule accuracy_figure:
     input:
         runs=f"{OUT}/runs.csv",
-        about=lambda _: about_files(),
+        about=lambda _: IMPRECISE.data_files("about.json"),
     output:
-        png=report(figure_files("accuracy")[0], caption="../report/accuracy.rst", category="Imprecise labels"),
-        pdf=figure_files("accuracy")[1],
+        png=report(LAYOUT.figure("accuracy")[0], caption="../report/accuracy.rst", category="Imprecise labels"),
+        pdf=LAYOUT.figure("accuracy")[1],
     log:
         f"{LOGS}/accuracy.log",
     localrule: True
@@ -132,5 +142,5 @@ rule accuracy_figure:
     params:
         code=lambda _: code("accuracy_figure"),
     shell:
-        'python "$SCRIPTS"/accuracy_figure.py --runs {input.runs:q} --about {input.about:q} --out {output.png:q}'
+        'python "$SCRIPTS"/step.py accuracy_figure --runs {input.runs:q} --about {input.about:q} --out {output.png:q}'
         " --log {log:q}"

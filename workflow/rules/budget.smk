@@ -1,7 +1,11 @@
 # The annotation-budget benchmark. Votes reach the harness and the scoring, and never the fixed model.
 
+from everylabel.study.inputs.budget import BudgetInputs
 
-include: "budget_inputs.smk"
+BUDGET = BudgetInputs(LAYOUT)
+BUDGET_DIR = f"{OUT}/budget/{{dataset}}"
+ALL_FEATURES = f"{OUT}/features/{{dataset}}/all.npy"
+LAYOUT.parts.append(BUDGET.results)
 
 
 wildcard_constraints:
@@ -11,13 +15,13 @@ wildcard_constraints:
 
 rule budget:
     input:
-        lambda _: budget_target(),
+        lambda _: BUDGET.target(),
     localrule: True
 
 
 rule budget_prepare:
     input:
-        lambda w: source_note(w.dataset),
+        lambda w: DATA_INPUTS.source_note(w.dataset),
     output:
         images=f"{DATA}/all_listed.json",
         votes=f"{BUDGET_DIR}/votes.npz",
@@ -25,13 +29,15 @@ rule budget_prepare:
     log:
         f"{LOGS}/budget_prepare/{{dataset}}.log",
     wildcard_constraints:
-        dataset=voted_datasets(),
+        dataset=BUDGET.pattern(),
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        code=lambda w: code("budget_prepare", DATA_INPUTS.reader_of(w.dataset)),
     shell:
-        'python "$SCRIPTS"/budget_prepare.py --source {input:q} --images {output.images:q} --votes {output.votes:q}'
-        " --folds {output.folds:q} --log {log:q}"
+        'python "$SCRIPTS"/step.py budget_prepare --source {input:q} --images {output.images:q}'
+        " --votes {output.votes:q} --folds {output.folds:q} --log {log:q}"
 
 
 rule budget_describe:
@@ -45,16 +51,16 @@ rule budget_describe:
     log:
         f"{LOGS}/budget_describe/{{dataset}}.log",
     wildcard_constraints:
-        dataset=voted_datasets(),
+        dataset=BUDGET.pattern(),
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        settings=lambda w: VOTED[w.dataset].model_dump_json(exclude={"path", "url", "penalty", "proposals"}),
-        slices=REPEATS["slices"],
+        settings=lambda w: BUDGET.datasets[w.dataset].model_dump_json(exclude={"path", "url", "penalty", "proposals"}),
+        slices=BUDGET.repeats["slices"],
         code=lambda _: code("budget_describe"),
     shell:
-        'python "$SCRIPTS"/budget_describe.py --dataset {wildcards.dataset} --settings {params.settings:q}'
+        'python "$SCRIPTS"/step.py budget_describe --dataset {wildcards.dataset} --settings {params.settings:q}'
         " --slices {params.slices} --images {input.images:q} --votes {input.votes:q} --about {output.about:q}"
         " --facts {output.facts:q} --test-votes {output.test_votes:q} --log {log:q}"
 
@@ -64,19 +70,20 @@ rule budget_labels:
         votes=f"{BUDGET_DIR}/votes.npz",
         features=ALL_FEATURES,
     output:
-        budget_files("labels"),
+        BUDGET.run_files("{dataset}", "labels", ["{strategy}"]),
     log:
         f"{LOGS}/budget_labels/{{dataset}}/{{strategy}}.log",
+    priority: 3
     conda:
         ENVIRONMENT
     params:
-        settings=lambda w: COMPETITORS[w.strategy].model_dump_json(),
-        grid=lambda w: json.dumps({"budgets": BUDGET.budgets_of(w.strategy), **REPEATS}),
-        proposals=lambda w: VOTED[w.dataset].proposals_on(w.dataset).model_dump_json(),
-        dimensions=lambda w: training_of(w).dimensions,
-        code=strategy_digest,
+        settings=lambda w: BUDGET.competitors[w.strategy].model_dump_json(),
+        grid=lambda w: BUDGET.strategy_grid(w.strategy),
+        proposals=lambda w: BUDGET.datasets[w.dataset].proposals_on(w.dataset).model_dump_json(),
+        dimensions=lambda w: DATA_INPUTS.training_of(w.dataset).dimensions,
+        code=lambda w: code("budget_labels", *BUDGET.strategy_modules(w.strategy), without=("budget.strategies",)),
     shell:
-        'python "$SCRIPTS"/budget_labels.py --dataset {wildcards.dataset} --strategy {wildcards.strategy}'
+        'python "$SCRIPTS"/step.py budget_labels --dataset {wildcards.dataset} --strategy {wildcards.strategy}'
         " --settings {params.settings:q} --grid {params.grid:q} --proposals {params.proposals:q}"
         " --dimensions {params.dimensions} --votes {input.votes:q} --features {input.features:q} --out {output:q}"
         " --log {log:q}"
@@ -84,24 +91,25 @@ rule budget_labels:
 
 rule budget_train_frozen:
     input:
-        labels=budget_files("labels", COMPETITORS),
+        labels=BUDGET.run_files("{dataset}", "labels"),
         features=ALL_FEATURES,
         folds=f"{BUDGET_DIR}/folds.npy",
     output:
-        budget_files("predictions", COMPETITORS),
+        BUDGET.run_files("{dataset}", "predictions"),
     log:
         f"{LOGS}/budget_train_frozen/{{dataset}}.log",
     wildcard_constraints:
-        dataset=voted_datasets("frozen"),
+        dataset=BUDGET.pattern("frozen"),
+    priority: 3
     conda:
         ENVIRONMENT
     params:
-        dimensions=lambda w: training_of(w).dimensions,
-        penalty=lambda w: VOTED[w.dataset].penalty,
-        code=lambda _: code("budget_train_frozen"),
+        dimensions=lambda w: DATA_INPUTS.training_of(w.dataset).dimensions,
+        penalty=lambda w: BUDGET.datasets[w.dataset].penalty,
+        code=lambda _: code("budget_train_frozen", without=BEFORE_TRAINING),
         store=lambda _: STORE,
     shell:
-        'python "$SCRIPTS"/budget_train_frozen.py --labels {input.labels:q} --features {input.features:q}'
+        'python "$SCRIPTS"/step.py budget_train_frozen --labels {input.labels:q} --features {input.features:q}'
         " --folds {input.folds:q} --dimensions {params.dimensions} --penalty {params.penalty} --code {params.code}"
         " --store {params.store:q} --threads {threads} --out {output:q} --log {log:q}"
 
@@ -111,7 +119,7 @@ rule budget_finetune:
         labels=f"{BUDGET_DIR}/labels/{{strategy}}/{{repeat}}.npz",
         images=f"{DATA}/all_images.json",
         folds=f"{BUDGET_DIR}/folds.npy",
-        weights=starting_weights,
+        weights=lambda w: DATA_INPUTS.starting_weights(w.dataset),
     output:
         f"{BUDGET_DIR}/finetuned/{{strategy}}/{{repeat}}/budget_{{budget}}.npz",
     log:
@@ -120,47 +128,48 @@ rule budget_finetune:
         ENVIRONMENT
     threads: 8
     params:
-        training=lambda w: training_of(w).model_dump_json(),
-        code=lambda _: code("budget_finetune", "budget.fixed_model", "training.finetune"),
+        training=lambda w: DATA_INPUTS.training_of(w.dataset).model_dump_json(),
+        code=lambda _: code("budget_finetune", without=BEFORE_TRAINING),
         store=lambda _: STORE,
     shell:
-        'python "$SCRIPTS"/budget_finetune.py --labels {input.labels:q} --budget {wildcards.budget}'
+        'python "$SCRIPTS"/step.py budget_finetune --labels {input.labels:q} --budget {wildcards.budget}'
         " --training {params.training:q} --images {input.images:q} --folds {input.folds:q} --weights {input.weights:q}"
         " --code {params.code} --store {params.store:q} --threads {threads} --out {output:q} --log {log:q}"
 
 
 rule budget_gather:
     input:
-        finetuned_budgets,
+        lambda w: BUDGET.finetuned(w.dataset, w.strategy, w.repeat),
     output:
         f"{BUDGET_DIR}/predictions/{{strategy}}/{{repeat}}.npz",
     log:
         f"{LOGS}/budget_gather/{{dataset}}/{{strategy}}/{{repeat}}.log",
     wildcard_constraints:
-        dataset=voted_datasets("finetune"),
+        dataset=BUDGET.pattern("finetune"),
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        code=lambda _: code("budget_gather"),
     shell:
-        'python "$SCRIPTS"/budget_gather.py --predictions {input:q} --out {output:q} --log {log:q}'
+        'python "$SCRIPTS"/step.py budget_gather --predictions {input:q} --out {output:q} --log {log:q}'
 
 
 rule budget_runs:
     input:
-        lambda _: for_planned_voted([f"{BUDGET_DIR}/votes.npz", f"{BUDGET_DIR}/test_votes.npz"]),
-        lambda _: for_planned_voted([*budget_files("labels"), *budget_files("predictions")]),
+        lambda _: BUDGET.scored_files(),
     output:
-        report(BUDGET_RUNS, caption="../report/budget_runs.rst", category="Annotation budget"),
+        report(BUDGET.runs_file, caption="../report/budget_runs.rst", category="Annotation budget"),
     log:
         f"{LOGS}/budget_runs.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        grid=lambda _: scored_grid(),
+        grid=lambda _: BUDGET.scored_grid(),
         code=lambda _: code("budget_runs"),
     shell:
-        'python "$SCRIPTS"/budget_runs.py --grid {params.grid:q} --out {output:q} --log {log:q}'
+        'python "$SCRIPTS"/step.py budget_runs --grid {params.grid:q} --out {output:q} --log {log:q}'
 
 
 for name, stem in (("budget_datasets", "budget_datasets"), ("budget_leaderboard", "budget_leaderboard_{dataset}")):
@@ -169,11 +178,11 @@ for name, stem in (("budget_datasets", "budget_datasets"), ("budget_leaderboard"
         name:
             name
         input:
-            lambda _: for_planned_voted([f"{DATA}/about.json", f"{BUDGET_DIR}/facts.json"]),
-            runs=BUDGET_RUNS,
+            lambda _: BUDGET.descriptions(),
+            runs=BUDGET.runs_file,
         output:
-            table_files(stem)[1:],
-            csv=report(table_files(stem)[0], caption=f"../report/{name}.rst", category="Annotation budget"),
+            LAYOUT.table(stem)[1:],
+            csv=report(LAYOUT.table(stem)[0], caption=f"../report/{name}.rst", category="Annotation budget"),
         log:
             f"{LOGS}/{stem}.log",
         localrule: True
@@ -182,20 +191,20 @@ for name, stem in (("budget_datasets", "budget_datasets"), ("budget_leaderboard"
         params:
             code=lambda _: code("budget_table"),
         shell:
-            'python "$SCRIPTS"/budget_table.py --runs {input.runs:q} --out {output.csv:q} --log {log:q}'
+            'python "$SCRIPTS"/step.py budget_table --runs {input.runs:q} --out {output.csv:q} --log {log:q}'
 
 
 rule budget_curves:
     input:
-        runs=BUDGET_RUNS,
+        runs=BUDGET.runs_file,
         about=f"{DATA}/about.json",
     output:
         png=report(
-            figure_files("budget_curves_{dataset}")[0],
+            LAYOUT.figure("budget_curves_{dataset}")[0],
             caption="../report/budget_curves.rst",
             category="Annotation budget",
         ),
-        pdf=figure_files("budget_curves_{dataset}")[1],
+        pdf=LAYOUT.figure("budget_curves_{dataset}")[1],
     log:
         f"{LOGS}/budget_curves/{{dataset}}.log",
     localrule: True
@@ -204,7 +213,7 @@ rule budget_curves:
     params:
         code=lambda _: code("budget_curves"),
     shell:
-        'python "$SCRIPTS"/budget_curves.py --runs {input.runs:q} --about {input.about:q} --out {output.png:q}'
+        'python "$SCRIPTS"/step.py budget_curves --runs {input.runs:q} --about {input.about:q} --out {output.png:q}'
         " --log {log:q}"
 
 
@@ -215,11 +224,11 @@ rule budget_examples:
         about=f"{DATA}/about.json",
     output:
         png=report(
-            figure_files("budget_examples_{dataset}")[0],
+            LAYOUT.figure("budget_examples_{dataset}")[0],
             caption="../report/budget_examples.rst",
             category="Annotation budget",
         ),
-        pdf=figure_files("budget_examples_{dataset}")[1],
+        pdf=LAYOUT.figure("budget_examples_{dataset}")[1],
     log:
         f"{LOGS}/budget_examples/{{dataset}}.log",
     localrule: True
@@ -228,5 +237,5 @@ rule budget_examples:
     params:
         code=lambda _: code("budget_examples"),
     shell:
-        'python "$SCRIPTS"/budget_examples.py --votes {input.votes:q} --images {input.images:q} --about {input.about:q}'
-        " --out {output.png:q} --log {log:q}"
+        'python "$SCRIPTS"/step.py budget_examples --votes {input.votes:q} --images {input.images:q}'
+        " --about {input.about:q} --out {output.png:q} --log {log:q}"

@@ -1,13 +1,16 @@
 # From a source to a prepared dataset. Whatever needs the network is a local rule.
 
+from everylabel.datasets.locate import url_variable
+
 
 rule fetch:
     input:
-        lambda _: fetched_files(),
+        lambda _: DATA_INPUTS.fetched_files(),
     localrule: True
 
 
 rule download:
+    """Its checksum vouches for the file, so no change of code fetches it again."""
     output:
         f"{CACHE}/downloads/{{file}}",
     log:
@@ -16,11 +19,11 @@ rule download:
     conda:
         ENVIRONMENT
     params:
-        url=lambda w: f"--url={download_of(w)[1].url or ''}",
-        checksum=lambda w: f"--checksum={download_of(w)[1].checksum or ''}",
-        url_variable=lambda w: url_variable(download_of(w)[0]),
+        url=lambda w: f"--url={DATA_INPUTS.download_of(w.file)[1].url or ''}",
+        checksum=lambda w: f"--checksum={DATA_INPUTS.download_of(w.file)[1].checksum or ''}",
+        url_variable=lambda w: url_variable(DATA_INPUTS.download_of(w.file)[0]),
     shell:
-        'python "$SCRIPTS"/download.py {params.url:q} {params.checksum:q} --url-variable {params.url_variable}'
+        'python "$SCRIPTS"/step.py download {params.url:q} {params.checksum:q} --url-variable {params.url_variable}'
         " --out {output:q} --log {log:q}"
 
 
@@ -35,14 +38,15 @@ rule unpack:
     conda:
         ENVIRONMENT
     params:
-        location=location_of,
+        location=lambda w: DATA_INPUTS.location_of(w.dataset),
+        code=lambda _: code("unpack", without=("datasets.catalog",)),
     shell:
-        'python "$SCRIPTS"/unpack.py --location {params.location:q} --out {output:q} --log {log:q}'
+        'python "$SCRIPTS"/step.py unpack --location {params.location:q} --out {output:q} --log {log:q}'
 
 
 rule hierarchy:
     input:
-        lambda w: source_note(w.dataset),
+        lambda w: DATA_INPUTS.source_note(w.dataset),
     output:
         f"{DATA}/hierarchy.json",
     log:
@@ -50,13 +54,15 @@ rule hierarchy:
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        code=lambda w: code("hierarchy", DATA_INPUTS.reader_of(w.dataset)),
     shell:
-        'python "$SCRIPTS"/hierarchy.py --source {input:q} --out {output:q} --log {log:q}'
+        'python "$SCRIPTS"/step.py hierarchy --source {input:q} --out {output:q} --log {log:q}'
 
 
 rule prepare:
     input:
-        source=lambda w: source_note(w.dataset),
+        source=lambda w: DATA_INPUTS.source_note(w.dataset),
         hierarchy=rules.hierarchy.output,
     output:
         images=[f"{DATA}/train_listed.json", f"{DATA}/test_listed.json"],
@@ -67,9 +73,10 @@ rule prepare:
     conda:
         ENVIRONMENT
     params:
-        per_class=images_per_class,
+        per_class=lambda w: DATA_INPUTS.images_per_class(w.dataset),
+        code=lambda w: code("prepare", DATA_INPUTS.reader_of(w.dataset)),
     shell:
-        'python "$SCRIPTS"/prepare.py --source {input.source:q} --hierarchy {input.hierarchy:q}'
+        'python "$SCRIPTS"/step.py prepare --source {input.source:q} --hierarchy {input.hierarchy:q}'
         " --per-class {params.per_class:q} --images {output.images:q} --labels {output.labels:q} --log {log:q}"
 
 
@@ -84,14 +91,16 @@ rule check_images:
     conda:
         ENVIRONMENT
     params:
-        regime=lambda w: training_of(w).regime,
+        regime=lambda w: DATA_INPUTS.training_of(w.dataset).regime,
+        code=lambda _: code("check_images"),
     shell:
-        'python "$SCRIPTS"/check_images.py --listed {input:q} --regime {params.regime} --out {output:q} --log {log:q}'
+        'python "$SCRIPTS"/step.py check_images --listed {input:q} --regime {params.regime}'
+        " --out {output:q} --log {log:q}"
 
 
 rule weights:
     input:
-        listing_for_weights,
+        lambda w: DATA_INPUTS.listing_for_weights(w.dataset),
     output:
         f"{DATA}/weights.safetensors",
     log:
@@ -100,8 +109,9 @@ rule weights:
     conda:
         ENVIRONMENT
     params:
-        backbone=lambda w: training_of(w).backbone,
+        backbone=lambda w: DATA_INPUTS.training_of(w.dataset).backbone,
         cache=lambda _: str(CACHE),
+        code=lambda _: code("weights"),
     shell:
-        'python "$SCRIPTS"/weights.py --backbone {params.backbone:q} --listed {input:q} --cache {params.cache:q}'
+        'python "$SCRIPTS"/step.py weights --backbone {params.backbone:q} --listed {input:q} --cache {params.cache:q}'
         " --out {output:q} --log {log:q}"

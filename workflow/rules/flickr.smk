@@ -1,12 +1,14 @@
 # The WordNet depth study: from Flickr's text to Figure 4, the fitted models and the empirical noise model.
 
+from everylabel.study.inputs.flickr import FlickrInputs
 
-include: "flickr_inputs.smk"
+FLICKR = FlickrInputs(DATA_INPUTS)
+LAYOUT.parts.append(FLICKR.results)
 
 
 rule figure4:
     input:
-        lambda _: figure4_target(),
+        lambda _: FLICKR.target(),
     localrule: True
 
 
@@ -22,42 +24,44 @@ rule flickr_crawl:
     params:
         api=lambda _: STUDY.flickr.api.model_dump_json(),
     shell:
-        'python "$SCRIPTS"/flickr_crawl.py --api {params.api:q} --out {output:q} --log {log:q}'
+        'python "$SCRIPTS"/step.py flickr_crawl --api {params.api:q} --out {output:q} --log {log:q}'
 
 
 rule flickr_depths:
     input:
-        flickr_text,
+        lambda _: FLICKR.text_files(),
     output:
-        source=f"{FLICKR}/source.json",
-        counts=f"{FLICKR}/counts.csv",
-        histograms=f"{FLICKR}/histograms.csv",
-        groups=f"{FLICKR}/groups.csv",
-        malformed=f"{FLICKR}/malformed.csv",
+        source=f"{FLICKR.folder}/source.json",
+        counts=f"{FLICKR.folder}/counts.csv",
+        histograms=f"{FLICKR.folder}/histograms.csv",
+        groups=f"{FLICKR.folder}/groups.csv",
+        malformed=f"{FLICKR.folder}/malformed.csv",
     log:
         f"{LOGS}/flickr_depths.log",
-    localrule: FLICKR_SOURCE == "invented"
+    localrule: FLICKR.source == "invented"
     conda:
         ENVIRONMENT
     params:
-        settings=flickr_reading,
+        settings=lambda _: STUDY.flickr.model_dump_json(
+            exclude={"resamples": True, "seed": True, "api": {"requests_per_hour"}}
+        ),
         cache=lambda _: str(CACHE),
         code=lambda _: code("flickr_depths"),
     shell:
-        'python "$SCRIPTS"/flickr_depths.py --settings {params.settings:q} --cache {params.cache:q}'
+        'python "$SCRIPTS"/step.py flickr_depths --settings {params.settings:q} --cache {params.cache:q}'
         " --out {output.source:q} --log {log:q}"
 
 
 rule flickr_fits:
     input:
-        FLICKR_COUNTS,
+        FLICKR.counts,
         groups=rules.flickr_depths.output.groups,
     output:
-        table_files("flickr_fits")[1:],
-        table_files("flickr_variants")[1:],
-        report(table_files("flickr_fits")[0], caption="../report/flickr_fits.rst", category="Flickr"),
-        report(table_files("flickr_variants")[0], caption="../report/flickr_variants.rst", category="Flickr"),
-        fits=f"{FLICKR}/fits.csv",
+        LAYOUT.table("flickr_fits")[1:],
+        LAYOUT.table("flickr_variants")[1:],
+        report(LAYOUT.table("flickr_fits")[0], caption="../report/flickr_fits.rst", category="Flickr"),
+        report(LAYOUT.table("flickr_variants")[0], caption="../report/flickr_variants.rst", category="Flickr"),
+        fits=f"{FLICKR.folder}/fits.csv",
     log:
         f"{LOGS}/flickr_fits.log",
     localrule: True
@@ -68,17 +72,17 @@ rule flickr_fits:
         seed=lambda _: STUDY.flickr.seed,
         code=lambda _: code("flickr_fits"),
     shell:
-        'python "$SCRIPTS"/flickr_fits.py --groups {input.groups:q} --resamples {params.resamples}'
+        'python "$SCRIPTS"/step.py flickr_fits --groups {input.groups:q} --resamples {params.resamples}'
         " --seed {params.seed} --out {output.fits:q} --log {log:q}"
 
 
 rule flickr_figure:
     input:
-        FLICKR_COUNTS,
+        FLICKR.counts,
         fits=rules.flickr_fits.output.fits,
     output:
-        png=report(figure_files("figure4")[0], caption="../report/figure4.rst", category="Flickr"),
-        pdf=figure_files("figure4")[1],
+        png=report(LAYOUT.figure("figure4")[0], caption="../report/figure4.rst", category="Flickr"),
+        pdf=LAYOUT.figure("figure4")[1],
     log:
         f"{LOGS}/figure4.log",
     localrule: True
@@ -87,7 +91,7 @@ rule flickr_figure:
     params:
         code=lambda _: code("flickr_figure"),
     shell:
-        'python "$SCRIPTS"/flickr_figure.py --fits {input.fits:q} --out {output.png:q} --log {log:q}'
+        'python "$SCRIPTS"/step.py flickr_figure --fits {input.fits:q} --out {output.png:q} --log {log:q}'
 
 
 rule empirical_depths:
@@ -106,5 +110,5 @@ rule empirical_depths:
         settings=lambda w: STUDY.datasets[w.dataset].noise.empirical.model_dump_json(),
         code=lambda _: code("flickr_empirical"),
     shell:
-        'python "$SCRIPTS"/flickr_empirical.py --histograms {input.histograms:q} --hierarchy {input.hierarchy:q}'
+        'python "$SCRIPTS"/step.py flickr_empirical --histograms {input.histograms:q} --hierarchy {input.hierarchy:q}'
         " --settings {params.settings:q} --out {output:q} --log {log:q}"

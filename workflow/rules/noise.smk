@@ -1,33 +1,40 @@
 # Degraded training labels, which all methods share.
 
+for batch in BATCHES:
 
-rule noise:
-    input:
-        hierarchy=f"{DATA}/hierarchy.json",
-        labels=f"{DATA}/train_labels.npy",
-        histogram=lambda w: depth_histogram(w.dataset, [NoiseSetting.parse(w.setting).noise]),
-    output:
-        NOISY,
-    log:
-        f"{LOGS}/noise/{{dataset}}/seed{{seed}}/{{setting}}.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    params:
-        shift=lambda w: STUDY.datasets[w.dataset].noise.shift,
-        code=lambda _: code("noise"),
-    shell:
-        'python "$SCRIPTS"/noise.py --hierarchy {input.hierarchy:q} --labels {input.labels:q}'
-        " --setting {wildcards.setting:q} --shift {params.shift} --histogram {input.histogram:q}"
-        " --seed {wildcards.seed} --out {output:q} --log {log:q}"
+    rule:
+        name:
+            f"noise{batch.suffix}"
+        input:
+            hierarchy=f"{DATA}/hierarchy.json",
+            labels=f"{DATA}/train_labels.npy",
+            histogram=lambda w: IMPRECISE.histogram(w.dataset, w.get("setting", "")),
+        output:
+            IMPRECISE.noisy_labels("{dataset}", batch.seeds, batch.drawn_settings),
+        log:
+            f"{LOGS}/noise/{{dataset}}" + ("" if batch.is_frozen else "/seed{seed}/{setting}") + ".log",
+        wildcard_constraints:
+            dataset=one_of(batch.datasets),
+        localrule: True
+        conda:
+            ENVIRONMENT
+        params:
+            seeds=batch.seeds,
+            settings=batch.drawn_settings,
+            shift=lambda w: STUDY.datasets[w.dataset].noise.shift,
+            code=lambda _: code("noise", without=BEFORE_TRAINING),
+        shell:
+            'python "$SCRIPTS"/step.py noise --hierarchy {input.hierarchy:q} --labels {input.labels:q}'
+            " --setting {params.settings:q} --shift {params.shift} --histogram {input.histogram:q}"
+            " --seed {params.seeds} --out {output:q} --log {log:q}"
 
 
 rule depths:
     input:
         hierarchy=f"{DATA}/hierarchy.json",
         labels=f"{DATA}/train_labels.npy",
-        noisy=labels_for_depths,
-        histogram=histogram_of,
+        noisy=lambda w: IMPRECISE.labels_for_depths(w.dataset),
+        histogram=lambda w: IMPRECISE.histogram(w.dataset),
     output:
         f"{DATA}/depths.csv",
     log:
@@ -39,5 +46,6 @@ rule depths:
         shift=lambda w: STUDY.datasets[w.dataset].noise.shift,
         code=lambda _: code("depths"),
     shell:
-        'python "$SCRIPTS"/depths.py --hierarchy {input.hierarchy:q} --labels {input.labels:q} --noisy {input.noisy:q}'
-        " --shift {params.shift} --histogram {input.histogram:q} --out {output:q} --log {log:q}"
+        'python "$SCRIPTS"/step.py depths --hierarchy {input.hierarchy:q} --labels {input.labels:q}'
+        " --noisy {input.noisy:q} --shift {params.shift} --histogram {input.histogram:q} --out {output:q}"
+        " --log {log:q}"

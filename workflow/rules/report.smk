@@ -1,7 +1,8 @@
 # The manifest and the report.
 
-
-include: "report_inputs.smk"
+from everylabel.records.contents import Contents
+from everylabel.records.inputs import evidence_files, rebuilding_command, shown_figures
+from everylabel.records.provenance import public_settings
 
 
 rule record:
@@ -15,12 +16,14 @@ rule examples_figure:
         hierarchy=f"{DATA}/hierarchy.json",
         images=f"{DATA}/train_images.json",
         features=f"{OUT}/features/{{dataset}}/train_projected.npy",
-        given=example_labels,
+        given=lambda w: IMPRECISE.example_labels(w.dataset),
         true=f"{DATA}/train_labels.npy",
         about=f"{DATA}/about.json",
     output:
-        png=report(figure_files("examples_{dataset}")[0], caption="../report/examples.rst", category="Imprecise labels"),
-        pdf=figure_files("examples_{dataset}")[1],
+        png=report(
+            LAYOUT.figure("examples_{dataset}")[0], caption="../report/examples.rst", category="Imprecise labels"
+        ),
+        pdf=LAYOUT.figure("examples_{dataset}")[1],
     log:
         f"{LOGS}/examples/{{dataset}}.log",
     localrule: not HAS_LARGE_DATA
@@ -30,20 +33,20 @@ rule examples_figure:
         seed=lambda w: STUDY.datasets[w.dataset].seeds[0],
         code=lambda _: code("examples_figure"),
     shell:
-        'python "$SCRIPTS"/examples_figure.py --hierarchy {input.hierarchy:q} --images {input.images:q}'
+        'python "$SCRIPTS"/step.py examples_figure --hierarchy {input.hierarchy:q} --images {input.images:q}'
         " --features {input.features:q} --given {input.given:q} --true {input.true:q} --about {input.about:q}"
         " --seed {params.seed} --out {output.png:q} --log {log:q}"
 
 
 rule report:
     input:
-        lambda _: all_results(),
-        lambda _: report_evidence(),
+        lambda _: LAYOUT.results(),
+        lambda _: evidence_files(LAYOUT),
         sorted((PROJECT / "workflow" / "report").glob("*.rst")),
         template=PROJECT / "workflow" / "report" / "report.html",
     output:
-        table_files("claims")[1:],
-        claims=report(table_files("claims")[0], caption="../report/claims.rst", category="Claims"),
+        LAYOUT.table("claims")[1:],
+        claims=report(LAYOUT.table("claims")[0], caption="../report/claims.rst", category="Claims"),
         page=report(f"{OUT}/report.html", caption="../report/report.rst", category="Claims"),
         manifest=f"{OUT}/manifest.json",
     log:
@@ -54,12 +57,12 @@ rule report:
     params:
         study=lambda _: json.dumps(public_settings(STUDY.resolved())),
         contents=lambda _: Contents.of(PLAN).model_dump_json(),
-        command=lambda _: rebuilding_command(),
-        figures=lambda _: shown_figures(),
+        command=lambda _: rebuilding_command(STUDY_FILES, workflow.config_settings.config or {}),
+        figures=lambda _: shown_figures(LAYOUT),
         rules=lambda _: RULE_GRAPH,
         code=lambda _: code("report"),
     shell:
-        'python "$SCRIPTS"/report.py --study {params.study:q} --contents {params.contents:q}'
+        'python "$SCRIPTS"/step.py report --study {params.study:q} --contents {params.contents:q}'
         " --command {params.command:q} --figures {params.figures:q} --rules {params.rules:q}"
         " --template {input.template:q} --out {output.page:q} --log {log:q}"
 
@@ -77,7 +80,7 @@ rule cut_record:
     params:
         code=lambda _: code("record"),
     shell:
-        'python "$SCRIPTS"/record.py --manifest {input:q} --out {output:q} --log {log:q}'
+        'python "$SCRIPTS"/step.py record --manifest {input:q} --out {output:q} --log {log:q}'
 
 
 rule cannot_be_made:
@@ -90,7 +93,7 @@ rule cannot_be_made:
     conda:
         ENVIRONMENT
     params:
-        reason=lambda _: " ".join(dict.fromkeys(REFUSALS)),
+        reason=lambda _: LAYOUT.refusal(),
     message:
         "{params.reason}"
     shell:

@@ -1,22 +1,25 @@
 # Features, frozen heads and fine-tuning. No rule here is given test labels.
 
+from everylabel.methods.own import method_in
+
 
 rule features:
     input:
         images=f"{DATA}/{{part}}_images.json",
-        weights=starting_weights,
+        weights=lambda w: DATA_INPUTS.starting_weights(w.dataset),
     output:
         f"{OUT}/features/{{dataset}}/{{part}}.npy",
     log:
         f"{LOGS}/features/{{dataset}}-{{part}}.log",
     conda:
         ENVIRONMENT
-    threads: 8
+    threads: lambda wildcards: DATA_INPUTS.feature_threads(wildcards.dataset)
     params:
-        training=lambda w: training_of(w).for_features().model_dump_json(exclude_defaults=True),
+        training=lambda w: DATA_INPUTS.training_of(w.dataset).for_features().model_dump_json(exclude_defaults=True),
         cache=lambda _: str(CACHE),
+        code=lambda _: code("features"),
     shell:
-        'python "$SCRIPTS"/features.py --images {input.images:q} --weights {input.weights:q}'
+        'python "$SCRIPTS"/step.py features --images {input.images:q} --weights {input.weights:q}'
         " --training {params.training:q} --cache {params.cache:q} --threads {threads} --out {output:q} --log {log:q}"
 
 
@@ -31,33 +34,43 @@ rule project:
     conda:
         ENVIRONMENT
     params:
-        dimensions=lambda w: training_of(w).dimensions,
+        dimensions=lambda w: DATA_INPUTS.training_of(w.dataset).dimensions,
         code=lambda _: code("project"),
     shell:
-        'python "$SCRIPTS"/project.py --features {input:q} --dimensions {params.dimensions} --out {output:q}'
+        'python "$SCRIPTS"/step.py project --features {input:q} --dimensions {params.dimensions} --out {output:q}'
         " --log {log:q}"
 
 
-rule train_frozen:
-    input:
-        hierarchy=f"{DATA}/hierarchy.json",
-        train=rules.project.output[0],
-        test=rules.project.output[1],
-        labels=lambda w: noisy_labels(w.dataset, [w.seed], STUDY.datasets[w.dataset].settings()),
-    output:
-        f"{OUT}/predictions/{{dataset}}/{{method}}/seed{{seed}}/frozen.npz",
-    log:
-        f"{LOGS}/train_frozen/{{dataset}}/{{method}}/seed{{seed}}.log",
-    conda:
-        ENVIRONMENT
-    params:
-        settings=method_settings,
-        code=lambda w: code("train_frozen", f"methods.{w.method}"),
-    shell:
-        'python "$SCRIPTS"/train_frozen.py --dataset {wildcards.dataset} --method {wildcards.method}'
-        " --settings {params.settings:q} --seed {wildcards.seed} --hierarchy {input.hierarchy:q}"
-        " --train {input.train:q} --test {input.test:q} --labels {input.labels:q} --threads {threads}"
-        " --out {output:q} --log {log:q}"
+for batch in (own for own in BATCHES if own.is_frozen):
+
+    rule:
+        name:
+            f"train_frozen{batch.suffix}"
+        input:
+            hierarchy=f"{DATA}/hierarchy.json",
+            train=rules.project.output[0],
+            test=rules.project.output[1],
+            labels=IMPRECISE.noisy_labels("{dataset}", batch.seeds, batch.settings),
+        output:
+            [f"{OUT}/predictions/{{dataset}}/{run}.npz" for run in batch.run_names(["{method}"])],
+        log:
+            f"{LOGS}/train_frozen/{{dataset}}/{{method}}.log",
+        wildcard_constraints:
+            dataset=one_of(batch.datasets),
+        priority: 2  # a long chain follows, and figures can fill the gaps in it
+        conda:
+            ENVIRONMENT
+        params:
+            method=lambda w: method_in(w.method),
+            seeds=batch.seeds,
+            settings=lambda w: IMPRECISE.method_settings(w.dataset, w.method),
+            code=lambda w: code("train_frozen", IMPRECISE.method_module(w.method), without=BEFORE_TRAINING),
+            store=lambda _: STORE,
+        shell:
+            'python "$SCRIPTS"/step.py train_frozen --dataset {wildcards.dataset} --method {params.method:q}'
+            " --settings {params.settings:q} --seed {params.seeds} --hierarchy {input.hierarchy:q}"
+            " --train {input.train:q} --test {input.test:q} --labels {input.labels:q} --code {params.code}"
+            " --store {params.store:q} --threads {threads} --out {output:q} --log {log:q}"
 
 
 rule finetune:
@@ -66,8 +79,8 @@ rule finetune:
         train=f"{DATA}/train_images.json",
         test=f"{DATA}/test_images.json",
         labels=NOISY,
-        weights=starting_weights,
-        features=features_for_method,
+        weights=lambda w: DATA_INPUTS.starting_weights(w.dataset),
+        features=lambda w: IMPRECISE.features_for(w.dataset, w.method),
     output:
         f"{OUT}/predictions/{{dataset}}/{{method}}/seed{{seed}}/{{setting}}.npz",
     log:
@@ -78,12 +91,13 @@ rule finetune:
         ENVIRONMENT
     threads: 8
     params:
-        settings=method_settings,
-        training=lambda w: training_of(w).model_dump_json(),
-        code=lambda w: code("finetune", "training.finetune", f"methods.{w.method}"),
+        method=lambda w: method_in(w.method),
+        settings=lambda w: IMPRECISE.method_settings(w.dataset, w.method),
+        training=lambda w: DATA_INPUTS.training_of(w.dataset).model_dump_json(),
+        code=lambda w: code("finetune", IMPRECISE.method_module(w.method), without=BEFORE_TRAINING),
         store=lambda _: STORE,
     shell:
-        'python "$SCRIPTS"/finetune.py --dataset {wildcards.dataset} --method {wildcards.method}'
+        'python "$SCRIPTS"/step.py finetune --dataset {wildcards.dataset} --method {params.method:q}'
         " --settings {params.settings:q} --training {params.training:q} --seed {wildcards.seed}"
         " --hierarchy {input.hierarchy:q} --train {input.train:q} --test {input.test:q} --labels {input.labels:q}"
         " --weights {input.weights:q} --features {input.features:q} --code {params.code} --store {params.store:q}"
@@ -95,7 +109,7 @@ rule pretrain:
         hierarchy=f"{DATA}/hierarchy.json",
         train=f"{DATA}/train_images.json",
         labels=f"{DATA}/train_labels.npy",
-        weights=starting_weights,
+        weights=lambda w: DATA_INPUTS.starting_weights(w.dataset),
     output:
         f"{OUT}/pretrained/{{dataset}}.safetensors",
     log:
@@ -104,10 +118,10 @@ rule pretrain:
         ENVIRONMENT
     threads: 8
     params:
-        training=lambda w: training_of(w).model_dump_json(),
-        code=lambda _: code("pretrain", "training.finetune", "methods.leaves_only"),
+        training=lambda w: DATA_INPUTS.training_of(w.dataset).model_dump_json(),
+        code=lambda _: code("pretrain", "methods.leaves_only", without=BEFORE_TRAINING),
         store=lambda _: STORE,
     shell:
-        'python "$SCRIPTS"/pretrain.py --training {params.training:q} --hierarchy {input.hierarchy:q}'
+        'python "$SCRIPTS"/step.py pretrain --training {params.training:q} --hierarchy {input.hierarchy:q}'
         " --train {input.train:q} --labels {input.labels:q} --weights {input.weights:q} --code {params.code}"
         " --store {params.store:q} --threads {threads} --out {output:q} --log {log:q}"

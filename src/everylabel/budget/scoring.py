@@ -10,7 +10,7 @@ import pandas as pd
 
 from everylabel.annotations.table import shares
 from everylabel.budget.slices import take_slice
-from everylabel.budget.stored import Run, read_runs, read_votes
+from everylabel.budget.stored import BudgetRun, read_runs, read_votes
 from everylabel.metrics.soft import METRICS, cohens_kappa, soft_metrics
 
 KEY = ["dataset", "strategy", "budget", "slice", "seed"]
@@ -58,7 +58,7 @@ def score_strategy(files: DatasetFiles, strategy: str, number: int, seeds: Itera
     return list(rows.values())
 
 
-def _mean_kappa(run: Run, repeats: list[Run]) -> float:
+def _mean_kappa(run: BudgetRun, repeats: list[BudgetRun]) -> float:
     """Over the images that both label."""
     kappas = []
     for other in repeats:

@@ -22,22 +22,22 @@ Arrays = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
-class Run:
+class BudgetRun:
     """Delivered labels, or the fixed model's predictions for the test images."""
 
     facts: dict[str, Any]
     arrays: Arrays
 
 
-def write_runs(path: Path, runs: Sequence[Run]) -> None:
+def write_runs(path: Path, runs: Sequence[BudgetRun]) -> None:
     arrays = {f"{index}/{key}": array for index, run in enumerate(runs) for key, array in run.arrays.items()}
     _write(path, {"runs": [run.facts for run in runs]}, arrays)
 
 
-def read_runs(path: Path) -> list[Run]:
+def read_runs(path: Path) -> list[BudgetRun]:
     header, arrays = _read(path)
     return [
-        Run(facts, {key.partition("/")[2]: array for key, array in arrays.items() if key.startswith(f"{index}/")})
+        BudgetRun(facts, {key.partition("/")[2]: array for key, array in arrays.items() if key.startswith(f"{index}/")})
         for index, facts in enumerate(header["runs"])
     ]
 
@@ -72,3 +72,6 @@ def _read(path: Path) -> tuple[dict[str, Any], Arrays]:
         raise InputError(f"{path} is not a file of the budget benchmark, or is damaged.") from None
     require_version(path, header.get("version"), FORMAT_VERSION)
     return header, arrays
+
+
+Run = BudgetRun  # its name in the first release

@@ -1,37 +1,111 @@
-"""A digest of the code that a step runs, so that editing it reruns that step and no other."""
+"""A digest of the code that a step runs, so that editing it reruns that step and no other.
 
+It covers the script and every module that this imports, at the top or in a function, directly or not. It leaves out
+what cannot change a result: comments, layout, docstrings, signatures' types, messages, and where a module lies.
+"""
+
+import ast
 import hashlib
-import re
+from collections.abc import Iterator
 from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import resolve_name
 from pathlib import Path
+from typing import NamedTuple
+
+from everylabel.common.own_code import own_source
+from everylabel.compatibility.moved import MOVED
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_IMPORT = re.compile(r"^from everylabel\.([\w.]+) import", re.MULTILINE)
-# These shape no result. Settings reach a step as parameters, and a package's __init__ only lists what it has.
-_NOT_COUNTED = {
-    "__init__",
-    "errors",
-    "files",
-    "log",
-    "progress",
-    "resources",
-    "settings",
-    "spreadsheet",
-    "steps",
-    "text",
-}
+_PLUMBING = {f"everylabel.common.{name}" for name in ("errors", "files", "log", "progress", "resources", "steps")}
+
+
+class _Import(NamedTuple):
+    module: str
+    name: str = ""  # empty for all of the module
+    is_run: bool = True  # False under TYPE_CHECKING
 
 
 @cache
-def code_digest(script: Path, *modules: str) -> str:
-    """Over a script, further modules of the library such as "methods.chillax", and all that these import at the top."""
-    counted = {"": script.read_text(encoding="utf-8")}
-    pending = [*modules, *_IMPORT.findall(counted[""])]
+def code_digest(script: Path, *modules: str, without: tuple[str, ...] = ()) -> str:
+    """`modules` are those that the step imports by name: the library's as "methods.chillax", a user's as "mine:Name".
+
+    The library's modules in `without` are neither counted nor followed.
+    """
+    text, imports = _read(script, "")
+    own = [name.partition(":")[0] for name in modules if ":" in name]
+    pending = [*imports, *map(_Import, own), *(_Import(f"everylabel.{name}") for name in modules if ":" not in name)]
+    ignored, packages = _PLUMBING | {f"everylabel.{name}" for name in without}, {name.split(".")[0] for name in own}
+    texts, seen = {text}, set()
     while pending:
-        if (module := pending.pop()) not in counted:
-            path = _PACKAGE.joinpath(*module.split("."))
-            path = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
-            source = path.read_text(encoding="utf-8")
-            counted[module] = "" if path.stem in _NOT_COUNTED else source
-            pending += _IMPORT.findall(source) if path.stem != "settings" else []
-    return hashlib.sha256("".join(counted[module] for module in sorted(counted)).encode()).hexdigest()[:20]
+        if (wanted := pending.pop()) in seen or not wanted.is_run:
+            continue
+        seen.add(wanted)
+        module, name, _ = wanted
+        if name and _source(f"{module}.{name}", *packages):
+            pending.append(_Import(f"{module}.{name}"))
+        elif path := _source(module, *packages):
+            text, imports = _read(path, module if path.stem == "__init__" else module.rpartition(".")[0])
+            passed_on = [_Import(own.module, name) for own in imports if name and own.name == name]
+            if path.stem == "__init__" and passed_on:  # the package's other exports do not matter
+                pending += passed_on
+            elif module not in ignored:
+                texts.add(text)
+                pending += imports
+        elif module.startswith("everylabel."):
+            homes = MOVED.get(module.removeprefix("everylabel."), "").split()
+            pending += [_Import(f"everylabel.{home}", name) for home in homes]
+    return hashlib.sha256("\0".join(sorted(texts)).encode()).hexdigest()[:20]
+
+
+@cache
+def _source(module: str, *own_packages: str) -> Path | None:
+    """Of the library's modules and the user's. Other packages are the environment's matter."""
+    first, *inner = module.split(".")
+    if first == "everylabel":
+        place = _PACKAGE.joinpath(*inner)
+        return next((path for path in (place / "__init__.py", place.with_suffix(".py")) if path.is_file()), None)
+    is_own = own_packages and (first in own_packages or PathFinder.find_spec(first, [str(Path.cwd())]))
+    return path if is_own and (path := own_source(module)) and path.suffix == ".py" else None
+
+
+@cache
+def _read(path: Path, package: str) -> tuple[str, list[_Import]]:
+    """What counts of a file, and what it imports."""
+    try:
+        tree = ast.parse(path.read_bytes())
+    except SyntaxError:  # the step itself will say where
+        return path.read_text(encoding="utf-8", errors="replace"), []
+    imports = list(_strip(tree, package, is_run=True))
+    return ast.unparse(tree), imports
+
+
+def _strip(node: ast.AST, package: str, *, is_run: bool) -> Iterator[_Import]:
+    """Takes what cannot change a result out of the statements under `node`, and yields their imports."""
+    if isinstance(node, ast.FunctionDef):
+        node.returns = None
+        for argument in (own for own in ast.walk(node.args) if isinstance(own, ast.arg)):
+            argument.annotation = None
+    elif isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
+        node.exc = node.exc.func
+    elif isinstance(node, ast.Import):
+        yield from (_Import(alias.name, "", is_run) for alias in node.names)
+    elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+        module = resolve_name("." * node.level + (node.module or ""), package)
+        yield from (_Import(module, alias.name.strip("*"), is_run) for alias in node.names)
+    for field in ("body", "orelse", "handlers", "finalbody", "cases"):
+        for child in (block := getattr(node, field, [])):
+            yield from _strip(child, package, is_run=is_run and not _is_for_typing(child))
+        block[:] = [child for child in block if not _is_inert(child)]
+
+
+def _is_for_typing(node: ast.AST) -> bool:
+    return isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+
+
+def _is_inert(node: ast.AST) -> bool:
+    if isinstance(node, ast.ImportFrom):  # what it brings counts by its contents
+        return (node.module or "").split(".")[0] in ("everylabel", "typing", "__future__")
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+        return ast.unparse(node.value.func) in ("log.debug", "log.info", "log.warning")
+    return _is_for_typing(node) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))

@@ -1,12 +1,14 @@
 """Turns a script's `main` into a workflow step: options from its signature, a log, and errors in one line."""
 
 import argparse
+import gc
 import inspect
 import json
 import logging
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
@@ -16,6 +18,8 @@ from everylabel.common.log import ERROR_PREFIX, log
 
 def run_step(main: Callable[..., None]) -> None:
     """Each parameter becomes an option: a path, number or text as it is, `list[Path]` as many, the rest as JSON."""
+    # Not typer: its options cannot take a list as Snakemake writes one (`--labels a b`), nor the empty value of an
+    # optional input. Importing it also takes as long as NumPy, in each of a study's many short jobs.
     parser = argparse.ArgumentParser(description=inspect.getdoc(sys.modules[main.__module__]))
     parser.add_argument("--log", type=Path)
     for name, parameter in inspect.signature(main).parameters.items():
@@ -25,7 +29,9 @@ def run_step(main: Callable[..., None]) -> None:
         elif get_origin(kind) is list and get_args(kind)[0] in (Path, str, int):
             parser.add_argument(option, type=get_args(kind)[0], nargs="*", default=[])
         else:
-            parser.add_argument(option, type=_converter(kind), required=True)
+            parser.add_argument(
+                option, type=_converter(kind), required=parameter.default is parameter.empty, default=parameter.default
+            )
     options = vars(parser.parse_args())
 
     log.setLevel(logging.INFO)
@@ -34,6 +40,8 @@ def run_step(main: Callable[..., None]) -> None:
         log.addHandler(logging.FileHandler(log_file, mode="w", encoding="utf-8"))
     # Leaving by an exception lets atomic writes clear up.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    gc.freeze()  # what the imports made lives to the end, so no collection need search it
+    gc.enable()
     try:
         main(**options)
     except (InputError, OSError) as error:
@@ -42,6 +50,15 @@ def run_step(main: Callable[..., None]) -> None:
     except Exception:
         log.exception("The step failed unexpectedly.")
         sys.exit(1)
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """For a large package that a step imports only once it knows that it needs it."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
 
 
 def _converter(kind: Any) -> Callable[[str], Any]:

@@ -2,32 +2,41 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from itertools import islice
 from pathlib import Path
 
+from everylabel.common.code_digest import code_digest
 from everylabel.common.files import fingerprint
+from everylabel.datasets import formats
 from everylabel.datasets.catalog import Archive, CatalogEntry
 from everylabel.datasets.formats import FORMATS
 from everylabel.datasets.source import Source
 
 _ARCHIVE_SUFFIXES = (".tar.gz", ".tgz", ".tar", ".zip")
+# Every job of a cluster takes the stamp again, so it cannot look at each of ImageNet's files.
+MOST_STAMPED = 10_000
 
 
 @dataclass(frozen=True)
 class Location:
-    """A folder, archives, the reason why there is neither, or nothing at all for a generated dataset."""
+    """A folder, archives, the reason why there is neither, or the module that generates the dataset."""
 
     folder: Path | None = None
     archives: tuple[tuple[Path, Archive], ...] = ()
     is_download: bool = False
     missing: str = ""
+    generator: Path | None = None
 
     def stamp(self) -> str:
-        """Changes when an archive does, or anything at the top of the folder, such as labels.csv."""
+        """Changes when an archive does, a file in the folder, or the code that generates the dataset."""
         if self.is_download:
             return fingerprint([path.parts[-2:] for path, _ in self.archives])
-        paths = sorted(self.folder.iterdir()) if self.folder else [path for path, _ in self.archives]
-        states = [(str(path), path.stat()) for path in paths if not path.name.startswith(".") and path.exists()]
+        if self.generator:
+            return code_digest(self.generator)
+        paths = islice(_walk(self.folder), MOST_STAMPED) if self.folder else [path for path, _ in self.archives]
+        states = [(str(path), path.stat()) for path in paths if path.exists()]
         checksums = [archive.checksum for _, archive in self.archives]
         return fingerprint(
             self.missing, checksums, [(name, state.st_size, state.st_mtime_ns) for name, state in states]
@@ -35,6 +44,16 @@ class Location:
 
     def unpacked_in(self, cache: Path, name: str) -> Path:
         return cache / "unpacked" / f"{name}-{self.stamp()}"
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    """Level by level, and images last in each, so that sheets come early however they are wrapped."""
+    written = {Path(name).resolve() for name in ("results", "cache")}  # for a project inside its data
+    level = [folder]
+    while level:
+        found = [path for own in level for path in sorted(own.glob("[!.]*")) if path not in written]
+        yield from sorted(found, key=lambda path: path.suffix.lower() in (".jpg", ".jpeg", ".png"))
+        level = [path for path in found if path.is_dir()]
 
 
 def data_folder() -> Path:
@@ -47,7 +66,7 @@ def url_variable(name: str) -> str:
 
 def locate(name: str, source: Source, entry: CatalogEntry, cache: Path) -> Location:
     if FORMATS[entry.format].is_generated:
-        return Location()
+        return Location(generator=Path(formats.__file__).with_name(f"{FORMATS[entry.format].module}.py"))
     if source.path:
         path = Path(source.path).expanduser()
         return _at(path, source, entry) or Location(missing=f"its path, {path}, does not exist.")

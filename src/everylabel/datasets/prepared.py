@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from everylabel.common.errors import InputError
 from everylabel.common.files import read_json, require_version, write_json
-from everylabel.datasets.file_names import find_files
 
 FORMAT_VERSION = 1
 FEATURES_FILE = "features.npy"
@@ -104,6 +103,8 @@ def feature_chunks(path: Path) -> Iterator[NDArray[np.float32]]:
 
 def listed_images(root: Path, names: Sequence[str], lines: Sequence[int], sheet: Path) -> ImageSet:
     """The images that a user's sheet lists, a row each: by features.npy if it is there, and by their files."""
+    from everylabel.datasets.file_names import find_files  # it brings pandas, which most steps do without
+
     rows = None
     if (root / FEATURES_FILE).exists():
         count = sum(map(len, feature_chunks(root / FEATURES_FILE)))

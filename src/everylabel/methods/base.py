@@ -13,7 +13,7 @@ Prepared = tuple[Indices, NDArray[Any]]
 
 
 class Method(nn.Module, ABC):
-    penalty: float
+    penalty: float = 0.03
     """The default L2 penalty of a frozen head, as chosen by benchmarks/choose_penalty.py. `prepare` may set it."""
 
     starts_at_zero: ClassVar[bool] = False
@@ -24,6 +24,9 @@ class Method(nn.Module, ABC):
 
     head_lr_share: ClassVar[float] = 1
     """The share of the scheduled learning rate that fine-tuning gives the output layer."""
+
+    uses_seed: ClassVar[bool] = True
+    """False promises the same `prepare` for every seed, so equal labels share a frozen head. It is not inherited."""
 
     def __init__(self, tree: Hierarchy, num_outputs: int):
         super().__init__()

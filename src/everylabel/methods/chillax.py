@@ -18,6 +18,7 @@ class Chillax(Method):
     """
 
     penalty = 0.03
+    uses_seed = False
     starts_at_zero = True
     trained: Tensor | None
     signs: Tensor | None

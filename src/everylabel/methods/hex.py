@@ -18,6 +18,7 @@ class Hex(Method):
 
     penalty = 0.1
     head_lr_share = 0.1  # a score sums many outputs; at the full rate, training from scratch kills the features
+    uses_seed = False
     leaf_states: Tensor
 
     def __init__(self, tree: Hierarchy):

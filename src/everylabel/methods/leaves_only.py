@@ -9,6 +9,7 @@ from everylabel.methods.softmax import LeafSoftmax
 
 class LeavesOnly(LeafSoftmax):
     penalty = 0.03
+    uses_seed = False
 
     def prepare(self, labels: ArrayLike, features: ArrayLike | None = None, seed: int = 0) -> Prepared:
         columns = self.tree.leaf_column[self.tree.check_indices(labels)]

@@ -11,6 +11,7 @@ class Marginal(LeafSoftmax):
     """Targets are node indices."""
 
     penalty = 0.01
+    uses_seed = False
 
     def __init__(self, tree: Hierarchy):
         super().__init__(tree)

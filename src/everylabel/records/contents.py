@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from everylabel.methods.own import method_folder
 from everylabel.study.plan import Plan
 from everylabel.study.settings import TABLES
 
@@ -21,7 +22,9 @@ class DatasetRuns(BaseModel):
     def run_files(self, seeds: list[int]) -> list[str]:
         """The names that metrics and predictions share, without their suffix."""
         stems = ["frozen"] if self.regime == "frozen" else self.settings
-        return [f"{method}/seed{seed}/{stem}" for method in self.methods for seed in seeds for stem in stems]
+        return [
+            f"{method_folder(method)}/seed{seed}/{stem}" for method in self.methods for seed in seeds for stem in stems
+        ]
 
 
 class Contents(BaseModel):

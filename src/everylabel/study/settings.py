@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from everylabel.budget.settings import BudgetSettings
+from everylabel.common.own_code import OWN_NAME
 from everylabel.common.settings import (
     Distinct,
     Name,
@@ -35,7 +36,9 @@ TABLES = ("table2", "table3", "table4", "table5")
 PRETRAINING = "inat2018"  # its dataset's name, and the `weights` that ask for it
 
 Levels = Annotated[list[float], OneOrMany, Distinct]
-MethodName = Annotated[str, AfterValidator(lambda name: require_known(name, METHODS, "method"))]
+MethodName = Annotated[
+    str, AfterValidator(lambda name: name if OWN_NAME.fullmatch(name) else require_known(name, METHODS, "method"))
+]
 
 
 class NoiseGrid(Settings):
@@ -75,6 +78,7 @@ class Grid(Settings):
         "random_leaf",
         "chillax",
     ]
+    """Shipped methods by name, and your own as `module:Class`."""
     method_settings: dict[MethodName, MethodSettings] = {}
     seeds: Seeds = [0]
     noise: NoiseGrid = PAPER_GRID
@@ -89,7 +93,8 @@ class Grid(Settings):
     @classmethod
     def _valid_options(cls, settings: dict[str, MethodSettings]) -> dict[str, MethodSettings]:
         for name, own in settings.items():
-            check_method(name, own.options)
+            if name in METHODS:
+                check_method(name, own.options)
         return settings
 
 
@@ -112,7 +117,7 @@ class Experiment(Grid, Source):
         if not 0 < runs <= MAX_RUNS:
             raise ValueError(f"the grid has {runs:,} runs, and must have from 1 to {MAX_RUNS:,}.")
         for method in self.methods:
-            if METHODS[method].needs_features and self.training.weights == "scratch":
+            if method in METHODS and METHODS[method].needs_features and self.training.weights == "scratch":
                 raise ValueError(
                     f"{method} takes its features from the starting backbone, so it cannot train from scratch."
                 )

@@ -1,18 +1,22 @@
 """The frozen regime: one method, one set of labels, a head on projected features."""
 
+import time
 from collections.abc import Iterator
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from everylabel.annotations.majority import majority
 from everylabel.annotations.table import Annotations
 from everylabel.features.projection import Features
 from everylabel.methods.base import Method
+from everylabel.noise.setting import NoiseSetting
 from everylabel.training.heads import Head, fit_head
+from everylabel.training.predictions import RankedRun, guess_leaves, rank_leaves, run_facts
 
 _CHUNK_CELLS = 2**22
 
@@ -35,3 +39,24 @@ def leaf_log_probabilities(method: Method, head: Head, features: Features) -> It
     chunk = max(1, _CHUNK_CELLS // method.num_outputs)
     for start in range(0, len(features), chunk):
         yield method.leaf_log_probabilities(head.logits(features[start : start + chunk]))
+
+
+class FrozenRuns:
+    """The runs of one method on one dataset. Those that must come out the same are trained once."""
+
+    def __init__(self, method: Method, train: Features, test: Features, penalty: float | None):
+        self.method, self.train, self.test, self.penalty = method, train, test, penalty
+        self._uses_seed = vars(type(method)).get("uses_seed", True)
+        self._trained: dict[tuple[bytes, int | None], tuple[NDArray[Any], int]] = {}
+
+    def run(self, dataset: str, name: str, setting: NoiseSetting, labels: NDArray[Any], seed: int) -> RankedRun:
+        tree, key = self.method.tree, (sha256(labels.data).digest(), seed if self._uses_seed else None)
+        started = time.monotonic()
+        if key not in self._trained:
+            head, samples = train_frozen(self.method, self.train, labels, seed=seed, penalty=self.penalty)
+            ranking = rank_leaves(leaf_log_probabilities(self.method, head, self.test))
+            self._trained[key] = ranking.astype(np.int32), samples
+        ranking, samples = self._trained[key]
+        facts = run_facts(dataset, name, setting, seed, tree, labels, samples)
+        facts |= {"seconds": round(time.monotonic() - started, 2), "hardware": "CPU"}
+        return RankedRun(facts, ranking if samples else guess_leaves(len(self.test), len(tree.leaves), seed))

@@ -26,7 +26,7 @@ RANKS = 5
 
 
 @dataclass(frozen=True)
-class Run:
+class RankedRun:
     facts: dict[str, Any]
     ranking: NDArray[Any]  # test images × ranks, as positions in `tree.leaves`
 
@@ -50,18 +50,21 @@ def guess_leaves(images: int, leaves: int, seed: int) -> NDArray[Any]:
     return np.array([rng.choice(leaves, min(RANKS, leaves), replace=False) for _ in range(images)])
 
 
-def write_runs(path: Path, runs: Sequence[Run]) -> None:
+def write_runs(path: Path, runs: Sequence[RankedRun]) -> None:
     rankings = np.stack([run.ranking for run in runs], axis=-1)  # runs agree on an image, which compresses well
     header = json.dumps({"version": FORMAT_VERSION, "runs": [run.facts for run in runs]})
     with atomic(path) as partial:
         np.savez_compressed(partial, header=header, rankings=rankings.astype(np.min_scalar_type(rankings.max())))
 
 
-def read_runs(path: Path) -> list[Run]:
+def read_runs(path: Path) -> list[RankedRun]:
     try:
         with np.load(path, allow_pickle=False) as stored:
             header, rankings = json.loads(str(stored["header"])), stored["rankings"]
     except (BadZipFile, EOFError, KeyError, ValueError, zlib.error):
         raise InputError(f"{path} does not hold predictions, or is damaged.") from None
     require_version(path, header.get("version"), FORMAT_VERSION)
-    return [Run(facts, rankings[..., index].astype(np.int64)) for index, facts in enumerate(header["runs"])]
+    return [RankedRun(facts, rankings[..., index].astype(np.int64)) for index, facts in enumerate(header["runs"])]
+
+
+Run = RankedRun  # its name in the first release

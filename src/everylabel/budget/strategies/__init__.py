@@ -1,15 +1,14 @@
 """Ways to spend a budget. Each is a function from a `Pool` to `Labels`. Listing them imports none."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from everylabel.common.errors import InputError, suggest
+from everylabel.common.own_code import OWN_NAME
 
 CEILING = "all_votes"  # no strategy: the harness delivers the true soft labels
 ALWAYS_RUN = ("smoothing", CEILING)
-_OWN = re.compile(r"\w+(\.\w+)*:\w+")
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def strategy_title(name: str) -> str:
 def check_strategy(name: str, use: str, options: Mapping[str, Any]) -> None:
     if name != use and name in (*STRATEGIES, CEILING):
         raise InputError(f'"{name}" is the name of a shipped strategy. Give {use} another, as in `mine: {use}`.')
-    if _OWN.fullmatch(use):
+    if OWN_NAME.fullmatch(use):
         return
     if use not in STRATEGIES and name != CEILING:
         raise InputError(f'unknown strategy "{use}".{suggest(use, STRATEGIES)} Name your own as module:function.')

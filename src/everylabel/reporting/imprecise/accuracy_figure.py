@@ -24,8 +24,10 @@ def accuracy_figure(runs: pd.DataFrame, datasets: Sequence[About]) -> Figure:
                 shown = own[(own.method == method) & own.noise.isin([model, "none"])].groupby(["noise", "level"])
                 points = shown.agg(x=("precise_share", "mean"), y=("top1", "mean"), spread=("top1", "std"))
                 points = points.fillna(0).sort_values("x")
-                label = method_title(method) + ("" if METHODS[method].in_paper else " (not from the paper)")
-                style = series_style(list(METHODS).index(method))
+                label = method_title(method) + (
+                    "" if method in METHODS and METHODS[method].in_paper else " (not from the paper)"
+                )
+                style = series_style([*METHODS, *methods_in(own)].index(method))
                 axes.plot(points.x, points.y, **style, label=label)
                 axes.vlines(points.x, points.y - points.spread, points.y + points.spread, style["color"], linewidth=1)
             axes.set(title=MODEL_TITLES[model], xlabel="Precise training labels (%)", xlim=(-3, 103))
