@@ -54,7 +54,7 @@ def code_digest(script: Path, *modules: str, without: tuple[str, ...] = ()) -> s
                 pending += imports
         elif module.startswith("everylabel."):
             homes = MOVED.get(module.removeprefix("everylabel."), "").split()
-            pending += [_Import(f"everylabel.{home}", name) for home in homes]
+            pending += [_Import(f"everylabel.{home}", name) for home in homes if "=" not in home]
     return hashlib.sha256("\0".join(sorted(texts)).encode()).hexdigest()[:20]
 
 

@@ -1,0 +1,122 @@
+"""Which edits change a step's digest, on a copy of the library."""
+
+import re
+import shutil
+
+import pytest
+from support.project import REPOSITORY
+
+from everylabel import InputError
+from everylabel.common import code_digest as digests
+from everylabel.datasets.locate import Location
+from everylabel.methods import create_method
+from everylabel.methods.own import load_method
+from everylabel.study.inputs.imprecise import BEFORE_TRAINING
+
+EDIT = "\nEDITED = True\n"
+
+
+@pytest.fixture
+def library(tmp_path, monkeypatch):
+    copy = tmp_path / "everylabel"
+    shutil.copytree(REPOSITORY / "src" / "everylabel", copy, ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(digests, "_PACKAGE", copy)
+    monkeypatch.chdir(tmp_path)
+    yield copy
+    forget()
+
+
+def forget():
+    for function in (digests.code_digest, digests._source, digests._read):
+        function.cache_clear()
+
+
+def digest(script, *modules):
+    forget()
+    without = BEFORE_TRAINING if script in ("finetune", "pretrain") else ()
+    return digests.code_digest(REPOSITORY / "scripts" / f"{script}.py", *modules, without=without)
+
+
+def append(path, text=EDIT):
+    path.write_text(path.read_text() + text)
+
+
+@pytest.mark.parametrize(
+    ("step", "module"),
+    [
+        ("finetune methods.hex", "methods/mass.py"),  # a helper
+        ("pretrain", "training/schedule.py"),  # behind an import in a function
+        ("features", "features/extraction.py"),
+        ("prepare datasets.formats.table", "common/spreadsheet.py"),
+        ("hierarchy datasets.formats.table", "hierarchy/taxonomy.py"),
+        ("examples_figure", "inference/engine.py"),  # behind a package's export
+    ],
+)
+def test_an_edit_to_what_a_step_imports_changes_its_digest(library, step, module):
+    before = digest(*step.split())
+    append(library / module)
+    assert digest(*step.split()) != before
+
+
+def test_what_cannot_change_a_run_does_not_retrain_it(library):
+    before = digest("finetune", "methods.chillax")
+    for other in ("methods/hex", "methods/__init__", "training/settings", "hierarchy/taxonomy", "reporting/style"):
+        append(library / f"{other}.py")
+    chillax = library / "methods" / "chillax.py"
+    reworded = chillax.read_text().replace("An output per node", "One output").replace("targets: Tensor", "targets")
+    chillax.write_text(reworded.replace("        # Binary", '        log.info("Here.")\n        #') + "# A remark\n")
+    graph = library / "hierarchy" / "graph.py"
+    graph.write_text(graph.read_text().replace('raise InputError(f"', 'raise InputError(f"Oh: '))
+    (library / "training" / "schedule.py").rename(library / "common" / "rates.py")
+    for path in (library / "training").glob("*.py"):
+        path.write_text(path.read_text().replace("training.schedule", "common.rates"))
+    assert digest("finetune", "methods.chillax") == before
+
+
+@pytest.mark.parametrize("helper", ["mine/helper.py", "beside.py", "everylabel/features/projection.py"])
+def test_a_users_method_counts_with_its_helpers(library, tmp_path, helper):
+    (tmp_path / "mine").mkdir()
+    sources = {"mine/__init__": "", "mine/helper": "def f():\n    import beside", "beside": ""}
+    sources["mine/method"] = "from . import helper\nfrom everylabel.projection import Projection"  # its released name
+    for name, source in sources.items():
+        (tmp_path / f"{name}.py").write_text(source)
+    before = digest("noise", "mine.method:Mine")
+    append(tmp_path / helper)
+    assert digest("noise", "mine.method:Mine") != before
+
+
+def test_every_step_has_a_digest_except_those_that_fetch():
+    rules = "".join(path.read_text() for path in (REPOSITORY / "workflow" / "rules").glob("*.smk"))
+    steps, digested = (set(re.findall(pattern, rules)) for pattern in (r"step\.py (\w+)", r'code\(\s*"(\w+)"'))
+    assert {step for step in steps - digested if "preflight" not in step} == {"download", "flickr_crawl"}
+
+
+def test_an_image_that_is_replaced_deep_in_a_folder_changes_the_stamp(tmp_path):
+    (image := tmp_path / "wrapped" / "images" / "cat" / "1.jpg").parent.mkdir(parents=True)
+    image.write_text("one")
+    before = Location(tmp_path).stamp()
+    assert Location(tmp_path).stamp() == before
+    image.write_text("another")
+    assert Location(tmp_path).stamp() != before
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("Mien", {}, 'no subclass of Method "Mien". Did you mean "Mine"'),
+        ("Mine", {"rate": 1}, "unexpected keyword argument 'rate'"),
+        ("Unfinished", {}, "must define leaf_log_probabilities and loss"),
+    ],
+)
+def test_a_faulty_own_method_is_named(pets, tmp_path, monkeypatch, name, options, message):
+    source = "from everylabel.methods import base, marginal\n"
+    source += "class Mine(marginal.Marginal): pass\nclass Unfinished(base.Method): pass\n"
+    (tmp_path / "faulty_methods.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(InputError, match=message):
+        load_method(f"faulty_methods:{name}", pets, options)
+
+
+def test_only_a_study_can_name_code_to_run(pets):
+    with pytest.raises(InputError, match="unknown method"):
+        create_method("os:system", pets)
