@@ -10,6 +10,7 @@ report: "workflow/report/workflow.rst"
 # because Snakemake would merge it into every other study.
 include: "workflow/rules/common.smk"
 include: "workflow/rules/console.smk"
+include: "workflow/rules/cluster.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/noise.smk"
 include: "workflow/rules/train.smk"
@@ -17,6 +18,7 @@ include: "workflow/rules/analysis.smk"
 include: "workflow/rules/flickr.smk"
 include: "workflow/rules/budget.smk"
 include: "workflow/rules/report.smk"
+include: "workflow/rules/preflight.smk"
 
 
 rule all:
@@ -31,10 +33,11 @@ onstart:
     refuse_what_cannot_run()
     note_rule_graph()
     lift_default_rate_limit()
+    notice_every_end_of_a_job()
 
 
 onsuccess:
-    say_where_results_are()
+    judge_preflight() if PREFLIGHT else say_where_results_are()
 
 
 onerror:

@@ -1,4 +1,5 @@
 description: A small fine-tuning comparison on bird photographs, sized for two CPU cores.
+request_gpu: false
 datasets:
   birds100:
 methods: [leaves_only, random_leaf, chillax, refine]
@@ -11,10 +12,9 @@ training:
   image_size: 110
   crop_size: 96
   finetune:
-    epochs: 2
+    epochs: 1
     batch_size: 32
     max_lr: 0.001
     start_from_probe: true
-    first_trained_layer: layer3
+    first_trained_layer: layer4
     freeze_batch_norm: true
-    cache_images: true

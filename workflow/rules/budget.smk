@@ -127,6 +127,8 @@ rule budget_finetune:
     conda:
         ENVIRONMENT
     threads: 8
+    resources:
+        **FOR_TRAINING,
     params:
         training=lambda w: DATA_INPUTS.training_of(w.dataset).model_dump_json(),
         code=lambda _: code("budget_finetune", without=BEFORE_TRAINING),

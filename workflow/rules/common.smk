@@ -1,9 +1,11 @@
 # Loads the study, and holds what all rules share.
 
 import json
+import os
 import shlex
 import signal
 import sys
+import time
 from pathlib import Path
 
 PROJECT = Path(workflow.basedir)
@@ -19,6 +21,7 @@ from everylabel.study.inputs.imprecise import BEFORE_TRAINING, ImpreciseInputs
 from everylabel.study.inputs.layout import Layout, one_of
 from everylabel.study.loading import load_study
 from everylabel.study.plan import Plan
+from everylabel.study.preflight import Preflight
 from everylabel.study.settings import TABLES
 
 STUDY_FILES = [Path(file) for file in workflow.overwrite_configfiles or ()]
@@ -39,6 +42,12 @@ except InputError as error:
     stop(error)
 config.clear()  # or `snakemake --report` would show paths and links
 
+# Targets are not known until the rules are read, and a cluster job is not told them.
+if workflow.is_main_process and "preflight" in sys.argv[1:]:
+    os.environ["EVERYLABEL_PREFLIGHT"] = time.strftime("%Y%m%d-%H%M%S")
+PREFLIGHT = Preflight(STUDY, os.environ["EVERYLABEL_PREFLIGHT"]) if "EVERYLABEL_PREFLIGHT" in os.environ else None
+STUDY = PREFLIGHT.trial if PREFLIGHT else STUDY
+
 PLAN = Plan(STUDY)
 CACHE = PLAN.cache
 LAYOUT = Layout(PLAN, lambda: workflow.dryrun)  # which is known only once the rules are read
@@ -50,12 +59,12 @@ LOGS = LAYOUT.logs
 NOISY = IMPRECISE.noisy_labels("{dataset}", ["{seed}"], ["{setting}"])[0]
 DATA = f"{OUT}/data/{{dataset}}"
 # Checkpoints and finished runs, by fingerprint. No rule declares them, so Snakemake never deletes them.
-STORE = "results/_runs"
+STORE = f"{OUT}/_runs" if PREFLIGHT else "results/_runs"
 ENVIRONMENT = str(PROJECT / "envs" / "everylabel.yaml")
 HAS_LARGE_DATA = DATA_INPUTS.has_large_data
 
 if workflow.is_main_process:
-    say(PLAN.overview())
+    say((PREFLIGHT.plan if PREFLIGHT else PLAN).overview())
 else:
     # SLURM's warning of the time limit reaches every process of a job, and would kill the Snakemake inside it. Its
     # children inherit this, and training then sets a handler of its own.

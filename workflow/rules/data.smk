@@ -37,6 +37,8 @@ rule unpack:
     localrule: not HAS_LARGE_DATA
     conda:
         ENVIRONMENT
+    resources:
+        runtime=growing(480),
     params:
         location=lambda w: DATA_INPUTS.location_of(w.dataset),
         code=lambda _: code("unpack", without=("datasets.catalog",)),
@@ -90,6 +92,8 @@ rule check_images:
     localrule: not HAS_LARGE_DATA
     conda:
         ENVIRONMENT
+    resources:
+        runtime=growing(240),
     params:
         regime=lambda w: DATA_INPUTS.training_of(w.dataset).regime,
         code=lambda _: code("check_images"),

@@ -14,6 +14,8 @@ rule features:
     conda:
         ENVIRONMENT
     threads: lambda wildcards: DATA_INPUTS.feature_threads(wildcards.dataset)
+    resources:
+        **FOR_FEATURES,
     params:
         training=lambda w: DATA_INPUTS.training_of(w.dataset).for_features().model_dump_json(exclude_defaults=True),
         cache=lambda _: str(CACHE),
@@ -90,6 +92,8 @@ rule finetune:
     conda:
         ENVIRONMENT
     threads: 8
+    resources:
+        **FOR_TRAINING,
     params:
         method=lambda w: method_in(w.method),
         settings=lambda w: IMPRECISE.method_settings(w.dataset, w.method),
@@ -117,6 +121,8 @@ rule pretrain:
     conda:
         ENVIRONMENT
     threads: 8
+    resources:
+        **FOR_TRAINING,
     params:
         training=lambda w: DATA_INPUTS.training_of(w.dataset).model_dump_json(),
         code=lambda _: code("pretrain", "methods.leaves_only", without=BEFORE_TRAINING),

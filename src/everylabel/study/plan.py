@@ -64,7 +64,7 @@ class Plan:
                 f"  In all: {tuned:,} GPU runs, about {_round(hours)} GPU hours. That assumes "
                 f"{ASSUMED_IMAGES_PER_SECOND:,} images a second at 224 px, in proportion to pixels at other sizes."
             )
-        to_download, to_store = self._bytes()
+        to_download, to_store = self.bytes_needed()
         if to_store:
             lines.append(f"  To download: {_size(to_download)}. To store in {self.cache}/: up to {_size(to_store)}.")
         if reasons := self.all_missing():
@@ -78,8 +78,8 @@ class Plan:
         work = f"{runs:,} {purpose}run{'s' * (runs != 1)}, {self.sources[name].training.regime}"
         return work + (f", about {_round(hours)} GPU hours" if hours else "")
 
-    def _bytes(self) -> tuple[int, int]:
-        """Images hardly compress, so an archive takes its own size again when it is unpacked."""
+    def bytes_needed(self) -> tuple[int, int]:
+        """To download, and to store. Images hardly compress, so an unpacked archive takes its size again."""
         to_download = to_store = 0
         for name, location in self.locations.items():
             if location.missing:

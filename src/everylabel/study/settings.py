@@ -166,6 +166,8 @@ class Study(Grid):
     """What someone who wants to rebuild the results must know about the data. The report and record show it."""
     cache: str = "cache"
     """The folder for downloads, unpacked archives and features."""
+    request_gpu: bool = True
+    """Whether jobs that run a network ask the cluster for a GPU. One that asked and has none fails at once."""
     datasets: dict[Name, Experiment] = {}
     """The datasets for learning from imprecise labels."""
     pretraining: Pretraining = Pretraining()
@@ -211,7 +213,7 @@ class Study(Grid):
 
     def resolved(self) -> dict[str, Any]:
         """All settings that had an effect: each dataset's own grid, without the one that it was handed."""
-        unused = {*Grid.model_fields, "cache", *["pretraining"] * (not self.pretrains())}
+        unused = {*Grid.model_fields, "cache", "request_gpu", *["pretraining"] * (not self.pretrains())}
         return self.model_dump(mode="json", exclude=unused, exclude_none=True)
 
     def pretrains(self) -> bool:

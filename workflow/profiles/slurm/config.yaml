@@ -13,22 +13,15 @@ slurm-status-command: squeue # sacct hangs without accounting; see docs/cluster.
 default-resources:
   # Set your account and partition here. Without them, SLURM's defaults apply.
   # slurm_account: my-account
-  # slurm_partition: gpu
+  # slurm_partition: batch
   mem_mb: 8000 * attempt
   runtime: 120 * attempt # minutes
 
-set-resources:
-  unpack:
-    runtime: 480 * attempt
-  check_images:
-    runtime: 240 * attempt
-  features:
-    gpu: 1
-    mem_mb: 24000 * attempt
-  finetune: &training
-    gpu: 1
-    mem_mb: 16000 + 8000 * attempt
-    runtime: 360 * attempt
-    slurm_extra: "'--signal=USR1@120'"
-  pretrain: *training
-  budget_finetune: *training
+# The rules ask for a GPU, and for more time and memory, where they need it: see workflow/rules/cluster.smk. What is set
+# here is added to that. Any --set-resources on the command line replaces this whole section.
+# set-resources:
+#   features: &on-a-gpu
+#     slurm_partition: gpu
+#   finetune: *on-a-gpu
+#   pretrain: *on-a-gpu
+#   budget_finetune: *on-a-gpu
