@@ -8,7 +8,7 @@ import pandas as pd
 from everylabel.annotations.table import UNNAMED, Annotations, Indices
 from everylabel.common.errors import InputError, and_more, suggest
 from everylabel.common.log import log
-from everylabel.common.spreadsheet import BLANKS, name_key, read_sheet
+from everylabel.common.spreadsheet import is_unnamed, name_key, read_sheet
 from everylabel.datasets.prepared import FEATURES_FILE, ImageSet, listed_images
 
 _MOST_REPORTED = 10
@@ -25,18 +25,13 @@ def find_images(
 def as_annotations(sheet: pd.DataFrame, path: Path, image_count: int, classes: list[str]) -> Annotations:
     """`sheet` has each image's number in `row`, and positions in `classes` in `label`."""
     annotator, annotators = None, pd.Index([])
-    names = [name for name in pd.unique(sheet.get("annotator", pd.Series())) if _is_name(name)]
+    names = [name for name in pd.unique(sheet.get("annotator", pd.Series())) if not is_unnamed(name)]
     if names:
         voters = one_spelling(sheet.annotator.where(sheet.annotator.isin(names), ""), "annotators", path)
         sheet = _last_votes(sheet.assign(annotator=voters), path)
         annotator, annotators = pd.factorize(sheet.annotator.mask(sheet.annotator == "", UNNAMED), sort=True)
     image, label = sheet.row.to_numpy(np.int64), sheet.label.to_numpy(np.int64)
     return Annotations(image_count, classes, image, label, annotator, list(annotators))
-
-
-def _is_name(cell: str) -> bool:
-    """Nan and Na are people. NaN and NA are what programs write for nobody."""
-    return cell.lower() not in BLANKS or (cell.isalpha() and cell.istitle())
 
 
 def _require_names(sheet: pd.DataFrame, path: Path) -> pd.DataFrame:

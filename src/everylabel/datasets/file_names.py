@@ -1,6 +1,7 @@
 """Finds the files that people mean by the names they type."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -17,6 +18,10 @@ IMAGE_SUFFIXES = (
 _USUAL_FOLDER = "images"
 
 
+def is_address(name: str) -> bool:
+    return bool(re.match(r"[a-z][a-z0-9]+://", name, re.IGNORECASE))
+
+
 def image_files(folder: Path) -> Iterator[str]:
     """The images at any depth, relative to the folder and in a fixed order. Hidden files are passed over."""
     visited = set()
@@ -31,10 +36,11 @@ def image_files(folder: Path) -> Iterator[str]:
         yield from (prefix + name for name in sorted(files) if name[0] != "." and name.lower().endswith(IMAGE_SUFFIXES))
 
 
-def find_files(root: Path, names: Sequence[str], places: Sequence[str]) -> list[str]:
+def find_files(root: Path, names: Sequence[str], places: Sequence[str] | None) -> list[str]:
     """For each name, its file's path from `root`. A name that fits no file stays, for the check of images to report.
 
-    A name may differ in letter case, lack its suffix or its leading folders, or be a path on another computer.
+    A name may differ in letter case, lack its suffix or its leading folders, or be a path on another computer. One that
+    fits several files is refused with its place, or without `places` stays.
     """
     names = [name.replace("\\", "/").removeprefix("./") for name in names]
     if next(image_files(root), None) is None:  # only features, of which there may be millions
@@ -62,11 +68,11 @@ def find_files(root: Path, names: Sequence[str], places: Sequence[str]) -> list[
             if last in listing(folder + slash):
                 return candidate
         files = _best_fits(name, by_last_part().get(name_key(last), []))
-        if len(files) > 1 and not (root / "features.npy").exists():
+        if len(files) > 1 and place and not (root / "features.npy").exists():
             raise InputError(f'{place}: "{name}" could be {files[0]} or {files[1]}. Give the whole path of the file.')
         return files[0] if len(files) == 1 else name
 
-    return [find(name, place) for name, place in zip(names, places, strict=True)]
+    return [find(name, place) for name, place in zip(names, places or [""] * len(names), strict=True)]
 
 
 def _best_fits(name: str, files: list[str]) -> list[str]:

@@ -1,0 +1,128 @@
+"""iNaturalist's observations: its CSV export, or the JSON of its API, which has each person's identification."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from everylabel.common.errors import InputError
+from everylabel.common.spreadsheet import read_sheet
+from everylabel.common.text import read_users_json
+from everylabel.datasets.exports.export import Export, Label, taxon
+from everylabel.hierarchy.lineages import GENUS, RANK, RANK_NAMES, SPECIES, Lineage
+
+TITLE = "iNaturalist"
+_RANK_COLUMNS = {f"taxon_{rank}_name": rank for rank in RANK}
+_COLUMNS = ("id", "image_url", "common_name", "iconic_taxon_name", *_RANK_COLUMNS)
+_CHORDATES = ("Aves", "Mammalia", "Reptilia", "Amphibia", "Actinopterygii")
+# The coarse group that every export has, whatever columns were chosen.
+_ICONIC = {
+    **{name: {"kingdom": name} for name in ("Animalia", "Plantae", "Fungi", "Protozoa", "Chromista")},
+    **{name: {"kingdom": "Animalia", "phylum": "Chordata", "class": name} for name in _CHORDATES},
+    **{name: {"kingdom": "Animalia", "phylum": "Arthropoda", "class": name} for name in ("Insecta", "Arachnida")},
+    "Mollusca": {"kingdom": "Animalia", "phylum": "Mollusca"},
+}
+_ENDINGS = {"idae": "family", "aceae": "family", "inae": "subfamily", "oideae": "subfamily", "oidea": "superfamily"}
+_ENDINGS |= {"ini": "tribe", "formes": "order", "ales": "order", "ptera": "order"}
+_NO_PHOTO = "the observation has no photograph"
+
+
+def has_header(header: set[str]) -> bool:
+    own = {"iconic_taxon_name", "quality_grade", "image_url", "taxon_id"} & header
+    return "scientific_name" in header and len(own) > 1
+
+
+def has_json(value: Any) -> bool:
+    first = next(iter(_observations(value)), None)
+    return (
+        isinstance(first, dict) and len({"identifications", "photos", "observation_photos", "taxon"} & set(first)) > 1
+    )
+
+
+def read(files: list[Path], question: str | None) -> Export:
+    in_json = [
+        (f"{file.name}, observation {observation.get('id', number)}", observation)
+        for file in files
+        if file.suffix.lower() == ".json"
+        for number, observation in enumerate(_observations(read_users_json(file)), start=1)
+    ]
+    known = {step["id"]: step for _, observation in in_json for step in _taxa(observation) if step.get("name")}
+    labels = [label for place, observation in in_json for label in _identifications(place, observation, known)]
+    detailed = {str(observation.get("id")) for _, observation in in_json}
+    rows = [label for file in files if file.suffix.lower() != ".json" for label in _rows(file, detailed)]
+    notes = []
+    if rows:
+        notes.append("A CSV export has each observation's first photograph and present taxon, but not who chose it.")
+    if in_json:
+        notes.append("Each identification labels every photograph of its observation.")
+    return Export(f"{len(in_json) + len(rows):,} observations", labels + rows, notes)
+
+
+def _observations(value: Any) -> list[Any]:
+    """From a page of the API, a list of pages or of observations, or one observation."""
+    if isinstance(value, list):
+        return [observation for item in value for observation in _observations(item)]
+    return value["results"] if isinstance(value, dict) and isinstance(value.get("results"), list) else [value]
+
+
+def _taxa(observation: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for holder in (observation, *(observation.get("identifications") or ())):
+        if (own := holder.get("taxon")) and "id" in own:
+            yield from (*(own.get("ancestors") or ()), own)
+
+
+def _lineage(own: dict[str, Any], known: dict[int, dict[str, Any]]) -> Lineage:
+    if own.get("rank") == "stateofmatter" or not own.get("name"):  # "Life"
+        return ()
+    above = own.get("ancestors") or [known[key] for key in own.get("ancestor_ids") or () if key in known]
+    higher = _ICONIC.get(own.get("iconic_taxon_name", ""), {}) | {step.get("rank"): step["name"] for step in above}
+    return _named(higher, own["name"], own.get("rank", ""))
+
+
+def _named(higher: dict[str, str], name: str, rank: str) -> Lineage:
+    """A complex has the name of one of its species, and a section that of its genus."""
+    if GENUS < RANK.get(rank, 0) < SPECIES:
+        higher, name = higher | {rank: name}, ""
+    steps = taxon(higher, name, rank)
+    return tuple((level, f"{cell} {RANK_NAMES[level]}" if GENUS < level < SPECIES else cell) for level, cell in steps)
+
+
+def _identifications(place: str, observation: dict[str, Any], known: dict[int, dict[str, Any]]) -> Iterator[Label]:
+    photos = observation.get("photos") or [entry["photo"] for entry in observation.get("observation_photos") or ()]
+    urls = [url for photo in photos if (url := photo.get("medium_url") or photo.get("url"))]
+    own = str(observation.get("id", place))
+    for url in urls or [""]:
+        # The API names a thumbnail of 75 pixels.
+        image = re.sub(r"/square(\.\w*)(\?.*)?$", r"/medium\1", url) or own
+        for said in observation.get("identifications") or [{"taxon": observation.get("taxon")}]:
+            named, user = said.get("taxon") or known.get(said.get("taxon_id")) or {}, said.get("user") or {}
+            annotator = str(user.get("login") or user.get("id") or "")
+            is_withdrawn = said.get("current") is False or said.get("hidden")
+            reason = "the identification was withdrawn or hidden" if is_withdrawn else "" if url else _NO_PHOTO
+            yield Label(
+                *(place, _photo(image), image, _lineage(named, known), annotator, own, annotator),
+                left_out=reason,
+                common_name=named.get("preferred_common_name") or "",
+            )
+
+
+def _rows(file: Path, detailed: set[str]) -> Iterator[Label]:
+    sheet = read_sheet(file, ["scientific_name"], only=_COLUMNS)
+    if "image_url" not in sheet.attrs["typed"]:
+        raise InputError(f"{file.name} has no column image_url. Export it again with that column ticked.")
+    genera = {name.partition(" ")[0] for name in sheet.scientific_name if " " in name}
+    for line, row in zip(sheet.index, sheet.to_dict("records"), strict=True):
+        name, url = row["scientific_name"], row["image_url"]
+        higher = {rank: row[column] for column, rank in _RANK_COLUMNS.items() if row[column]}
+        higher = _ICONIC.get(row["iconic_taxon_name"], {}) | higher
+        is_unranked = name not in genera and name not in higher.values()
+        rank = next((rank for ending, rank in _ENDINGS.items() if is_unranked and name.endswith(ending)), "")
+        lineage = _named(higher, "" if name == "Life" else name, "" if " " in name else rank)
+        reason = "the JSON has its identifications" if row["id"] in detailed else "" if url else _NO_PHOTO
+        place, image = f"{file.name}, line {line}", url or row["id"]
+        yield Label(place, _photo(image), image, lineage, left_out=reason, common_name=row["common_name"])
+
+
+def _photo(url: str) -> str:
+    """One photograph has several addresses, and may show the species of several observations."""
+    return match[0] if (match := re.search(r"/photos/\d+/", url)) else url

@@ -1,0 +1,67 @@
+"""The results of a Mechanical Turk batch: a row per assignment, with columns Input.* and Answer.*."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from everylabel.common.errors import InputError
+from everylabel.datasets.exports.export import choose_questions
+from everylabel.datasets.file_names import IMAGE_SUFFIXES
+
+
+def is_batch(header: set[str]) -> bool:
+    return "workerid" in header and any(name.startswith("answer.") for name in header)
+
+
+def batch_votes(sheet: pd.DataFrame, path: Path, question: str | None) -> tuple[pd.DataFrame, str]:
+    """The columns image, label, annotator and left_out, and a note."""
+    typed = sheet.attrs["typed"]
+    columns = [column for column in sheet if column.startswith("answer.")]
+    answers = [
+        [pair for column, cell in zip(columns, cells, strict=True) for pair in _answers(typed[column][7:], cell)]
+        for cells in sheet[columns].itertuples(index=False)
+    ]
+    chosen, note = choose_questions((name for own in answers for name in dict(own)), question)
+    labels = [[label for name, label in own if name in chosen] for own in answers]
+    votes = pd.DataFrame({"image": sheet[_image_column(sheet, path)], "annotator": sheet.workerid, "left_out": ""})
+    votes["label"] = [own[0] if len(own) == 1 else "" for own in labels]
+    votes.loc[[len(own) > 1 for own in labels], "left_out"] = "it names several classes"
+    status, reject = (sheet.get(column, votes.left_out.str[:0]) for column in ("assignmentstatus", "reject"))
+    votes.loc[(status.str.lower() == "rejected") | (reject != ""), "left_out"] = "the assignment was rejected"
+    return votes, note
+
+
+def _answers(name: str, cell: Any) -> Iterator[tuple[str, str]]:
+    """Questions and their answers. A form may pack them into JSON, or have a true or false for each option."""
+    if name.lower() == "taskanswers" and cell.startswith("["):
+        try:
+            forms = json.loads(cell)
+        except ValueError:
+            raise InputError(f'The answer "{cell[:40]}" is not whole JSON. Use the file as it was exported.') from None
+        yield from (pair for form in forms for item in form.items() for pair in _answers(*item))
+    elif isinstance(cell, dict):
+        yield from (pair for key, value in cell.items() for pair in _answers(f"{name}.{key}", value))
+    elif isinstance(cell, list):
+        yield from (pair for value in cell for pair in _answers(name, value))
+    elif "." in name and not name.endswith(".label") and str(cell).lower() in ("true", "false"):
+        if str(cell).lower() == "true":
+            yield name.partition(".")[0], name.partition(".")[2]
+    elif cell not in ("", "{}", None):  # an empty text field gives {}
+        yield from ((name, part.strip()) for part in str(cell).split("|"))
+
+
+def _image_column(sheet: pd.DataFrame, path: Path) -> str:
+    inputs = [column for column in sheet if column.startswith("input.")]
+    with_files = [column for column in inputs if sheet[column].str.lower().str.endswith(IMAGE_SUFFIXES).any()]
+    named = [column for column in inputs if any(word in column for word in ("image", "img", "url", "photo"))]
+    candidates = with_files or named or inputs or ["hitid"] * ("hitid" in sheet)
+    candidates = [column for column in candidates if sheet[column].nunique() > 1] or candidates  # not an example
+    if len(candidates) != 1:
+        raise InputError(
+            f"{path.name}: there must be one column Input.* that names the image, but there are {len(candidates)}. "
+            "Split assignments of several images into a row for each."
+        )
+    return candidates[0]

@@ -1,0 +1,54 @@
+"""Decides what becomes of each label of an export: it is kept, merged into another, or left out."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from everylabel.datasets.exports.export import Label
+
+SEVERAL_IN_IMAGE = "the image shows several species or classes"
+SEVERAL_IN_VOTE = "this annotator saw several species or classes, and most others one"
+
+Said = tuple[Label, str]  # with its node, which is empty for no label
+
+
+@dataclass
+class Fates:
+    kept: list[Said] = field(default_factory=list)
+    merged: list[tuple[Label, str, str]] = field(default_factory=list)  # with its node, and why
+    left_out: list[tuple[Label, str, str]] = field(default_factory=list)
+
+
+def tidy(labels: list[Label], nodes: list[str]) -> Fates:
+    fates, by_image = Fates(), defaultdict[str, dict[str, list[Said]]](lambda: defaultdict(list))
+    for label, node in zip(labels, nodes, strict=True):
+        if reason := label.left_out or ("" if label.image else "it names no image"):
+            fates.left_out.append((label, node, reason))
+        else:
+            by_image[label.key][label.verdict].append((label, node))
+    for verdicts in by_image.values():
+        _tidy_image(list(verdicts.values()), fates)
+    return fates
+
+
+def _tidy_image(verdicts: list[list[Said]], fates: Fates) -> None:
+    counts = [len({node for _, node in verdict if node}) for verdict in verdicts]
+    several = sum(count > 1 for count in counts)
+    if several and several >= counts.count(1):
+        fates.left_out += [(*said, SEVERAL_IN_IMAGE) for verdict in verdicts for said in verdict]
+        return
+    # One person has one say. The labels of a person who is not named are those of one verdict.
+    last: dict[tuple[str, str], Said] = {}
+    empty = []
+    for label, node in (said for verdict, count in zip(verdicts, counts, strict=True) for said in verdict if count < 2):
+        if not node:
+            empty.append(label)
+            continue
+        voice = (label.annotator, "" if label.annotator else label.verdict)
+        if earlier := last.get(voice):
+            why = "the annotator gives it again" if earlier[1] == node else "the annotator changes it further down"
+            fates.merged.append((*earlier, why))
+        last[voice] = (label, node)
+    fates.kept += last.values() or [(empty.pop(0), "")]
+    fates.merged += [(label, "", "it is empty, and the image has another row") for label in empty]
+    many = (verdict for verdict, count in zip(verdicts, counts, strict=True) if count > 1)
+    fates.left_out += [(*said, SEVERAL_IN_VOTE) for verdict in many for said in verdict]

@@ -1,0 +1,115 @@
+"""Votes in any layout: a row per vote, a column per annotator, or a Mechanical Turk batch."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from everylabel.common.errors import InputError
+from everylabel.common.spreadsheet import BLANKS, is_unnamed, name_key, read_sheet
+from everylabel.datasets.exports.export import Export, Label
+from everylabel.datasets.exports.mechanical_turk import batch_votes, is_batch
+from everylabel.hierarchy.checklists import column_key
+
+TITLE = "Votes"
+# What each column may be called, from the likeliest.
+_NAMES = {
+    "image": "image img photo picture file filename task item subject question object url",
+    "label": "label answer vote response annotation choice class category species",
+    "annotator": "annotator worker rater labeler labeller voter coder user observer",
+}
+_ENDINGS = ("", "id", "name", "url", "path")
+_NO_ANNOTATOR = re.compile(
+    r"id|notes?|comments?|remarks?|date|time|timestamp|split|fold|group|site|camera|count|n|votes|total|confidence"
+    r"|agreement|(ground)?truth|gold|true(label)?|consensus|majority|final|(image|file)?(url|path|name|id)"
+)
+_ALTERNATIVE = ", nor one with the column image and a column per annotator, nor that of a Mechanical Turk batch"
+_MOST_LISTED = 8
+
+
+def has_header(header: set[str]) -> bool:
+    is_long = _column(header, "image") and _column(header, "label")
+    return bool(is_long or is_batch(header) or (_first_of_wide(header) and len(header - {""}) > 2))
+
+
+def names_images(header: set[str]) -> bool:
+    return bool(_column(header, "image")) or is_batch(header)
+
+
+def read(files: list[Path], question: str | None) -> Export:
+    labels, notes = [], []
+    for file in files:
+        votes, note = read_votes(file, question)
+        notes.append(note)
+        is_blank = has_no_label(votes.label)
+        votes = votes.reindex(columns=["image", "label", "annotator", "group", "left_out"], fill_value="")
+        for (line, image, label, annotator, group, left_out), blank in zip(votes.itertuples(), is_blank, strict=True):
+            place, who = f"{file.name}, line {line}", "" if is_unnamed(annotator) else annotator
+            lineage = () if blank else ((0, label),)
+            labels.append(Label(place, image, image, lineage, who, group, f"{place} {who}", left_out=left_out))
+    return Export(f"{len(labels):,} votes", labels, notes)
+
+
+def read_votes(path: Path, question: str | None = None) -> tuple[pd.DataFrame, str]:
+    """A row per vote, by its line, with image, label and perhaps annotator and left_out (why); and a note."""
+    sheet = read_sheet(path, ["image", "label"], also_accept=lambda h: has_header(set(h)), alternative=_ALTERNATIVE)
+    if is_batch(set(sheet)):
+        return batch_votes(sheet, path, question)
+    columns = {role: column for role in _NAMES if (column := _column(sheet, role))}
+    if not {"image", "label"} <= set(columns):
+        return _from_wide(sheet, path)
+    renamed = ", ".join(f'"{column}" as the {role}' for role, column in columns.items() if role != column)
+    note = f"{path.name}: read the column {renamed}." if renamed else ""
+    if "annotator" not in columns and (others := [name for name in sheet if name not in columns.values()]):
+        note += f' {path.name}: if the column "{others[0]}" or another says who voted, name it "annotator".'
+    return sheet.rename(columns={column: role for role, column in columns.items()}), note.strip()
+
+
+def has_no_label(labels: pd.Series) -> pd.Series:
+    blanks = BLANKS - {"-", "--"} if (labels == "+").any() else BLANKS
+    return labels.isin([cell for cell in labels.unique() if cell.lower() in blanks])
+
+
+def _column(header: Iterable[str], role: str) -> str:
+    columns = {column_key(column): column for column in sorted(header)}
+    keys = (name + ending for name in _NAMES[role].split() for ending in _ENDINGS)
+    return role if role in columns.values() else next((columns[key] for key in keys if key in columns), "")
+
+
+def _first_of_wide(header: Iterable[str]) -> str:
+    return _column(header, "image") or ("id" if "id" in header else "")
+
+
+def _from_wide(sheet: pd.DataFrame, path: Path) -> tuple[pd.DataFrame, str]:
+    """An annotator's column uses a class that another's uses too."""
+    images, typed = _first_of_wide(list(sheet)), sheet.attrs["typed"]
+    others = [column for column in sheet if column != images]
+    candidates = [column for column in others if not _NO_ANNOTATOR.fullmatch(column_key(column))]
+    used = {column: {name_key(cell) for cell in sheet[column].unique()} - BLANKS for column in candidates}
+    users = Counter(label for labels in used.values() for label in labels)
+    voters = [column for column, labels in used.items() if not labels or any(users[label] > 1 for label in labels)]
+    if sum(bool(used[column]) for column in voters) < 2 or _column(sheet, "annotator") or _are_counts(sheet[voters]):
+        raise InputError(
+            f"{path.name} has no column label, and its columns are not those of annotators who each name a class. "
+            "Give it the columns image, label and annotator, with a row per vote."
+        )
+    cells = sheet[voters].to_numpy()
+    is_vote = ~has_no_label(pd.Series(cells.ravel())).to_numpy().reshape(cells.shape)
+    is_vote[~is_vote.any(axis=1), 0] = True  # an image without votes keeps a row
+    rows, columns = is_vote.nonzero()
+    names = np.array([typed[column] for column in voters], object)
+    votes = {"image": sheet[images].to_numpy()[rows], "label": cells[rows, columns], "annotator": names[columns]}
+    listed = ", ".join(names[:_MOST_LISTED]) + ", ..." * (len(names) > _MOST_LISTED)
+    note = f"{path.name} has a column per annotator: {listed}."
+    if unused := [typed[column] for column in others if column not in voters]:
+        note += f" These hold no votes, or only classes that nobody else names, and are not read: {', '.join(unused)}."
+    return pd.DataFrame(votes, index=sheet.index[rows], dtype=object), note
+
+
+def _are_counts(cells: pd.DataFrame) -> bool:
+    """A column per class, with its number or share of the votes, adds up alike in every row."""
+    totals = cells.apply(pd.to_numeric, errors="coerce").sum(axis=1, skipna=False).round(2)
+    return len(totals) > 3 and totals.notna().all() and totals.nunique() == 1

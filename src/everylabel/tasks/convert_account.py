@@ -1,0 +1,44 @@
+"""What `convert` tells of its work: what was kept, merged and left out, why, and what a fit still lacks."""
+
+from collections import Counter, defaultdict
+
+from everylabel.datasets.exports.export import Label
+from everylabel.datasets.exports.tidying import Fates
+
+
+def account_of_labels(fates: Fates) -> list[str]:
+    labelled = [(label, node) for label, node in fates.kept if node]
+    images, annotators = {label.key for label, _ in labelled}, {label.annotator for label, _ in labelled} - {""}
+    by = f", by {_counted(len(annotators), 'annotator')}" * bool(annotators)
+    classes = _counted(len({node for _, node in labelled}), "class", "es")
+    lines = [f"Kept: {_counted(len(labelled), 'label')} of {_counted(len(images), 'image')}{by}, in {classes}"]
+    empty = [(label, node, label.why_empty) for label, node in fates.kept if not node]
+    for title, rows in (("Kept without a label", empty), ("Merged", fates.merged), ("Left out", fates.left_out)):
+        by_reason = defaultdict[str, list[Label]](list)
+        for label, _, reason in rows:
+            by_reason[reason].append(label)
+        lines += [
+            f"{title}: {_counted(len(own), 'row')} of {_counted(len({label.key for label in own}), 'image')}, since "
+            f"{reason} (such as {own[0].place})"
+            for reason, own in by_reason.items()
+        ]
+    return lines + ["left_out.csv lists each row that was left out."] * bool(fates.left_out)
+
+
+def account_of_images(here: int, addresses: int, missing: int, faults: Counter[str]) -> list[str]:
+    counts = {"on this disk": here, "only as web addresses": addresses, "not found": missing}
+    lines = ["Images: " + ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)]
+    lines += [f"  Not fetched: {count:,}, since {fault}" for fault, count in faults.items()]
+    if not addresses + missing:
+        return lines
+    ways = ["run this again with --fetch"] * bool(addresses) + ["put the files into images/ in the new folder"]
+    lines.append(
+        f"`everylabel fit` needs the others: {', '.join(ways)}, or add a features.npy with a row per row of images.csv."
+        + " `fit --skip-broken` goes on without them." * bool(here)
+        + " `everylabel votes` needs none."
+    )
+    return lines
+
+
+def _counted(count: int, noun: str, plural: str = "s") -> str:
+    return f"{count:,} {noun}{plural * (count != 1)}"
