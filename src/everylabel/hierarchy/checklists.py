@@ -41,7 +41,7 @@ class Entry:
 
 
 def column_key(column: str) -> str:
-    return re.sub(r"[\W_]", "", column.rpartition(":")[2] or column)  # dwc:taxonID
+    return re.sub(r"^(dwc|col):|[\W_]", "", column)
 
 
 def first_column(sheet: pd.DataFrame, keys: tuple[str, ...]) -> list[str]:

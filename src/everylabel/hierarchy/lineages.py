@@ -90,22 +90,26 @@ def _above(node: _Node | None) -> Iterator[_Node | None]:
 
 def _name_apart(namesakes: list[list[_Node]], rank_names: Mapping[float, str]) -> list[str]:
     """Gives each node an id: its name, with its parent or rank in brackets where others share it."""
-    shared = [nodes for nodes in namesakes if len(nodes) > 1]
+    groups, twins = list[list[_Node]](), list[list[_Node]]()
     for node, *others in namesakes:
         node.id = "" if others else node.name
     taken = Counter(nodes[0].name for nodes in namesakes)
-    for nodes in shared:
+    for nodes in (nodes for nodes in namesakes if len(nodes) > 1):
         # A label with the name of both a group and its member means the member.
         member = nodes[1] if len(nodes) == 2 and nodes[1].parent is nodes[0] else None
+        (groups if member else twins).append(nodes)
         for node in nodes:
             place = node.parent.name if node.parent and not member else rank_names.get(node.rank, "group")
             wanted = f"{node.name} ({place})"
             taken[wanted] += 1
             node.id = node.name if node is member else wanted + f" {taken[wanted]}" * (taken[wanted] > 1)
-    if not shared:
-        return []
-    one, another = shared[0][:2]
-    return [
-        f'"{one.name}" is in {len(shared[0])} places, each a node of its own: "{one.id}" and "{another.id}". '
-        f"If they are one, correct the rows.{and_more(len(shared), 'such name')}"
+    warnings = [
+        f'"{member.id}" names both a group and a class within it, so the group is called "{group.id}".'
+        + and_more(len(groups), "such name")
+        for group, member in groups[:1]
+    ]
+    return warnings + [
+        f'"{one.name}" is in {2 + len(more)} places, so it is a node in each: "{one.id}" and "{another.id}".'
+        + and_more(len(twins), "such name")
+        for one, another, *more in twins[:1]
     ]

@@ -148,5 +148,4 @@ def _image_names(images: list[Label], place: _Place) -> tuple[dict[str, str], li
     uses = Counter(here.get(label.key, label.image) for label in images)
     names = {label.key: here.get(label.key, label.image) for label in images}
     names = {key: name if uses[name] == 1 else f"{key.strip('/')}/{name}" for key, name in names.items()}
-    addresses = sum(label.key not in here and is_address(label.image) for label in images)
-    return names, account_of_images(len(here), addresses, len(images) - len(here) - addresses, faults)
+    return names, account_of_images(len(here), [label.image for label in images if label.key not in here], faults)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 from everylabel.datasets.exports.export import Label
 from everylabel.datasets.exports.tidying import Fates
+from everylabel.datasets.file_names import is_address
 
 
 def account_of_labels(fates: Fates) -> list[str]:
@@ -25,15 +26,17 @@ def account_of_labels(fates: Fates) -> list[str]:
     return lines + ["left_out.csv lists each row that was left out."] * bool(fates.left_out)
 
 
-def account_of_images(here: int, addresses: int, missing: int, faults: Counter[str]) -> list[str]:
-    counts = {"on this disk": here, "only as web addresses": addresses, "not found": missing}
+def account_of_images(here: int, lacking: list[str], faults: Counter[str]) -> list[str]:
+    addresses = sum(map(is_address, lacking))
+    counts = {"on this disk": here, "only as web addresses": addresses, "not found": len(lacking) - addresses}
     lines = ["Images: " + ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)]
     lines += [f"  Not fetched: {count:,}, since {fault}" for fault, count in faults.items()]
-    if not addresses + missing:
+    if not lacking:
         return lines
-    ways = ["run this again with --fetch"] * bool(addresses) + ["put the files into images/ in the new folder"]
+    can_fetch = any(name.lower().startswith(("http://", "https://")) for name in lacking)
+    ways = ["run this again with --fetch"] * can_fetch + ["put the files into images/ in the new folder"]
     lines.append(
-        f"`everylabel fit` needs the others: {', '.join(ways)}, or add a features.npy with a row per row of images.csv."
+        f"`everylabel fit` needs those that are not here: {', '.join(ways)}, or add a features.npy with a row per row of images.csv."
         + " `fit --skip-broken` goes on without them." * bool(here)
         + " `everylabel votes` needs none."
     )

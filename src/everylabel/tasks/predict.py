@@ -17,7 +17,7 @@ from everylabel.common.log import log
 from everylabel.common.progress import progress
 from everylabel.common.spreadsheet import csv_text, find_sheet, read_sheet
 from everylabel.datasets.file_names import image_files
-from everylabel.datasets.formats.table import _listing as images_listing
+from everylabel.datasets.formats.table import images_listing
 from everylabel.datasets.images import inspect_images
 from everylabel.datasets.prepared import FEATURES_FILE, feature_chunks, load_features
 from everylabel.features.cache import BATCH

@@ -1,1 +1,1 @@
-"""One reader per tool. Each has a `TITLE`, `has_header` or `has_json` to know its files, and `read(files, question)`."""
+"""A reader per tool, with a `TITLE`, `has_header` or `has_json` to know its files, and `read(files, question)`."""

@@ -80,7 +80,7 @@ def _place_in(checklist: Hierarchy, classes: Classes, named: set[str]) -> dict[s
             at = above[starts[at]] if at else 0
     lacking = sorted(named - set(found))
     if lacking and found:
-        classes.notes.append(f"The checklist lacks these, which stay where they were: {_listed(lacking)}.")
+        classes.notes.append(f"Not in the checklist, and so placed as the export has them: {_listed(lacking)}.")
     classes.parents, classes.unplaced = parents, classes.unplaced - set(found) - set(parents.values())
     classes.ranks |= checklist.rank_of()
     classes.other_names = [(name, renamed.get(node, node)) for name, node in classes.other_names]

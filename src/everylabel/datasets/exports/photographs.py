@@ -44,8 +44,9 @@ def find_on_disk(images: list[Label], root: Path, *, search: bool) -> dict[str, 
 
 
 def _is_image_within(root: Path, path: str) -> bool:
-    is_inside = not os.path.isabs(path) and ".." not in path.split("/")
-    return is_inside and path.lower().endswith(IMAGE_SUFFIXES) and os.path.isfile(root / path)
+    is_inside = not path.startswith("/") and ".." not in path.split("/")
+    is_image = is_inside and path.lower().endswith(IMAGE_SUFFIXES)
+    return is_image and os.path.isfile(root / path)  # noqa: PTH113 (an address may be too long for `is_file`)
 
 
 def bring(files: dict[str, str], root: Path, out: Path, *, copy: bool) -> dict[str, str]:

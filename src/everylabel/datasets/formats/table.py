@@ -17,7 +17,6 @@ from everylabel.datasets.holdout import hold_out
 from everylabel.datasets.prepared import Samples
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import UNKNOWN, match_labels
-from everylabel.hierarchy.taxonomy import read_taxonomy
 
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 
@@ -60,18 +59,11 @@ def read_hierarchy(root: Path) -> Hierarchy:
 def read_labels(sheet: pd.DataFrame, path: Path, tree: Hierarchy, *, skip_unknown: bool = False) -> NDArray[np.int64]:
     """The node of each row of a sheet that lies beside the hierarchy's file."""
     hierarchy_file = _sheet(path.parent, "hierarchy")
-    return match_labels(
-        tree,
-        sheet.label,
-        labels_file=path,
-        hierarchy_file=hierarchy_file,
-        other_names=read_taxonomy(hierarchy_file).other_names,
-        skip_unknown=skip_unknown,
-    )
+    return match_labels(tree, sheet.label, labels_file=path, hierarchy_file=hierarchy_file, skip_unknown=skip_unknown)
 
 
 def read_table(root: Path, tree: Hierarchy, *, skip_unknown: bool = False) -> LabelTable:
-    path, listing_path = _sheet(root, "labels"), _listing(root)
+    path, listing_path = _sheet(root, "labels"), images_listing(root)
     sheet = read_sheet(path, ["image", "label"])
     if sheet.empty:
         raise InputError(f"{path.name} has no rows below its header.")
@@ -109,7 +101,7 @@ def _sheet(root: Path, stem: str) -> Path:
     raise InputError(f"{root} has no {stem}.csv (or .xlsx).")
 
 
-def _listing(root: Path) -> Path | None:
+def images_listing(root: Path) -> Path | None:
     """An images.csv without the column `image` serves some other program."""
     if path := find_sheet(root, "images"):
         try:

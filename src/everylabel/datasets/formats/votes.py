@@ -1,4 +1,4 @@
-"""People's own votes: votes.csv, perhaps images.csv, and the images, a features.npy or neither."""
+"""People's own votes: votes.csv in any layout, perhaps images.csv, and the images, a features.npy or neither."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -9,8 +9,9 @@ import pandas as pd
 from everylabel.annotations.table import FOLDS, Indices
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
-from everylabel.common.spreadsheet import BLANKS, find_sheet, read_sheet
+from everylabel.common.spreadsheet import find_sheet
 from everylabel.datasets.annotation_sheets import as_annotations, find_images, one_spelling
+from everylabel.datasets.exports.vote_tables import has_no_label, read_votes
 from everylabel.datasets.formats.table import read_hierarchy, read_labels
 from everylabel.datasets.prepared import FEATURES_FILE
 from everylabel.datasets.voted_images import VotedImages, require_workable
@@ -20,14 +21,14 @@ def read_voted_images(
     root: Path, *, with_files: bool = True, with_folds: bool = True, with_hierarchy: bool = False
 ) -> VotedImages:
     """Without `with_files`, neither images nor features are looked at. The benchmark needs folds and no hierarchy."""
-    path, listing_path = find_sheet(root, "votes") or root / "votes.csv", find_sheet(root, "images")
-    sheet = read_sheet(path, ["image", "label"])
+    path = find_sheet(root, "votes") or find_sheet(root, "labels") or root / "votes.csv"
+    (sheet, note), listing_path = read_votes(path), find_sheet(root, "images")
+    if note:
+        log.info("%s", note)
     if with_files and not listing_path and (root / FEATURES_FILE).exists():
         raise InputError(f"{FEATURES_FILE} needs an images.csv beside it, whose column `image` names its rows.")
     listing, images, rows = find_images(sheet, path, listing_path, with_files=with_files)
     sheet = _with_labels(sheet.assign(row=rows), path)
-    if "annotator" not in sheet and (others := [name for name in sheet if name not in ("image", "label", "row")]):
-        log.info('%s: if the column "%s" or another says who voted, name it "annotator".', path.name, others[0])
     tree = read_hierarchy(root) if with_hierarchy and find_sheet(root, "hierarchy") else None
     if tree:
         classes, labels = tree.nodes, read_labels(sheet, path, tree)
@@ -42,8 +43,12 @@ def read_voted_images(
 
 
 def _with_labels(sheet: pd.DataFrame, path: Path) -> pd.DataFrame:
-    blanks = BLANKS - {"-", "--"} if (sheet.label == "+").any() else BLANKS
-    is_blank = sheet.label.isin([cell for cell in sheet.label.unique() if cell.lower() in blanks])
+    if "left_out" in sheet:
+        for reason, rows in sheet[sheet.left_out != ""].groupby("left_out"):
+            others = and_more(len(rows), "such row")
+            log.warning("warning: %s, line %d: no vote counts, since %s.%s", path.name, rows.index[0], reason, others)
+        sheet = sheet[sheet.left_out == ""]
+    is_blank = has_no_label(sheet.label)
     if len(blank := sheet.label[is_blank]):
         cells = ", ".join(f'"{cell}"' for cell in blank.unique())
         log.warning(
