@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+import everylabel
 from everylabel import Hierarchy
-from everylabel.hierarchy.masses import keep_own_labels, most_precise, node_masses
+from everylabel.hierarchy.masses import most_precise, node_masses
 
 #   (root) ─┬─ Talpidae ─── Talpa ─── mole
 #           └─ fox
@@ -28,8 +29,26 @@ def test_a_prediction_goes_as_far_down_single_children_as_the_labels_do(labels, 
     assert (TREE.nodes[nodes[0]], reached[0]) == (reported, 0.98)
 
 
-def test_an_images_own_lowest_label_stands_unless_the_image_has_moved_elsewhere():
-    nodes = TREE.index(["mole", "Talpidae", "mole", "fox", "mole"])
-    images, labels = np.array([0, 1, 2, 2, 3, 4]), TREE.index(["Talpidae", "mole", "Talpa", "Talpidae", "Talpa", ""])
-    kept = keep_own_labels(TREE, nodes, images, labels)
-    assert [TREE.nodes[node] for node in kept] == ["Talpidae", "mole", "Talpa", "fox", "mole"]
+def test_an_images_own_label_stands_unless_the_image_has_moved_elsewhere():
+    given = TREE.index(["Talpidae", "mole", "Talpa", "Talpidae", ""])
+    masses = node_masses(TREE, np.eye(2)[[1, 1, 1, 0, 1]])
+    nodes, _ = most_precise(TREE, masses, 0.9, np.bincount(given, minlength=len(TREE)), given)
+    assert [TREE.nodes[node] for node in nodes] == ["Talpidae", "mole", "Talpa", "fox", "Talpidae"]
+
+
+@pytest.mark.parametrize("is_converted", [False, True])
+def test_a_family_of_one_listed_species_stays_the_family_through_fit_and_predict(tmp_path, is_converted):
+    labels = np.repeat(["Talpidae", "Talpa europaea", "Vulpes vulpes"], 20)
+    features = np.repeat(np.eye(3, 8), 20, axis=0) * 8 + np.random.default_rng(0).normal(size=(60, 8))
+    data = tmp_path / "data"
+    data.mkdir()
+    (data / "hierarchy.csv").write_text("family,genus,species\nTalpidae,Talpa,europaea\nCanidae,Vulpes,vulpes\n")
+    (data / "labels.csv").write_text("image,label\n" + "".join(f"p{n},{label}\n" for n, label in enumerate(labels)))
+    if is_converted:
+        everylabel.convert(data, data := tmp_path / "converted")
+        assert "Talpidae (other)" in Hierarchy.read(data / "hierarchy.csv").leaves
+    np.save(data / "features.npy", features)
+    assert everylabel.fit(data, tmp_path / "model").refined.tolist() == labels.tolist()
+    predicted = everylabel.predict(tmp_path / "model", features).prediction
+    assert set(predicted[:20]) == {"Talpidae"}
+    assert set(predicted[40:]) == {"Vulpes vulpes"}

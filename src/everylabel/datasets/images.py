@@ -14,6 +14,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.progress import progress
+from everylabel.datasets.file_names import is_address
 
 MAX_DECODED_IN_CHECK = 100_000
 MAX_JPEG_PIXELS = 500_000_000
@@ -105,7 +106,13 @@ def describe_faults(faults: Sequence[str], names: Sequence[str], places: Sequenc
     """A line for each of the first few broken images. Empty if there is none."""
     broken = [row for row, fault in enumerate(faults) if fault]
     lines = [f'{places[row] + ": " if places else ""}the image "{names[row]}" {faults[row]}.' for row in broken[:most]]
-    return "\n".join(lines) + and_more(len(broken) - most + 1, "such image")
+    advice = ""
+    if addresses := sum(is_address(names[row]) for row in broken):
+        advice = (
+            f"\nImages that are only web addresses: {addresses:,}. `everylabel convert --fetch` downloads those on "
+            "http(s); for others, put the files into images/, or add a features.npy."
+        )
+    return "\n".join(lines) + and_more(len(broken) - most + 1, "such image") + advice
 
 
 def check_images(root: Path, names: Sequence[str], places: Sequence[str] | None = None) -> str:

@@ -6,17 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from everylabel.hierarchy.conventions import OTHER
 from everylabel.hierarchy.graph import Hierarchy, Indices
 
 
 def most_precise(
-    tree: Hierarchy, masses: Any, confidence: float, label_counts: NDArray[Any] | None = None
+    tree: Hierarchy,
+    masses: Any,
+    confidence: float,
+    label_counts: NDArray[Any] | None = None,
+    given: Indices | None = None,
 ) -> tuple[Indices, NDArray[np.float64]]:
     """Per row of `masses` (images × nodes, dense or sparse), the node with the fewest leaves that reaches `confidence`,
     and its mass. Ties go to the likelier node, then the lower one; where no node does, it is the root, which is sure.
 
     An only child has all its parent's mass without any evidence. Given `label_counts`, the training labels per node,
-    it is reported only if a share of `confidence` of the labels under that parent go on to it.
+    it is reported only if a share of `confidence` of the labels under that parent go on to it. An image's own
+    label in `given` stands wherever only such children lie between it and the node.
     """
     rows, nodes = (masses >= confidence).nonzero()
     chosen, reached = np.zeros(masses.shape[0], np.int64), np.ones(masses.shape[0])
@@ -25,44 +31,39 @@ def most_precise(
         order = np.lexsort((-nodes, -values, np.diff(tree.leaves_under.indptr)[nodes], rows))
         best = order[np.unique(rows[order], return_index=True)[1]]
         chosen[rows[best]], reached[rows[best]] = nodes[best], np.minimum(values[best], 1)
-    return (chosen if label_counts is None else _supported(tree, label_counts, confidence)[chosen]), reached
-
-
-def keep_own_labels(tree: Hierarchy, nodes: Indices, images: Indices, labels: Indices) -> Indices:
-    """`nodes` has an entry per image; `images` and `labels` have one per annotation.
-
-    Where only single children lie between an image's node and labels of its own, the lowest of those labels stands:
-    the list alone makes it neither more precise nor less.
-    """
-    top = _chain_tops(tree)
-    is_alike = (top[labels] == top[nodes[images]]) & (labels > 0)
-    own = np.zeros(len(nodes), np.int64)
-    np.maximum.at(own, images[is_alike], labels[is_alike])
-    return np.where(own > 0, own, nodes)
+    if label_counts is not None:
+        chosen = _as_far_as_labels_go(tree, chosen, label_counts, confidence, given)
+    return chosen, reached
 
 
 def _sole_parents(tree: Hierarchy) -> Indices:
-    """For an only child its parent, and for any other node itself."""
-    above, has_one = np.arange(len(tree)), np.flatnonzero(np.diff(tree.children.indptr) == 1)
-    above[tree.children.indices[tree.children.indptr[has_one]]] = has_one
+    """For an only child its parent, and for any other node itself. A leaf for the unlisted rest is no sibling."""
+    is_listed = np.array([not node.endswith(OTHER) for node in tree.nodes], np.int64)
+    parents, children = tree.children.nonzero()
+    is_sole = (tree.children @ is_listed <= 1)[parents]
+    above = np.arange(len(tree))
+    above[children[is_sole]] = parents[is_sole]
     return above
 
 
-def _chain_tops(tree: Hierarchy) -> Indices:
-    """For each node, the highest from which only single children lead to it."""
-    top = _sole_parents(tree)
+def _followed(tree: Hierarchy, upwards: Indices) -> Indices:
+    """Where each node ends up by these steps, each to itself or to a parent."""
+    ends = upwards.copy()
     for level in tree.levels:
-        top[level] = top[top[level]]
-    return top
+        ends[level] = ends[ends[level]]
+    return ends
 
 
-def _supported(tree: Hierarchy, label_counts: NDArray[Any], share: float) -> Indices:
-    """For each node, the lowest at or above it that holds this share of the labels under the top of its chain."""
+def _as_far_as_labels_go(
+    tree: Hierarchy, nodes: Indices, label_counts: NDArray[Any], share: float, given: Indices | None
+) -> Indices:
+    above = _sole_parents(tree)
+    top = _followed(tree, above)
     under = tree.ancestors[1:].T @ np.asarray(label_counts, float)[1:]  # a label at the root is no label
-    reported = np.where(under >= share * under[_chain_tops(tree)], np.arange(len(tree)), _sole_parents(tree))
-    for level in tree.levels:
-        reported[level] = reported[reported[level]]
-    return reported
+    reported = _followed(tree, np.where(under >= share * under[top], np.arange(len(tree)), above))[nodes]
+    if given is None:
+        return reported
+    return np.where((given > 0) & (top[given] == top[nodes]) & tree.covers(given, nodes), given, reported)
 
 
 def node_masses(tree: Hierarchy, leaf_probabilities: NDArray[Any] | sparse.csr_array) -> Any:

@@ -57,5 +57,8 @@ class Posterior:
     def most_precise(self, tree: Hierarchy, confidence: float) -> tuple[Indices, Vector]:
         """Per image, the most precise node that reaches this probability, and its own."""
         chunks = (slice(start, start + _CHUNK) for start in range(0, len(self.given), _CHUNK))
-        parts = [most_precise(tree, self.node_masses(tree, rows), confidence) for rows in chunks]
+        counts = np.bincount(self.given, minlength=len(tree))
+        parts = [
+            most_precise(tree, self.node_masses(tree, rows), confidence, counts, self.given[rows]) for rows in chunks
+        ]
         return np.concatenate([nodes for nodes, _ in parts]), np.concatenate([reached for _, reached in parts])

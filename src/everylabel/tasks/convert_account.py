@@ -36,7 +36,8 @@ def account_of_images(here: int, lacking: list[str], faults: Counter[str]) -> li
     can_fetch = any(name.lower().startswith(("http://", "https://")) for name in lacking)
     ways = ["run this again with --fetch"] * can_fetch + ["put the files into images/ in the new folder"]
     lines.append(
-        f"`everylabel fit` needs those that are not here: {', '.join(ways)}, or add a features.npy with a row per row of images.csv."
+        f"`everylabel fit` needs those that are not here: {', '.join(ways)}, or add a features.npy with a row per "
+        + "row of images.csv."
         + " `fit --skip-broken` goes on without them." * bool(here)
         + " `everylabel votes` needs none."
     )

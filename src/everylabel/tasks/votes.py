@@ -51,7 +51,8 @@ def votes(
     """With `images` None, only the votes count. Without `out`, nothing is written."""
     folder = OutputFolder(out, "votes", _FILES) if out else None
     with as_folder(data) as unpacked:
-        root = FORMATS["votes"].find_root(unpacked, data)
+        is_converted = FORMATS["table"].is_root(unpacked)  # its votes are in labels.csv
+        root = unpacked if is_converted else FORMATS["votes"].find_root(unpacked, data)
         voted = read_voted_images(root, with_files=images is not None, with_folds=False, with_hierarchy=True)
         tree = voted.tree or flat_hierarchy(voted.votes.classes)
         annotations = Annotations.of(tree, voted.votes).trusting(trust)

@@ -1,0 +1,149 @@
+"""Layouts of votes, the account of rows, and the images of a converted folder."""
+
+import io
+import shutil
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from everylabel import InputError, convert
+from everylabel.datasets.formats.votes import read_voted_images
+from everylabel.tasks.fit import FitOptions, check
+from everylabel.tasks.votes import votes
+
+VOTES = [("a", "owl", "Nan"), ("a", "bat", "Na"), ("b", "bat", "Nan"), ("c", "owl", "Na"), ("c", "owl", "B")]
+
+
+def table(header, row):
+    return header + "\n" + "".join(row.format(*vote) + "\n" for vote in VOTES)
+
+
+LAYOUTS = {
+    "long": table("image,label,annotator", "{},{},{}"),
+    "task and worker": table("Worker;Task;Label", "{2};{0};{1}"),
+    "wide": "File name,Nan,Na,B,Notes,Camera type\na,owl,bat,,owl,x\nb,bat,NA,,,y\nc,,owl,owl,,y\n",
+    "batch": table(
+        "HITId,WorkerId,AssignmentStatus,Input.hint,Input.image_url,Answer.comment,Answer.category.label,Reject",
+        "h{0},{2},Approved,look,{0},{{}},{1}",
+    )
+    + "hb,Cy,Rejected,look,b,hello,owl\n",
+    "batch as JSON": table(
+        "WorkerId,Input.url,Answer.taskAnswers", '{2},{0},"[{{""kind"":{{""{1}"":true,""fox"":false}}}}]"'
+    ),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_all_layouts_give_the_same_votes_converted_or_read_directly(tmp_path, layout):
+    (tmp_path / "votes.csv").write_text(LAYOUTS[layout])
+    assert list(convert(tmp_path).labels.itertuples(index=False, name=None)) == VOTES
+    voted = read_voted_images(tmp_path)
+    own = voted.votes
+    found = zip(own.image, own.label, own.annotator, strict=True)
+    assert [(voted.names[image], own.classes[label], own.annotators[who]) for image, label, who in found] == VOTES
+
+
+@pytest.mark.parametrize(
+    "text", ["image,owl,bat\na,3,0\nb,1,2\nc,0,3\nd,2,1\n", "image,what,who\na,owl,Ann\nb,bat,Ann\n"]
+)
+def test_other_tables_are_not_taken_for_a_column_per_annotator(tmp_path, text):
+    (tmp_path / "votes.csv").write_text(text)
+    with pytest.raises(InputError, match="has no column label"):
+        read_voted_images(tmp_path)
+
+
+def test_votes_reads_a_converted_folder(tmp_path):
+    (tmp_path / "batch.csv").write_text(LAYOUTS["batch"])
+    convert(tmp_path / "batch.csv", tmp_path / "out")
+    assert votes(tmp_path / "out").labels.label.tolist()[1:] == ["bat", "owl"]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.tuples(*map(st.sampled_from, ("1234", ["Sus", "Lynx", "Unknown"], ["Ann", "Bob", ""]))), max_size=12)
+)
+def test_every_row_is_kept_merged_or_left_out_and_no_image_gets_one_of_several_species(tmp_path, said):
+    said = [*said, ("0", "Meles", "Ann")]
+    lines = "".join(f"d,{image},{genus},{genus},{who}\n" for image, genus, who in said)
+    (tmp_path / "images.csv").write_text("deployment_id,image_id,genus,common_name,identified_by\n" + lines)
+    result = convert(tmp_path)
+    assert len(result.labels) + len(result.merged) + len(result.left_out) == len(said)
+    genera = {image: {genus for other, genus, _ in said if other == image} - {"Unknown"} for image, *_ in said}
+    kept = {image: next(iter(own), "") for image, own in genera.items() if len(own) < 2}
+    assert dict(zip(result.labels.image, result.labels.label, strict=True)) == kept
+    assert set(result.left_out.image) == set(genera) - set(kept)
+
+
+def photograph(shade):
+    content = io.BytesIO()
+    Image.new("L", (8, 8), shade).save(content, "PNG")
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("is_archive", [False, True])
+def test_images_beside_the_export_are_ready_for_a_fit(tmp_path, is_archive):
+    source = tmp_path / "export"
+    (source / "night").mkdir(parents=True)
+    (source / "votes.csv").write_text(LAYOUTS["long"])
+    for shade, name in enumerate("abc"):
+        (source / "night" / f"{name}.png").write_bytes(photograph(shade))
+    source = shutil.make_archive(source, "zip", source) if is_archive else source
+    for _ in range(2):
+        assert convert(source, tmp_path / "out").images.image.tolist() == [f"images/night/{x}.png" for x in "abc"]
+    check(tmp_path / "out", FitOptions())
+
+
+def test_neither_the_export_nor_an_edited_result_is_replaced(tmp_path):
+    (tmp_path / "labels.csv").write_text(LAYOUTS["long"])
+    with pytest.raises(InputError, match="only read"):
+        convert(tmp_path, tmp_path / "out")
+    with pytest.raises(InputError, match="is your own"):
+        convert(tmp_path / "labels.csv", tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["labels.csv"]
+
+
+@pytest.fixture
+def server(tmp_path):
+    asked = []
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            asked.append(self.path)
+
+        def log_message(self, *_):
+            pass
+
+    (tmp_path / "site").mkdir()
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path / "site")) as running:
+        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{running.server_port}", asked
+        running.shutdown()
+
+
+def test_addresses_are_kept_and_fetching_goes_on_where_it_stopped(tmp_path, server):
+    address, asked = server
+    source, out = tmp_path / "votes.csv", tmp_path / "out"
+    source.write_text(table("image,label,annotator", address + "/{},{},{}"))
+    (tmp_path / "site/a").write_bytes(photograph(0))
+    (tmp_path / "site/b").write_text("<html>Log in</html>")
+    assert convert(source, out).images.image.tolist() == [f"{address}/{name}" for name in "abc"]
+    assert asked == []
+    with pytest.raises(InputError, match=r"only web addresses: 3.*--fetch"):
+        check(out, FitOptions())
+
+    account = convert(source, out, fetch=True).account
+    assert "1, since the server answered 404" in account
+    assert "1, since the address gives no image" in account
+    for shade, name in enumerate("bc", start=1):
+        (tmp_path / "site" / name).write_bytes(photograph(shade))
+    asked.clear()
+    images = convert(source, out, fetch=True).images
+    assert sorted(asked) == ["/b", "/c"]
+    assert [(out / name).read_bytes() for name in images.image] == list(map(photograph, range(3)))
+    assert images.url.tolist() == [f"{address}/{name}" for name in "abc"]
+    check(out, FitOptions())

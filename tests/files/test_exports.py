@@ -1,0 +1,263 @@
+"""Each tool's export, in invented miniatures of its documented layout, and the real ones by their counts."""
+
+import json
+
+import pandas as pd
+import pytest
+
+from everylabel import Hierarchy, InputError, convert
+
+
+@pytest.fixture
+def converted(tmp_path):
+    def converted(files, **options):
+        (tmp_path / "export").mkdir(exist_ok=True)
+        for name, content in files.items():
+            (tmp_path / "export" / name).write_text(content if isinstance(content, str) else json.dumps(content))
+        result = convert(tmp_path / "export", tmp_path / "out", **options)
+        tree = Hierarchy.read(tmp_path / "out/hierarchy.csv")
+        assert set(result.labels.label) <= {"", *tree.nodes}
+        return result, tree
+
+    return converted
+
+
+def rows(result, *columns):
+    return list(result.labels[["image", "label", *columns]].itertuples(index=False, name=None))
+
+
+MEDIA = "mediaID,deploymentID,timestamp,filePath,fileMediatype\n" + "".join(
+    f"m{n},d1,2021-06-01T12:0{n}:00+02:00,{n}.jpg,{'video/mp4' if n == 7 else 'image/jpeg'}\n" for n in range(9)
+)
+OBSERVATIONS = """observationID,deploymentID,mediaID,eventStart,eventEnd,observationType,scientificName,classifiedBy
+1,d1,m0,,,animal,Meles meles,Ann
+2,d1,m0,,,animal,Meles meles,Ann
+3,d1,m1,,,animal,Meles meles,Ann
+4,d1,m1,,,animal,Sus scrofa,Bob
+5,d1,m2,,,blank,,Ann
+6,d1,m3,,,human,,Nan
+7,d1,m4,,,animal,Mustelidae,Ann
+8,d1,,2021-06-01T10:04:00Z,2021-06-01T10:07:00Z,vehicle,,Bob
+9,d2,,2021-06-01T10:08:00Z,2021-06-01T10:09:00Z,blank,,Bob
+10,d1,gone,,,blank,,Ann
+"""
+PACKAGE = {
+    "profile": "https://example.org/camtrap-dp-profile.json",
+    "resources": [{"name": "media", "path": "media.csv"}],
+    "taxonomic": [
+        {"scientificName": "Meles meles", "family": "Mustelidae", "vernacularNames": {"eng": "badger"}},
+        {"scientificName": "Mustelidae", "taxonRank": "family"},
+    ],
+}
+
+
+def test_camtrap_dp(converted):
+    result, tree = converted({"media.csv": MEDIA, "observations.csv": OBSERVATIONS, "datapackage.json": PACKAGE})
+    assert rows(result, "annotator") == [
+        *[("0.jpg", "Meles meles", "Ann"), ("2.jpg", "blank", "Ann"), ("3.jpg", "human", "Nan")],
+        *[("4.jpg", "Mustelidae", "Ann"), ("5.jpg", "vehicle", "Bob"), ("6.jpg", "vehicle", "Bob"), ("8.jpg", "", "")],
+    ]
+    assert sorted(result.left_out.image) == ["1.jpg", "1.jpg", "7.jpg", "gone"]
+    assert "2 rows of 1 image, since the image shows several species" in result.account
+    assert set(tree.leaves) == {"Meles meles", "Mustelidae (other)", "blank", "human", "vehicle"}
+    assert tree.index(["badger"]) == tree.index(["Meles meles"])
+
+
+def test_a_time_that_a_spreadsheet_rewrote_is_refused(converted):
+    media = MEDIA.replace("2021-06-01T12:05:00+02:00", "01/06/2021 12:05")
+    with pytest.raises(InputError, match=r'media.csv, line 7: the time "01/06/2021 12:05"'):
+        converted({"media.csv": media, "observations.csv": OBSERVATIONS})
+
+
+IDENTIFIED = "is_blank,identified_by,class,order,family,genus,species,common_name"
+
+
+def test_wildlife_insights_with_two_cameras_that_name_their_files_alike(converted):
+    result, tree = converted({"images_17.csv": f"""deployment_id,image_id,filename,{IDENTIFIED}
+north,a,1.JPG,0,Ann,Mammalia,Carnivora,Felidae,Lynx,rufus,Bobcat
+south,b,1.JPG,1,Computer vision,,,,,,Blank
+south,c,2.JPG,0,Ann,,,,,,Vehicle
+south,d,3.JPG,0,Computer vision{",No CV Result" * 6}
+south,e,4.JPG,0,Ann,,,,,,Animal
+south,f,5.JPG,0,Ann,Mammalia,Primates,Hominidae,Homo,sapiens,Human-Camera Trapper
+south,g,6.JPG,0,Ann,Mammalia,Primates,Hominidae,Homo,sapiens,Human
+south,g,6.JPG,0,Ann,Mammalia,Carnivora,Canidae,Canis,familiaris,Domestic Dog
+"""})  # fmt: skip
+    assert result.labels.label.tolist() == ["Lynx rufus", "blank", "vehicle", "", "animal", "Homo sapiens"]
+    assert result.labels.image.is_unique
+    assert result.labels.group.tolist() == ["north", *["south"] * 5]
+    assert "Canis familiaris" not in tree.nodes
+
+
+def test_wildlife_insights_by_sequence(converted):
+    sequences = f"deployment_id,sequence_id,{IDENTIFIED}\nn,s1,0,Ann,Aves,,,,,Bird\nn,s2,1,Ann,,,,,,\nn,s3,1,,,,,,,\n"
+    images = "deployment_id,image_id,sequence_id,location\nn,a,s1,gs://b/a\nn,b,s1,gs://b/b\nn,c,s2,gs://b/c\n"
+    result, _ = converted({"sequences.csv": sequences, "images.csv": images})
+    assert rows(result) == [("gs://b/a", "Aves"), ("gs://b/b", "Aves"), ("gs://b/c", "blank")]
+    assert result.left_out.source.tolist() == ["sequences.csv, line 4"]
+
+
+def test_inaturalists_json_has_each_current_identification(converted):
+    genus = {"id": 2, "name": "Bombus", "rank": "genus", "ancestors": [{"id": 1, "name": "Apidae", "rank": "family"}]}
+    species = [
+        {"id": number, "name": f"Bombus {epithet}", "rank": "species", "ancestor_ids": [1, 2]}
+        for number, epithet in ((3, "lucorum"), (4, "terrestris"))
+    ]
+    said = [("ann", species[0], False), ("ann", species[1], True), ("bob", genus, True), ("cy", species[0], True)]
+    identifications = [{"user": {"login": who}, "taxon": taxon, "current": current} for who, taxon, current in said]
+    photo = {"url": "https://example.org/photos/5/square.jpg?1"}
+    observations = [{"id": 7, "photos": [photo], "identifications": identifications}, {"id": 8, "taxon": genus}]
+    result, tree = converted({"page.json": {"results": observations}})
+    assert set(result.labels.image) == {"https://example.org/photos/5/medium.jpg"}
+    assert [row[1:] for row in rows(result, "annotator")] == [
+        *[("Bombus terrestris", "ann"), ("Bombus", "bob"), ("Bombus lucorum", "cy")]
+    ]
+    assert tree.edges() == [("Bombus", "Apidae"), ("Bombus lucorum", "Bombus"), ("Bombus terrestris", "Bombus")]
+    assert len(result.left_out) == 2
+
+
+def test_inaturalists_csv_and_a_checklist_for_what_it_does_not_say(converted, tmp_path):
+    names = "Apidae", "Bombus", "Bombus lucorum", "Apis mellifera carnica", "Vespa crabro"
+    export = "id,image_url,scientific_name,iconic_taxon_name\n" + "".join(
+        f"{n},https://example.org/{n}.jpg,{name},Insecta\n" for n, name in enumerate(names)
+    )
+    result, tree = converted({"observations-1.csv": export})
+    assert result.labels.label.tolist() == list(names)
+    assert "which taxa belong to Apidae" in result.account
+    assert {("Apis mellifera carnica", "Apis mellifera"), ("Bombus (other)", "Bombus")} < set(tree.edges())
+
+    (tmp_path / "bees.csv").write_text("family,genus\nApidae,Bombus\nApidae,Apis\n")
+    result, tree = converted({}, hierarchy=tmp_path / "bees.csv")
+    assert {("Apis", "Apidae"), ("Bombus", "Apidae"), ("Apidae", "Insecta"), ("Vespa", "Insecta")} < set(tree.edges())
+    assert "which taxa belong" not in result.account
+
+
+def classifications(*said):
+    records = [
+        (number, who, 1, json.dumps(tasks), json.dumps({str(subject): {"#file": f"{subject}.jpg"}}), subject)
+        for number, (who, subject, tasks) in enumerate(said)
+    ]
+    columns = ["classification_id", "user_name", "workflow_id", "annotations", "subject_data", "subject_ids"]
+    return pd.DataFrame(records, columns=columns).to_csv(index=False)
+
+
+def survey(*choices):
+    return [{"task": "T1", "value": "Snow"}, {"task": "T0", "value": [{"choice": name} for name in choices]}]
+
+
+def test_a_zooniverse_survey(converted):
+    export = classifications(
+        *[("ann", 1, survey("FOX")), ("bob", 1, survey("DOG")), ("cy", 1, survey("FOX", "DOG"))],
+        *[("ann", 2, survey("FOX", "DOG")), ("bob", 2, survey("FOX"))],
+        ("ann", 3, [*survey(), {"task": "T2", "value": ["Nothing here"]}]),
+        ("bob", 1, survey("FOX")),
+    )
+    subjects = 'subject_id,locations\n3,"{""0"":""https://example.org/3.jpeg""}"\n'
+    result, _ = converted({"classifications.csv": export, "subjects.csv": subjects})
+    assert rows(result, "annotator") == [
+        *[("1.jpg", "FOX", "ann"), ("1.jpg", "FOX", "bob"), ("https://example.org/3.jpeg", "Nothing here", "ann")]
+    ]
+    assert (len(result.left_out), result.merged.label.tolist()) == (5, ["DOG"])
+    assert set(converted({}, question="t1")[0].labels.label) == {"Snow"}
+    with pytest.raises(InputError, match='no question "T9"'):
+        converted({}, question="T9")
+
+
+def test_zooniverse_questions_and_menus(converted):
+    def combined(answer, *menus):
+        chosen = [{"select_label": "Kind", "option": True, "value": "3f", "label": name} for name in menus]
+        return [{"task": "T2", "value": [{"task": "T0", "value": answer}, {"task": "T1", "value": chosen}]}]
+
+    said = ("ann", 1, combined("![](a.png) Spiral", "disc", "barred")), ("ann", 2, combined("Smooth", "disc", "plain"))
+    assert converted({"c.csv": classifications(*said)})[0].labels.label.tolist() == ["Spiral", "Smooth"]
+    assert converted({}, question="T1")[1].edges() == [("barred", "disc"), ("plain", "disc")]
+
+
+def test_ecotaxa(converted):
+    result, tree = converted({"ecotaxa_a.tsv": """\
+object_id,img_file_name,object_annotation_status,object_annotation_hierarchy,object_annotation_person_name
+[t],[t],[t],[t],[t]
+a,a.png,validated,not-living>detritus,Ann
+a,a_mask.png,validated,not-living>detritus,Ann
+b,b.png,validated,not-living>detritus>fiber,Ann
+c,c.png,validated,living>Copepoda,Ann
+d,d.png,validated,living>Copepoda>egg,Ann
+e,e.png,validated,living>Actinopterygii>egg,Ann
+f,f.png,predicted,living>Salpida,
+""".replace(",", "\t")})  # fmt: skip
+    assert result.labels.label.tolist() == [
+        "detritus",
+        "fiber",
+        "Copepoda",
+        "egg (Copepoda)",
+        "egg (Actinopterygii)",
+        "",
+    ]
+    assert set(tree.leaves) == {"detritus", "fiber", "Copepoda (other)", "egg (Copepoda)", "egg (Actinopterygii)"}
+    assert "only predicted" in result.account
+
+
+def annotation(who, **value):
+    return {"completed_by": who, "result": [{"from_name": "kind", "value": value}]}
+
+
+def test_label_studios_choices(converted):
+    skipped = {"completed_by": 3, "was_cancelled": True, "result": []}
+    first = [annotation(1, choices=["owl"]), annotation({"id": 2, "email": "b@example.org"}, choices=["bat"]), skipped]
+    tasks = [
+        {"id": 1, "data": {"image": "/data/upload/3/0a1b2c3d-a.jpg"}, "annotations": first},
+        {"id": 2, "data": {"image": "s3://b/c.jpg"}, "annotations": [annotation(1, choices=["owl", "bat"])]},
+        {"id": 3, "data": {"image": "/data/local-files/?d=new/d%20e.jpg"}, "annotations": [], "predictions": first},
+    ]
+    result, _ = converted({"project.json": tasks, "a.jpg": ""})
+    assert rows(result, "annotator") == [
+        *[("images/a.jpg", "owl", "1"), ("images/a.jpg", "bat", "b@example.org"), ("new/d e.jpg", "", "")]
+    ]
+    assert len(result.left_out) == 3
+
+
+@pytest.mark.parametrize("is_minimal", [False, True])
+def test_label_studios_taxonomy(converted, is_minimal):
+    answers = {"a.jpg": [["bird", "owl"]], "b.jpg": [["bird"], ["bird", "tit"]], "c.jpg": [["bird"]]}
+    tasks = [
+        {"image": image, "annotator": 1, "annotation_id": 1, "kind": [{"taxonomy": paths}]}
+        if is_minimal
+        else {"data": {"image": image}, "annotations": [annotation(1, taxonomy=paths)]}
+        for image, paths in answers.items()
+    ]
+    result, tree = converted({"project.json": tasks})
+    assert rows(result) == [("a.jpg", "owl"), ("b.jpg", "tit"), ("c.jpg", "bird")]
+    assert tree.edges() == [("owl", "bird"), ("tit", "bird")]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"a.csv": "make,model\nFord,Ka\n"}, "is no export of Camtrap DP"),
+        ({"a.json": '[{"data": {"image": "a.jpg"}, "annotations": ['}, "line 1: this is not whole JSON"),
+        ({"a.json": [{"data": {"image": "a.jpg"}, "annotations": [3]}]}, "not as Label Studio writes it"),
+        ({"media.csv": MEDIA}, "lacks its observations.csv"),
+        ({"a.tsv": "object_id\tobject_annotation_status\na\tpredicted\n"}, "(?s)No label .* only predicted"),
+    ],
+)
+def test_what_cannot_be_converted_is_refused_and_nothing_is_written(converted, tmp_path, files, message):
+    with pytest.raises(InputError, match=message):
+        converted(files)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "images", "left_out", "counts"),
+    [
+        ("camtrap-dp", 423 - 40, 40, {"blank": 112, "Homo sapiens": 33, "vehicle": 20, "Anas platyrhynchos": 117}),
+        ("wildlife-insights", 5253, 0, {"blank": 893, "Didelphidae": 213, "Didelphis marsupialis": 199}),
+        ("ecotaxa", 99, 0, {"detritus": 31, "fiber": 2, "badfocus (artefact)": 22}),
+        ("inaturalist/observations.csv", 47, 0, {"Calopteryx maculata": 9, "Argia": 3}),
+        ("inaturalist/observations.json", 2, 0, {"Dirona picta": 2 * 4}),
+        ("zooniverse", 1536 - 1, 1, {"NOTHINGHERE": 125, "TURKEY": 89}),
+    ],
+)
+def test_real_exports_agree_with_their_counts(real_data, name, images, left_out, counts):
+    result = convert(real_data(f"exports/{name}"))
+    assert (len(result.images), result.left_out.image.nunique()) == (images, left_out)
+    assert result.labels.label.value_counts()[list(counts)].to_dict() == counts
