@@ -1,4 +1,4 @@
-"""Writes the claims table, the report and, last, the manifest that holds their checksums."""
+"""Writes the outcomes, the claims, the report and, last, the manifest that holds their checksums."""
 
 from pathlib import Path
 from typing import Any
@@ -7,6 +7,7 @@ from everylabel.common.files import read_json
 from everylabel.common.steps import run_step
 from everylabel.records.contents import Contents
 from everylabel.records.manifest import Manifest
+from everylabel.records.outcomes import write_outcomes
 from everylabel.records.report import write_report
 from everylabel.records.tables import rebuild_tables
 from everylabel.reporting.markup import write_table
@@ -16,6 +17,7 @@ def main(
     study: dict[str, Any], contents: Contents, command: str, figures: list[str], rules: Path, template: Path, out: Path
 ) -> None:
     folder = out.parent
+    contents = write_outcomes(folder, contents)
     tables = rebuild_tables(folder, contents)
     write_table(tables["claims"], folder / "tables", "claims")
     manifest = Manifest.take(

@@ -17,7 +17,7 @@ class Project:
     def __init__(self, folder):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
-        for name in ("config", "envs", "scripts", "src", "workflow"):
+        for name in ("config", "envs", "profiles", "scripts", "src", "workflow"):
             # Other workers write bytecode meanwhile, through temporary files that vanish.
             shutil.copytree(REPOSITORY / name, self.folder / name, ignore=shutil.ignore_patterns("__pycache__"))
         shutil.copy(REPOSITORY / "Snakefile", self.folder)

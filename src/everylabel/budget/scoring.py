@@ -53,7 +53,7 @@ def score_strategy(files: DatasetFiles, strategy: str, number: int, seeds: Itera
             if len(paths) == len(seeds):
                 scores["kappa"] = _mean_kappa(run, repeats)
             row = rows.setdefault((run.facts["budget"], run.facts["seed"]), {})
-            row |= {key: value for key, value in run.facts.items() if key in COLUMNS}
+            row |= {key: value for key, value in run.facts.items() if key in (*COLUMNS, "failure")}
             row |= {f"{prefix}_{name}": round(float(value), DECIMALS) for name, value in scores.items()}
     return list(rows.values())
 
@@ -72,7 +72,8 @@ def _mean_kappa(run: BudgetRun, repeats: list[BudgetRun]) -> float:
 
 def as_frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
     """The ceiling has no budget."""
-    return pd.DataFrame(rows, columns=COLUMNS).astype({"budget": np.float64}).sort_values(KEY, ignore_index=True)
+    columns = COLUMNS + ["failure"] * any("failure" in row for row in rows)
+    return pd.DataFrame(rows, columns=columns).astype({"budget": np.float64}).sort_values(KEY, ignore_index=True)
 
 
 def read_budget_runs(path: Path) -> pd.DataFrame:

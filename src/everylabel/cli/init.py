@@ -6,41 +6,13 @@ from typing import Annotated
 
 import typer
 
-from everylabel.common.errors import InputError, and_more
-from everylabel.common.files import copy_file
-from everylabel.common.resources import PROJECT_ROOT
+from everylabel.tasks import init as task
+from everylabel.tasks.init import PARTS, PROFILE
 
-PARTS = ("Snakefile", "config", "docs", "envs", "scripts", "workflow")
-PROFILE = Path("workflow/profiles/slurm")
+__all__ = ["PARTS", "PROFILE", "init"]
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the project.")]) -> None:
     """Write the workflow and its studies into a folder, ready for snakemake. Overwrites nothing."""
-    found = (path for part in PARTS for path in [PROJECT_ROOT / part, *sorted((PROJECT_ROOT / part).rglob("*"))])
-    files = {
-        folder / path.relative_to(PROJECT_ROOT): path for path in found if path.is_file() and path.suffix != ".pyc"
-    }
-    link = folder / "slurm"
-    taken = [target for target, source in files.items() if _exists(target) and not _is_copy(target, source)]
-    taken += [link] * (_exists(link) and link.resolve() != (folder / PROFILE).resolve())
-    taken += sorted(
-        {parent for target in files for parent in target.parents if _exists(parent) and not parent.is_dir()}
-    )
-    if taken:
-        raise InputError(
-            f"{taken[0]} is in the way{and_more(len(taken), 'file')}. Nothing was written. Choose another folder."
-        )
-    for target, source in files.items():
-        if not target.exists():
-            copy_file(source, target)
-    if not _exists(link):
-        link.symlink_to(PROFILE)
+    task.init(folder)
     print(f"The project is ready. For the demo:\n  cd {shlex.quote(str(folder))}\n  snakemake --cores all")
-
-
-def _exists(path: Path) -> bool:
-    return path.exists() or path.is_symlink()
-
-
-def _is_copy(target: Path, source: Path) -> bool:
-    return target.is_file() and target.read_bytes() == source.read_bytes()

@@ -11,6 +11,10 @@ from everylabel.study.plan import Plan
 from everylabel.study.settings import TABLES
 
 
+def outcomes_file(dataset: str) -> str:
+    return f"metrics/{dataset}/outcomes.npz"
+
+
 class DatasetRuns(BaseModel):
     regime: str
     methods: list[str]
@@ -33,6 +37,7 @@ class Contents(BaseModel):
     has_flickr: bool
     not_run: list[str]
     is_excerpt: bool = False
+    has_outcomes: bool = False
 
     @classmethod
     def of(cls, plan: Plan) -> Contents:
@@ -80,6 +85,7 @@ class Contents(BaseModel):
             *self.metrics_files(),
             *self.predictions_files(),
             *["runs.csv"] * bool(self.datasets),
+            *[outcomes_file(name) for name in self.datasets] * self.has_outcomes,
         ]
         files += [
             f"data/{name}/{file}"

@@ -8,7 +8,7 @@ from everylabel.records.contents import Contents
 from everylabel.records.manifest import Manifest
 from everylabel.reporting.about import About
 
-PREDICTION_BYTES = 3_000_000  # for each dataset; the first seed is kept whatever its size
+PREDICTION_BYTES = 1_500_000  # for each dataset; the first seed is kept whatever its size
 
 
 def write_record(results: Path, target: Path) -> None:

@@ -16,7 +16,7 @@ from everylabel.records.contents import Contents
 from everylabel.reporting.budget.record import run_times
 from everylabel.reporting.imprecise.runs import KEY, scored_runs
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # added outcomes.npz, and the edition in about.json
 MANIFEST = "manifest.json"
 
 

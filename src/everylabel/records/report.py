@@ -5,11 +5,13 @@ import json
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from everylabel.common.files import write_text
 from everylabel.records.manifest import Manifest
+from everylabel.records.opening import failed_runs, opening
 from everylabel.reporting.about import About
 from everylabel.reporting.imprecise.claims import FAILS, HOLDS, NOT_RUN, OPEN
 from everylabel.reporting.markup import as_html
@@ -47,11 +49,19 @@ def write_report(folder: Path, manifest: Manifest, tables: Mapping[str, Table], 
         title: [item for start in starts for item in items if item["name"].startswith(start)]
         for title, starts in _PARTS.items()
     }
+    # The first figure goes to the top of the page, with the result.
+    leading = [*parts["Imprecise labels"], *parts["Annotation budget"], *items]
+    lead = next((item for item in leading if item["image"]), None)
+    parts = {title: [item for item in own if item is not lead] for title, own in parts.items()}
     verdicts = tables["claims"].sheet.verdict
     datasets = [About.read(folder / name) for name in manifest.contents.about_files()]
     environment = Environment(loader=FileSystemLoader(templates), autoescape=True, undefined=StrictUndefined)
     page = environment.get_template("report.html").render(
         manifest=manifest,
+        lead=lead,
+        opening=opening(folder, manifest.contents),
+        failed=failed_runs(folder, manifest.contents),
+        why_no_images={about.dataset: _why_no_images(about, manifest.study) for about in datasets},
         claims=next(item for item in items if item["name"] == "claims"),
         verdicts={kind: int(verdicts.str.startswith(kind).sum()) for kind in (HOLDS, FAILS, OPEN, NOT_RUN)},
         on_other_data=bool(verdicts.str.endswith(" data").any()),
@@ -63,6 +73,15 @@ def write_report(folder: Path, manifest: Manifest, tables: Mapping[str, Table], 
         settings=json.dumps(manifest.study, indent=2, ensure_ascii=False),
     )
     write_text(folder / "report.html", page + "\n")
+
+
+def _why_no_images(about: About, study: Mapping[str, Any]) -> str:
+    own = {**study["datasets"], **study.get("budget", {}).get("datasets", {})}.get(about.dataset, {})
+    if about.may_show_images:
+        return ""
+    if own.get("show_images") is False:
+        return "No example images are shown, since the study turns them off (show_images: false)."
+    return "No example images are shown: its terms are not known to allow it, and the study does not set show_images."
 
 
 def _encoded(folder: Path, figure: str) -> str:

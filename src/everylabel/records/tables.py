@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from everylabel.records.contents import Contents
+from everylabel.records.outcomes import read_outcomes
 from everylabel.reporting.about import About
 from everylabel.reporting.budget.record import budget_tables
 from everylabel.reporting.flickr.record import flickr_claims, flickr_tables
@@ -16,7 +17,11 @@ def rebuild_tables(folder: Path, contents: Contents) -> dict[str, Table]:
     """By the stem of their files, the claims first."""
     datasets = [About.read(folder / "data" / name / "about.json") for name in contents.datasets]
     runs = read_runs_csv(folder / "runs.csv") if datasets else None
-    tables = {"claims": claims_table(runs, datasets, flickr_claims(folder) if contents.has_flickr else [])}
+    tables = {
+        "claims": claims_table(
+            runs, datasets, flickr_claims(folder) if contents.has_flickr else [], read_outcomes(folder, contents)
+        )
+    }
     for name in contents.paper_tables():
         tables[name] = paper_table(name, runs, [about for about in datasets if name in about.tables])
     if contents.has_flickr:

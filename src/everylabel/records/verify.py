@@ -1,6 +1,7 @@
 """Checks that a record's files are whole, and that its numbers follow from one another."""
 
 import base64
+import html
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,15 +14,27 @@ import numpy as np
 from everylabel.common.files import file_digest
 from everylabel.common.spreadsheet import frame_text
 from everylabel.hierarchy import Hierarchy
+from everylabel.metrics.outcomes import weighted_metric
 from everylabel.metrics.ranking import score_ranking
 from everylabel.noise.setting import NoiseSetting
-from everylabel.records.contents import Contents
+from everylabel.records.contents import Contents, outcomes_file
 from everylabel.records.manifest import Manifest
+from everylabel.records.opening import opening
+from everylabel.records.outcomes import predicted_outcomes, read_outcomes
 from everylabel.records.tables import rebuild_tables
-from everylabel.reporting.budget.record import check_budget
+from everylabel.reporting.budget.record import check_budget, check_budget_grid
 from everylabel.reporting.flickr.record import check_flickr
-from everylabel.reporting.imprecise.runs import COLUMNS, KEY, collect_runs, read_runs_csv, scored_runs
+from everylabel.reporting.imprecise.runs import (
+    COLUMNS,
+    KEY,
+    METRICS,
+    collect_runs,
+    read_runs_csv,
+    run_name,
+    scored_runs,
+)
 from everylabel.reporting.markup import as_html, table_files
+from everylabel.study.settings import NoiseGrid
 from everylabel.training.predictions import read_runs
 
 LIMITS = (
@@ -40,7 +53,9 @@ class Verification:
 def verify_record(folder: Path) -> Verification:
     manifest, result = Manifest.read(folder), Verification()
     contents = manifest.contents
-    checks = [_check_files, *[_check_runs] * bool(contents.datasets), *[_check_flickr] * contents.has_flickr]
+    checks = [_check_files, _check_study]
+    checks += [_check_runs, *[_check_outcomes] * contents.has_outcomes] * bool(contents.datasets)
+    checks += [_check_flickr] * contents.has_flickr
     for check in [*checks, *[_check_budget] * bool(contents.budget_datasets), _check_tables]:
         try:
             check(folder, manifest, result)
@@ -78,17 +93,17 @@ def _require_listed(folder: Path, manifest: Manifest, names: list[str], result: 
 def _check_runs(folder: Path, manifest: Manifest, result: Verification) -> None:
     contents = manifest.contents
     rows = {
-        _identity(row): (line, row) for line, row in enumerate(read_runs_csv(folder / "runs.csv").to_dict("records"), 2)
+        run_name(row): (line, row) for line, row in enumerate(read_runs_csv(folder / "runs.csv").to_dict("records"), 2)
     }
     planned = set(_planned_runs(contents))
     result.differences += [f"runs.csv: the run {run} is lacking." for run in sorted(planned - rows.keys())]
     result.differences += [f"runs.csv: the study has no run {run}." for run in sorted(rows.keys() - planned)]
 
     def compare(run: dict[str, Any], source: str) -> None:
-        line, row = rows.get(_identity(run), (0, run))
+        line, row = rows.get(run_name(run), (0, run))
         for name in COLUMNS[len(KEY) :]:
             if not np.isclose(np.float64(row[name]), np.float64(run[name]), rtol=0, atol=1e-6, equal_nan=True):
-                place = f"runs.csv, line {line} ({_identity(run)})"
+                place = f"runs.csv, line {line} ({run_name(run)})"
                 result.differences.append(f"{place}: {name} is {row[name]}, but {source} {run[name]}.")
 
     recomputed = set()
@@ -98,7 +113,7 @@ def _check_runs(folder: Path, manifest: Manifest, result: Verification) -> None:
         for name in own.run_files(own.seeds_with_predictions):
             for run in read_runs(folder / "predictions" / dataset / f"{name}.npz"):
                 compare(run.facts | score_ranking(tree, run.ranking, truth), "the predictions give")
-                recomputed.add(_identity(run.facts))
+                recomputed.add(run_name(run.facts))
     result.done.append(
         f"Recomputed the metrics of {len(recomputed & planned)} of {len(planned)} runs from predictions."
     )
@@ -111,9 +126,39 @@ def _check_runs(folder: Path, manifest: Manifest, result: Verification) -> None:
         result.differences += _differing_lines(folder, "runs.csv", frame_text(collect_runs(metrics)), "metrics/ gives")
 
 
-def _identity(run: dict[str, Any]) -> str:
-    setting = NoiseSetting(run["noise"], run["level"], run["inaccuracy"])
-    return f"{run['dataset']} {run['method']} {setting.name} seed {run['seed']}"
+def _check_outcomes(folder: Path, manifest: Manifest, result: Verification) -> None:
+    contents = manifest.contents
+    outcomes = read_outcomes(folder, contents)
+    for dataset in contents.datasets:
+        result.differences += [
+            f"{outcomes_file(dataset)}: {run_name(facts)} is not as its predictions give it."
+            for facts, found in predicted_outcomes(folder, contents, dataset)
+            if not np.array_equal(found, outcomes[run_name(facts)])
+        ]
+    for row in read_runs_csv(folder / "runs.csv").to_dict("records"):
+        own = outcomes[run_name(row)][:, None]
+        for metric in METRICS:
+            value = weighted_metric(own, metric, np.ones(len(own))).item()
+            if not np.isclose(row[metric], value, rtol=0, atol=1e-4, equal_nan=True):
+                result.differences.append(
+                    f"runs.csv: {metric} of {run_name(row)} is not {value:.4f}, as its outcomes give."
+                )
+    result.done.append(f"Recomputed the metrics of {len(outcomes)} runs from their outcomes on each test image.")
+
+
+def _check_study(_: Path, manifest: Manifest, result: Verification) -> None:
+    """All other checks go by the manifest's `contents`, so those must be what its study asks for."""
+    contents, study = manifest.contents, manifest.study
+    asked = [*study["datasets"], *study.get("budget", {}).get("datasets", ())] + ["flickr"] * ("flickr" in study)
+    held = [*contents.datasets, *contents.budget_datasets] + ["flickr"] * contents.has_flickr
+    if len(lacking := [name for name in asked if name not in held]) > len(contents.not_run):
+        result.differences.append(f"manifest.json: the study has {', '.join(lacking)}, which the results lack.")
+    for name, own in contents.datasets.items():
+        grid = study["datasets"][name]
+        levels = NoiseGrid.model_validate(grid["noise"]).levels()
+        settings = [NoiseSetting(*level, share).name for share in grid["inaccuracy"] for level in levels]
+        if (own.methods, own.seeds, set(own.settings)) != (grid["methods"], grid["seeds"], set(settings)):
+            result.differences.append(f"manifest.json: the methods, seeds or settings of {name} are not the study's.")
 
 
 def _planned_runs(contents: Contents) -> Iterator[str]:
@@ -127,7 +172,8 @@ def _check_flickr(folder: Path, _: Manifest, result: Verification) -> None:
     result.done.append(extent)
 
 
-def _check_budget(folder: Path, _: Manifest, result: Verification) -> None:
+def _check_budget(folder: Path, manifest: Manifest, result: Verification) -> None:
+    result.differences += check_budget_grid(folder, manifest.contents.budget_datasets, manifest.study["budget"])
     differences, extent = check_budget(folder)
     result.differences += differences
     result.done.append(extent[0].upper() + extent[1:].rstrip(".") + ".")
@@ -145,6 +191,8 @@ def _check_tables(folder: Path, manifest: Manifest, result: Verification) -> Non
         for name, table in tables.items()
         if as_html(table) not in page
     ]
+    if 'id="result"' in page and not all(text in html.unescape(page) for text in opening(folder, manifest.contents)):
+        result.differences.append("report.html: its opening is not as the runs give it.")
     for name, encoded in re.findall(r'<img data-figure="([\w.-]+)" src="data:image/png;base64,([^"]*)"', page):
         if (folder / "figures" / f"{name}.png").read_bytes() != base64.b64decode(encoded):
             result.differences.append(f"figures/{name}.png: not the figure in report.html.")

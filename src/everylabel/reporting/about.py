@@ -25,6 +25,8 @@ class About:
     may_show_images: bool
     tables: list[str] = field(default_factory=list)
     shows_published: bool = False
+    edition: int = 2
+    """Of the statistics and wording of tables. `verify` rebuilds a record by the edition that made it."""
 
     @property
     def caption(self) -> str:
@@ -36,7 +38,7 @@ class About:
 
     @classmethod
     def read(cls, path: Path) -> About:
-        return cls(**read_versioned(path, FORMAT_VERSION))
+        return cls(**{"edition": 1} | read_versioned(path, FORMAT_VERSION))
 
 
 def describe(
@@ -44,7 +46,7 @@ def describe(
 ) -> About:
     caveats = [entry.caveat] if entry.caveat else []
     if entry.seen_by_imagenet_backbones and training.weights in ("pretrained", "inat2018"):
-        caveats.append(f"{entry.seen_by_imagenet_backbones}: comparisons hold, but absolute accuracy is flattered.")
+        caveats.append(f"{entry.seen_by_imagenet_backbones}, which flatters accuracy, perhaps unequally among methods.")
     backbone = training.describe(features_given=features_given)
     return About(
         dataset, source, entry.title, entry.credit, training.regime, backbone, size, caveats, entry.may_show_images

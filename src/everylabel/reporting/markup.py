@@ -14,7 +14,15 @@ _LATEX = str.maketrans(
     | {character: f"{{{character}}}" for character in "[]*"}  # after \\ these would be its arguments
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': "''", "–": "--", "−": "$-$"}
-    | {"±": r"$\pm$", "†": r"$^\dagger$", "‡": r"$^\ddagger$", "×": r"$\times$", "≥": r"$\geq$", "≤": r"$\leq$"}
+    | {
+        "±": r"$\pm$",
+        "†": r"$^\dagger$",
+        "‡": r"$^\ddagger$",
+        "§": r"$^\S$",
+        "×": r"$\times$",
+        "≥": r"$\geq$",
+        "≤": r"$\leq$",
+    }
     | {"λ": r"$\lambda$", "ε": r"$\varepsilon$", "δ": r"$\delta$", "κ": r"$\kappa$", "Δ": r"$\Delta$"}
 )
 

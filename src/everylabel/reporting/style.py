@@ -1,7 +1,7 @@
 """What all figures share. Series differ in marker and dash as well as colour, so they read in grey print."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ from everylabel.common.files import atomic
 WIDTH = 9  # inches
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#000000", "#56B4E9", "#777777")  # Okabe and Ito
 _MARKERS = "os^Dv*PX<>"
-_DASHES = ("--", ":", "-.", "-", (0, (5, 1, 1, 1, 1, 1)), "-", (0, (6, 2)))
+_DASHES = ((3.7, 1.6), (1, 1.65), (6.4, 1.6, 1, 1.6), (), (5, 1, 1, 1, 1, 1), (), (6, 2))  # ink and gaps, in turn
+ERROR_BARS = {"err_style": "bars", "err_kws": {"elinewidth": 1}}
 
 mpl.rcParams.update(
     {
@@ -40,7 +41,22 @@ def new_figure(height: float) -> Figure:
 
 def series_style(index: int) -> dict[str, Any]:
     colour, marker, dashes = (options[index % len(options)] for options in (_COLOURS, _MARKERS, _DASHES))
-    return {"color": colour, "marker": marker, "linestyle": dashes}
+    return {"color": colour, "marker": marker, "linestyle": (0, dashes) if dashes else "-"}
+
+
+def series_styles(indices: Mapping[str, int]) -> dict[str, Any]:
+    """For `seaborn.lineplot` on a frame whose column `series` holds these names, each drawn as its index says."""
+    looks = {"palette": _COLOURS, "markers": _MARKERS, "dashes": _DASHES}
+    styles = {key: {name: own[index % len(own)] for name, index in indices.items()} for key, own in looks.items()}
+    order = list(indices)
+    return {
+        "hue": "series",
+        "style": "series",
+        "hue_order": order,
+        "style_order": order,
+        "markeredgewidth": 0,
+        **styles,
+    }
 
 
 def add_footnote(figure: Any, sentences: Iterable[str]) -> None:
@@ -50,6 +66,10 @@ def add_footnote(figure: Any, sentences: Iterable[str]) -> None:
 
 def save_figure(figure: Figure, folder: Path, name: str) -> None:
     """As PDF and PNG, without a date, so that the same figure gives the same bytes."""
+    figure.set_dpi(130)
+    if engine := figure.get_layout_engine():  # or each format would solve the layout anew, and draw twice
+        engine.execute(figure)
+        figure.set_layout_engine(None)
     for suffix, metadata in ((".pdf", {"CreationDate": None}), (".png", {})):
         with atomic(folder / (name + suffix)) as partial:
             figure.savefig(partial, dpi=130, metadata=metadata)

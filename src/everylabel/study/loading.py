@@ -11,6 +11,7 @@ from everylabel.common.errors import InputError, suggest
 from everylabel.common.resources import PROJECT_ROOT
 from everylabel.common.settings import merge, named_entries
 from everylabel.study.settings import Study
+from everylabel.study.structure import check_structure
 
 DEFAULT_STUDY = "demo"
 
@@ -21,6 +22,8 @@ def read_study(path: Path) -> Study:
 
 def load_study(given: Mapping[str, Any], files: Sequence[Path] = ()) -> Study:
     """`given` is what `files` and the command line say together. Without a file, it changes the demo."""
+    for file in files:
+        check_structure(Path(file))
     given = dict(given)
     if files:
         given.setdefault("name", "-".join(files[0].stem.split()))
@@ -62,6 +65,7 @@ def _find(name: str, chain: list[Path]) -> Path:
 
 
 def _read(path: Path) -> dict[str, Any]:
+    check_structure(path)
     try:
         content = yaml.safe_load(path.read_bytes())
     except yaml.YAMLError as error:

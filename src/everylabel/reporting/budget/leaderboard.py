@@ -6,7 +6,8 @@ import pandas as pd
 from everylabel.budget.scoring import LABEL_METRICS, TEST_METRICS
 from everylabel.budget.strategies import CEILING, strategy_title
 from everylabel.reporting.about import About
-from everylabel.reporting.budget.summary import SHOWN, describe_runs, ranked_strategies, summarise
+from everylabel.reporting.budget.summary import SHOWN, counted_runs, describe_runs, ranked_strategies, summarise
+from everylabel.reporting.failures import MARK, NOTE, failures
 from everylabel.reporting.table import Cell, Panel, Section, Table
 
 _NOTES = [
@@ -20,7 +21,7 @@ _PROPOSALS_NOTE = "Cluster proposals buys more answers for its budget, since one
 
 
 def leaderboard(runs: pd.DataFrame, about: About) -> Table:
-    summary = summarise(runs, ["annotations", "labelled_share", *LABEL_METRICS, *TEST_METRICS])
+    summary = summarise(counted_runs(runs, about), ["annotations", "labelled_share", *LABEL_METRICS, *TEST_METRICS])
     order, budgets = [*ranked_strategies(runs), CEILING], sorted(runs.budget.dropna().unique())
 
     def grid(column: str) -> np.ndarray:
@@ -28,15 +29,23 @@ def leaderboard(runs: pd.DataFrame, about: About) -> Table:
         rows = (summary[summary.strategy == name].sort_values("budget")[column].to_numpy() for name in order)
         return np.array([np.resize(row, len(budgets)) for row in rows])
 
+    failed = set(runs.strategy[failures(runs) != ""])
+
     def panel(heading: str, cells: list[list[Cell]]) -> Panel:
-        rows = [[Cell(strategy_title(name)), *row] for name, row in zip(order, cells, strict=True)]
+        rows = [
+            [Cell(strategy_title(name) + f" {MARK}" * (name in failed)), *row]
+            for name, row in zip(order, cells, strict=True)
+        ]
         return Panel([heading, *(f"b = {budget:g}" for budget in budgets)], rows)
 
     sections = [
         panel(heading, _measured(grid(metric), grid(f"{metric}_ci95"), decimals, more_is_better))
         for metric, (heading, decimals, more_is_better) in SHOWN.items()
     ]
-    notes = [*_NOTES, *[_PROPOSALS_NOTE] * ("cluster_proposals" in order)]
+    notes = [*_NOTES, *[_PROPOSALS_NOTE] * ("cluster_proposals" in order), *[NOTE] * bool(failed)]
+    notes += ["Seeds that gave the very same result count as one run."] * (
+        about.edition > 1 and runs.seed.nunique() > 1
+    )
     if has_repeats := runs.seed.nunique() > 1:
         rows = zip(grid("label_kappa"), grid("labelled_share"), strict=True)
         cells = [[_kappa(*pair) for pair in zip(*row, strict=True)] for row in rows]
@@ -52,9 +61,11 @@ def leaderboard(runs: pd.DataFrame, about: About) -> Table:
 
 def _measured(means: np.ndarray, intervals: np.ndarray, decimals: int, more_is_better: bool) -> list[list[Cell]]:
     """The last row, the ceiling, does not compete."""
-    best = means[:-1].max(axis=0) if more_is_better else means[:-1].min(axis=0)
+    best = (np.fmax if more_is_better else np.fmin).reduce(means[:-1])
 
     def cell(row: int, column: int) -> Cell:
+        if np.isnan(means[row, column]):
+            return Cell("–")
         mean, interval = f"{means[row, column]:z.{decimals}f}", intervals[row, column]
         is_best = row < len(means) - 1 and mean == f"{best[column]:z.{decimals}f}"
         return Cell(mean if np.isnan(interval) else f"{mean} ± {interval:.{decimals}f}", is_best)

@@ -1,6 +1,8 @@
 """Rebuilds and checks the budget benchmark's results from a study's folder, or from a committed record of it."""
 
+from collections import Counter
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +11,11 @@ import pandas as pd
 
 from everylabel.budget.scoring import COLUMNS, DECIMALS, KEY, DatasetFiles, read_budget_runs, score_strategy
 from everylabel.budget.stored import read_runs
+from everylabel.budget.strategies import ALWAYS_RUN, CEILING
 from everylabel.reporting.about import About
 from everylabel.reporting.budget.datasets import DatasetFacts, datasets_table
 from everylabel.reporting.budget.leaderboard import leaderboard
+from everylabel.reporting.failures import failures
 from everylabel.reporting.table import Table
 
 RUNS_FILE = "budget_runs.csv"
@@ -34,18 +38,23 @@ def check_budget(folder: Path) -> tuple[list[str], str]:
     """How budget_runs.csv differs from what the stored labels and predictions give, and how much could be checked."""
     runs, differences, recomputed = _runs(folder), [], []
     for files, strategy, number, own in _by_strategy_and_slice(folder, runs):
-        listed = {(row["seed"], _budget(row["budget"])): row for row in own.to_dict("records")}
+        listed = {
+            (row["seed"], _budget(row["budget"])): row for row in own.assign(failure=failures(own)).to_dict("records")
+        }
         for found in score_strategy(files, strategy, number, own.seed.unique()):
             budget = _budget(found["budget"])
-            name = f"{files.dataset}, {strategy}, budget {budget}, slice {number}, seed {found['seed']}"
+            name = _name(*(found[key] for key in KEY))
             if not (row := listed.get((found["seed"], budget))):
                 differences.append(f"{RUNS_FILE} lacks the stored run {name}.")
                 continue
             recomputed.append(found)
+            if "test_kl" in found and found.get("failure", "") != row["failure"]:
+                differences.append(f"{RUNS_FILE} and the stored results differ on whether {name} failed.")
             differences += [
                 f"{RUNS_FILE} has {key} {row[key]:g} for {name}, and the stored results give {value:g}."
                 for key, value in found.items()
-                if key not in KEY and not np.isclose(row[key], value, rtol=0, atol=2 * 10**-DECIMALS, equal_nan=True)
+                if key not in (*KEY, "failure")
+                and not np.isclose(row[key], value, rtol=0, atol=2 * 10**-DECIMALS, equal_nan=True)
             ]
     tests, labels = (sum(column in found for found in recomputed) for column in ("test_kl", "label_kl"))
     if len(runs) and not tests:
@@ -54,6 +63,16 @@ def check_budget(folder: Path) -> tuple[list[str], str]:
         differences,
         f"recomputed the test metrics of {tests} and the label metrics of {labels} of {len(runs)} budget runs",
     )
+
+
+def check_budget_grid(folder: Path, datasets: list[str], settings: dict[str, Any]) -> list[str]:
+    """How the rows of budget_runs.csv differ from the runs that the study's `budget` section calls for."""
+    budgets = dict.fromkeys([*ALWAYS_RUN, *settings["strategies"]], settings["budgets"]) | {CEILING: [None]}
+    repeats = product(datasets, budgets, settings["slices"], settings["seeds"])
+    planned = Counter(_name(dataset, one, budget, *rest) for dataset, one, *rest in repeats for budget in budgets[one])
+    listed = Counter(_name(*row) for row in _runs(folder)[KEY].itertuples(index=False))
+    lacking = [f"{RUNS_FILE} lacks the study's run {name}." for name in planned - listed]
+    return lacking + [f"{RUNS_FILE} has a row too many: {name}." for name in listed - planned]
 
 
 def record_files(folder: Path) -> list[Path]:
@@ -91,5 +110,9 @@ def _about_file(folder: Path, dataset: str) -> Path:
     return folder / "data" / dataset / "about.json"
 
 
+def _name(dataset: str, strategy: str, budget: float | None, number: int, seed: int) -> str:
+    return f"{dataset}, {strategy}, budget {_budget(budget)}, slice {number}, seed {seed}"
+
+
 def _budget(budget: float | None) -> str:
-    return "none" if pd.isna(budget) else str(budget)
+    return "none" if pd.isna(budget) else str(float(budget or 0))

@@ -4,8 +4,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from everylabel.budget.scoring import LABEL_METRICS, TEST_METRICS
 from everylabel.budget.slices import DEVELOPMENT
 from everylabel.budget.strategies import CEILING, STRATEGIES
+from everylabel.reporting.about import About
+from everylabel.reporting.failures import without_diverged
 
 # Each with its heading, its decimals, and whether more is better.
 SHOWN = {
@@ -14,6 +17,14 @@ SHOWN = {
     "test_accuracy": ("Fixed model: test accuracy (%)", 1, True),
     "test_kl": ("Fixed model: test KL", 3, False),
 }
+
+
+def counted_runs(runs: pd.DataFrame, about: About) -> pd.DataFrame:
+    """Seeds that gave the very same result, as those of the ceiling do, count once. A diverged model has no score."""
+    if about.edition < 2:
+        return runs
+    runs = runs.drop_duplicates(["strategy", "budget", "slice", *LABEL_METRICS, *TEST_METRICS])
+    return without_diverged(runs, TEST_METRICS)
 
 
 def summarise(runs: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -38,7 +39,7 @@ def flickr_figure(folder: Path) -> Figure:
     subject = "a demonstration, not a finding" if origin.data == "invented" else "depth in WordNet"
     figure.suptitle(f"{origin.title}: {subject}", fontweight="bold")
     key = (
-        "Bars: the depth of each image's deepest noun. Lines: maximum-likelihood fits; bold: clearly the likelier. "
+        "Grey: the depth of each image's deepest noun. Lines: maximum-likelihood fits; bold: clearly the likelier. "
         "TV: total variation distance."
     )
     add_footnote(figure, [origin.caption, key])
@@ -47,7 +48,10 @@ def flickr_figure(folder: Path) -> Figure:
 
 def _draw(axes: Axes, images: np.ndarray, fits: pd.DataFrame) -> None:
     depths = np.arange(len(images))
-    axes.bar(depths, 100 * images / max(images.sum(), 1), color="0.78", width=0.85)
+    shares = 100 * images / max(images.sum(), 1)
+    # One outline: a patch per bar takes longer to draw than all the rest.
+    sns.histplot(x=depths, weights=shares, discrete=True, element="step", color="0.78", alpha=1, linewidth=0, ax=axes)
+    axes.set_ylabel("")
     if fits.empty:
         axes.text(0.5, 0.92, "too few texts for a fit", ha="center", color="0.4", transform=axes.transAxes)
         return

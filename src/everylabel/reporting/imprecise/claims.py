@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from everylabel.metrics.outcomes import Outcomes
 from everylabel.reporting.about import About
 from everylabel.reporting.imprecise.claim_rules import CLAIMS, Claim
-from everylabel.reporting.imprecise.evidence import Contrast, Estimate, Evidence, Key, Measured, Published
+from everylabel.reporting.imprecise.evidence import Contrast, Estimate, Evidence, FirstEdition, Key, Measured, Published
 from everylabel.reporting.imprecise.published import published_results, published_table
 from everylabel.reporting.table import Cell, Panel, Section, Table
 
@@ -19,9 +20,16 @@ _ROUNDING = 1e-9
 _NOTE = (
     "A case bears a claim out if the 95% interval of each difference in it lies where the rule says, and contradicts "
     "it if one lies wholly elsewhere; other cases are open. The claim holds if enough cases bear it out, does not hold "
-    "if too few would even with the open ones, and is else inconclusive. Our intervals are t-intervals of differences "
-    "paired by seed; a single run has none, and is taken as it stands. The difference shown is the mean over the cases "
-    "of each one's narrowest lead. The thresholds are our reading of the paper's words."
+    "if too few would even with the open ones, and is else inconclusive. {} The difference shown is the mean over the "
+    "cases of each one's narrowest lead. The thresholds are our reading of the paper's words."
+)
+_FIRST_INTERVALS = (
+    "Our intervals are t-intervals of differences paired by seed; a single run has none, and is taken as it stands."
+)
+_SEED_INTERVALS = "Our intervals are t-intervals of differences paired by seed. Without one, a case is open."
+_INTERVALS = (
+    "Our intervals add, in squares, a paired bootstrap over the test images and a t-interval of differences paired by "
+    "seed, in which seeds with the very same outcomes count once. A case with only one seed is open."
 )
 
 
@@ -36,6 +44,7 @@ def judge(claim: Claim, evidence: Evidence) -> Finding:
         estimates = [estimate for contrast in case if (estimate := evidence.estimate(contrast))]
         if len(estimates) == len(case):
             each = [_outcome(estimate, claim.bounds) for estimate in estimates]
+            each = each if all(map(evidence.is_replicated, case)) else [OPEN]
             outcomes.append(FAILS if FAILS in each else OPEN if OPEN in each else HOLDS)
             narrowest.append(min(zip(estimates, case, strict=True), key=lambda pair: pair[0].mean)[1])
     if not outcomes:
@@ -67,7 +76,8 @@ def _difference(evidence: Evidence, contrasts: Sequence[Contrast]) -> str:
         return f"{value:+z.{decimals}f}".replace("-", "−")
 
     interval = "(no interval)" if margin is None else f"[{signed(mean - margin)}, {signed(mean + margin)}]"
-    return f"difference {signed(mean)} {interval}"
+    is_one_seed = margin is not None and not evidence.is_replicated(average)
+    return f"difference {signed(mean)} {interval}" + ", one seed" * is_one_seed
 
 
 def published_evidence(table: str, results: pd.DataFrame | None = None) -> Published:
@@ -75,9 +85,20 @@ def published_evidence(table: str, results: pd.DataFrame | None = None) -> Publi
     return Published(results[results.dataset == published_table(table).dataset.iloc[0]])
 
 
-def claims_table(runs: pd.DataFrame | None, datasets: Sequence[About], flickr: Sequence[Mapping[str, str]]) -> Table:
+def claims_table(
+    runs: pd.DataFrame | None,
+    datasets: Sequence[About],
+    flickr: Sequence[Mapping[str, str]],
+    outcomes: Mapping[str, Outcomes] | None = None,
+) -> Table:
     """A row per claim and dataset that bears on it. `flickr` holds the depth study's own findings, if it was run."""
-    measured = {} if runs is None else {own.dataset: Measured(runs[runs.dataset == own.dataset]) for own in datasets}
+    is_first = not outcomes and all(about.edition < 2 for about in datasets)
+    kind, method = (
+        (FirstEdition, _FIRST_INTERVALS) if is_first else (Measured, _INTERVALS if outcomes else _SEED_INTERVALS)
+    )
+    measured = (
+        {} if runs is None else {own.dataset: kind(runs[runs.dataset == own.dataset], outcomes) for own in datasets}
+    )
     rows = {
         heading: [row for claim in claims for row in _rows(claim, datasets, measured)]
         for heading, claims in CLAIMS.items()
@@ -96,7 +117,7 @@ def claims_table(runs: pd.DataFrame | None, datasets: Sequence[About], flickr: S
     header = [name.capitalize() for name in COLUMNS]
     sections = [Section(heading, [Panel(header, [[*map(Cell, row)] for row in own])]) for heading, own in rows.items()]
     sheet = pd.DataFrame([[heading, *row] for heading, own in rows.items() for row in own], columns=["topic", *COLUMNS])
-    notes = [_NOTE, *(text for about in datasets for text in (about.caption, *about.caveats))]
+    notes = [_NOTE.format(method), *(text for about in datasets for text in (about.caption, *about.caveats))]
     return Table("The claims of Brust et al.", sections, sheet, notes, is_prose=True)
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 import pandas as pd
+import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from everylabel.reporting.about import About
 from everylabel.reporting.imprecise.runs import MODEL_TITLES, level_title, levels_in
-from everylabel.reporting.style import add_footnote, new_figure, series_style
+from everylabel.reporting.style import add_footnote, new_figure, series_styles
 
 
 def depth_figure(datasets: Sequence[tuple[About, pd.DataFrame]]) -> Figure:
@@ -18,11 +19,12 @@ def depth_figure(datasets: Sequence[tuple[About, pd.DataFrame]]) -> Figure:
         levels = levels_in(own)
         panels = row.subplots(1, len(levels), sharey=True, squeeze=False)[0]
         for axes, (model, model_levels) in zip(panels, levels.items(), strict=True):
-            for index, level in enumerate(model_levels):
-                shares, style = own[(own.noise == model) & (own.level == level)], series_style(index)
-                axes.plot(shares.depth, shares.expected, **style | {"marker": ""})
-                axes.plot(shares.depth, shares.drawn, **style | {"linestyle": ""}, fillstyle="none", clip_on=False)
-                axes.plot([], [], **style, fillstyle="none", label=level_title(model, level))
+            styles = series_styles({level_title(model, level): index for index, level in enumerate(model_levels)})
+            shares = own[own.noise == model]
+            shares = shares.assign(series=[level_title(model, level) for level in shares.level])
+            common = {"x": "depth", "estimator": None, "ax": axes}
+            sns.lineplot(shares, y="expected", **common, **styles, markevery=[], legend=model != "none")
+            sns.lineplot(shares, y="drawn", **common, **styles, linewidth=0, clip_on=False, legend=False)
             axes.set(title=MODEL_TITLES[model], xlabel="Depth of the label (root = 0)")
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
             if model != "none":

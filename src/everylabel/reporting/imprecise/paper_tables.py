@@ -8,8 +8,9 @@ import pandas as pd
 
 from everylabel.noise.setting import NoiseSetting
 from everylabel.reporting.about import About
+from everylabel.reporting.failures import MARK, NOTE, failures, without_diverged
 from everylabel.reporting.imprecise.published import DATASET_TITLES, published_table
-from everylabel.reporting.imprecise.runs import MODEL_TITLES, level_title, levels_in, method_title, methods_in
+from everylabel.reporting.imprecise.runs import METRICS, MODEL_TITLES, level_title, levels_in, method_title, methods_in
 from everylabel.reporting.table import Cell, Panel, Section, Table, mean_and_deviation
 
 Column = tuple[str, float]  # noise model and level
@@ -31,6 +32,8 @@ LAYOUTS = {
 _NOTES = {
     "‡": "‡ Not from the paper's table.",
     "†": "† With at least one seed the method was left no sample; such a run counts as guessing at random.",
+    MARK: NOTE,
+    "=": "= Every seed gave the very same result, so this is one run, with no deviation.",
     "–": "– No value: not published or, for LCA depth, no mistake was made.",
 }
 
@@ -45,7 +48,7 @@ class _Row(NamedTuple):
 def paper_table(name: str, runs: pd.DataFrame, datasets: Sequence[About]) -> Table:
     """A section per dataset and inaccuracy."""
     settings = runs[["noise", "level", "inaccuracy"]].itertuples(index=False)
-    runs = runs[[NoiseSetting(*setting).belongs_in(name) for setting in settings]]
+    runs = without_diverged(runs[[NoiseSetting(*setting).belongs_in(name) for setting in settings]], METRICS)
     sections, records, shown = [], [], ""
     for about in sorted(datasets, key=lambda about: about.dataset):
         for inaccuracy, own in runs[runs.dataset == about.dataset].groupby("inaccuracy"):
@@ -71,7 +74,8 @@ def _rows(name: str, runs: pd.DataFrame, about: About) -> list[_Row]:
     rows = []
     for method in sorted(methods_in(runs), key=lambda method: method not in in_paper):
         cells = {
-            own: replace(_measured(by_cell[method, *own], layout), is_best=is_best[*own, method]) for own in columns
+            own: replace(_measured(by_cell[method, *own], layout, about), is_best=is_best[*own, method])
+            for own in columns
         }
         rows.append(_Row(method, "measured", method_title(method) + " ‡" * (method not in in_paper), cells))
     if not (about.shows_published or name == "table5"):
@@ -92,11 +96,15 @@ def _rows(name: str, runs: pd.DataFrame, about: About) -> list[_Row]:
     return rows
 
 
-def _measured(runs: pd.DataFrame, layout: _Layout) -> Cell:
+def _measured(runs: pd.DataFrame, layout: _Layout, about: About) -> Cell:
     first, *others = layout.metrics
-    means = [f"{runs[metric].mean():.{layout.decimals}f}" for metric in others]
-    cell = _joined([mean_and_deviation(runs[first], layout.decimals), *means])
-    return Cell(cell.text + " †" * bool((runs.samples == 0).any()))
+    means = [f"{runs[metric].mean():.{layout.decimals}f}" for metric in others if runs[metric].notna().any()]
+    is_one_run = about.edition > 1 and runs[first].count() > 1 and len(runs.drop_duplicates(METRICS)) == 1
+    cell = _joined([mean_and_deviation(runs[first][: 1 if is_one_run else None], layout.decimals), *means])
+    has_failed = (failures(runs)[runs.samples > 0] != "").any()
+    return Cell(
+        cell.text + " =" * bool(is_one_run) + " †" * bool((runs.samples == 0).any()) + f" {MARK}" * bool(has_failed)
+    )
 
 
 def _published(values: pd.DataFrame, layout: _Layout) -> Cell:

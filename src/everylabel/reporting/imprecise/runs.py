@@ -1,6 +1,6 @@
 """runs.csv: a row per run, from which every table of imprecise labels follows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +8,16 @@ import pandas as pd
 
 from everylabel.common.files import read_json
 from everylabel.methods import METHODS
-from everylabel.noise.setting import MODELS
+from everylabel.noise.setting import MODELS, NoiseSetting
 
 KEY = ["dataset", "method", "noise", "level", "inaccuracy", "seed"]
 METRICS = ["top1", "top5", "lca_depth"]
 COLUMNS = [*KEY, *METRICS, "precise_share", "samples"]
+
+
+def run_name(run: Mapping[str, Any]) -> str:
+    setting = NoiseSetting(run["noise"], run["level"], run["inaccuracy"])
+    return f"{run['dataset']} {run['method']} {setting.name} seed {run['seed']}"
 
 
 def scored_runs(metrics_files: Iterable[Path]) -> list[dict[str, Any]]:
@@ -20,7 +25,8 @@ def scored_runs(metrics_files: Iterable[Path]) -> list[dict[str, Any]]:
 
 
 def collect_runs(metrics_files: Iterable[Path]) -> pd.DataFrame:
-    runs = pd.DataFrame(scored_runs(metrics_files))[COLUMNS].astype({"lca_depth": float})
+    runs = pd.DataFrame(scored_runs(metrics_files))
+    runs = runs[COLUMNS + ["failure"] * ("failure" in runs)].astype({"lca_depth": float})
     return runs.sort_values(KEY, ignore_index=True)
 
 
