@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 
 from everylabel.annotations.table import Annotations, shares
 from everylabel.budget.delivery import accept
-from everylabel.budget.ledger import Ledger, RuleViolation
+from everylabel.budget.ledger import Ledger, refereed
 from everylabel.budget.oracle import Oracle
 from everylabel.budget.pool import Labels, OracleAccess, Pool
 from everylabel.budget.settings import Proposals
 from everylabel.budget.slices import Slice
 from everylabel.budget.stored import Run
 from everylabel.common.errors import InputError
-from everylabel.common.log import log
 from everylabel.features.kernel import embed
 from everylabel.features.projection import DIMENSIONS, Features, Projection
 
@@ -54,22 +53,16 @@ class Harness:
         )
         is_validation = self._part.is_validation[self._positions]
         pool = Pool(self._features, is_validation, self._classes, np.random.default_rng(seed), access)
-        try:
+        with refereed(name, budget, ledger):
             labels = strategy(pool)
-            if ledger.violation:
-                raise ledger.violation
+        with refereed(name, budget, ledger):
             arrays = accept(labels, size, self._classes)
-        except RuleViolation as violation:
-            raise InputError(f'The strategy "{name}" was stopped at budget {budget:g}. It {violation}.') from None
-        except Exception as error:
-            log.exception("In the strategy:")  # its author needs the traceback
-            raise InputError(f'The strategy "{name}" failed at budget {budget:g}: {error!r}') from None
 
         by_position = np.argsort(self._positions)
         arrays |= {key: arrays[key][by_position] for key in ("probabilities", "weights")}
         if "derived_sources" in arrays:
             arrays["derived_sources"] = self._positions[arrays["derived_sources"]]
-        return Run({"annotations": ledger.plain + ledger.proposed, "spent": round(ledger.spent, 6)}, arrays)
+        return Run({"annotations": ledger.plain + ledger.reduced, "spent": round(ledger.spent, 6)}, arrays)
 
     def ceiling(self) -> Run:
         """What every recorded vote would deliver."""

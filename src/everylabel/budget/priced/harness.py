@@ -1,0 +1,64 @@
+"""Runs a priced strategy round by round, and trains the one learner that all strategies share."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from everylabel.annotations.table import Annotations
+from everylabel.budget.ledger import refereed
+from everylabel.budget.priced.ledger import PricedLedger, RankOracle
+from everylabel.budget.priced.pool import PricedPool
+from everylabel.common.errors import InputError
+from everylabel.features.projection import Features
+from everylabel.hierarchy.graph import Hierarchy, Indices
+from everylabel.inference.posterior import Posterior
+from everylabel.methods.refine import Refine
+from everylabel.training.frozen import leaf_log_probabilities, train_frozen
+from everylabel.training.predictions import rank_leaves
+
+
+class PricedHarness:
+    """It never has the test labels."""
+
+    def __init__(self, tree: Hierarchy, train: Features, truth: Indices, test: Features, coarse_depth: int):
+        if coarse_depth >= tree.depth.max():
+            raise InputError(
+                f"priced.coarse_depth is {coarse_depth}, and the hierarchy has depth {tree.depth.max()}, so coarse "
+                "answers would be precise. Choose a smaller depth, or a deeper hierarchy."
+            )
+        self.tree, self.train, self.test, self.coarse_depth = tree, train, test, coarse_depth
+        self._oracle = RankOracle(tree, truth, coarse_depth)
+
+    def run(
+        self, name: str, strategy: Callable[[PricedPool], Any], costs: Sequence[float], coarse_price: float, seed: int
+    ) -> Iterator[tuple[dict[str, Any], NDArray[Any]]]:
+        """After each of the rising `costs`: what was bought, and the best leaf for each test image."""
+        rng = np.random.default_rng(seed)
+        rows = rng.permutation(len(self.train))
+        features, ledger = self.train[rows], PricedLedger(self._oracle, rows, coarse_price)
+        # Closures, so that no attribute of the pool leads to the ledger or the true labels.
+        access = lambda *asked: ledger.buy(*asked), lambda coarse: ledger.affordable(coarse)
+        pool = PricedPool(self.tree, features.copy(), self.coarse_depth, coarse_price, rng, *access)
+        pool.posterior, learner = _before_any_answer(self.tree, len(rows)), Refine(self.tree)
+        for cost in costs:
+            ledger.allowance = cost
+            with refereed(name, cost, ledger):
+                strategy(pool)
+            head, _ = train_frozen(learner, features, _as_experts(self.tree, ledger.answers), seed=seed)
+            pool.posterior = learner.refinement
+            facts = {"coarse": ledger.reduced, "precise": ledger.plain, "spent": round(ledger.spent, 6)}
+            yield facts, rank_leaves(leaf_log_probabilities(learner, head, self.test))[:, :1]
+
+
+def _as_experts(tree: Hierarchy, answers: Indices) -> Annotations:
+    ids = np.flatnonzero(answers)
+    return Annotations(len(answers), tree.nodes, ids, answers[ids], np.zeros_like(ids), ["expert"], ("expert",))
+
+
+def _before_any_answer(tree: Hierarchy, images: int) -> Posterior:
+    leaves = len(tree.leaves)
+    columns, probabilities = np.tile([0, 1], (images, 1)), np.full((images, 2), 1 / leaves, np.float32)
+    sizes, nothing = np.full(leaves, images / leaves), np.zeros(images, np.int64)
+    return Posterior(columns, probabilities, nothing.astype(np.float32), 0, sizes, 1, nothing)
