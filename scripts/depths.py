@@ -11,7 +11,8 @@ from everylabel.common.spreadsheet import write_csv
 from everylabel.common.steps import run_step
 from everylabel.hierarchy import Hierarchy
 from everylabel.noise.models import expected_depths
-from everylabel.noise.setting import NoiseSetting
+from everylabel.noise.setting import SIMULATED, NoiseSetting
+from everylabel.noise.stored import NoisyLabels
 
 
 def main(hierarchy: Path, labels: Path, noisy: list[Path], shift: int, histogram: Path | None, out: Path) -> None:
@@ -20,12 +21,15 @@ def main(hierarchy: Path, labels: Path, noisy: list[Path], shift: int, histogram
     counts = defaultdict(list)
     for path in noisy:
         counts[NoiseSetting.parse(path.stem)].append(
-            np.bincount(tree.depth[np.load(path)], minlength=tree.depth.max() + 1)
+            np.bincount(tree.depth[NoisyLabels.read(path, tree).labels], minlength=tree.depth.max() + 1)
         )
     rows = []
     for (model, level, _), per_seed in counts.items():
-        expected = expected_depths(tree, clean, model, level, shift=shift, histogram=weights)
         drawn = np.mean(per_seed, axis=0) / len(clean)
+        if model in SIMULATED:  # these have no formula
+            expected = np.full(len(drawn), np.nan)
+        else:
+            expected = expected_depths(tree, clean, model, level, shift=shift, histogram=weights)
         rows += [(model, level, depth, 100 * expected[depth], 100 * drawn[depth]) for depth in range(len(drawn))]
     frame = pd.DataFrame(rows, columns=["noise", "level", "depth", "expected", "drawn"])
     write_csv(out, frame.round({"expected": 4, "drawn": 4}))

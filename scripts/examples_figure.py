@@ -4,11 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
+from everylabel.annotations.table import Annotations
 from everylabel.common.steps import run_step
 from everylabel.datasets.prepared import ImageSet
 from everylabel.hierarchy import Hierarchy
-from everylabel.inference import refine_labels
-from everylabel.noise.setting import NoiseSetting
+from everylabel.inference import infer
+from everylabel.noise.setting import SIMULATED, NoiseSetting
+from everylabel.noise.stored import NoisyLabels
 from everylabel.reporting.about import About
 from everylabel.reporting.imprecise.examples_figure import examples_figure
 from everylabel.reporting.style import save_figure
@@ -17,11 +19,13 @@ from everylabel.reporting.style import save_figure
 def main(
     hierarchy: Path, images: Path, features: Path, given: Path, true: Path, about: Path, seed: int, out: Path
 ) -> None:
-    tree, labels, described = Hierarchy.read(hierarchy), np.load(given).astype(np.int64), About.read(about)
-    refinement = refine_labels(tree, np.load(features), labels, seed=seed)
+    tree, described = Hierarchy.read(hierarchy), About.read(about)
+    labels, votes = NoisyLabels.read(given, tree)
+    refinement = infer(tree, Annotations.of(tree, votes or labels), np.load(features), seed=seed)
     best = refinement.probabilities.argmax(axis=1)
     refined = tree.leaf_nodes[refinement.columns[np.arange(len(best)), best]]
     noise, level, inaccuracy = NoiseSetting.parse(given.stem)
+    noise = f"simulated {noise}" if noise in SIMULATED else noise
     footnote = [
         f"{described.title}, labels degraded by {noise} {level:g} with inaccuracy {inaccuracy:g}, seed {seed};",
         f"refined on {described.backbone}. Images: {described.credit or 'your own'}.",

@@ -11,6 +11,7 @@ from everylabel.datasets.prepared import ImageSet
 from everylabel.hierarchy import Hierarchy
 from everylabel.methods.own import load_method
 from everylabel.noise.setting import NoiseSetting
+from everylabel.noise.stored import NoisyLabels
 from everylabel.training.predictions import Run, guess_leaves, rank_leaves, read_runs, run_facts, write_runs
 from everylabel.training.settings import MethodSettings, Training
 from everylabel.training.store import StoredRun
@@ -46,9 +47,11 @@ def main(
         from everylabel.training.finetune import DivergedError, Finetuner
 
         device = best_device()
-        tree, noisy = Hierarchy.read(hierarchy), np.load(labels)
+        tree = Hierarchy.read(hierarchy)
+        drawn = NoisyLabels.read(labels, tree)
         learner = load_method(method, tree, settings.options)
-        prepared = learner.prepare(noisy, features=np.load(features) if features else None, seed=seed)
+        noisy, given = drawn.labels, drawn.given(learner.takes_annotations)
+        prepared = learner.prepare(given, features=np.load(features) if features else None, seed=seed)
         tuner = Finetuner(learner, training, weights, seed=seed, threads=threads, device=device)
         paths, rows = train_images.paths(), prepared[0]
         facts = run_facts(dataset, method, NoiseSetting.parse(labels.stem), seed, tree, noisy, len(rows))

@@ -16,6 +16,7 @@ from everylabel.common.steps import quick_imports, run_step
 from everylabel.hierarchy import Hierarchy
 from everylabel.methods.own import load_method
 from everylabel.noise.setting import NoiseSetting
+from everylabel.noise.stored import NoisyLabels
 from everylabel.training.predictions import write_runs
 from everylabel.training.settings import MethodSettings
 from everylabel.training.store import StoredRun
@@ -39,6 +40,7 @@ def main(
     store: Path | None = None,
 ) -> None:
     """`out` has a file per seed, and `labels` the files of one seed after those of another."""
+    tree = Hierarchy.read(hierarchy)
 
     @cache
     def runs() -> "FrozenRuns":
@@ -48,7 +50,7 @@ def main(
             from everylabel.training.frozen import FrozenRuns
 
         torch.set_num_threads(threads)
-        learner = load_method(method, Hierarchy.read(hierarchy), settings.options)
+        learner = load_method(method, tree, settings.options)
         return FrozenRuns(learner, np.load(train), np.load(test), settings.penalty)
 
     identity = [dataset, method, settings.model_dump(), code, *map(file_digest, (hierarchy, train, test))]
@@ -58,7 +60,7 @@ def main(
         stored = StoredRun(store or Path(), identity, own_seed, [(path.stem, file_digest(path)) for path in paths])
         if not (store and stored.is_finished()):
             trained = [
-                runs().run(dataset, method, NoiseSetting.parse(path.stem), np.load(path), own_seed)
+                runs().run(dataset, method, NoiseSetting.parse(path.stem), NoisyLabels.read(path, tree), own_seed)
                 for path in progress(paths, f"{dataset}, {method}, seed {own_seed}", unit=" runs", leave=False)
             ]
             write_runs(stored.path if store else target, trained)

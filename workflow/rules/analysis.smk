@@ -144,3 +144,22 @@ rule accuracy_figure:
     shell:
         'python "$SCRIPTS"/step.py accuracy_figure --runs {input.runs:q} --about {input.about:q} --out {output.png:q}'
         " --log {log:q}"
+
+
+rule simulated_figure:
+    input:
+        runs=f"{OUT}/runs.csv",
+        about=lambda _: IMPRECISE.data_files("about.json"),
+    output:
+        png=report(LAYOUT.figure("simulated")[0], caption="../report/simulated.rst", category="Imprecise labels"),
+        pdf=LAYOUT.figure("simulated")[1],
+    log:
+        f"{LOGS}/simulated.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        code=lambda _: code("simulated_figure"),
+    shell:
+        'python "$SCRIPTS"/step.py simulated_figure --runs {input.runs:q} --about {input.about:q} --out {output.png:q}'
+        " --log {log:q}"

@@ -9,6 +9,7 @@ for batch in BATCHES:
             hierarchy=f"{DATA}/hierarchy.json",
             labels=f"{DATA}/train_labels.npy",
             histogram=lambda w: IMPRECISE.histogram(w.dataset, w.get("setting", "")),
+            features=lambda w: IMPRECISE.features_for_noise(w.dataset, w.get("setting", "")),
         output:
             IMPRECISE.noisy_labels("{dataset}", batch.seeds, batch.drawn_settings),
         log:
@@ -26,7 +27,7 @@ for batch in BATCHES:
         shell:
             'python "$SCRIPTS"/step.py noise --hierarchy {input.hierarchy:q} --labels {input.labels:q}'
             " --setting {params.settings:q} --shift {params.shift} --histogram {input.histogram:q}"
-            " --seed {params.seeds} --out {output:q} --log {log:q}"
+            " --features {input.features:q} --seed {params.seeds} --out {output:q} --log {log:q}"
 
 
 rule depths:

@@ -9,6 +9,7 @@ from everylabel.common.errors import InputError, suggest
 
 SIMULATED = ("easy", "familiar", "lookalike", "crowd")  # annotators whose labels depend on the image or its class
 NEED_FEATURES = ("easy", "lookalike", "crowd")
+WITH_LEVELS = ("geometric", "poisson", "relabel", *SIMULATED)
 MODELS = ("geometric", "poisson", "relabel", "empirical", *SIMULATED, "none")
 CROWD_SIZE = 30
 

@@ -28,7 +28,7 @@ from everylabel.common.settings import (
 from everylabel.datasets.source import Source
 from everylabel.flickr.settings import Empirical, FlickrSettings
 from everylabel.methods import METHODS, check_method
-from everylabel.noise.setting import NoiseSetting, check_level
+from everylabel.noise.setting import NEED_FEATURES, WITH_LEVELS, NoiseSetting, check_level
 from everylabel.training.settings import Finetune, MethodSettings, Training
 
 MAX_RUNS = 100_000
@@ -52,10 +52,18 @@ class NoiseGrid(Settings):
     """Shares of labels that move to a parent."""
     empirical: Empirical | None = None
     """Depths as measured in the study's Flickr text."""
+    easy: Levels = []
+    """Simulated. Values of λ: as many precise labels as under `poisson`, but only on the easiest images."""
+    familiar: Levels = []
+    """Simulated. The same, but only in a few classes."""
+    lookalike: Levels = []
+    """Simulated. Shares of images that are labelled as the class most like their own."""
+    crowd: Levels = []
+    """Simulated. Mean numbers of votes per image, by 30 people who answer at any rank."""
     shift: NonNegativeInt = 0
     """Added to every drawn depth."""
 
-    @field_validator("geometric", "poisson", "relabel")
+    @field_validator(*WITH_LEVELS)
     @classmethod
     def _valid_levels(cls, levels: list[float], field: ValidationInfo) -> list[float]:
         for level in levels:
@@ -63,7 +71,7 @@ class NoiseGrid(Settings):
         return levels
 
     def levels(self) -> list[tuple[str, float]]:
-        listed = [(model, level) for model in ("geometric", "poisson", "relabel") for level in getattr(self, model)]
+        listed = [(model, level) for model in WITH_LEVELS for level in getattr(self, model)]
         return [*listed, *[("empirical", 0.0)] * bool(self.empirical), *[("none", 0.0)] * self.none]
 
 
@@ -121,6 +129,9 @@ class Experiment(Grid, Source):
                 raise ValueError(
                     f"{method} takes its features from the starting backbone, so it cannot train from scratch."
                 )
+        for model, _ in self.noise.levels():
+            if model in NEED_FEATURES and self.training.weights == "scratch":
+                raise ValueError(f"{model} noise follows the starting backbone's features, which `scratch` lacks.")
         for table in self.tables or ():
             if not self.settings(table):
                 raise ValueError(f"no run belongs in {table}. See `tables` in config/README.md for what each needs.")

@@ -15,6 +15,7 @@ from everylabel.annotations.table import Annotations
 from everylabel.features.projection import Features
 from everylabel.methods.base import Method
 from everylabel.noise.setting import NoiseSetting
+from everylabel.noise.stored import NoisyLabels
 from everylabel.training.heads import Head, fit_head
 from everylabel.training.predictions import RankedRun, guess_leaves, rank_leaves, run_facts
 
@@ -49,11 +50,13 @@ class FrozenRuns:
         self._uses_seed = vars(type(method)).get("uses_seed", True)
         self._trained: dict[tuple[bytes, int | None], tuple[NDArray[Any], int]] = {}
 
-    def run(self, dataset: str, name: str, setting: NoiseSetting, labels: NDArray[Any], seed: int) -> RankedRun:
-        tree, key = self.method.tree, (sha256(labels.data).digest(), seed if self._uses_seed else None)
+    def run(self, dataset: str, name: str, setting: NoiseSetting, noisy: NoisyLabels, seed: int) -> RankedRun:
+        tree, labels, given = self.method.tree, noisy.labels, noisy.given(self.method.takes_annotations)
+        seen = np.stack([given.image, given.label]) if isinstance(given, Annotations) else given
+        key = sha256(seen.data).digest(), seed if self._uses_seed else None
         started = time.monotonic()
         if key not in self._trained:
-            head, samples = train_frozen(self.method, self.train, labels, seed=seed, penalty=self.penalty)
+            head, samples = train_frozen(self.method, self.train, given, seed=seed, penalty=self.penalty)
             ranking = rank_leaves(leaf_log_probabilities(self.method, head, self.test))
             self._trained[key] = ranking.astype(np.int32), samples
         ranking, samples = self._trained[key]

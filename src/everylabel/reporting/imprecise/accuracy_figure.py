@@ -7,6 +7,7 @@ import seaborn as sns
 from matplotlib.figure import Figure
 
 from everylabel.methods import METHODS
+from everylabel.noise.setting import SIMULATED
 from everylabel.reporting.about import About
 from everylabel.reporting.failures import without_diverged
 from everylabel.reporting.imprecise.runs import MODEL_TITLES, levels_in, method_title, methods_in
@@ -25,7 +26,7 @@ def accuracy_figure(runs: pd.DataFrame, datasets: Sequence[About]) -> Figure:
         own = own.assign(
             series=own.method.map(_label), x=own.groupby(["noise", "level"]).precise_share.transform("mean")
         )
-        models = [model for model in levels_in(own) if model != "none"] or ["none"]
+        models = [model for model in levels_in(own) if model not in ("none", *SIMULATED)] or ["none"]
         panels = row.subplots(1, len(models), sharey=True, squeeze=False)[0]
         for axes, model in zip(panels, models, strict=True):
             shown, is_last = own[own.noise.isin([model, "none"])], model == models[-1]

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from everylabel.reporting.about import About
-from everylabel.reporting.imprecise.runs import MODEL_TITLES, level_title, levels_in
+from everylabel.reporting.imprecise.runs import MODEL_TITLES, level_title, panels_in
 from everylabel.reporting.style import add_footnote, new_figure, series_styles
 
 
@@ -16,20 +16,22 @@ def depth_figure(datasets: Sequence[tuple[About, pd.DataFrame]]) -> Figure:
     """Each frame has a row per noise, level and depth, with the `expected` and the `drawn` percentage."""
     figure = new_figure(3.5 * len(datasets))
     for row, (about, own) in zip(figure.subfigures(len(datasets), squeeze=False).flat, datasets, strict=True):
-        levels = levels_in(own)
+        levels = panels_in(own)
         panels = row.subplots(1, len(levels), sharey=True, squeeze=False)[0]
-        for axes, (model, model_levels) in zip(panels, levels.items(), strict=True):
-            styles = series_styles({level_title(model, level): index for index, level in enumerate(model_levels)})
-            shares = own[own.noise == model]
-            shares = shares.assign(series=[level_title(model, level) for level in shares.level])
+        for axes, (panel, settings) in zip(panels, levels.items(), strict=True):
+            styles = series_styles({level_title(*setting): index for index, setting in enumerate(settings)})
+            shares = own[own.noise.isin(dict(settings))]
+            shares = shares.assign(series=[*map(level_title, shares.noise, shares.level)])
+            shares = shares.fillna({"expected": shares.drawn})  # simulated annotators have no formula
             common = {"x": "depth", "estimator": None, "ax": axes}
-            sns.lineplot(shares, y="expected", **common, **styles, markevery=[], legend=model != "none")
+            sns.lineplot(shares, y="expected", **common, **styles, markevery=[], legend=panel != "none")
             sns.lineplot(shares, y="drawn", **common, **styles, linewidth=0, clip_on=False, legend=False)
-            axes.set(title=MODEL_TITLES[model], xlabel="Depth of the label (root = 0)")
+            axes.set(title=MODEL_TITLES[panel], xlabel="Depth of the label (root = 0)")
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-            if model != "none":
+            if panel != "none":
                 axes.legend(fontsize=8, handlelength=2.4)
         panels[0].set(ylabel="Training labels (%)", ylim=(0, None))
         source = f"{about.title} ({about.size}). Lines: expected. Markers: really drawn, over all seeds."
+        source += " Under simulated annotators, lines only join the markers." * ("simulated" in levels)
         add_footnote(row, [source, *(caveat for caveat in about.caveats if "backbone" not in caveat)])
     return figure

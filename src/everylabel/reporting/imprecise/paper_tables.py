@@ -6,11 +6,20 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from everylabel.noise.setting import NoiseSetting
+from everylabel.noise.setting import SIMULATED, WITH_LEVELS, NoiseSetting
 from everylabel.reporting.about import About
 from everylabel.reporting.failures import MARK, NOTE, failures, without_diverged
 from everylabel.reporting.imprecise.published import DATASET_TITLES, published_table
-from everylabel.reporting.imprecise.runs import METRICS, MODEL_TITLES, level_title, levels_in, method_title, methods_in
+from everylabel.reporting.imprecise.runs import (
+    METRICS,
+    MODEL_TITLES,
+    SIMULATED_NOTE,
+    level_title,
+    levels_in,
+    method_title,
+    methods_in,
+    panels_in,
+)
 from everylabel.reporting.table import Cell, Panel, Section, Table, mean_and_deviation
 
 Column = tuple[str, float]  # noise model and level
@@ -57,6 +66,7 @@ def paper_table(name: str, runs: pd.DataFrame, datasets: Sequence[About]) -> Tab
             records += [_record(row, about, inaccuracy) for row in rows]
             shown += "".join(row.name + "".join(cell.text for cell in row.cells.values()) for row in rows)
     notes = ["Bold: the best measured mean in its column.", *(note for mark, note in _NOTES.items() if mark in shown)]
+    notes += [SIMULATED_NOTE] * bool(runs.noise.isin(SIMULATED).any())
     notes += sorted({caveat for about in datasets for caveat in about.caveats})
     return Table(LAYOUTS[name].title, sections, pd.DataFrame(records), notes)
 
@@ -126,7 +136,7 @@ def _joined(texts: list[str]) -> Cell:
 
 def _panels(name: str, runs: pd.DataFrame, rows: list[_Row]) -> list[Panel]:
     """A panel per noise model. In Table V, the setting without noise joins the relabelled ones."""
-    groups = {model: [(model, level) for level in levels] for model, levels in levels_in(runs).items()}
+    groups = panels_in(runs)
     if name == "table5" and "relabel" in groups:
         groups["relabel"] += groups.pop("none", [])
     panels = []
@@ -146,7 +156,7 @@ def _record(row: _Row, about: About, inaccuracy: float) -> dict[str, object]:
     is_ours = not row.kind.startswith("published")
     origin = {"dataset": about.dataset, "regime": about.regime, "backbone": about.backbone}
     cells = {
-        f"{model} {level:g}" if model in ("geometric", "poisson", "relabel") else model: cell.text
+        "simulated " * (model in SIMULATED) + (f"{model} {level:g}" if model in WITH_LEVELS else model): cell.text
         for (model, level), cell in row.cells.items()
     }
     return {

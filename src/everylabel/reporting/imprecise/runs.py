@@ -8,7 +8,7 @@ import pandas as pd
 
 from everylabel.common.files import read_json
 from everylabel.methods import METHODS
-from everylabel.noise.setting import MODELS, NoiseSetting
+from everylabel.noise.setting import MODELS, SIMULATED, NoiseSetting
 
 KEY = ["dataset", "method", "noise", "level", "inaccuracy", "seed"]
 METRICS = ["top1", "top5", "lca_depth"]
@@ -47,8 +47,19 @@ def method_title(method: str) -> str:
 
 def levels_in(runs: pd.DataFrame) -> dict[str, list[float]]:
     """Per noise model, from the noisiest level to the cleanest, as in the paper."""
-    levels = {model: sorted(set(runs.level[runs.noise == model]), reverse=model == "relabel") for model in MODELS}
+    levels = {
+        model: sorted(set(runs.level[runs.noise == model]), reverse=model in ("relabel", "lookalike"))
+        for model in MODELS
+    }
     return {model: own for model, own in levels.items() if own}
+
+
+def panels_in(runs: pd.DataFrame) -> dict[str, list[tuple[str, float]]]:
+    """The models and levels that are shown together, by their key in `MODEL_TITLES`."""
+    panels: dict[str, list[tuple[str, float]]] = {}
+    for model, levels in levels_in(runs).items():
+        panels.setdefault("simulated" if model in SIMULATED else model, []).extend((model, own) for own in levels)
+    return panels
 
 
 MODEL_TITLES = {
@@ -56,10 +67,18 @@ MODEL_TITLES = {
     "poisson": "Poisson",
     "relabel": "Relabel",
     "empirical": "Empirical",
+    "simulated": "Simulated annotators",
     "none": "No imprecision",
 }
+SIMULATED_NOTE = (
+    "Simulated annotators are not people: they see the features that the methods see. Easy images and familiar "
+    "classes get as many precise labels as under Poisson noise. Refine gets a crowd's votes, and the other methods its "
+    "community taxon."
+)
 
 
 def level_title(model: str, level: float) -> str:
     titles = {"geometric": f"q = {level:g}", "poisson": f"λ = {level:g}", "relabel": f"{100 * level:g}%"}
+    titles |= {"easy": f"easy images, λ = {level:g}", "familiar": f"familiar classes, λ = {level:g}"}
+    titles |= {"lookalike": f"look-alikes, {100 * level:g}%", "crowd": f"crowd, {level:g} votes"}
     return titles.get(model, "all precise" if model == "none" else "depths of text")

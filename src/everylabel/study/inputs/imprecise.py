@@ -8,7 +8,7 @@ from itertools import product
 from everylabel.common.own_code import why_not_found
 from everylabel.methods import METHODS
 from everylabel.methods.own import method_folder, method_in
-from everylabel.noise.setting import NoiseSetting
+from everylabel.noise.setting import NEED_FEATURES, SIMULATED, NoiseSetting
 from everylabel.study.inputs.layout import Layout
 from everylabel.study.settings import TABLES
 
@@ -75,6 +75,14 @@ class ImpreciseInputs:
         is_needed = setting.startswith("empirical") if setting else bool(self.datasets[dataset].noise.empirical)
         return [self.layout.data(dataset, "empirical_depths.json")] * is_needed
 
+    def features_for_noise(self, dataset: str, setting: str = "") -> list[str]:
+        """What simulated annotators see, if this setting, or else any of the dataset's, has such."""
+        models = [NoiseSetting.parse(setting).noise] if setting else self._models(dataset)
+        return [f"{self.out}/features/{dataset}/train_projected.npy"] * any(own in NEED_FEATURES for own in models)
+
+    def _models(self, dataset: str) -> list[str]:
+        return [model for model, _ in self.datasets[dataset].noise.levels()]
+
     def labels_for_depths(self, dataset: str) -> list[str]:
         own = self.datasets[dataset]
         return self.noisy_labels(dataset, own.seeds, self._settings_for_depths(dataset))
@@ -137,6 +145,8 @@ class ImpreciseInputs:
         files = [f"{self.out}/runs.csv", *self.data_files("about.json"), *self.data_files("depths.csv")]
         files += [path for table in TABLES if self.planned(table) for path in self.layout.table(table)]
         files += self.layout.figure("figure3") + self.layout.figure("accuracy")
+        if any(model in SIMULATED for name in self.planned() for model in self._models(name)):
+            files += self.layout.figure("simulated")
         return self.layout.target(files + self._example_files(), missing=self._missing_methods(None))
 
     def example_labels(self, dataset: str) -> list[str]:
