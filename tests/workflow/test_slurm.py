@@ -1,4 +1,4 @@
-"""A tiny study through `--profile slurm`, on a real single-node SLURM with fake GPUs."""
+"""Tiny studies through `--profile slurm`, on a real single-node SLURM with fake GPUs."""
 
 import os
 import re
@@ -13,8 +13,10 @@ from support.project import REPOSITORY, Project
 
 from everylabel.training.predictions import read_runs
 
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("slurm")]
 WITH_SLURM = REPOSITORY / "tests" / "support" / "with-slurm"
 STUDY = {
+    "request_gpu": False,
     "datasets": {"pets": {"path": "pets"}},
     "methods": ["chillax"],
     "noise": {"poisson": [2], "none": False},
@@ -24,10 +26,24 @@ STUDY = {
         "weights": "scratch",
         "image_size": 40,
         "crop_size": 32,
-        "finetune": {"epochs": 40, "batch_size": 4, "checkpoint_minutes": 0.002},
+        "finetune": {"epochs": 10, "batch_size": 4, "checkpoint_minutes": 0.002},
     },
 }
-QUICK_POLLS = ("--slurm-init-seconds-before-status-checks", "1", "--seconds-between-status-checks", "1")
+ON_SLURM = (
+    "--profile",
+    "slurm",
+    "--latency-wait",
+    "2",
+    "--slurm-init-seconds-before-status-checks",
+    "1",
+    "--seconds-between-status-checks",
+    "1",
+)
+BESIDE_SLURM = [WITH_SLURM, sys.executable, REPOSITORY / "tests" / "support" / "disturb_jobs.py"]
+# The test cluster has no accounting database. This gives its real states in the words of sacct.
+SACCT = """#!/bin/sh
+case "$*" in *JobIdRaw*) squeue --states=all --noheader --format='%i|%T' | sed 's/CANCELLED/CANCELLED by 0/' ;; esac
+"""
 # After its first checkpoint, an attempt waits for its signal, or a fast machine could finish before that.
 WAIT_FOR_A_SIGNAL = """
 import os
@@ -54,34 +70,69 @@ def why_slurm_cannot_start():
     return trial.stderr[-300:] or "it failed" if trial.returncode else ""
 
 
-def test_a_cancelled_job_resumes_outlives_the_warning_and_ends_as_a_local_run_does(tmp_path):
+@pytest.fixture(scope="module", autouse=True)
+def slurm():
     if reason := why_slurm_cannot_start():
         (pytest.fail if os.environ.get("REQUIRE_SLURM") else pytest.skip)(f"SLURM cannot start here: {reason}")
-    cluster, local = Project(tmp_path / "cluster"), Project(tmp_path / "local")
-    for project in (cluster, local):
-        write_table(project.folder / "pets")
-        project.write_study("tiny", **STUDY)
+
+
+def project_in(folder, **changes):
+    project = Project(folder)
+    write_table(project.folder / "pets")
+    project.write_study("tiny", **STUDY | changes)
+    return project
+
+
+def listed_jobs(output):
+    return re.findall(r"^JobId=.* JobState=.*$", output, re.MULTILINE)
+
+
+def test_a_job_outlives_preemption_cancelling_and_the_warning_and_ends_as_a_local_run_does(tmp_path):
+    cluster, local = project_in(tmp_path / "cluster"), project_in(tmp_path / "local")
     with (cluster.folder / "src" / "everylabel" / "training" / "checkpoints.py").open("a") as source:
         source.write(WAIT_FOR_A_SIGNAL)
+    (sacct := tmp_path / "bin" / "sacct").parent.mkdir()
+    sacct.write_text(SACCT)
+    sacct.chmod(0o755)
     common = ("results/tiny/runs.csv", "--configfile", "tiny.yaml", "--set-threads", "finetune=1")
-    prefix = [WITH_SLURM, sys.executable, REPOSITORY / "tests" / "support" / "cancel_then_warn.py"]
-    on_slurm = ("--profile", "slurm", *QUICK_POLLS, "--latency-wait", "2", "--retries", "1", "--verbose")
     secrets = {"FLICKR_API_KEY": "my-secret", "EVERYLABEL_PETS_URL": "http://127.0.0.1/my-secret"}
-    output = cluster.snakemake(*common, *on_slurm, prefix=prefix, env=secrets)
+    output = cluster.snakemake(
+        *common,
+        *ON_SLURM,
+        *("--slurm-status-command", "sacct", "--verbose"),
+        prefix=[*BESIDE_SLURM, "preempt,cancel,warn"],
+        env=secrets | {"PATH": f"{sacct.parent}:{os.environ['PATH']}"},
+    )
     local.snakemake(*common)
 
-    first, second = re.findall(r"^JobId=.* JobState=.*$", output, re.MULTILINE)
-    assert all(text in first for text in ("JobState=CANCELLED", "TresPerJob=gres:gpu:1", "TimeLimit=06:00:00"))
-    assert all(text in second for text in ("JobState=COMPLETED", "TresPerJob=gres:gpu:1", "TimeLimit=12:00:00"))
+    attempts = [
+        re.search(r"JobState=(\w+).*TimeLimit=(\d+)", job).groups()
+        for job in listed_jobs(output)
+        if "Partition=main" in job
+    ]
+    assert attempts == [("PREEMPTED", "06"), ("CANCELLED", "12"), ("COMPLETED", "18")]
+    assert "Falling back" not in output and "command=sacct" in output
     job_logs = "".join(path.read_text() for path in cluster.folder.glob(".snakemake/slurm_logs/**/*.log"))
     assert "srun" in job_logs  # only with --verbose
     assert "my-secret" not in output + job_logs
     resumed, whole = (
         next(own.folder.glob("results/tiny/logs/finetune/**/*.log")).read_text() for own in (cluster, local)
     )
-    assert re.search(r"CUDA_VISIBLE_DEVICES=\d", resumed)
-    assert 0 < int(re.search(r"Resuming from step (\d+)", resumed)[1]) < 200
-    assert resumed.splitlines()[-1] == whole.splitlines()[-1]  # the last epoch's loss
+    assert 2 <= int(re.search(r"Resuming from step (\d+)", resumed)[1]) < 50
+    assert resumed.splitlines()[-2:] == whole.splitlines()[-2:]  # the last epoch's loss, and the check of learning
     rankings = [read_runs(next(own.folder.glob("results/_runs/*.npz")))[0].ranking for own in (cluster, local)]
     assert np.array_equal(*rankings)
     assert len({(own.folder / common[0]).read_text() for own in (cluster, local)}) == 1
+
+
+def test_a_preflight_keeps_its_resources_in_another_partition_and_fails_at_once_on_a_useless_gpu(tmp_path):
+    output = project_in(tmp_path, request_gpu=True).snakemake(
+        *("preflight", "--configfile", "tiny.yaml", *ON_SLURM, "--set-resources", "finetune:slurm_partition=urgent"),
+        prefix=[*BESIDE_SLURM, ""],
+        succeeds=False,
+    )
+    (job,) = listed_jobs(output)
+    for text in ("Partition=urgent", "TresPerJob=gres:gpu:1", "TimeLimit=06:00:00", "MinMemoryNode=24000M", "=FAILED"):
+        assert text in job
+    assert "error: This job asked SLURM for a GPU" in output
+    assert "Epoch" not in next(tmp_path.glob("results/preflight/*/logs/finetune/**/*.log")).read_text()

@@ -15,6 +15,11 @@ rule preflight:
     localrule: True
 
 
+def spare_preflight_the_retries():
+    if PREFLIGHT:
+        workflow.execution_settings.retries = 0
+
+
 def judge_preflight():
     findings, faults = PREFLIGHT.findings(IMPRECISE.metrics_files(), budget_runs_of_trial())
     say("\n".join([f"Preflight, with its logs in {LOGS}/:", *(f"  {line}" for line in findings)]))

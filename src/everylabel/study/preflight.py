@@ -59,7 +59,8 @@ class Preflight:
     def findings(self, metrics: list[str], budget_runs: list[str]) -> tuple[list[str], list[str]]:
         """What the trial's jobs showed, and what would spoil the study."""
         runs = [run for path in metrics for run in read_json(Path(path))["runs"]]
-        lines = [self._describe(name, own) for name in self.trial.datasets if (own := _of(runs, name))]
+        by_dataset = {name: [run for run in runs if run["dataset"] == name] for name in self.trial.datasets}
+        lines = [self._describe(name, own) for name, own in by_dataset.items() if own]
         for path in budget_runs:
             runs += csv.DictReader(Path(path).read_text(encoding="utf-8").splitlines())
             lines.append("The budget benchmark: every strategy ran.")
@@ -79,14 +80,8 @@ class Preflight:
         steps = sum(min(STEPS, settings.epochs * steps_per_epoch(settings, run["samples"])) for run in runs)
         rate = steps * settings.batch_size / seconds
         hours = self.plan.runs(dataset) * settings.epochs * entry.train_images / rate / 3600
-        return (
-            f"{line}, at {rate:,.0f} images a second."
-            + f" At that rate the study's runs take {hours:,.1f} hours." * (hours > 0)
-        )
-
-
-def _of(runs: list[dict[str, Any]], dataset: str) -> list[dict[str, Any]]:
-    return [run for run in runs if run["dataset"] == dataset]
+        estimate = f" At that rate, the study's runs take {hours:,.1f} hours." if hours else ""
+        return f"{line}, at {rate:,.0f} images a second.{estimate}"
 
 
 def _cut_short(source: Any, **changes: Any) -> Any:
