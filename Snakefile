@@ -17,6 +17,7 @@ include: "workflow/rules/train.smk"
 include: "workflow/rules/analysis.smk"
 include: "workflow/rules/flickr.smk"
 include: "workflow/rules/budget.smk"
+include: "workflow/rules/priced.smk"
 include: "workflow/rules/report.smk"
 include: "workflow/rules/preflight.smk"
 

@@ -26,7 +26,7 @@ def run_step(main: Callable[..., None]) -> None:
         option, kind = f"--{name.replace('_', '-')}", parameter.annotation
         if kind == Path | None:
             parser.add_argument(option, type=Path, nargs="?")
-        elif get_origin(kind) is list and get_args(kind)[0] in (Path, str, int):
+        elif get_origin(kind) is list and get_args(kind)[0] in (Path, str, int, float):
             parser.add_argument(option, type=get_args(kind)[0], nargs="*", default=[])
         else:
             parser.add_argument(

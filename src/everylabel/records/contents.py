@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from everylabel.budget.priced.settings import RUNS_FILE, PricedGrid
 from everylabel.methods.own import method_folder
 from everylabel.study.plan import Plan
 from everylabel.study.settings import TABLES
@@ -38,6 +39,8 @@ class Contents(BaseModel):
     not_run: list[str]
     is_excerpt: bool = False
     has_outcomes: bool = False
+    priced_datasets: list[str] = []
+    priced: PricedGrid = PricedGrid()
 
     @classmethod
     def of(cls, plan: Plan) -> Contents:
@@ -63,13 +66,20 @@ class Contents(BaseModel):
             if plan.missing(name)
         ]
         not_run += ["The Flickr depth study: its text or API key was not at hand."] * bool(plan.flickr_missing())
-        return cls(datasets=datasets, budget_datasets=budget, has_flickr=has_flickr, not_run=not_run)
+        contents = cls(datasets=datasets, budget_datasets=budget, has_flickr=has_flickr, not_run=not_run)
+        if study.priced:
+            contents.priced = study.priced.grid()
+            contents.priced_datasets = [name for name in study.priced.datasets if not plan.missing(name)]
+        return contents
+
+    def all_datasets(self) -> list[str]:
+        return [*self.datasets, *self.budget_datasets, *self.priced_datasets]
 
     def paper_tables(self) -> list[str]:
         return [table for table in TABLES if any(table in own.tables for own in self.datasets.values())]
 
     def about_files(self) -> list[str]:
-        return [f"data/{name}/about.json" for name in [*self.datasets, *self.budget_datasets]]
+        return [f"data/{name}/about.json" for name in self.all_datasets()]
 
     def metrics_files(self) -> list[str]:
         return [f"metrics/{name}/{run}.json" for name, own in self.datasets.items() for run in own.run_files(own.seeds)]
@@ -92,6 +102,8 @@ class Contents(BaseModel):
             for name in self.datasets
             for file in ("hierarchy.json", "test_labels.npy", "depths.csv")
         ]
+        if self.priced_datasets:
+            files += [RUNS_FILE, *(file for name in self.priced_datasets for file in self.priced.scored_files(name))]
         if self.has_flickr:
             files += [f"flickr/{name}" for name in _FLICKR_FILES]
         if self.budget_datasets:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from everylabel.budget.priced.scoring import KEY as PRICED_KEY
+from everylabel.budget.priced.scoring import score_priced
 from everylabel.common.errors import InputError
 from everylabel.common.files import file_digest, read_json, require_version, write_json
 from everylabel.records import provenance
@@ -52,6 +55,9 @@ class Manifest(BaseModel):
         runs = [{name: run[name] for name in (*KEY, "seconds", "hardware")} for run in scored]
         if contents.budget_datasets:
             runs += run_times(folder)
+        if contents.priced_datasets:
+            priced = score_priced(folder, contents.priced_datasets, contents.priced)
+            runs += json.loads(priced[[*PRICED_KEY, "seconds", "hardware"]].to_json(orient="records"))
         return cls(
             created=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
             command=command,
@@ -88,7 +94,7 @@ class Manifest(BaseModel):
 def _input_checksums(folder: Path, contents: Contents) -> dict[str, dict[str, str]]:
     """SHA-256 of each dataset as it was prepared, which is the same however it was packed."""
     checksums = {}
-    for name in [*contents.datasets, *contents.budget_datasets]:
+    for name in contents.all_datasets():
         data = folder / "data" / name
         images = {path.stem: read_json(path)["digest"] for path in sorted(data.glob("*_images.json"))}
         files = [

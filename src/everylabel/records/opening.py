@@ -8,6 +8,7 @@ from everylabel.budget.scoring import read_budget_runs
 from everylabel.budget.strategies import strategy_title
 from everylabel.flickr.fits import MOST_BELOW
 from everylabel.flickr.results import Origin, select
+from everylabel.noise.setting import SIMULATED
 from everylabel.records.contents import Contents
 from everylabel.reporting.about import About
 from everylabel.reporting.budget.summary import ranked_strategies
@@ -20,6 +21,7 @@ from everylabel.reporting.imprecise.runs import (
     read_runs_csv,
     run_name,
 )
+from everylabel.reporting.priced.record import priced_opening
 
 
 def opening(folder: Path, contents: Contents) -> list[str]:
@@ -31,6 +33,7 @@ def opening(folder: Path, contents: Contents) -> list[str]:
     for name in contents.budget_datasets:
         runs = read_budget_runs(folder / "budget_runs.csv")
         paragraphs.append(_budget(runs[runs.dataset == name], About.read(folder / "data" / name / "about.json")))
+    paragraphs += [priced_opening(folder, name, contents.priced) for name in contents.priced_datasets]
     return paragraphs + ([_flickr(folder / "flickr")] if contents.has_flickr else [])
 
 
@@ -53,8 +56,9 @@ def _imprecise(runs: pd.DataFrame, about: About) -> str:
         return f"On {about.title}, every run diverged."
     top1 = runs.pivot_table("top1", ["noise", "level"], "method").rename(columns=method_title)
     precise = runs.groupby(["noise", "level"]).precise_share.mean()
-    noise, _ = hardest = precise.idxmin()
-    setting = "without imprecision" if noise == "none" else f"at {MODEL_TITLES[noise]} noise ({level_title(*hardest)})"
+    noise, _ = hardest = min(precise.index, key=lambda own: (own[0] == "none", own[0] in SIMULATED, precise[own]))
+    model = "simulated" if noise in SIMULATED else MODEL_TITLES[noise]
+    setting = "without imprecision" if noise == "none" else f"at {model} noise ({level_title(*hardest)})"
     wrong = f" and {100 * share:g}% are made random" if (share := runs.inaccuracy.iloc[0]) else ""
     ranked = ", ".join(f"{name} {value:.1f}%" for name, value in top1.loc[hardest].dropna().sort_values()[::-1].items())
     sentences = [

@@ -23,6 +23,7 @@ _PARTS = {
     "Imprecise labels": ("accuracy", "simulated", "table", "figure3", "examples"),
     "Flickr": ("figure4", "flickr"),
     "Annotation budget": ("budget_curves", "budget_leaderboard", "budget_datasets", "budget_examples"),
+    "Priced questions": ("priced",),
 }
 _FIGURE_TITLES = {
     "accuracy": "Accuracy against the share of precise labels",
@@ -32,6 +33,7 @@ _FIGURE_TITLES = {
     "figure4": "Figure 4: the depth of Flickr's text in WordNet",
     "budget_curves": "Quality against budget",
     "budget_examples": "Agreed and disputed images",
+    "priced": "Accuracy against cost",
 }
 
 
@@ -77,7 +79,10 @@ def write_report(folder: Path, manifest: Manifest, tables: Mapping[str, Table], 
 
 
 def _why_no_images(about: About, study: Mapping[str, Any]) -> str:
-    own = {**study["datasets"], **study.get("budget", {}).get("datasets", {})}.get(about.dataset, {})
+    sections = study, study.get("budget", {}), study.get("priced", {})
+    own = {name: one for section in sections for name, one in section.get("datasets", {}).items()}.get(
+        about.dataset, {}
+    )
     if about.may_show_images:
         return ""
     if own.get("show_images") is False:

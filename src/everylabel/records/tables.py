@@ -10,6 +10,7 @@ from everylabel.reporting.flickr.record import flickr_claims, flickr_tables
 from everylabel.reporting.imprecise.claims import claims_table
 from everylabel.reporting.imprecise.paper_tables import paper_table
 from everylabel.reporting.imprecise.runs import read_runs_csv
+from everylabel.reporting.priced.record import priced_tables
 from everylabel.reporting.table import Table
 
 
@@ -28,4 +29,4 @@ def rebuild_tables(folder: Path, contents: Contents) -> dict[str, Table]:
         tables |= flickr_tables(folder)
     if contents.budget_datasets:
         tables |= budget_tables(folder)
-    return tables
+    return tables | priced_tables(folder, contents.priced_datasets, contents.priced)

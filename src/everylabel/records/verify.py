@@ -11,6 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from everylabel.budget.priced.scoring import COLUMNS as PRICED_COLUMNS
+from everylabel.budget.priced.scoring import score_priced
+from everylabel.budget.priced.settings import RUNS_FILE as PRICED_RUNS
 from everylabel.common.files import file_digest
 from everylabel.common.spreadsheet import frame_text
 from everylabel.hierarchy import Hierarchy
@@ -34,6 +37,7 @@ from everylabel.reporting.imprecise.runs import (
     scored_runs,
 )
 from everylabel.reporting.markup import as_html, table_files
+from everylabel.reporting.priced.record import check_priced
 from everylabel.study.settings import NoiseGrid
 from everylabel.training.predictions import read_runs
 
@@ -56,6 +60,7 @@ def verify_record(folder: Path) -> Verification:
     checks = [_check_files, _check_study]
     checks += [_check_runs, *[_check_outcomes] * contents.has_outcomes] * bool(contents.datasets)
     checks += [_check_flickr] * contents.has_flickr
+    checks += [_check_priced] * bool(contents.priced_datasets)
     for check in [*checks, *[_check_budget] * bool(contents.budget_datasets), _check_tables]:
         try:
             check(folder, manifest, result)
@@ -149,8 +154,9 @@ def _check_outcomes(folder: Path, manifest: Manifest, result: Verification) -> N
 def _check_study(_: Path, manifest: Manifest, result: Verification) -> None:
     """All other checks go by the manifest's `contents`, so those must be what its study asks for."""
     contents, study = manifest.contents, manifest.study
-    asked = [*study["datasets"], *study.get("budget", {}).get("datasets", ())] + ["flickr"] * ("flickr" in study)
-    held = [*contents.datasets, *contents.budget_datasets] + ["flickr"] * contents.has_flickr
+    sections = study, study.get("budget", {}), study.get("priced", {})
+    asked = [name for own in sections for name in own.get("datasets", ())] + ["flickr"] * ("flickr" in study)
+    held = contents.all_datasets() + ["flickr"] * contents.has_flickr
     if len(lacking := [name for name in asked if name not in held]) > len(contents.not_run):
         result.differences.append(f"manifest.json: the study has {', '.join(lacking)}, which the results lack.")
     for name, own in contents.datasets.items():
@@ -177,6 +183,16 @@ def _check_budget(folder: Path, manifest: Manifest, result: Verification) -> Non
     differences, extent = check_budget(folder)
     result.differences += differences
     result.done.append(extent[0].upper() + extent[1:].rstrip(".") + ".")
+
+
+def _check_priced(folder: Path, manifest: Manifest, result: Verification) -> None:
+    datasets, grid = manifest.contents.priced_datasets, manifest.contents.priced
+    if not grid.model_dump().items() <= manifest.study["priced"].items():
+        result.differences.append("manifest.json: the grid of priced questions is not the study's.")
+    runs = score_priced(folder, datasets, grid)[PRICED_COLUMNS]
+    result.differences += _differing_lines(folder, PRICED_RUNS, frame_text(runs), "the predictions give")
+    result.differences += check_priced(runs, datasets, grid)
+    result.done.append(f"Recomputed the metrics and spending of {len(runs)} priced runs from predictions.")
 
 
 def _check_tables(folder: Path, manifest: Manifest, result: Verification) -> None:

@@ -43,6 +43,8 @@ class Plan:
     def runs(self, dataset: str) -> int:
         if experiment := self.study.datasets.get(dataset):
             return len(experiment.settings()) * len(experiment.methods) * len(experiment.seeds)
+        if (priced := self.study.priced) and dataset in priced.datasets:
+            return priced.run_count()
         return self.study.budget.runs(dataset) if self.study.budget and dataset != PRETRAINING else 1
 
     def gpu_hours(self, dataset: str) -> float:

@@ -35,6 +35,9 @@ class Preflight:
             once = {"budgets": [min(budget.budgets)], "slices": budget.slices[:1], "seeds": budget.seeds[:1]}
             datasets = {name: _cut_short(own) for name, own in budget.datasets.items()}
             changes["budget"] = budget.model_copy(update=once | {"datasets": datasets})
+        if priced := study.priced:
+            least = {"costs": priced.costs[:1], "coarse_prices": priced.coarse_prices[:1], "seeds": priced.seeds[:1]}
+            changes["priced"] = priced.model_copy(update=least)
         self.trial = study.model_copy(update=changes)
 
     def lack_of_space(self) -> list[str]:

@@ -12,6 +12,7 @@ from pydantic import (
     model_validator,
 )
 
+from everylabel.budget.priced.settings import PricedSettings
 from everylabel.budget.settings import BudgetSettings
 from everylabel.common.own_code import OWN_NAME
 from everylabel.common.settings import (
@@ -184,6 +185,8 @@ class Study(Grid):
     pretraining: Pretraining = Pretraining()
     budget: BudgetSettings | None = None
     """The annotation-budget benchmark."""
+    priced: PricedSettings | None = None
+    """The benchmark of priced questions on a hierarchy."""
     flickr: FlickrSettings | None = None
     """The WordNet depth study."""
 
@@ -209,9 +212,12 @@ class Study(Grid):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if not (self.datasets or self.budget or self.flickr):
-            raise ValueError("the study has nothing to run. Give `datasets`, `budget` or `flickr`, or `extends`.")
-        names = [*self.datasets, *(self.budget.datasets if self.budget else ()), *[PRETRAINING] * self.pretrains()]
+        if not (self.datasets or self.budget or self.priced or self.flickr):
+            raise ValueError(
+                "the study has nothing to run. Give `datasets`, `budget`, `priced`, `flickr` or `extends`."
+            )
+        names = [*self.datasets, *(name for own in (self.budget, self.priced) if own for name in own.datasets)]
+        names += [PRETRAINING] * self.pretrains()
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f'two datasets are named "{repeated[0]}". Rename one, and give it a `source`.')
         if not self.flickr and any(own.noise.empirical for own in self.datasets.values()):
@@ -235,4 +241,4 @@ class Study(Grid):
         return self._studied() | ({PRETRAINING: self.pretraining} if self.pretrains() else {})
 
     def _studied(self) -> dict[str, Any]:
-        return {**self.datasets, **(self.budget.datasets if self.budget else {})}
+        return {name: one for own in (self, self.budget, self.priced) if own for name, one in own.datasets.items()}

@@ -48,7 +48,7 @@ class PricedHarness:
                 strategy(pool)
             head, _ = train_frozen(learner, features, _as_experts(self.tree, ledger.answers), seed=seed)
             pool.posterior = learner.refinement
-            facts = {"coarse": ledger.reduced, "precise": ledger.plain, "spent": round(ledger.spent, 6)}
+            facts = {"cost": cost, "coarse": ledger.reduced, "precise": ledger.plain, "spent": round(ledger.spent, 6)}
             yield facts, rank_leaves(leaf_log_probabilities(learner, head, self.test))[:, :1]
 
 

@@ -67,7 +67,7 @@ class DataInputs:
 
     def listing_for_weights(self, dataset: str) -> list[str]:
         """Only the listing can tell whether a dataset brings features that make a backbone needless."""
-        part = "train" if dataset in self.study.datasets else "all"
+        part = "all" if self.study.budget and dataset in self.study.budget.datasets else "train"
         return [self.layout.data(dataset, f"{part}_listed.json")] * self._may_give_features(dataset)
 
     def starting_weights(self, dataset: str) -> list[str]:

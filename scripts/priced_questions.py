@@ -1,0 +1,46 @@
+"""Runs one priced strategy with one seed at each price, and ranks the leaves for the test images after each round."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from everylabel.budget.priced import strategies
+from everylabel.budget.priced.harness import PricedHarness
+from everylabel.common.own_code import load_own
+from everylabel.common.progress import progress
+from everylabel.common.steps import run_step
+from everylabel.hierarchy import Hierarchy
+from everylabel.training.predictions import RankedRun, write_runs
+
+
+def main(
+    dataset: str,
+    strategy: str,
+    prices: list[float],
+    costs: list[float],
+    depth: int,
+    seed: int,
+    hierarchy: Path,
+    labels: Path,
+    train: Path,
+    test: Path,
+    threads: int,
+    out: Path,
+) -> None:
+    torch.set_num_threads(threads)
+    spend = load_own(strategy, "function", callable) if ":" in strategy else getattr(strategies, strategy)
+    harness = PricedHarness(Hierarchy.read(hierarchy), np.load(train), np.load(labels), np.load(test), depth)
+    runs, started = [], time.monotonic()
+    for price in prices:
+        identity = {"dataset": dataset, "strategy": strategy, "coarse_price": price, "seed": seed, "hardware": "CPU"}
+        rounds = harness.run(strategy, spend, costs, price or 1, seed)
+        for facts, ranking in progress(rounds, f"{dataset}, {strategy}", total=len(costs), unit=" rounds", leave=False):
+            seconds, started = time.monotonic() - started, time.monotonic()
+            runs.append(RankedRun(identity | facts | {"seconds": round(seconds, 2)}, ranking))
+    write_runs(out, runs)
+
+
+if __name__ == "__main__":
+    run_step(main)

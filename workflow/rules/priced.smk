@@ -1,0 +1,90 @@
+# Priced questions. Training labels reach only the oracle, and test labels only the scoring.
+
+from everylabel.study.inputs.priced import PricedInputs
+
+PRICED = PricedInputs(LAYOUT)
+LAYOUT.parts.append(PRICED.results)
+
+
+rule priced:
+    input:
+        lambda _: PRICED.target(),
+    localrule: True
+
+
+use rule describe as priced_describe with:
+    input:
+        train=f"{DATA}/train_listed.json",
+        test=f"{DATA}/test_listed.json",
+        histogram=[],
+    wildcard_constraints:
+        dataset=one_of(PRICED.datasets),
+    params:
+        experiment=lambda w: PRICED.description(w.dataset),
+        code=lambda _: code("describe"),
+
+
+rule priced_questions:
+    input:
+        hierarchy=f"{DATA}/hierarchy.json",
+        labels=f"{DATA}/train_labels.npy",
+        train=rules.project.output[0],
+        test=rules.project.output[1],
+    output:
+        f"{OUT}/priced/{{dataset}}/{{strategy}}/seed{{seed}}.npz",
+    log:
+        f"{LOGS}/priced_questions/{{dataset}}/{{strategy}}/seed{{seed}}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        strategy=lambda w: method_in(w.strategy),
+        prices=lambda w: PRICED.grid.prices_of(method_in(w.strategy)),
+        costs=PRICED.grid.costs,
+        depth=PRICED.grid.coarse_depth,
+        code=lambda w: code("priced_questions", *PRICED.strategy_modules(w.strategy), without=BEFORE_TRAINING),
+    shell:
+        'python "$SCRIPTS"/step.py priced_questions --dataset {wildcards.dataset} --strategy {params.strategy:q}'
+        " --prices {params.prices} --costs {params.costs} --depth {params.depth} --seed {wildcards.seed}"
+        " --hierarchy {input.hierarchy:q} --labels {input.labels:q} --train {input.train:q} --test {input.test:q}"
+        " --threads {threads} --out {output:q} --log {log:q}"
+
+
+rule priced_runs:
+    input:
+        lambda _: PRICED.scored_files(),
+    output:
+        report(PRICED.runs_file, caption="../report/priced.rst", category="Priced questions"),
+    log:
+        f"{LOGS}/priced_runs.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        datasets=lambda _: PRICED.planned(),
+        grid=lambda _: PRICED.grid.model_dump_json(),
+        code=lambda _: code("priced_runs"),
+    shell:
+        'python "$SCRIPTS"/step.py priced_runs --datasets {params.datasets} --grid {params.grid:q} --out {output:q}'
+        " --log {log:q}"
+
+
+rule priced_results:
+    input:
+        runs=PRICED.runs_file,
+        about=f"{DATA}/about.json",
+    output:
+        LAYOUT.table("priced_{dataset}")[1:],
+        LAYOUT.figure("priced_{dataset}")[1],
+        report(LAYOUT.table("priced_{dataset}")[0], caption="../report/priced.rst", category="Priced questions"),
+        report(LAYOUT.figure("priced_{dataset}")[0], caption="../report/priced.rst", category="Priced questions"),
+    log:
+        f"{LOGS}/priced_results/{{dataset}}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        grid=lambda _: PRICED.grid.model_dump_json(),
+        code=lambda _: code("priced_results"),
+    shell:
+        'python "$SCRIPTS"/step.py priced_results --runs {input.runs:q} --dataset {wildcards.dataset}'
+        " --grid {params.grid:q} --log {log:q}"
