@@ -127,10 +127,22 @@ class Hierarchy:
 
     def write(self, path: Path, *, whole: bool = False) -> None:
         """`whole` also keeps ranks and other names."""
-        parents = [own.tolist() for own in np.split(self.parents.indices, self.parents.indptr[1:-1])]
-        names = {node: name for node, name in zip(self.nodes, self.names, strict=True) if name != node}
+        _, parents, names, *_ = self._arguments()
         stored = {"version": FORMAT_VERSION, "nodes": self.nodes, "parents": parents, "names": names}
         write_json(path, stored | ({"ranks": self.rank_of(), "other_names": self.other_names} if whole else {}))
+
+    def _arguments(self) -> tuple[Any, ...]:
+        parents = [own.tolist() for own in np.split(self.parents.indices, self.parents.indptr[1:-1])]
+        names = {node: name for node, name in zip(self.nodes, self.names, strict=True) if name != node}
+        return self.nodes, parents, names, self.rank_of(), self.other_names
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without what has been cached, by which scikit-learn would think that fitting changes the tree."""
+        return type(self), self._arguments()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """The first release pickled its attributes, and had no ranks or other names."""
+        vars(self).update({"ranks": [""] * len(state["nodes"]), "other_names": []} | state)
 
     def rank_of(self) -> dict[str, str]:
         """The known ranks by node, as `from_edges` takes them."""

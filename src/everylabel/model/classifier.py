@@ -3,40 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
+import torch
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
-from torch import Tensor
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, check_random_state, validate_data
 
-from everylabel.common.errors import InputError, and_more
-from everylabel.features.projection import DIMENSIONS, Projection
+from everylabel.common.errors import InputError
+from everylabel.features.projection import DIMENSIONS, Features, Projection
 from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.hierarchy.labels import UNKNOWN, LabelMatcher, rules_out_a_leaf
+from everylabel.hierarchy.labels import rules_out_a_leaf
 from everylabel.methods import create_method
+from everylabel.model.classifier_labels import classes, distinct_labels, flat_tree, label_nodes, were_encoded
 from everylabel.training.frozen import leaf_log_probabilities, train_frozen
+from everylabel.training.heads import Head
 
 
 class HierarchicalClassifier(ClassifierMixin, BaseEstimator):
     """A linear head on embeddings. A label is the id of any node, or empty for the root; a prediction is a leaf's.
 
     `penalty` is the head's L2 penalty (by default the method's own), `dimensions` the number of principal components
-    that it sees, and `options` the method's own options. `classes_` holds all leaves, sorted as scikit-learn expects.
+    that it sees, and `options` the method's own options. Without a `tree`, the classes are flat.
+
+    `classes_` holds all leaves, sorted. Where labels are numbers, it holds numbers: the leaves that some label allows.
     """
+
+    _are_positions = False
 
     def __init__(
         self,
-        tree: Hierarchy,
+        tree: Hierarchy | None = None,
         method: str = "refine",
         *,
         penalty: float | None = None,
         dimensions: int = DIMENSIONS,
         options: dict[str, Any] | None = None,
-        random_state: int = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ):
         self.tree = tree
         self.method = method
@@ -45,60 +52,84 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator):
         self.options = options
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        if not isinstance(self.tree, Hierarchy):
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Rows of weight 0 are dropped. Other weights count in the head's loss, but not in what `refine` infers."""
+        if not isinstance(self.tree, Hierarchy | None):
             raise InputError("`tree` must be a Hierarchy, as `Hierarchy.read` and `Hierarchy.from_edges` give.")
         if self.dimensions < 1 or (self.penalty is not None and not self.penalty > 0):
             raise InputError(f"`dimensions` ({self.dimensions}) and `penalty` ({self.penalty}) must be above 0.")
-        method = create_method(self.method, self.tree, **(self.options or {}))
-        features, labels = validate_data(self, X), self._nodes(y)
-        check_consistent_length(features, labels)
+        features, (distinct, codes) = validate_data(self, X), distinct_labels(y)
+        check_consistent_length(features, codes)
+        weights = _weights(sample_weight, len(codes))
+        self._are_positions = self.tree is not None and were_encoded(self.tree, distinct)
+        if not weights.all():
+            features, codes, weights = (array[weights > 0] for array in (features, codes, weights))
+            used = np.unique(codes[codes >= 0])
+            distinct, codes = distinct[used], np.where(codes < 0, -1, np.searchsorted(used, codes))
+        tree = self.tree or flat_tree(distinct)
+        nodes = label_nodes(tree, distinct, are_positions=self._are_positions)
+
+        method, state = create_method(self.method, tree, **(self.options or {})), self.random_state
+        seed = int(state if isinstance(state, Integral) else check_random_state(state).randint(2**31 - 1))
         projection = Projection.fit(features, self.dimensions)
-        head, used = train_frozen(method, projection(features), labels, seed=self.random_state, penalty=self.penalty)
-        if not used:
+        head, count = train_frozen(
+            method, projection(features), nodes[codes], seed=seed, penalty=self.penalty, weights=weights
+        )
+        if not count:
             raise InputError(f"{self.method} can use none of these labels. Choose a method that takes coarse ones.")
         self.method_, self.projection_, self.head_ = method, projection, head
-        self._order = np.argsort(self.tree.leaves)
-        self.classes_ = np.array(self.tree.leaves)[self._order]
+        self.classes_, self._order = classes(tree, distinct, nodes if (codes < 0).any() else nodes[:-1])
         return self
 
-    def predict(self, X: ArrayLike) -> NDArray[np.str_]:
-        columns = self._best_columns(X)
-        return np.array(self.method_.tree.leaves)[columns]
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        positions = self._best_positions(X)
+        return self.classes_[positions]
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """A column per `classes_`."""
-        scores = np.concatenate([chunk.numpy() for chunk in self._log_probabilities(X)], dtype=np.float64)
-        return softmax(scores[:, self._order], axis=1)
+        return softmax(np.concatenate(list(self._log_probabilities(X)), dtype=np.float64), axis=1)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of predictions that lie at or under their label: the accuracy, where labels are precise.
 
         Labels above every leaf, such as the root, are left out, since no prediction could fail them.
         """
-        columns, labels = self._best_columns(X), self._nodes(y)
-        check_consistent_length(columns, labels, sample_weight)
-        can_fail = rules_out_a_leaf(self.tree, labels)
-        if not can_fail.any():
+        positions, (distinct, codes), tree = self._best_positions(X), distinct_labels(y), self.method_.tree
+        check_consistent_length(positions, codes)
+        if self.tree is None:  # a class that training has not seen is a miss, and no typing error
+            agrees, can_fail = self.classes_[positions] == distinct[codes], (codes >= 0) & (distinct[codes] != "")
+        else:
+            labels = label_nodes(tree, distinct, are_positions=self._are_positions)[codes]
+            agrees, can_fail = (
+                tree.covers(labels, tree.leaf_nodes[self._order[positions]]),
+                rules_out_a_leaf(tree, labels),
+            )
+        weights = _weights(sample_weight, len(codes)) * can_fail
+        if not weights.any():
             raise InputError("No label rules out any leaf, so there is nothing to score against.")
-        agrees = self.tree.covers(labels, self.tree.leaf_nodes[columns])
-        weights = np.ones(len(labels)) if sample_weight is None else np.asarray(sample_weight)
-        return float(np.average(agrees[can_fail], weights=weights[can_fail]))
+        return float(np.average(agrees, weights=weights))
 
-    def _nodes(self, y: ArrayLike) -> Indices:
-        labels = column_or_1d(np.asarray(y, dtype=object), warn=True)
-        texts, matcher = (
-            [str(label).strip() for label in np.where(pd.isna(labels), "", labels)],
-            LabelMatcher(self.tree),
-        )
-        nodes = matcher.match(texts)
-        if unknown := list(dict.fromkeys(texts[row] for row in np.flatnonzero(nodes == UNKNOWN))):
-            raise InputError(matcher.explain(unknown[0], "the hierarchy") + and_more(len(unknown), "unknown label"))
-        return nodes
+    def _best_positions(self, X: ArrayLike) -> Indices:
+        return np.concatenate([chunk.argmax(axis=1) for chunk in self._log_probabilities(X)])
 
-    def _best_columns(self, X: ArrayLike) -> Indices:
-        return np.concatenate([chunk.argmax(dim=1).numpy() for chunk in self._log_probabilities(X)])
-
-    def _log_probabilities(self, X: ArrayLike) -> Iterator[Tensor]:
+    def _log_probabilities(self, X: ArrayLike) -> Iterator[NDArray[np.float32]]:
         check_is_fitted(self, "head_")
-        return leaf_log_probabilities(self.method_, self.head_, self.projection_(validate_data(self, X, reset=False)))
+        projection = replace(self.projection_, components=self.projection_.components.astype(np.float64))
+        projected, head = projection(validate_data(self, X, reset=False)), _SteadyHead(**vars(self.head_))
+        return (chunk.numpy()[:, self._order] for chunk in leaf_log_probabilities(self.method_, head, projected))
+
+
+class _SteadyHead(Head):
+    """In single precision, a row's last digits would depend on how many others are predicted with it."""
+
+    def logits(self, features: Features) -> torch.Tensor:
+        return torch.from_numpy(features @ self.weight.astype(np.float64) + self.bias).float()
+
+
+def _weights(sample_weight: ArrayLike | None, count: int) -> NDArray[np.float64]:
+    weights = np.ones(count) if sample_weight is None else np.asarray(sample_weight, np.float64)
+    if weights.shape != (count,) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError(f"`sample_weight` must be {count} numbers, one per row, and none below 0.")
+    if not weights.any():
+        raise InputError("Every `sample_weight` is zero. At least one weight must be above that.")
+    return weights

@@ -16,22 +16,32 @@ from everylabel.features.projection import Features
 from everylabel.methods.base import Method
 from everylabel.noise.setting import NoiseSetting
 from everylabel.noise.stored import NoisyLabels
-from everylabel.training.heads import Head, fit_head
+from everylabel.training.heads import Head, Loss, fit_head
 from everylabel.training.predictions import RankedRun, guess_leaves, rank_leaves, run_facts
+from everylabel.training.weighting import weighted_loss
 
 _CHUNK_CELLS = 2**22
 
 
 def train_frozen(
-    method: Method, features: Features, labels: ArrayLike | Annotations, *, seed: int = 0, penalty: float | None = None
+    method: Method,
+    features: Features,
+    labels: ArrayLike | Annotations,
+    *,
+    seed: int = 0,
+    penalty: float | None = None,
+    weights: NDArray[np.float64] | None = None,
 ) -> tuple[Head, int]:
-    """The head, and the number of samples that the method could use."""
+    """The head, and the number of samples that the method could use. `weights` are above 0."""
     given: Any = labels
     if isinstance(labels, Annotations) and not method.takes_annotations:
         given = majority(method.tree, labels)
     rows, targets = method.prepare(given, features=features, seed=seed)
     used = features if np.array_equal(rows, np.arange(len(features))) else features[rows]
-    return fit_head(method.loss, used, targets, method.num_outputs, penalty=penalty or method.penalty), len(rows)
+    loss: Loss = method.loss
+    if weights is not None and (weights != 1).any():
+        loss, targets = weighted_loss(loss, targets, weights[rows]), np.arange(len(rows))
+    return fit_head(loss, used, targets, method.num_outputs, penalty=penalty or method.penalty), len(rows)
 
 
 @torch.no_grad()
