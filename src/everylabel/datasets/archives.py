@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path, PureWindowsPath
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import IO
 
 from everylabel.common.errors import InputError
@@ -19,6 +19,7 @@ from everylabel.common.progress import progress
 from everylabel.datasets.catalog import Archive
 
 _CLASS_TAR = re.compile(r"n\d{8}\.tar")  # ILSVRC's training archive is a tar of these
+_SCRATCH = "everylabel-unpacked-"
 _ENCRYPTED = 0x1  # among a zip member's flags
 _IN_USE = ".unpacking"  # a file that is locked for as long as its folder is being filled
 
@@ -56,9 +57,9 @@ def unpack(archives: Sequence[tuple[Path, Archive]], target: Path) -> None:
         (partial / _IN_USE).unlink()  # fails if another process took this folder for abandoned
 
 
-def _clear_abandoned(folder: Path) -> None:
+def _clear_abandoned(folder: Path, prefix: str = ".partial-") -> None:
     """A killed job leaves all that it had unpacked, which can be most of a scratch quota."""
-    for partial in filter(Path.is_dir, folder.glob(".partial-*")):
+    for partial in filter(Path.is_dir, folder.glob(f"{prefix}*")):
         with suppress(OSError):  # it may be another user's, or just have been finished
             with (partial / _IN_USE).open("a") as marker:
                 if not _try_lock(marker):
@@ -87,9 +88,12 @@ def as_folder(path: Path) -> Iterator[Path]:
     if path.is_dir():
         yield path
         return
-    with TemporaryDirectory(prefix="everylabel-") as scratch:
-        _extract(path, Path(scratch))
-        yield Path(scratch)
+    _clear_abandoned(Path(gettempdir()), _SCRATCH)
+    with TemporaryDirectory(prefix=_SCRATCH) as scratch, Path(scratch, _IN_USE).open("w") as marker:
+        _try_lock(marker)
+        (folder := Path(scratch, "contents")).mkdir()
+        _extract(path, folder)
+        yield folder
 
 
 def _extract(path: Path, folder: Path) -> None:

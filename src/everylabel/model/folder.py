@@ -1,5 +1,6 @@
 """The model folder: JSON and safetensors with a version, which replace nothing but an earlier model."""
 
+import glob
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -67,13 +68,14 @@ def write_folder(folder: Path, card: dict[str, Any], writers: dict[str, Callable
 
 @contextmanager
 def _staged(folder: Path) -> Iterator[Path]:
+    beside = folder.parent.glob(f".partial-????????-{glob.escape(folder.name)}/")
+    for abandoned in (*beside, *folder.glob(".partial-*/")):  # by a fit that was killed
+        shutil.rmtree(abandoned, ignore_errors=True)
     if not folder.exists():
         with atomic(folder) as partial:
             partial.mkdir()
             yield partial
         return
-    for abandoned in folder.glob(".partial-*/"):  # by a fit that was killed
-        shutil.rmtree(abandoned, ignore_errors=True)
     # The card goes last. Its digests expose a replacement that was cut short.
     with TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
         stage = Path(scratch)
