@@ -16,6 +16,7 @@ from everylabel.training.predictions import rank_leaves
 
 STUDIES: dict[str, tuple[str, dict[str, Any], int]] = {  # the study, changes to it, and largest to smallest class
     "birds": ("config/birds100.yaml", {}, 1),
+    "dinov2": ("config/birds100-dinov2.yaml", {}, 1),
     "weak": ("config/birds100.yaml", WEAK_FEATURES, 1),
     "tail10": ("config/birds100.yaml", {}, 10),
     "tail30": ("config/birds100.yaml", {}, 30),

@@ -65,6 +65,11 @@ def apply_noise(
     return _raise_to_depths(tree, labels, depths, imprecision)
 
 
+def cut_to_depth(tree: Hierarchy, labels: ArrayLike, depth: int) -> Indices:
+    """Each label's ancestor at this depth, or the label if it lies no deeper. In a DAG, always the same one."""
+    return apply_noise(tree, np.arange(len(tree)), "empirical", histogram=[0] * depth + [1])[np.asarray(labels)]
+
+
 def expected_depths(
     tree: Hierarchy,
     labels: ArrayLike,

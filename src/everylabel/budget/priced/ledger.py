@@ -5,15 +5,15 @@ from numpy.typing import ArrayLike
 
 from everylabel.budget.ledger import Account
 from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.noise.models import apply_noise
+from everylabel.noise.models import cut_to_depth
 
 
 class RankOracle:
-    """Never errs. A coarse answer is the true label's ancestor at `coarse_depth`, in a DAG always the same one."""
+    """Never errs. A coarse answer is the true label's ancestor at `coarse_depth`."""
 
     def __init__(self, tree: Hierarchy, truth: Indices, coarse_depth: int):
         self.precise = truth
-        self.coarse = apply_noise(tree, truth, "empirical", histogram=[0] * coarse_depth + [1])
+        self.coarse = cut_to_depth(tree, truth, coarse_depth)
 
 
 class PricedLedger(Account):

@@ -9,6 +9,7 @@ from scipy.special import entr
 from everylabel.budget.priced.pool import PricedPool
 from everylabel.hierarchy.graph import Indices
 from everylabel.inference.questions import choose_questions
+from everylabel.noise.models import cut_to_depth
 
 
 def precise_random(pool: PricedPool) -> None:
@@ -38,15 +39,25 @@ def uncertainty(pool: PricedPool, *, measure: str = "confidence") -> None:
     return None
 
 
-def coverage(pool: PricedPool) -> None:
-    """Ours: the images of `fit --next`."""
-    labels = pool.labels
-    seed = int(pool.rng.integers(2**31))
-    pool.ask(
-        choose_questions(
-            pool.tree, labels, pool.features, pool.posterior, pool.affordable(), answered=pool.is_settled, seed=seed
-        )
+def coverage(pool: PricedPool, *, margin: float = 2) -> None:
+    """Ours: the images of `fit --next`, asked coarsely where that removes `margin` times more doubt for the price."""
+    count, seed = pool.affordable(coarse=True), int(pool.rng.integers(2**31))
+    ids = choose_questions(
+        pool.tree, pool.labels, pool.features, pool.posterior, count, answered=pool.is_settled, seed=seed
     )
+    is_coarse = (_removed_by_coarse(pool, ids) > margin * pool.coarse_price) & ~pool.asked_coarsely[ids]
+    is_bought = np.where(is_coarse, pool.coarse_price, 1).cumsum() <= count * pool.coarse_price
+    pool.ask(ids[is_bought & is_coarse], coarse=True)
+    pool.ask(ids[~is_coarse][: pool.affordable()])
+
+
+def _removed_by_coarse(pool: PricedPool, ids: Indices) -> NDArray[np.float64]:
+    """The share of each image's doubt that lies between coarse nodes. Only a precise answer can name a new class."""
+    leaves, listed = pool.tree.leaf_nodes[pool.posterior.columns[ids]], pool.posterior.probabilities[ids]
+    coarse = cut_to_depth(pool.tree, leaves.ravel(), pool.coarse_depth).reshape(leaves.shape)
+    leads_its_node = ~np.tril(coarse[:, :, None] == coarse[:, None, :], -1).any(axis=2)
+    rivals = (listed * leads_its_node * np.isin(leaves, pool.labels))[:, 1:].sum(axis=1)
+    return rivals / (1 - listed[:, 0]).clip(1e-6)
 
 
 def _shuffled(pool: PricedPool, is_wanted: NDArray[Any]) -> Indices:

@@ -1,0 +1,13 @@
+description: Linear heads on frozen DINOv2 features of 100 bird species, under the paper's noise and simulated annotators.
+extends: birds100
+seeds: [0, 1, 2]
+noise:
+  geometric: [0.5, 0.9]
+  poisson: [1, 2]
+  relabel: [0.99, 0.9]
+  easy: [2]
+  familiar: [2]
+  lookalike: [0.25]
+  crowd: [2]
+training:
+  backbone: vit_small_patch14_dinov2.lvd142m

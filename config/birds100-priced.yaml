@@ -1,0 +1,14 @@
+description: Which images, and how precise a question? Five strategies buy labels for photographs of 100 bird species.
+priced:
+  datasets:
+    birds100:
+  costs: [25, 50, 75, 100, 125, 150, 200, 300, 400]
+  coarse_prices: [0.25, 0.5, 1]
+  coarse_depth: 2 # the family
+  seeds: [0, 1, 2]
+  training:
+    backbone: vit_small_patch14_dinov2.lvd142m
+    image_size: 224
+rebuilding: >-
+  It cannot be rebuilt from public sources: birds100.tar.gz is a resized, renumbered part of CUB-200-2011 that has no
+  public address. With that file in EVERYLABEL_DATA, the command rebuilds it.
