@@ -9,14 +9,13 @@ if TYPE_CHECKING:
     from everylabel.common.errors import InputError
     from everylabel.hierarchy import Hierarchy
     from everylabel.model.classifier import HierarchicalClassifier
-    from everylabel.tasks.convert import convert
-    from everylabel.tasks.frames import fit, predict, votes
+    from everylabel.tasks.frames import convert, fit, predict, votes
 
 __all__ = ["HierarchicalClassifier", "Hierarchy", "InputError", "convert", "fit", "predict", "votes"]
 
 # Lazy, because the classifier brings torch, which takes seconds to import.
 _HOMES = {"HierarchicalClassifier": "model.classifier", "Hierarchy": "hierarchy", "InputError": "common.errors"}
-_HOMES |= dict.fromkeys(["fit", "predict", "votes"], "tasks.frames") | {"convert": "tasks.convert"}
+_HOMES |= dict.fromkeys(["convert", "fit", "predict", "votes"], "tasks.frames")
 
 keep_old_imports()
 

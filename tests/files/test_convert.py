@@ -11,8 +11,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from everylabel import InputError, convert
+from everylabel import InputError
 from everylabel.datasets.formats.votes import read_voted_images
+from everylabel.tasks.convert import convert
 from everylabel.tasks.fit import FitOptions, check
 from everylabel.tasks.votes import votes
 

@@ -5,7 +5,8 @@ import json
 import pandas as pd
 import pytest
 
-from everylabel import Hierarchy, InputError, convert
+from everylabel import Hierarchy, InputError
+from everylabel.tasks.convert import convert
 
 
 @pytest.fixture

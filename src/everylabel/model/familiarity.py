@@ -1,7 +1,13 @@
-"""Tells how unlike every known class an image is. benchmarks/unfamiliarity.py compares the scores that were tried."""
+"""Tells how unlike every known class an image is.
+
+Three signs count alike: the image lies far from the nearest class's centre, the head has no leaf that stands out, and
+yet the image is a clear one, so that blur or distance do not explain the other two. benchmarks/unfamiliarity.py
+measures their sum against simpler scores.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,25 +16,24 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit
 
-from everylabel.datasets.holdout import FOLDS, assign_folds
 from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices
 
-SHRINKAGE = 0.3  # added to every variance within the classes, as a share of their mean
-RIVAL, TIGHTNESS = 0.5, 0.5  # the weights of the second nearest class, and of how alike a class's own images are
-FALSE_ALARMS = 0.05  # the share of images of known classes that may count as unfamiliar
 UNFAMILIAR = 0.5
-NEIGHBOURS = 2
-_SAMPLE, _LEAST_HELD_OUT = 5000, 10  # images
-_PRIOR_IMAGES = 3
+FALSE_ALARMS = 0.1  # the share of images of known classes that may count as unfamiliar
+NEIGHBOURS = 2  # the nearest classes, which the answer for an unfamiliar image must hold
+_SAMPLE, _LEAST_HELD_OUT, _PRIOR_IMAGES = 10_000, 10, 3  # images
+
+Vector = NDArray[Any]
 
 
 @dataclass(frozen=True)
 class Centres:
-    """The mean direction of each class, in coordinates in which images vary evenly about it."""
+    """The mean direction of each class, in coordinates in which images vary more evenly about it."""
 
     whitening: Features
     directions: Features  # a row per class; zero for one without images
+    axes: Features  # the columns along which the classes differ most
 
     @classmethod
     def fit(cls, features: Features, classes: Indices, rows: Indices, count: int) -> Centres:
@@ -36,77 +41,100 @@ class Centres:
         weights = 1 / np.sqrt(np.einsum("ij,ij->i", features, features)[rows]).clip(1e-12)
         weights /= np.bincount(classes[rows])[classes[rows]]
         means = sparse.csr_array((weights, (classes[rows], rows)), shape=(count, len(features))) @ features
-        residuals = _unit(features[rows[: 2 * _SAMPLE]]) - means[classes[rows[: 2 * _SAMPLE]]]
-        variances, axes = np.linalg.eigh(residuals.T @ residuals / len(residuals))
-        whitening = axes / np.sqrt(variances.clip(0) + SHRINKAGE * variances.mean() + 1e-9)
-        return cls(whitening, _unit(means @ whitening))
+        residuals = _unit(features[rows[:_SAMPLE]]) - means[classes[rows[:_SAMPLE]]]
+        variances, within = np.linalg.eigh(residuals.T @ residuals / len(residuals))
+        whitening = within / np.sqrt(variances.clip(0) + variances.mean() + 1e-9)
+        directions = _unit(means @ whitening)
+        kept = min(directions.any(axis=1).sum(), len(whitening) // 3) or 1
+        return cls(whitening, directions, np.linalg.eigh(directions.T @ directions)[1][:, -kept:])
 
-    def cosines(self, features: Features) -> Features:
-        return _unit(features @ self.whitening) @ self.directions.T
+    def compare(self, features: Features) -> tuple[Features, Vector]:
+        """Each image's distance from each class, and its clarity: how much of it lies along the axes."""
+        images = _unit(features @ self.whitening)
+        return (1 - images @ self.directions.T).clip(1e-4), np.linalg.norm(images @ self.axes, axis=1)
 
 
 @dataclass(frozen=True)
 class Familiarity:
     centres: Centres
     leaves: Indices  # the node of each class
-    tightness: NDArray[Any]  # per class, the usual cosine of a new image of it
-    marks: NDArray[Any]  # the likeness of a usual image, of an unfamiliar one, and of one that is unlike any relative
+    spreads: Vector  # per class, the usual distance of a new image of it
+    scales: NDArray[Any]  # the mean and the standard deviation of each sign, over new images of known classes
+    marks: NDArray[Any]  # the signs' sum and the distance: of a usual image, and where one becomes unfamiliar
 
     @classmethod
-    def fit(cls, features: Features, leaves: Indices, groups: Indices, seed: int) -> Familiarity | None:
-        """`leaves` has each image's likeliest. None where too few images can be held out to set the scale."""
-        nodes, classes = np.unique(leaves, return_inverse=True)
-        rows = np.random.default_rng(seed).permutation(len(classes))
-        groups = groups if len(np.unique(groups)) > 1 else rows
-        folds = assign_folds(classes, np.ones(len(classes), bool), groups, seed)[rows]
-        held, cosines = [], []
-        for fold in range(min(FOLDS, folds.max() + 1)):
-            trial = Centres.fit(features, classes, rows[folds != fold], len(nodes))
-            held.append(rows[(folds == fold) & trial.directions.any(axis=1)[classes[rows]]][: _SAMPLE // FOLDS])
-            cosines.append(trial.cosines(features[held[-1]]))
-        own, known = classes[np.concatenate(held)], np.concatenate(cosines)
-        if len(own) < _LEAST_HELD_OUT or len(nodes) < 2:
+    def fit(
+        cls,
+        features: Features,
+        likeliest: Indices,
+        trials: Sequence[tuple[NDArray[np.bool_], Indices, Features]],
+        seed: int,
+    ) -> Familiarity | None:
+        """`likeliest` has each image's leaf. None where too few images were held out to set the scales.
+
+        A trial marks the images that it trained on, and lists others with the log-probabilities that it gave them.
+        """
+        leaves, classes = np.unique(likeliest, return_inverse=True)
+        order, parts = np.random.default_rng(seed).permutation(len(classes)), []
+        for is_trained, rows, scores in trials:
+            centres = Centres.fit(features, classes, order[is_trained[order]], len(leaves))
+            is_known = centres.directions.any(axis=1)[classes[rows]]
+            parts.append((classes[rows[is_known]], scores[is_known], *centres.compare(features[rows[is_known]])))
+        if len(leaves) < 2 or sum(len(part[0]) for part in parts) < _LEAST_HELD_OUT:
             return None
-        to_own = known[np.arange(len(own)), own]
-        sums, counts = np.bincount(own, to_own, len(nodes)), np.bincount(own, minlength=len(nodes))
-        tightness = (sums + _PRIOR_IMAGES * to_own.mean()) / (counts + _PRIOR_IMAGES)
+        own, scores, distances, clarity = map(np.concatenate, zip(*parts, strict=True))
+        images = np.arange(len(own))
+        sums, counts = np.bincount(own, distances[images, own], len(leaves)), np.bincount(own, minlength=len(leaves))
+        spreads = (sums + _PRIOR_IMAGES * sums.sum() / len(own)) / (counts + _PRIOR_IMAGES)
+        signs = _signs(distances, spreads, scores, clarity)
+        scales = np.array([signs.mean(axis=0), signs.std(axis=0).clip(1e-3)])
+        usual, rare = np.quantile(_sum(signs, scales), [0.5, 1 - FALSE_ALARMS])
+        near, far = np.quantile(distances.min(axis=1), [0.5, 1 - FALSE_ALARMS / 5])
 
-        usual, rare = np.quantile(_likeness(known, tightness)[0], [0.5, FALSE_ALARMS])
         # With its own class hidden, an image stands in for one of a species that is not on the list.
-        known[np.arange(len(own)), own] = -1
-        unlisted, remote = np.quantile(_likeness(known, tightness)[0], [0.5, FALSE_ALARMS])
-        # Where classes lie far apart, even the oddest known images are nothing like an unknown one.
-        limit = min(rare, usual - (usual - unlisted) / 3, usual - 1e-3)
-        return cls(Centres.fit(features, classes, rows, len(nodes)), nodes, tightness, np.array([usual, limit, remote]))
+        # Where even those are all farther away than known images, the oddest known ones need no alarm.
+        distances[images, own] = 2
+        unlisted = _signs(distances, spreads, scores, clarity)
+        gap = (np.quantile(unlisted[:, 0], FALSE_ALARMS) - np.quantile(signs[:, 0], 1 - FALSE_ALARMS)) / scales[1, 0]
+        limits = max(rare + max(gap, 0), usual + 1), max(far, min(2 * far, _remote(near)), near + 1e-3)
+        marks = np.array([(usual, near), limits])
+        return cls(Centres.fit(features, classes, order, len(leaves)), leaves, spreads, scales, marks)
 
-    def judge(self, tree: Hierarchy, features: Features, nodes: Indices) -> tuple[NDArray[Any], Indices]:
+    def judge(self, tree: Hierarchy, features: Features, scores: Features, nodes: Indices) -> tuple[Vector, Indices]:
         """Each image's unfamiliarity, and its node: widened, if it is unfamiliar, to hold the classes nearest to it."""
-        likeness, nearest = _likeness(self.centres.cosines(features), self.tightness)
-        usual, limit, remote = self.marks
-        unfamiliarity = expit(3 * (limit - likeness) / (usual - limit))
+        (distances, clarity), (usual, limit) = self.centres.compare(features), self.marks
+        total = _sum(_signs(distances, self.spreads, scores, clarity), self.scales)
+        by_sum, by_distance = ((np.column_stack([total, distances.min(axis=1)]) - limit) / (limit - usual)).T
+        # An empty frame would pass for a poor photograph, so past its limit the distance speaks alone.
+        unfamiliarity = expit(3 * np.where(by_distance > 0, np.maximum(by_sum, by_distance), by_sum))
         nodes, rows = nodes.copy(), np.flatnonzero(unfamiliarity > UNFAMILIAR)
         if len(rows):
-            for neighbours in self.leaves[nearest[rows]].T:
+            for neighbours in self.leaves[distances[rows].argsort(axis=1)[:, :NEIGHBOURS]].T:
                 nodes[rows] = tree.lowest_common_ancestor(nodes[rows], neighbours)
-            nodes[rows[likeness[rows] < remote]] = 0
+            nodes[rows[distances[rows].min(axis=1) > _remote(usual[1])]] = 0
         return unfamiliarity, nodes
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return vars(self.centres) | {name: array for name, array in vars(self).items() if name != "centres"}
 
     @classmethod
-    def from_arrays(cls, whitening: Features, directions: Features, **others: NDArray[Any]) -> Familiarity:
-        return cls(Centres(whitening, directions), **others)
+    def from_arrays(cls, whitening: Features, directions: Features, axes: Features, **others: Vector) -> Familiarity:
+        return cls(Centres(whitening, directions, axes), **others)
 
 
-def _likeness(cosines: Features, tightness: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
-    """High for an image that is near one class and no other, given how tight that class is. And the nearest classes."""
-    rows, rest, nearest = np.arange(len(cosines)), cosines.copy(), []
-    for _ in range(NEIGHBOURS):
-        nearest.append(rest.argmax(axis=1))
-        rest[rows, nearest[-1]] = -np.inf
-    best, rival = cosines[rows, nearest[0]], cosines[rows, nearest[1]].clip(0)
-    return best - RIVAL * rival - TIGHTNESS * tightness[nearest[0]], np.column_stack(nearest)
+def _remote(usual_distance: float) -> float:
+    """Halfway to having nothing in common. From so far off, the nearest classes are no relatives."""
+    return (usual_distance + 1) / 2
+
+
+def _signs(distances: Features, spreads: Vector, scores: Features, clarity: Vector) -> NDArray[Any]:
+    """Images × 3. Each is higher for an unfamiliar image."""
+    distance = np.log(distances.min(axis=1) / np.sqrt(spreads[distances.argmin(axis=1)]))
+    return np.column_stack([distance, scores.mean(axis=1) - scores.max(axis=1), clarity])
+
+
+def _sum(signs: NDArray[Any], scales: NDArray[Any]) -> Vector:
+    return ((signs - scales[0]) / scales[1]).sum(axis=1)
 
 
 def _unit(rows: Features) -> Features:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
+from torch import Tensor
 
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import write_csv
@@ -56,17 +57,20 @@ class Model:
 
     def probabilities(self, projected: Features) -> Iterator[NDArray[np.float32]]:
         """In chunks of rows, with a column per leaf."""
-        for scores in leaf_log_probabilities(self.method, self.head, projected):
-            yield (scores / (self.temperature or 1)).softmax(dim=1).numpy()
+        return map(self._calibrated, leaf_log_probabilities(self.method, self.head, projected))
+
+    def _calibrated(self, scores: Tensor) -> NDArray[np.float32]:
+        return (scores / (self.temperature or 1)).softmax(dim=1).numpy()
 
     def decide(self, projected: Features, confidence: float) -> Iterator[Decision]:
         """In chunks of rows: the most precise node that reaches `confidence`, or a coarser one for a strange image."""
         tree, start = self.method.tree, 0
-        for probabilities in self.probabilities(projected):
+        for scores in leaf_log_probabilities(self.method, self.head, projected):
+            probabilities = self._calibrated(scores)
             masses, rows = node_masses(tree, probabilities), np.arange(len(probabilities))
             nodes, _ = most_precise(tree, masses, confidence, self.label_counts)
             if self.familiarity:
-                unfamiliarity, nodes = self.familiarity.judge(tree, projected[start + rows], nodes)
+                unfamiliarity, nodes = self.familiarity.judge(tree, projected[start + rows], scores.numpy(), nodes)
             else:
                 unfamiliarity = 1 - probabilities.max(axis=1)
             yield Decision(probabilities, nodes, masses[rows, nodes].astype(float).clip(max=1), unfamiliarity)

@@ -80,7 +80,8 @@ def fit_table(
     log.info("Training %s on all %d training images.", method_name, len(labels))
     head, _ = train_frozen(method, train, annotations, seed=seed)
     posterior = getattr(method, "refinement", None) or infer(tree, annotations, train, seed=seed)
-    familiarity = Familiarity.fit(train, tree.leaf_nodes[posterior.columns[:, 0]], groups, seed)
+    trials = list(zip(held.is_trained, held.rows, held.scores, strict=True))
+    familiarity = Familiarity.fit(train, tree.leaf_nodes[posterior.columns[:, 0]], trials, seed)
     label_counts = np.bincount(labels, minlength=len(tree))
     model = Model(method_name, method, projection, head, temperature, extractor, familiarity, label_counts)
 

@@ -29,6 +29,8 @@ class HeldOut:
     ranks: list[Indices] = field(default_factory=list)  # of each precise label among its image's leaves, from 0
     scores: list[NDArray[np.float32]] = field(default_factory=list)  # of a sample of the images, fold by fold
     labels: list[Indices] = field(default_factory=list)  # of that sample
+    rows: list[Indices] = field(default_factory=list)  # that sample itself
+    is_trained: list[NDArray[np.bool_]] = field(default_factory=list)  # per fold and image
     given: list[Indices] = field(default_factory=list)  # of all held-out images whose label says something
     predicted: list[Indices] = field(default_factory=list)  # the likeliest leaf of each of those
     was_named: list[NDArray[np.bool_]] = field(default_factory=list)  # per rank: whether the trial had such a label
@@ -75,7 +77,9 @@ def cross_validate(
         held.predicted.append(likeliest_leaves(method, head, features[sample]))
         sample = sample[np.argsort(~is_precise[sample], kind="stable")]
         sample = sample[: 1 + min(_KEPT_ROWS, _KEPT_CELLS // len(tree.leaves)) // len(usable)]
-        held.scores += [chunk.numpy() for chunk in leaf_log_probabilities(method, head, features[sample])]
+        held.scores.append(joined([chunk.numpy() for chunk in leaf_log_probabilities(method, head, features[sample])]))
+        held.rows.append(sample)
+        held.is_trained.append(folds != fold)
         held.labels.append(labels[sample])
     return held
 

@@ -11,8 +11,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from everylabel.common.errors import InputError
-from everylabel.common.spreadsheet import write_csv
+from everylabel.common.log import log
+from everylabel.common.spreadsheet import find_sheet, write_csv
 from everylabel.common.text import reading_as
+from everylabel.datasets.file_names import image_files
 from everylabel.datasets.prepared import FEATURES_FILE
 from everylabel.features.photographs import ImageOptions
 from everylabel.features.projection import check_features
@@ -37,13 +39,21 @@ def fit(
     """Fits a model into the folder `out`, or into none, and returns the refined labels.
 
     `data` is a folder, or a frame with the columns of labels.csv. A frame needs a `hierarchy`, and either `features`
-    or the folder that its `images` are in. `options` are the command's, as in `method="hex", next_images=100`.
+    or the folder that its `images` are in. With a `hierarchy`, a folder without labels.csv is taken to have a subfolder
+    per label. `options` are the command's, as in `method="hex", next_images=100`.
     """
     from everylabel.tasks import fit as task
 
     paths = {name: Path(options[name]) for name in ("weights", "cache") if options.get(name)}
     chosen = task.FitOptions(**options | paths, trust=_names(trust))
     _require_options(chosen.confidence, next_images=chosen.next_images)
+    if (
+        isinstance(data, Place)
+        and hierarchy is not None
+        and Path(data).is_dir()
+        and not find_sheet(Path(data), "labels")
+    ):
+        data, images = _sorted_photographs(Path(data)), data
     is_frame = isinstance(data, pd.DataFrame)
     if is_frame and hierarchy is None:
         raise InputError("Give the classes with `hierarchy`: a file, a data frame or a Hierarchy.")
@@ -103,6 +113,19 @@ def predict(
         return pd.DataFrame(rows, columns=columns)
 
 
+def convert(source: Place | pd.DataFrame, out: Place | None = None, **options: Any) -> pd.DataFrame:
+    """Returns the labels of a tool's export, or the hierarchy of a checklist. With `out`, writes a folder for `fit`."""
+    from everylabel.tasks import convert as task
+
+    with TemporaryDirectory() as scratch:
+        if isinstance(source, pd.DataFrame):
+            write_csv(Path(scratch, "export.csv"), source)
+            source = Path(scratch, "export.csv")
+        result = task.convert(source, out, **options)
+    log.info("%s", result.account)
+    return result.labels if len(result.labels) else result.hierarchy
+
+
 @contextmanager
 def _folder(
     data: Place | pd.DataFrame,
@@ -133,6 +156,12 @@ def _folder(
         if features is not None:
             _write_features(folder, data, check_features(features))
         yield folder
+
+
+def _sorted_photographs(folder: Path) -> pd.DataFrame:
+    if not (names := list(image_files(folder))):
+        raise InputError(f"{folder} holds neither a labels.csv nor images.")
+    return pd.DataFrame({"image": names, "label": [Path(name).parent.name for name in names]})
 
 
 def _write_features(folder: Path, data: pd.DataFrame, features: np.ndarray) -> None:

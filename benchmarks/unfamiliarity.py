@@ -1,0 +1,75 @@
+"""How well `predict` notices species that are not on its list: birds100, with 20 of its species left out.
+
+python benchmarks/unfamiliarity.py [--development]
+
+With --development, a third of the training images stands in for the test images. The score was chosen there.
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import normalize
+from studies import WEAK_FEATURES, Data, development_split, load
+
+from everylabel import Hierarchy
+from everylabel.annotations.table import Annotations
+from everylabel.datasets.formats.table import LabelTable
+from everylabel.datasets.prepared import ImageSet, Samples
+from everylabel.model.fitting import Fit, fit_table
+from everylabel.noise import apply_noise
+
+SEEDS = (0, 1, 2)
+LABELS = {"precise": ("none", 0), "poisson 1": ("poisson", 1)}
+CONFIDENCE = 0.9
+
+
+def fit_without_a_fifth(data: Data, noise: tuple[str, float], seed: int) -> Fit:
+    listed = np.random.default_rng(seed).permutation(data.tree.leaf_nodes)[len(data.tree.leaves) // 5 :]
+    kept = {data.tree.nodes[node] for node in data.tree.ancestors[listed].indices}
+    tree = Hierarchy.from_edges(edge for edge in data.tree.edges() if edge[0] in kept)
+    rows = np.flatnonzero(np.isin(data.train_labels, listed))
+    labels = apply_noise(tree, tree.index(np.array(data.tree.nodes)[data.train_labels[rows]]), *noise, seed=seed)
+    typed = pd.DataFrame({"image": rows.astype(str), "label": ""})
+    samples = Samples(ImageSet(Path(), typed.image.tolist(), rows.tolist()), labels)
+    table = LabelTable(samples, np.zeros(len(rows), bool), rows, typed, Annotations.of(tree, labels))
+    return fit_table(tree, table, lambda: [data.train_features], method_name="refine", extractor=None, seed=seed)
+
+
+def measure(data: Data, fit: Fit) -> dict[str, float]:
+    model, truth = fit.model, data.test_labels
+    test, in_full_tree = model.projection(data.test_features), data.tree.index(model.method.tree.nodes)
+    is_new = ~np.isin(truth, in_full_tree)
+    (ours,), (plain,) = (own.decide(test, CONFIDENCE) for own in (model, replace(model, familiarity=None)))
+    scores = {
+        "unfamiliarity": ours.unfamiliarity,
+        "top probability": plain.unfamiliarity,
+        "nearest image": -(normalize(test) @ normalize(fit.features).T).max(axis=1),
+        "nearest centre": model.familiarity.centres.compare(test)[0].min(axis=1),
+    }
+    figures = {f"AUROC, {name}": roc_auc_score(is_new, score) for name, score in scores.items()}
+    for name, decision in {"without": plain, "with": ours}.items():
+        answers = in_full_tree[decision.nodes]
+        figures[f"unlisted given a wrong taxon, {name}"] = (~data.tree.covers(answers, truth))[is_new].mean()
+        figures[f"listed given the right species, {name}"] = (answers == truth)[~is_new].mean()
+    return figures
+
+
+def report(datasets: dict[str, Data], *, development: bool) -> None:
+    runs = {}
+    for name, data in datasets.items():
+        if development:
+            held, (features, labels) = development_split(data.train_labels), data[1:3]
+            data = Data(data.tree, features[~held], labels[~held], features[held], labels[held])
+        for kind, noise in LABELS.items():
+            runs |= {(name, kind, seed): measure(data, fit_without_a_fifth(data, noise, seed)) for seed in SEEDS}
+    means = pd.DataFrame.from_dict(runs, orient="index").groupby(level=[0, 1], sort=False).mean()
+    print((100 * means.T).round(1).sort_index().to_string())
+
+
+if __name__ == "__main__":
+    strong, weak = load("config/birds100-dinov2.yaml"), load("config/birds100.yaml", **WEAK_FEATURES)
+    report({"DINOv2-S": strong, "ResNet-18 at 96 px": weak}, development="--development" in sys.argv)

@@ -1,0 +1,99 @@
+"""`everylabel.fit`, `predict`, `votes` and `convert`, and what `predict` says about strange images."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support.generated import TINY_BACKBONE, write_table, write_weights
+
+import everylabel
+from everylabel import Hierarchy, InputError
+from everylabel.tasks.predict import run_predict
+
+GENERA = ["Larus"] * 2 + ["Sterna"] * 2 + ["Anas"] * 2
+CHECKLIST = pd.DataFrame({"class": "Aves", "genus": GENERA, "species": ["aus", "bus"] * 3})
+SPECIES = (CHECKLIST.genus + " " + CHECKLIST.species).to_numpy()
+# Species of one genus share a direction, and each has one of its own.
+CENTRES = 8 * np.eye(32)[[0, 0, 1, 1, 2, 2]] + 8 * np.eye(32)[3:9]
+LEAVES = np.arange(120) % 6
+LABELS = pd.DataFrame({"image": [f"i{row}" for row in range(120)], "label": SPECIES[LEAVES]})
+
+
+def around(centres, seed=0):
+    return centres + np.random.default_rng(seed).normal(size=centres.shape)
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    everylabel.fit(LABELS, folder, hierarchy=CHECKLIST, features=around(CENTRES[LEAVES]))
+    return folder
+
+
+def test_an_unfamiliar_image_gets_a_coarser_answer_however_sure_the_head_is(model):
+    known = everylabel.predict(model, around(CENTRES[LEAVES], seed=1))
+    assert known.prediction.tolist() == SPECIES[LEAVES].tolist()
+    assert known.loc[0, ["rank", "lineage"]].tolist() == ["species", "Aves > Larus > Larus aus"]
+
+    new_gull = pd.DataFrame(around(np.tile(CENTRES[0] + 11 * np.eye(32)[20], (20, 1)), seed=2))
+    strange = everylabel.predict(model, new_gull, confidence=0.5)
+    assert (strange.probability_1 > 0.5).all()
+    assert strange.unfamiliarity.min() > 0.5 > known.unfamiliarity.max()
+    assert set(zip(strange.prediction, strange["rank"], strict=True)) == {("Larus", "genus")}
+
+
+def test_predictions_of_the_first_release_are_replaced(tmp_path):
+    stored = Path(__file__).parent / "stored_models/version1-features"
+    out = Path(shutil.copy(stored / "expected.csv", tmp_path))
+    run_predict(stored, [stored / "features.npy"], out, top=2, confidence=0.9)
+    replaced = pd.read_csv(out)
+    assert replaced.unfamiliarity.tolist() == pytest.approx(1 - replaced.probability_1, abs=2e-4)
+
+
+def test_a_frame_may_repeat_images_and_have_features_for_each_image_once():
+    votes = pd.concat([LABELS.assign(annotator=name) for name in ("Ada", "Ben", "Cy")], ignore_index=True)
+    votes.loc[[0, 120], "label"], votes.loc[1::120, "label"] = "Anas aus", None
+    tree = Hierarchy.from_edges([*zip(SPECIES, GENERA, strict=True)])
+    labels = everylabel.votes(votes, hierarchy=tree, features=around(CENTRES[LEAVES]), trust="cy")
+    assert labels[["image", "label"]].to_numpy().tolist() == LABELS.to_numpy().tolist()
+
+
+def test_photographs_may_be_listed_in_a_frame_or_sorted_into_folders(tmp_path):
+    data, weights = write_table(tmp_path / "data", count=12), write_weights(tmp_path / "weights.safetensors")
+    tiny = {"backbone": TINY_BACKBONE, "weights": str(weights), "image_size": 32, "cache": str(tmp_path / "cache")}
+    sheet = pd.read_csv(data / "labels.csv").drop(columns="split")
+    refined = everylabel.fit(sheet, tmp_path / "model", hierarchy=data / "hierarchy.csv", images=data, **tiny)
+    assert (refined.best_leaf.tolist(), refined.probably_wrong.sum()) == (sheet.label.tolist(), 0)
+    listed = sheet.assign(image=[data / name for name in sheet.image])
+    assert everylabel.predict(tmp_path / "model", listed).leaf_1.tolist() == sheet.label.tolist()
+    assert len(everylabel.predict(tmp_path / "model", str(data))) == 12
+
+    for file, label in listed.to_numpy():
+        (tmp_path / "sorted" / label).mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, tmp_path / "sorted" / label)
+    refined = everylabel.fit(tmp_path / "sorted", hierarchy=data / "hierarchy.csv", method="marginal", **tiny)
+    assert refined.best_leaf.tolist() == [name.split("/")[0] for name in refined.image] == sorted(sheet.label)
+
+
+def test_an_export_in_a_frame_is_converted(tmp_path):
+    batch = pd.DataFrame({"HITId": 1, "WorkerId": ["a", "b"], "Input.image_url": "1.jpg", "Answer.bird": ["x", "y"]})
+    labels = everylabel.convert(batch.assign(AssignmentId=[1, 2], AssignmentStatus="Approved"), tmp_path / "out")
+    assert labels.to_numpy().tolist() == [["1.jpg", "x", "a"], ["1.jpg", "y", "b"]]
+    assert (tmp_path / "out/hierarchy.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"hierarchy": None}, "Give the classes"),
+        ({"features": np.zeros((5, 3))}, "has 5 rows"),
+        ({"data": LABELS.rename(columns={"label": "name"})}, "columns image, label"),
+        ({"data": LABELS.assign(label="Larus aux")}, "Did you mean"),
+        ({"confidence": 90}, "not a share"),
+    ],
+)
+def test_bad_frames_are_refused(changes, message):
+    with pytest.raises(InputError, match=message):
+        everylabel.fit(**{"data": LABELS, "hierarchy": CHECKLIST, "features": CENTRES[LEAVES]} | changes)
