@@ -1,14 +1,14 @@
 import pytest
 
 from everylabel import InputError
-from everylabel.cli.init import init
+from everylabel.tasks.init import init
 
 
 def test_a_new_project_has_its_workflow_and_the_slurm_link(tmp_path):
-    init(tmp_path / "new")
+    assert tmp_path / "new" / "profiles" / "default" / "config.yaml" in init(tmp_path / "new")
     assert "executor: slurm" in (tmp_path / "new" / "slurm" / "config.yaml").read_text()
     assert all((tmp_path / "new" / name).is_file() for name in ("Snakefile", "scripts/noise.py", "config/demo.yaml"))
-    init(tmp_path / "new")  # nothing differs, so nothing is in the way
+    assert init(tmp_path / "new") == []  # nothing differs, so nothing is in the way
 
 
 @pytest.mark.parametrize("name", ["Snakefile", "config", "slurm"])

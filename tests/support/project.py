@@ -33,7 +33,7 @@ class Project:
         return inherited | {key: str(value) for key, value in variables.items()}
 
     def snakemake(self, *arguments, succeeds=True, env=None, prefix=()):
-        """Returns all that it printed."""
+        """Returns all that it printed, except Snakemake's note of the default profile."""
         cores = [] if {"--profile", "--cores"} & set(arguments) else ["--cores", "2", "--scheduler", "greedy"]
         done = subprocess.run(
             [*map(str, prefix), SNAKEMAKE, *map(str, arguments), *cores],
@@ -45,7 +45,7 @@ class Project:
             check=False,
         )
         assert (done.returncode == 0) == succeeds, done.stdout[-6000:]
-        return done.stdout
+        return re.sub(r"^Using workflow specific profile .*\n", "", done.stdout)
 
     def planned_jobs(self, *arguments, **options):
         """How many jobs of each rule a dry run plans."""

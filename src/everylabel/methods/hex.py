@@ -54,7 +54,7 @@ class _RowSums(nn.Module):
 
     def forward(self, values: Tensor) -> Tensor:
         # Slices of the batch keep the transposed values in the processor's cache.
-        parts = values.split(len(values) if values.is_cuda else 128)
+        parts = values.split(len(values) if values.is_cuda else max(128, 2**16 // values.shape[1]))
         return torch.cat(
             [functional.embedding_bag(self.columns, p.T.contiguous(), self.starts, mode="sum").T for p in parts]
         )

@@ -1,0 +1,72 @@
+"""What the first release stored still opens, and its record still verifies."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from everylabel.budget import stored
+from everylabel.budget.slices import take_slice
+from everylabel.datasets.prepared import ImageSet
+from everylabel.metrics.soft import soft_metrics
+from everylabel.records.manifest import Manifest
+from everylabel.tasks.verify import verify
+from everylabel.training import predictions
+
+SAMPLE = Path(__file__).with_name("first_release")
+
+
+@pytest.fixture
+def record(tmp_path):
+    return shutil.copytree(SAMPLE / "record", tmp_path / "record")
+
+
+def differences(record):
+    return "\n".join(verify([record])[record].differences)
+
+
+def test_its_record_verifies_unchanged():
+    (result,) = verify([SAMPLE / "record"]).values()
+    assert result.differences == []
+    assert "12 of 12 runs" in result.done[1]
+    assert Manifest.read(SAMPLE / "record").version == 1
+
+
+def test_its_labels_votes_and_image_lists_open():
+    votes, folds = stored.read_votes(SAMPLE / "rest" / "votes.npz")
+    run = stored.read_runs(SAMPLE / "rest" / "labels.npz")[0]
+    found = soft_metrics(votes.counts[take_slice(folds, 1).pool] / 5, run.arrays["probabilities"])
+    listed = pd.read_csv(SAMPLE / "record" / "budget_runs.csv").query("strategy == 'smoothing'").iloc[0]
+    assert found["kl"] == pytest.approx(listed.label_kl, abs=1e-6)
+    assert ImageSet.read(SAMPLE / "rest" / "test_images.json").feature_rows == list(range(3, 48, 4))
+    assert (stored.Run, predictions.Run) == (type(run), predictions.RankedRun)
+
+
+@pytest.mark.parametrize(
+    ("kept", "lacking"),
+    [
+        ("strategy != 'many_roughly'", "many_roughly, budget 0.5, slice 1, seed 0"),
+        ("budget != 2", "smoothing, budget 2.0, slice 1, seed 0"),
+        ("slice == 1", "all_votes, budget none, slice 2, seed 0"),
+        ("seed == 0", "smoothing, budget 0.5, slice 1, seed 1"),
+    ],
+)
+def test_a_part_of_the_budget_grid_cannot_be_left_out(record, kept, lacking):
+    pd.read_csv(record / "budget_runs.csv").query(kept).to_csv(record / "budget_runs.csv", index=False)
+    assert f"lacks the study's run bugs, {lacking}." in differences(record)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda contents: contents["datasets"]["pets"]["methods"].pop(), "of pets are not the study's"),
+        (lambda contents: contents["budget_datasets"].clear(), "the study has bugs, which the results lack"),
+    ],
+)
+def test_nor_can_the_manifest_disown_a_part_of_its_study(record, change, message):
+    manifest = json.loads((record / "manifest.json").read_text())
+    change(manifest["contents"])
+    (record / "manifest.json").write_text(json.dumps(manifest))
+    assert message in differences(record)

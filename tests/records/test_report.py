@@ -1,0 +1,110 @@
+"""Today's report and outcomes, made from the sample's predictions."""
+
+import runpy
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support.project import REPOSITORY
+
+from everylabel.budget.scoring import read_budget_runs
+from everylabel.common.files import read_json, write_json
+from everylabel.records.manifest import Manifest
+from everylabel.records.verify import verify_record
+from everylabel.reporting.about import About
+from everylabel.reporting.budget.leaderboard import leaderboard
+from everylabel.reporting.markup import as_markdown
+from everylabel.training.predictions import read_runs, write_runs
+
+SAMPLE = Path(__file__).with_name("first_release") / "record"
+
+
+def step(name, **options):
+    runpy.run_path(REPOSITORY / "scripts" / f"{name}.py")["main"](**options)
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    """One run of chillax has diverged, and one of random_leaf always names the same leaf."""
+    folder = shutil.copytree(SAMPLE, tmp_path_factory.mktemp("study") / "results")
+    manifest, data = Manifest.read(folder), folder / "data" / "pets"
+    replace(About.read(data / "about.json"), edition=2).write(data / "about.json")
+    for method, facts in (("chillax", {"failure": "diverged"}), ("random_leaf", {})):
+        runs = read_runs(path := folder / "predictions" / "pets" / method / "seed0" / "frozen.npz")
+        runs[0].facts.update(facts)
+        runs[0].ranking[:] = [0, 1, 2]
+        write_runs(path, runs)
+    stored, metrics = (sorted(folder.glob(f"{kind}/pets/*/*/*")) for kind in ("predictions", "metrics"))
+    step(
+        "evaluate", predictions=stored, hierarchy=data / "hierarchy.json", labels=data / "test_labels.npy", out=metrics
+    )
+    step("runs", metrics=metrics, out=folder / "runs.csv")
+    for table in manifest.contents.paper_tables():
+        step("table", metrics=metrics, about=[data / "about.json"], out=folder / "tables" / f"{table}.csv")
+    write_json(folder / "rules.json", manifest.rules)
+    manifest.study["budget"]["datasets"]["bugs"]["show_images"] = False
+    given = {key: getattr(manifest, key) for key in ("study", "command", "figures")}
+    files = {"rules": folder / "rules.json", "template": REPOSITORY / "workflow" / "report" / "report.html"}
+    contents = manifest.contents.model_copy(update={"is_excerpt": False})
+    step("report", **given, **files, contents=contents, out=folder / "report.html")
+    return folder
+
+
+def test_the_report_opens_with_the_result_and_verifies(results):
+    page, runs = (results / "report.html").read_text(), pd.read_csv(results / "runs.csv")
+    top = page[: page.index('id="part-1"')]
+    noisy = runs.query("method == 'leaves_only' and noise == 'relabel'")
+    assert f"Leaves only {noisy.top1.mean():.1f}%" in top
+    assert (top.count("<img"), page.count('data-figure="accuracy"')) == (1, 1)
+    assert page.index('id="result"') < page.index('id="part-1"') < page.index('id="claims"')
+    assert verify_record(results).differences == []
+    assert read_json(results / "manifest.json")["version"] == 2
+
+
+def test_the_report_gives_each_dataset_its_own_reason_for_having_no_images(results):
+    patches, votes = (
+        (results / "report.html").read_text().split("<dt>Generated patches")[1].split("<dt>Simulated votes")
+    )
+    assert "its terms are not known to allow it" in patches
+    assert "the study turns them off" in votes
+
+
+def test_failed_runs_are_listed_and_marked_and_a_diverged_one_leaves_the_mean(results):
+    page = (results / "report.html").read_text()
+    assert "pets chillax relabel_0.9_inaccuracy_0 seed 0 diverged." in page
+    assert "pets random_leaf relabel_0.9_inaccuracy_0 seed 0 stayed at chance." in page
+    sound = pd.read_csv(results / "runs.csv").query("method == 'chillax' and noise == 'relabel' and seed == 1")
+    table = pd.read_csv(results / "tables" / "table2.csv", index_col="method")
+    assert table["relabel 0.9"]["chillax"] == f"{sound.top1.item():.1f} §"
+    assert table["none"]["chillax"] == "100.0 ="  # two seeds, and one result
+
+
+@pytest.mark.parametrize("kind", ["outcomes", "opening"])
+def test_changed_outcomes_or_a_changed_opening_are_refused(results, tmp_path, kind):
+    record = shutil.copytree(results, tmp_path / "record")
+    if kind == "outcomes":
+        stored = dict(np.load(path := record / "metrics" / "pets" / "outcomes.npz"))
+        np.savez(path, **stored | {"outcomes": stored["outcomes"][::-1]})  # the same metrics, other pairs
+    else:
+        (record / "report.html").write_text((record / "report.html").read_text().replace("best mean in", "lead in"))
+    assert [text for text in verify_record(record).differences if kind in text and "checksum" not in text]
+
+
+def test_the_ceilings_identical_seeds_are_no_replicates():
+    runs, about = read_budget_runs(SAMPLE / "budget_runs.csv"), About.read(SAMPLE / "data" / "bugs" / "about.json")
+    sheet = leaderboard(runs, replace(about, edition=2)).sheet.set_index("strategy")
+    by_slice = runs.query("strategy == 'all_votes' and seed == 0").test_kl
+    assert (sheet.runs["all_votes"], set(sheet.runs["smoothing"])) == (2, {4})
+    assert sheet.test_kl_ci95["all_votes"] == pytest.approx(12.706 * by_slice.sem(), rel=1e-3)
+
+
+def test_a_diverged_fixed_model_is_marked_and_has_no_score():
+    runs, about = read_budget_runs(SAMPLE / "budget_runs.csv"), About.read(SAMPLE / "data" / "bugs" / "about.json")
+    runs.loc[runs.eval("strategy == 'smoothing' and budget == 2"), "failure"] = "diverged"
+    rows = [
+        row for row in as_markdown(leaderboard(runs, replace(about, edition=2))).splitlines() if "Smoothing §" in row
+    ]
+    assert [row.endswith("| – |") for row in rows[:4]] == [False, False, True, True]
