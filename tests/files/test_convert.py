@@ -148,3 +148,15 @@ def test_addresses_are_kept_and_fetching_goes_on_where_it_stopped(tmp_path, serv
     assert [(out / name).read_bytes() for name in images.image] == list(map(photograph, range(3)))
     assert images.url.tolist() == [f"{address}/{name}" for name in "abc"]
     check(out, FitOptions())
+
+
+def test_spellings_of_a_class_become_the_usual_one_and_the_account_says_so(tmp_path):
+    (tmp_path / "votes.csv").write_text("image,label\na,OWL.\nb,owl\nc,owl\nd,bat\n")
+    result = convert(tmp_path)
+    assert result.labels.label.tolist() == ["owl", "owl", "owl", "bat"]
+    assert '"OWL." differs from "owl"' in result.account
+
+
+def test_an_exports_headers_may_be_written_as_words(tmp_path):
+    (tmp_path / "a.csv").write_text("Object ID;Object Annotation Category;Depth;Height\na;egg;1;1\nb;salp;2;2\n")
+    assert convert(tmp_path).labels.label.tolist() == ["egg", "salp"]

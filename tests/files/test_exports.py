@@ -41,6 +41,7 @@ OBSERVATIONS = """observationID,deploymentID,mediaID,eventStart,eventEnd,observa
 8,d1,,2021-06-01T10:04:00Z,2021-06-01T10:07:00Z,vehicle,,Bob
 9,d2,,2021-06-01T10:08:00Z,2021-06-01T10:09:00Z,blank,,Bob
 10,d1,gone,,,blank,,Ann
+11,d1,m5,,,unclassified,,
 """
 PACKAGE = {
     "profile": "https://example.org/camtrap-dp-profile.json",

@@ -64,11 +64,16 @@ def read_sheet(
     where not all are wanted; those that the file lacks are empty.
     """
 
-    def find_header(rows: Rows) -> list[str] | None:
+    wanted = {column_key(name): name for name in (*columns, *(only or ()))}
+
+    def find_header(rows: Rows) -> tuple[list[str], list[str]] | None:
         for _, cells in islice(rows, _HEADER_WITHIN):
             header = _lower(cells)
+            header = [
+                name if wanted.get(column_key(name), name) in header else wanted[column_key(name)] for name in header
+            ]
             if set(columns) <= set(header) or (also_accept and also_accept(header)):
-                return list(map(_clean, cells))
+                return header, list(map(_clean, cells))
         return None
 
     fault, readings = None, _readings(path, max_rows=max_rows)
@@ -80,7 +85,7 @@ def read_sheet(
         if header:
             if _is_workbook(path) and any(map(find_header, readings)):
                 log.warning("%s: several worksheets have such a table. Only the first is read.", path.name)
-            return _body(path, header, rows, None if only is None else [*columns, *only])
+            return _body(path, *header, rows, None if only is None else [*columns, *only])
     raise fault or InputError(
         f"{path.name}: found no header row with the columns {', '.join(columns)}{alternative}. "
         "Rename the columns, or add such a row above the data."
@@ -160,13 +165,13 @@ def _swallows_rows(lines: list[str], separator: str, width: int) -> bool:
     return is_whole[0] and any(is_whole[1:])
 
 
-def _body(path: Path, typed: list[str], rows: Rows, only: list[str] | None) -> pd.DataFrame:
-    header, width = _lower(typed), len(typed)
+def _body(path: Path, header: list[str], typed: list[str], rows: Rows, only: list[str] | None) -> pd.DataFrame:
+    width = len(header)
     named = [position for position, name in enumerate(header) if name and (only is None or name in only)]
     names = [header[position] for position in named]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f'{path.name}: two columns are named "{repeated[0]}". Rename or remove one.')
-    lines, records = [], []
+    lines, records, titles = [], [], _lower(typed[position] for position in named)
     for line, cells in rows:
         if len(cells) != width:
             if any(map(_clean, cells[width:])):
@@ -178,7 +183,7 @@ def _body(path: Path, typed: list[str], rows: Rows, only: list[str] | None) -> p
         record = tuple([_clean(cells[position]) for position in named])
         is_empty = not any(record) and (only is None or not any(map(_clean, cells)))
         # Joined files repeat the header.
-        if not is_empty and (record[0].lower() != names[0] or _lower(record) != names):
+        if not is_empty and (record[0].lower() != titles[0] or _lower(record) != titles):
             lines.append(line)
             records.append(record)
     while records and _FOOTER.fullmatch(fold(text := " ".join(filter(None, records[-1])))):
@@ -199,6 +204,11 @@ def _clean(cell: str) -> str:
     if cell.startswith("'") and _FORMULA.match(cell, 1):  # as written by `as_text`
         cell = cell[1:]
     return cell if cell.isascii() else unicodedata.normalize("NFC", cell)
+
+
+def column_key(column: str) -> str:
+    """What remains of a header in lower case, whether its words are joined or apart."""
+    return re.sub(r"^(dwc|col):|[\W_]", "", column)
 
 
 def is_unnamed(name: str) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from everylabel.common.errors import InputError, and_more
-from everylabel.common.spreadsheet import BLANKS, fold, name_key
+from everylabel.common.spreadsheet import BLANKS, column_key, fold, name_key
 from everylabel.hierarchy.lineages import GENUS, RANK, SPECIES, SUBSPECIES, Lineage
 from everylabel.hierarchy.names import determined_part, is_authorship, is_epithet, parse_scientific, without_brackets
 
@@ -38,10 +38,6 @@ class Entry:
 
     def lineage(self) -> Lineage:
         return tuple(sorted(self.cells.items()))
-
-
-def column_key(column: str) -> str:
-    return re.sub(r"^(dwc|col):|[\W_]", "", column)
 
 
 def first_column(sheet: pd.DataFrame, keys: tuple[str, ...]) -> list[str]:

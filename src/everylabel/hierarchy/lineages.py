@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -47,20 +48,29 @@ def unranked(names: Sequence[str]) -> Lineage:
 
 def merge_lineages(lineages: Sequence[Lineage], rank_names: Mapping[float, str]) -> Merged:
     """A name at one rank is one node, unless its parents contradict each other. Then it is a node under each."""
-    key = cache(name_key)
-    reached: dict[Lineage, _Node | None] = dict.fromkeys(lineages)
+    key, uses = cache(lambda name: name_key(name.removesuffix("."))), Counter(lineages)
+    reached: dict[Lineage, _Node | None] = dict.fromkeys(uses)
     steps: dict[tuple[float, str], list[tuple[Lineage, str]]] = defaultdict(list)
     for lineage in reached:
         for rank, name in lineage:
             steps[rank, key(name)].append((lineage, name))
-    namesakes = defaultdict(list)
+    namesakes, respelled = defaultdict(list), []
     for (rank, shared), passing in sorted(steps.items(), key=lambda item: item[0][0]):
+        spellings = Counter[str]()
+        for lineage, name in passing:
+            spellings[unicodedata.normalize("NFC", name)] += uses[lineage]
+        usual = max(spellings, key=spellings.__getitem__)
+        respelled += [(name, usual) for name in spellings if name != usual]
         homes = _lowest_parents(list(dict.fromkeys(reached[lineage] for lineage, _ in passing)))
-        nodes = {home: _Node(passing[0][1], rank, home) for home in homes.values()}
+        nodes = {home: _Node(usual, rank, home) for home in homes.values()}
         namesakes[shared] += nodes.values()
         for lineage, _ in passing:
             reached[lineage] = nodes[homes[reached[lineage]]]
-    warnings = _name_apart(list(namesakes.values()), rank_names)
+    warnings = _name_apart(list(namesakes.values()), rank_names) + [
+        f'"{name}" differs from "{usual}" only in case or format, and counts as that.'
+        + and_more(len(respelled), "such name")
+        for name, usual in respelled[:1]
+    ]
     everything = [node for nodes in namesakes.values() for node in nodes]
     return Merged(
         {node.id: node.parent.id if node.parent else "" for node in everything},

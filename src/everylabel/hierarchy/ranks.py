@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 from everylabel.common.errors import InputError, and_more
-from everylabel.common.spreadsheet import name_key
-from everylabel.hierarchy.checklists import LATIN_COLUMNS, PARENT_IDS, Entry, column_key, complete_entries, first_column
+from everylabel.common.spreadsheet import column_key, name_key
+from everylabel.hierarchy.checklists import LATIN_COLUMNS, PARENT_IDS, Entry, complete_entries, first_column
 from everylabel.hierarchy.lineages import GENUS, RANK, RANK_NAMES, RANK_ORDER, SPECIES, Lineage, Merged, merge_lineages
 from everylabel.hierarchy.names import determined_part, is_placeholder, without_qualifier
 

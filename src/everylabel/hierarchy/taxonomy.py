@@ -11,9 +11,9 @@ import pandas as pd
 
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
-from everylabel.common.spreadsheet import BLANKS, name_key, read_sheet
+from everylabel.common.spreadsheet import BLANKS, column_key, name_key, read_sheet
 from everylabel.common.text import read_users_json
-from everylabel.hierarchy.checklists import LATIN_COLUMNS, column_key, first_column
+from everylabel.hierarchy.checklists import LATIN_COLUMNS, first_column
 from everylabel.hierarchy.conventions import ADDED_ROOT, MAX_NODES
 from everylabel.hierarchy.json_trees import as_records, nested_paths
 from everylabel.hierarchy.lineages import Merged, merge_lineages, unranked

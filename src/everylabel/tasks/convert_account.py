@@ -39,7 +39,7 @@ def account_of_images(here: int, lacking: list[str], faults: Counter[str]) -> li
         f"`everylabel fit` needs those that are not here: {', '.join(ways)}, or add a features.npy with a row per "
         + "row of images.csv."
         + " `fit --skip-broken` goes on without them." * bool(here)
-        + " `everylabel votes` needs none."
+        + " `votes --votes-only` needs none."
     )
     return lines
 

@@ -24,8 +24,8 @@ _OBSERVATIONS = (
 )
 
 
-def has_header(header: set[str]) -> bool:
-    return {"observationid", "observationtype"} <= header or {"mediaid", "filepath"} <= header
+def has_header(keys: set[str]) -> bool:
+    return {"observationid", "observationtype"} <= keys or {"mediaid", "filepath"} <= keys
 
 
 def has_json(value: Any) -> bool:
@@ -57,7 +57,8 @@ def read(files: list[Path], question: str | None) -> Export:
     for row in observations[observations.mediaid != ""].itertuples():
         seen[row.mediaid].append(row)
     events = observations[observations.mediaid == ""]
-    lacking, used = media[~media.mediaid.isin(set(seen))], set()
+    classified = observations.mediaid[observations.observationtype.str.lower() != "unclassified"]
+    lacking, used = media[~media.mediaid.isin(classified)], set()
     for row, key in _media_of_events(events, lacking, file, media_file):
         seen[key].append(row)
         used.add(row.Index)

@@ -117,7 +117,7 @@ def edge_sheet(
     names = defaultdict(list)
     for name, node in other_names:
         if name and name.lower() != node.lower():
-            names[node].append(name.replace(";", ","))
+            names[node].append(" ".join(name.replace(";", ",").split()))
     rows = [(child, parent, ranks.get(child, ""), "; ".join(dict.fromkeys(names[child]))) for child, parent in edges]
     sheet = pd.DataFrame(rows, columns=["child", "parent", "rank", "synonyms"], dtype=object)
     return sheet.drop(columns=[column for column in ("rank", "synonyms") if (sheet[column] == "").all()])

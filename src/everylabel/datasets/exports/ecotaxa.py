@@ -14,8 +14,8 @@ _NOT_VALIDATED = {"p": "its class is only predicted", "d": "its class is marked 
 _NO_TAXA = ("not-living", "temporary")
 
 
-def has_header(header: set[str]) -> bool:
-    return "object_id" in header and any(name.startswith(_PREFIX) for name in header)
+def has_header(keys: set[str]) -> bool:
+    return "objectid" in keys and any(name.startswith("objectannotation") for name in keys)
 
 
 def read(files: list[Path], question: str | None) -> Export:

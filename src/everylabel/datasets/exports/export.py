@@ -41,6 +41,7 @@ def taxon(higher: Mapping[str, str], name: str = "", rank: str = "") -> Lineage:
     steps = {RANK[key]: cell for key, cell in higher.items() if key in RANK and not is_placeholder(cell)}
     if is_placeholder(name):
         return tuple(sorted(steps.items()))
+    name = " ".join(name.split())
     first, _, rest = name.partition(" ")
     words = parse_scientific(name)[0] or ([first] if determined_part(name) == first.lower() else [])
     if len(words) == 1 and (not rest or determined_part(name) or rank):

@@ -27,9 +27,9 @@ _ENDINGS |= {"ini": "tribe", "formes": "order", "ales": "order", "ptera": "order
 _NO_PHOTO = "the observation has no photograph"
 
 
-def has_header(header: set[str]) -> bool:
-    own = {"iconic_taxon_name", "quality_grade", "image_url", "taxon_id"} & header
-    return "scientific_name" in header and len(own) > 1
+def has_header(keys: set[str]) -> bool:
+    own = {"iconictaxonname", "qualitygrade", "imageurl", "taxonid"} & keys
+    return "scientificname" in keys and len(own) > 1
 
 
 def has_json(value: Any) -> bool:
@@ -110,14 +110,14 @@ def _rows(file: Path, detailed: set[str]) -> Iterator[Label]:
     sheet = read_sheet(file, ["scientific_name"], only=_COLUMNS)
     if "image_url" not in sheet.attrs["typed"]:
         raise InputError(f"{file.name} has no column image_url. Export it again with that column ticked.")
-    genera = {name.partition(" ")[0] for name in sheet.scientific_name if " " in name}
+    genera = {words[0] for words in map(str.split, sheet.scientific_name) if len(words) > 1}
     for line, row in zip(sheet.index, sheet.to_dict("records"), strict=True):
         name, url = row["scientific_name"], row["image_url"]
         higher = {rank: row[column] for column, rank in _RANK_COLUMNS.items() if row[column]}
         higher = _ICONIC.get(row["iconic_taxon_name"], {}) | higher
         is_unranked = name not in genera and name not in higher.values()
         rank = next((rank for ending, rank in _ENDINGS.items() if is_unranked and name.endswith(ending)), "")
-        lineage = _named(higher, "" if name == "Life" else name, "" if " " in name else rank)
+        lineage = _named(higher, "" if name == "Life" else name, rank if name.isalpha() else "")
         reason = "the JSON has its identifications" if row["id"] in detailed else "" if url else _NO_PHOTO
         place, image = f"{file.name}, line {line}", url or row["id"]
         yield Label(place, _photo(image), image, lineage, left_out=reason, common_name=row["common_name"])

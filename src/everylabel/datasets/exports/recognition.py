@@ -7,7 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 from everylabel.common.errors import InputError
-from everylabel.common.spreadsheet import SUFFIXES, possible_headers
+from everylabel.common.spreadsheet import SUFFIXES, column_key, possible_headers
 from everylabel.common.text import read_users_json
 from everylabel.datasets.exports import (
     camtrap_dp,
@@ -66,7 +66,8 @@ def _kind(file: Path, *, is_alone: bool) -> ModuleType | None:
         tool = next((tool for tool in TOOLS if hasattr(tool, "has_json") and tool.has_json(value)), None)
         return tool or (taxonomy if is_alone or file.stem.lower() in _CHECKLIST_NAMES else None)
     for header in possible_headers(file):
-        if tool := next((tool for tool in TOOLS if hasattr(tool, "has_header") and tool.has_header(set(header))), None):
+        keys = set(map(column_key, header))
+        if tool := next((tool for tool in TOOLS if hasattr(tool, "has_header") and tool.has_header(keys)), None):
             return tool
         is_taxonomy = {"child", "parent"} <= set(header) or is_checklist(header)
         if vote_tables.has_header(set(header)) and (vote_tables.names_images(set(header)) or not is_taxonomy):

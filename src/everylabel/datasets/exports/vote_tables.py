@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from everylabel.common.errors import InputError
-from everylabel.common.spreadsheet import BLANKS, is_unnamed, name_key, read_sheet
+from everylabel.common.spreadsheet import BLANKS, column_key, is_unnamed, name_key, read_sheet
 from everylabel.datasets.exports.export import Export, Label
 from everylabel.datasets.exports.mechanical_turk import batch_votes, is_batch
-from everylabel.hierarchy.checklists import column_key
 
 TITLE = "Votes"
 # What each column may be called, from the likeliest.
@@ -91,7 +90,7 @@ def _from_wide(sheet: pd.DataFrame, path: Path) -> tuple[pd.DataFrame, str]:
     used = {column: {name_key(cell) for cell in sheet[column].unique()} - BLANKS for column in candidates}
     users = Counter(label for labels in used.values() for label in labels)
     voters = [column for column, labels in used.items() if not labels or any(users[label] > 1 for label in labels)]
-    if sum(bool(used[column]) for column in voters) < 2 or _column(sheet, "annotator") or _are_counts(sheet[voters]):
+    if sum(bool(used[column]) for column in voters) < 2 or _column(sheet, "annotator") or _are_figures(sheet[voters]):
         raise InputError(
             f"{path.name} has no column label, and its columns are not those of annotators who each name a class. "
             "Give it the columns image, label and annotator, with a row per vote."
@@ -109,7 +108,8 @@ def _from_wide(sheet: pd.DataFrame, path: Path) -> tuple[pd.DataFrame, str]:
     return pd.DataFrame(votes, index=sheet.index[rows], dtype=object), note
 
 
-def _are_counts(cells: pd.DataFrame) -> bool:
-    """A column per class, with its number or share of the votes, adds up alike in every row."""
-    totals = cells.apply(pd.to_numeric, errors="coerce").sum(axis=1, skipna=False).round(2)
-    return len(totals) > 3 and totals.notna().all() and totals.nunique() == 1
+def _are_figures(cells: pd.DataFrame) -> bool:
+    """Measurements have fractions, and the votes per class add up alike in every row."""
+    numbers = cells.apply(pd.to_numeric, errors="coerce")
+    totals = numbers.sum(axis=1, skipna=False)
+    return (numbers % 1 > 0).any(axis=None) or (len(totals) > 3 and totals.notna().all() and totals.nunique() == 1)

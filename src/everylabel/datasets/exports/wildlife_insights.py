@@ -18,9 +18,9 @@ _IDENTIFICATION = ("is_blank", "common_name", *_RANKS)
 _NO_RESULT = "no cv result"
 
 
-def has_header(header: set[str]) -> bool:
-    is_identified = {"wi_taxon_id", "common_name", "is_blank"} & header and {"image_id", "sequence_id"} & header
-    return "deployment_id" in header and bool(is_identified or {"image_id", "sequence_id", "location"} <= header)
+def has_header(keys: set[str]) -> bool:
+    is_identified = {"witaxonid", "commonname", "isblank"} & keys and {"imageid", "sequenceid"} & keys
+    return "deploymentid" in keys and bool(is_identified or {"imageid", "sequenceid", "location"} <= keys)
 
 
 def read(files: list[Path], question: str | None) -> Export:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from everylabel.common.errors import InputError
-from everylabel.common.spreadsheet import read_sheet
+from everylabel.common.spreadsheet import name_key, read_sheet
 from everylabel.datasets.exports.export import Export, Label, choose_questions
 from everylabel.datasets.file_names import IMAGE_SUFFIXES
 from everylabel.hierarchy.lineages import unranked
@@ -20,8 +20,8 @@ _PICTURE = re.compile(r"!\[([^]]*)\]\([^)]*\)")  # answers are Markdown
 Answers = dict[str, tuple[str, list[tuple[str, ...]]]]  # by task: its kind, and a path per answer
 
 
-def has_header(header: set[str]) -> bool:
-    return {"annotations", "subject_ids"} <= header or header >= _SUBJECTS
+def has_header(keys: set[str]) -> bool:
+    return {"annotations", "subjectids"} <= keys or keys >= {"subjectid", "locations"}
 
 
 def read(files: list[Path], question: str | None) -> Export:
@@ -32,7 +32,7 @@ def read(files: list[Path], question: str | None) -> Export:
         for row in sheet.itertuples():
             place = f"{file.name}, line {row.Index}"
             if row.locations:
-                addresses[row.subject_id] = next(iter(_json(row.locations, dict, place).values()), "")
+                addresses[name_key(row.subject_id)] = next(iter(_json(row.locations, dict, place).values()), "")
             else:
                 rows.append((place, row, dict(_answers(_json(row.annotations, list, place)))))
     if not rows:
@@ -49,7 +49,7 @@ def read(files: list[Path], question: str | None) -> Export:
 
     labels, frames = [], 0
     for place, row, answers in rows:
-        subject = re.split("[;,]", row.subject_ids)[0]
+        subject = name_key(re.split("[;,]", row.subject_ids)[0])
         names = _file_names(_json(row.subject_data or "{}", dict, place).get(subject))
         frames = max(frames, len(names))
         name = names[0] if names else subject
