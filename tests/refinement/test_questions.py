@@ -63,7 +63,7 @@ def test_the_sheet_names_each_kind_of_doubt_and_spares_what_an_expert_has_seen()
     assert list(sheet) == ["image", "label", "candidates", "reason"]
     sheet = sheet.assign(kind=sheet.reason.str.partition(":")[0], place=range(len(sheet))).set_index("image")
     assert list(sheet.kind[:2]) == ["Coarse"] * 2
-    assert list(sheet.kind[["0.jpg", "1.jpg", "2.jpg"]]) == ["Probably wrong", "Disputed", "Unsure"]
-    assert sheet.place[["0.jpg", "1.jpg"]].max() < sheet.place[sheet.kind == "Unsure"].min()
+    assert list(sheet.kind[["0.jpg", "1.jpg", "2.jpg"]]) == ["Probably wrong", "Disputed", "Spot check"]
+    assert sheet.place[["0.jpg", "1.jpg"]].max() < sheet.place[sheet.kind == "Spot check"].min()
     assert (sheet.label["1.jpg"], sheet.candidates["0.jpg"][:4]) == ("b | c", "a | ")
     assert "9.jpg" not in sheet.index

@@ -32,8 +32,9 @@ def active_learning_scores(table: Matrix, predicted: Matrix) -> NDArray[np.float
     wrong classes when it fits its temperature to a table with gaps. So the temperature is fitted here.
     """
     has_vote = ~np.isnan(table)
-    voted = has_vote.any(axis=1)
-    if has_vote.sum(axis=1).max() == 1:
+    votes = has_vote.sum(axis=1)
+    voted = votes > 0
+    if votes.max() == 1:
         scores = np.empty(len(table))
         with _quiet_and_repeatable():
             scores[voted], scores[~voted] = multiannotator.get_active_learning_scores(

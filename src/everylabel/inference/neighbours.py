@@ -10,7 +10,7 @@ from everylabel.hierarchy.graph import Hierarchy, Indices
 DUPLICATE_DISTANCE = 0.08  # as a share of the distance within which a tenth of all pairs lie
 SMOOTHING_NEIGHBOURS = 5
 SHRINKAGE = 0.5  # added to each variance between neighbours, as a share of the mean variance
-REACH, WIDTH = 1.4, 0.7  # of the graph, and of its kernel: in neighbours, as shares of the images in a group
+WIDTH = 0.45  # the kernel reaches this share of an image's neighbours
 _LEAST_GROUP = 15
 _CHUNK = 512
 
@@ -39,6 +39,7 @@ def similarity_graph(tree: Hierarchy, points: Features, nodes: Indices, group_si
     related = (above + above.T).tocsr()
 
     def nearest(points: Features, count: int) -> tuple[Indices, Features]:
+        """An image with too few that are related stands in for the rest itself, at an infinite distance."""
         count, parts = min(count, len(points)), []
         for start in range(0, len(points), _CHUNK):
             distances = 1 - points[start : start + _CHUNK] @ points.T
@@ -58,9 +59,9 @@ def similarity_graph(tree: Hierarchy, points: Features, nodes: Indices, group_si
     points = _unit(points[nearest(points, SMOOTHING_NEIGHBOURS + 1)[0]].sum(axis=1))
 
     group_size = max(group_size, _LEAST_GROUP)
-    columns, distances = nearest(points, int(REACH * group_size))
-    width = np.sort(distances, axis=1)[:, : int(WIDTH * group_size)]
-    width = np.where(np.isinf(width), 0, width).max(axis=1, keepdims=True) + 1e-6
+    columns, distances = nearest(points, group_size)
+    nearer = np.sort(distances, axis=1)[:, : int(WIDTH * group_size)]
+    width = nearer.max(axis=1, keepdims=True, where=np.isfinite(nearer), initial=1e-6)
     starts = np.arange(len(points) + 1) * columns.shape[1]
     graph = sparse.csc_array((np.exp(-distances / width).ravel(), columns.ravel(), starts), shape=(len(points),) * 2)
     graph.sum_duplicates()

@@ -26,7 +26,7 @@ _CANDIDATES, _PER_QUESTION = (4000, 12_000), 30
 
 def choose_questions(
     tree: Hierarchy,
-    annotations: Annotations,
+    annotations: Annotations | ArrayLike,
     features: ArrayLike,
     posterior: Posterior,
     count: int,

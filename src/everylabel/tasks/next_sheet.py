@@ -15,6 +15,7 @@ from everylabel.inference.questions import choose_questions, is_disputed
 SEPARATOR = " | "
 MOST_CANDIDATES = 5
 _LEAST_PROBABILITY = 0.001  # of a candidate after the first two
+_SURE = 0.9
 
 
 def next_sheet(
@@ -59,4 +60,4 @@ def _reason(tree: Hierarchy, posterior: Posterior, image: int, disputed: bool) -
         return f"No label: {likeliest}."
     if (open_leaves := tree.leaves_under[[given]].nnz) > 1:
         return f"Coarse: the label leaves {open_leaves:,} classes open, and {likeliest}."
-    return f"Unsure: {likeliest}."
+    return f"{'Unsure' if best < _SURE else 'Spot check'}: {likeliest}."
