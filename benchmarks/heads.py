@@ -17,13 +17,14 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 from studies import REPOSITORY, Data, development_split, load
 from threadpoolctl import threadpool_limits
-from timing import Row, faster, medians, print_table
+from timing import Row, duration, faster, medians, print_table
 
 from everylabel import HierarchicalClassifier
 from everylabel.common.files import save_array
 from everylabel.methods import create_method
 from everylabel.noise import apply_noise
 from everylabel.noise.setting import NoiseSetting
+from everylabel.reporting.about import About
 from everylabel.study.settings import PAPER_GRID
 from everylabel.training.predictions import read_runs
 
@@ -45,38 +46,39 @@ def best_strength(data: Data, method: str) -> float:
 
 def script_seconds(name: str, *arguments: Any) -> float:
     before = os.times()
-    command = [sys.executable, REPOSITORY / "scripts" / f"{name}.py", *map(str, arguments)]
+    command = [sys.executable, REPOSITORY / "scripts" / "step.py", name, *map(str, arguments)]
     subprocess.run(command, check=True, env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"})
     return sum(os.times()[2:4]) - sum(before[2:4])
 
 
 def table2(data: Data, method: str, folder: Path) -> Iterator[Row]:
-    """Ours are the workflow's own scripts, from the raw features. scikit-learn runs one seed, and counts six times."""
+    """Ours are the workflow's own jobs, from the raw features. scikit-learn runs one seed, and counts six times."""
     tree, truth, names = data.tree, data.tree.leaf_column[data.test_labels], ("train", "test")
     tree.write(folder / "tree.json")
-    raw, projected = ([folder / f"{name}{end}.npy" for name in names] for end in ("", "_projected"))
-    save_array(raw[0], data.train_features)
-    save_array(raw[1], data.test_features)
-    labels = {seed: [folder / str(seed) / f"{setting.name}.npy" for setting in SETTINGS] for seed in SEEDS}
-    for seed in SEEDS:
-        for path, setting in zip(labels[seed], SETTINGS, strict=True):
-            save_array(path, apply_noise(tree, data.train_labels, *setting[:2], seed=seed))
+    About("birds100", "", "birds100", "", "frozen", "", "", [], False).write(folder / "about.json")
+    raw, projected, clean = ([folder / f"{name}{end}.npy" for name in names] for end in ("", "_projected", "_labels"))
+    arrays = (data.train_features, data.test_features, data.train_labels, data.test_labels)
+    for path, array in zip(raw + clean, arrays, strict=True):
+        save_array(path, array)
+    labels = [folder / str(seed) / f"{setting.name}.npy" for seed in SEEDS for setting in SETTINGS]
+    runs, metrics = ([folder / f"{seed}.{suffix}" for seed in SEEDS] for suffix in ("npz", "json"))
 
-    def job(seed: int, paths: list[Path]) -> float:
-        options = ["--dataset", "birds100", "--method", method, "--settings", "{}", "--seed", seed, "--threads", 1]
-        files = ["--hierarchy", folder / "tree.json", "--train", projected[0], "--test", projected[1]]
-        return script_seconds("train_frozen", *options, *files, "--labels", *paths, "--out", folder / f"{seed}.npz")
+    def job(name: str, **options: Any) -> float:
+        listed = {key: value if isinstance(value, list | range) else [value] for key, value in options.items()}
+        return script_seconds(name, *(part for key, values in listed.items() for part in (f"--{key}", *values)))
 
-    projecting = script_seconds("project", "--features", *raw, "--dimensions", 384, "--out", *projected)
-    ours = {
-        "in one job": projecting + job(0, [path for seed in SEEDS for path in labels[seed]]),
-        "in a job per seed, as the workflow has it": projecting + sum(job(seed, labels[seed]) for seed in SEEDS),
-    }
-    our_top1 = np.mean([run.ranking[:, 0] == truth for run in read_runs(folder / "0.npz")])
+    shared = {"hierarchy": folder / "tree.json", "seed": SEEDS}
+    around = job("noise", **shared, labels=clean[0], setting=[own.name for own in SETTINGS], shift=0, out=labels)
+    training = job("project", features=raw, dimensions=384, out=projected)
+    options = {"dataset": "birds100", "method": method, "settings": "{}", "threads": 1, "store": folder / "store"}
+    training += job("train_frozen", **shared, **options, train=projected[0], test=projected[1], labels=labels, out=runs)
+    around += job("evaluate", hierarchy=shared["hierarchy"], labels=clean[1], predictions=runs, out=metrics)
+    around += job("table", metrics=metrics, about=folder / "about.json", out=folder / "table2.csv")
+    our_top1 = np.mean([run.ranking[:, 0] == truth for run in read_runs(runs[0])])
     strength, scores = best_strength(data, method), []
 
     def baseline() -> None:
-        for path in labels[0]:
+        for path in labels[: len(SETTINGS)]:
             rows, targets = create_method(method, tree).prepare(np.load(path))
             model = LogisticRegression(C=strength, max_iter=1000).fit(data.train_features[rows], targets)
             scores.append(model.score(data.test_features, truth))
@@ -86,10 +88,9 @@ def table2(data: Data, method: str, folder: Path) -> Iterator[Row]:
         f"; top-1 {100 * our_top1:.1f} against {100 * np.mean(scores):.1f}",
         our_top1 >= np.mean(scores) - 0.005,
     )
-    for how, seconds in ours.items():
-        yield faster(
-            f"Table II of `{method}`, 78 runs {how}", "`LogisticRegression`", seconds, theirs, 10, also, is_as_good
-        )
+    yield faster(f"Table II of `{method}`, 78 runs", "`LogisticRegression`", training, theirs, 10, also, is_as_good)
+    whole = f"{theirs / (training + around):.2f} times faster ({duration(training + around)})"
+    yield Row("With the jobs that draw the labels, score and render, which all methods share", "the same", whole)
 
 
 def lineages(data: Data, labels: NDArray[Any]) -> NDArray[Any]:

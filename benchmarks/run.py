@@ -11,6 +11,8 @@ BENCHMARKS = {
     "images": ONE_THREAD,
     "precision": {},
     "heads": ONE_THREAD,
+    "libraries": ONE_THREAD,
+    "demo": {},
     "whole_study": {},
     "scale": ONE_THREAD,
     "fit_scale": {},
