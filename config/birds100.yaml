@@ -14,4 +14,5 @@ training:
   image_size: 224
 rebuilding: >-
   It cannot be rebuilt from public sources: birds100.tar.gz is a resized, renumbered part of CUB-200-2011 that has no
-  public address. With that file in EVERYLABEL_DATA, the command rebuilds it.
+  public address. With that file in EVERYLABEL_DATA, the command rebuilds it. config/cub200.yaml is the
+  same study on the public archive.

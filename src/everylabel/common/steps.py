@@ -19,7 +19,7 @@ from everylabel.common.log import ERROR_PREFIX, log
 def run_step(main: Callable[..., None]) -> None:
     """Each parameter becomes an option: a path, number or text as it is, `list[Path]` as many, the rest as JSON."""
     # Not typer: its options cannot take a list as Snakemake writes one (`--labels a b`), nor the empty value of an
-    # optional input. Importing it also takes as long as NumPy, in each of a study's many short jobs.
+    # optional input. It also adds 0.1 s to each job, 5% of the demo (benchmarks/libraries.py).
     parser = argparse.ArgumentParser(description=inspect.getdoc(sys.modules[main.__module__]))
     parser.add_argument("--log", type=Path)
     for name, parameter in inspect.signature(main).parameters.items():

@@ -1,4 +1,8 @@
-"""Predicted class probabilities against soft labels. Hard labels are the most probable class, the first on a tie."""
+"""Predicted class probabilities against soft labels. Hard labels are the most probable class, the first on a tie.
+
+F1 and kappa are not scikit-learn's: `verify` recomputes them without it, loading it would triple the time of the job
+that scores, and its two take seven times as long as all of these (benchmarks/libraries.py).
+"""
 
 from typing import Any
 

@@ -37,7 +37,7 @@ def write_outcomes(folder: Path, contents: Contents) -> Contents:
 
 def read_outcomes(folder: Path, contents: Contents) -> dict[str, Outcomes]:
     """By `run_name`. Records of the first release have none."""
-    found = {}
+    found: dict[str, Outcomes] = {}
     for path in [folder / outcomes_file(dataset) for dataset in contents.datasets] * contents.has_outcomes:
         with np.load(path, allow_pickle=False) as stored:
             require_version(path, stored["version"].item(), FORMAT_VERSION)

@@ -3,7 +3,7 @@
 import base64
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path, PurePosixPath
@@ -57,7 +57,7 @@ class Verification:
 def verify_record(folder: Path) -> Verification:
     manifest, result = Manifest.read(folder), Verification()
     contents = manifest.contents
-    checks = [_check_files, _check_study]
+    checks: list[Callable[[Path, Manifest, Verification], None]] = [_check_files, _check_study]
     checks += [_check_runs, *[_check_outcomes] * contents.has_outcomes] * bool(contents.datasets)
     checks += [_check_flickr] * contents.has_flickr
     checks += [_check_priced] * bool(contents.priced_datasets)

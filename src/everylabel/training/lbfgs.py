@@ -1,4 +1,8 @@
-"""L-BFGS. Written out because torch.optim's takes seconds to import, and SciPy's longer per step than the loss."""
+"""L-BFGS.
+
+Written out, as benchmarks/libraries.py bears out: creating torch.optim's loads torch's compiler, which costs each job
+nearly a second import of torch, and SciPy's takes half as long again for a head.
+"""
 
 from collections import deque
 from collections.abc import Callable
