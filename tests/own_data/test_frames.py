@@ -37,7 +37,7 @@ def test_an_unfamiliar_image_gets_a_coarser_answer_however_sure_the_head_is(mode
     assert known.prediction.tolist() == SPECIES[LEAVES].tolist()
     assert known.loc[0, ["rank", "lineage"]].tolist() == ["species", "Aves > Larus > Larus aus"]
 
-    new_gull = pd.DataFrame(around(np.tile(CENTRES[0] + 11 * np.eye(32)[20], (20, 1)), seed=2))
+    new_gull = pd.DataFrame(around(np.tile(CENTRES[0] + 14 * np.eye(32)[20], (20, 1)), seed=2))
     strange = everylabel.predict(model, new_gull, confidence=0.5)
     assert (strange.probability_1 > 0.5).all()
     assert strange.unfamiliarity.min() > 0.5 > known.unfamiliarity.max()

@@ -22,6 +22,7 @@ from everylabel.hierarchy.graph import Hierarchy, Indices
 UNFAMILIAR = 0.5
 FALSE_ALARMS = 0.1  # the share of images of known classes that may count as unfamiliar
 NEIGHBOURS = 2  # the nearest classes, which the answer for an unfamiliar image must hold
+MOST_EXCUSED = 3  # standard deviations by which one sign can outweigh the others
 _SAMPLE, _LEAST_HELD_OUT, _PRIOR_IMAGES = 10_000, 10, 3  # images
 
 Vector = NDArray[Any]
@@ -134,7 +135,7 @@ def _signs(distances: Features, spreads: Vector, scores: Features, clarity: Vect
 
 
 def _sum(signs: NDArray[Any], scales: NDArray[Any]) -> Vector:
-    return ((signs - scales[0]) / scales[1]).sum(axis=1)
+    return np.maximum((signs - scales[0]) / scales[1], -MOST_EXCUSED).sum(axis=1)
 
 
 def _unit(rows: Features) -> Features:
