@@ -61,7 +61,10 @@ def test_other_tables_are_not_taken_for_a_column_per_annotator(tmp_path, text):
 def test_votes_reads_a_converted_folder(tmp_path):
     (tmp_path / "batch.csv").write_text(LAYOUTS["batch"])
     convert(tmp_path / "batch.csv", tmp_path / "out")
-    assert votes(tmp_path / "out").labels.label.tolist()[1:] == ["bat", "owl"]
+    (tmp_path / "batch.csv").rename(tmp_path / "votes.csv")
+    converted, direct = (votes(folder).labels.label.tolist() for folder in (tmp_path / "out", tmp_path))
+    assert converted == direct
+    assert converted[1:] == ["bat", "owl"]
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -36,7 +36,7 @@ def test_an_images_own_label_stands_unless_the_image_has_moved_elsewhere():
     assert [TREE.nodes[node] for node in nodes] == ["Talpidae", "mole", "Talpa", "fox", "Talpidae"]
 
 
-@pytest.mark.parametrize("is_converted", [False, True])
+@pytest.mark.parametrize("is_converted", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_family_of_one_listed_species_stays_the_family_through_fit_and_predict(tmp_path, is_converted):
     labels = np.repeat(["Talpidae", "Talpa europaea", "Vulpes vulpes"], 20)
     features = np.repeat(np.eye(3, 8), 20, axis=0) * 8 + np.random.default_rng(0).normal(size=(60, 8))

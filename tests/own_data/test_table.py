@@ -69,7 +69,7 @@ def test_bad_features_are_refused(read, tmp_path, features, message):
 
 def test_two_spellings_of_one_file_are_one_image(read, tmp_path):
     (tmp_path / "a.jpg").touch()
-    assert read("image,label\na.jpg,Larus\nA.JPG,Larus\n").annotations.per_image.tolist() == [2]
+    assert read("image,label\na.jpg,Larus\nA.JPG,Larus\n")[0].annotations.per_image.tolist() == [2]
 
 
 @pytest.fixture

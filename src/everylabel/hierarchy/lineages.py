@@ -54,7 +54,7 @@ def merge_lineages(lineages: Sequence[Lineage], rank_names: Mapping[float, str])
     for lineage in reached:
         for rank, name in lineage:
             steps[rank, key(name)].append((lineage, name))
-    namesakes, respelled = defaultdict(list), []
+    namesakes, respelled = defaultdict[str, list[_Node]](list), []
     for (rank, shared), passing in sorted(steps.items(), key=lambda item: item[0][0]):
         spellings = Counter[str]()
         for lineage, name in passing:

@@ -54,7 +54,7 @@ def parse_scientific(name: str) -> tuple[list[str], str]:
     """
     name = re.sub(r"^(\w+) \([A-Z][a-z]+\)(?= [a-z]{3})", r"\1", name)  # a subgenus
     first, *tokens = re.sub(r"^(\w+) [x×] (?=[a-z])", r"\1 ×", name).split() or [""]
-    words, rest, is_marked = [first], [], False
+    words, rest, is_marked = [first], list[str](), False
     for token, following in zip_longest(tokens, tokens[1:], fillvalue=""):
         if is_epithet(token) and (is_marked or not rest):
             words.append(token)

@@ -62,8 +62,8 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator):
         check_consistent_length(features, codes)
         weights = _weights(sample_weight, len(codes))
         self._are_positions = self.tree is not None and were_encoded(self.tree, distinct)
-        if not weights.all():
-            features, codes, weights = (array[weights > 0] for array in (features, codes, weights))
+        if not (is_used := weights > 0).all():
+            features, codes, weights = features[is_used], codes[is_used], weights[is_used]
             used = np.unique(codes[codes >= 0])
             distinct, codes = distinct[used], np.where(codes < 0, -1, np.searchsorted(used, codes))
         tree = self.tree or flat_tree(distinct)

@@ -64,8 +64,8 @@ def classes(tree: Hierarchy, distinct: NDArray[Any], nodes: Indices) -> tuple[ND
         given = dict(zip(tree.leaf_column[nodes].tolist(), distinct.tolist(), strict=False))
         numbers = [given.get(column, _integer(tree.leaves[column])) for column in columns]
         if None not in numbers:
-            order = np.argsort(numbers)
-            return np.array(numbers, np.int64 if distinct.dtype.kind in "iu" else distinct.dtype)[order], columns[order]
+            values = np.array(numbers, np.int64 if distinct.dtype.kind in "iu" else distinct.dtype)
+            return np.sort(values), columns[np.argsort(values)]
     order = np.argsort(tree.leaves)
     return np.array(tree.leaves)[order], order
 

@@ -1,6 +1,7 @@
 """The course of `everylabel convert`: from a tool's export to a folder that `fit` and `votes` read."""
 
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -127,7 +128,7 @@ def _of_export(title: str, export: Export, checklist: Hierarchy | None, place: _
     return Conversion("\n".join(account), hierarchy, *sheets)
 
 
-def _sheet(rows: list[tuple[str, ...]], header: str, required: int) -> pd.DataFrame:
+def _sheet(rows: Sequence[tuple[str, ...]], header: str, required: int) -> pd.DataFrame:
     """Columns past the `required` ones are there only if they hold something."""
     sheet = pd.DataFrame(rows, columns=header.split(), dtype=object)
     return sheet.drop(columns=[column for column in sheet.columns[required:] if (sheet[column] == "").all()])

@@ -29,7 +29,7 @@ def summarise(tree: Hierarchy, table: LabelTable, most_named: int) -> str:
         f"{tree.nodes[node]} ({tree.nodes[tree.children.indices[tree.children.indptr[node]]]})"
         for node in sorted(np.flatnonzero(np.diff(tree.children.indptr) == 1), key=lambda node: -per_node[node])
     ]
-    lines.append(counted("Inner nodes with a single child, whose label is taken for that child", only_children))
+    lines.append(counted("Inner nodes with a single child, which training cannot tell from it", only_children))
 
     if unscored := (is_test & ~tree.is_leaf[labels]).sum():
         lines.append(f"Test images with no precise label, which are left out: {unscored:,}")

@@ -59,7 +59,7 @@ def votes(
         features = _features(voted.images, images) if images else None
         log.info("Weighing %s votes on %s images.", f"{len(annotations):,}", f"{len(voted.names):,}")
         posterior = infer(tree, annotations, features)
-    saw_images, is_flat = features is not None, voted.tree is None
+    saw_images, is_flat = features is not None, bool(tree.depth.max() == 1)
     labels = label_sheet(tree, voted.names, annotations, posterior, saw_images=saw_images, is_flat=is_flat)
     sheets = {LABELS: labels, CONFUSIONS: confusion_sheet(tree, annotations, posterior)}
     if annotations.annotators:

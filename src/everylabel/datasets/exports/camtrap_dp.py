@@ -36,7 +36,8 @@ def read(files: list[Path], question: str | None) -> Export:
     folder = files[0].parent
     if others := [file for file in files if file.parent != folder]:
         raise InputError(f"There are packages in both {folder.name} and {others[0].parent.name}. Give one of them.")
-    package = read_users_json(folder / "datapackage.json") if (folder / "datapackage.json").exists() else {}
+    with reading_as("utf-8"):
+        package = read_users_json(folder / "datapackage.json") if (folder / "datapackage.json").exists() else {}
     media, media_file = _table(folder, package, "media", ["mediaid", "filepath"], _MEDIA)
     observations, file = _table(folder, package, "observations", ["observationtype"], _OBSERVATIONS)
     taxa = {entry.get("scientificName"): entry for entry in package.get("taxonomic") or []}
@@ -104,7 +105,7 @@ def read(files: list[Path], question: str | None) -> Export:
 def _table(
     folder: Path, package: dict[str, Any], name: str, columns: list[str], others: tuple[str, ...]
 ) -> tuple[pd.DataFrame, str]:
-    resource = next((entry for entry in package.get("resources", []) if entry.get("name") == name), {})
+    resource: dict[str, Any] = next((entry for entry in package.get("resources", []) if entry.get("name") == name), {})
     stated = folder / str(resource.get("path"))
     is_here = stated.is_file() and stated.resolve().is_relative_to(folder.resolve())
     if not (path := stated if is_here else find_sheet(folder, name)):
