@@ -1,4 +1,6 @@
-description: A small fine-tuning comparison on bird photographs, sized for two CPU cores.
+description: >-
+  A small fine-tuning comparison on bird photographs, sized for two CPU cores. Every method starts from its own linear
+  probe, and trains the last stage of the network for one epoch.
 request_gpu: false
 datasets:
   birds100:
@@ -6,7 +8,7 @@ methods: [leaves_only, random_leaf, chillax, refine]
 seeds: [0]
 noise:
   poisson: [1]
-training:
+training: # chosen on held-out training images, with benchmarks/finetune_settings.py
   regime: finetune
   backbone: resnet18.tv_in1k
   image_size: 110
@@ -15,6 +17,10 @@ training:
     epochs: 1
     batch_size: 32
     max_lr: 0.001
+    # So short a run cannot rebuild the features that a new output layer, or new statistics, would disturb.
     start_from_probe: true
     first_trained_layer: layer4
     freeze_batch_norm: true
+rebuilding: >-
+  It cannot be rebuilt from public sources: birds100.tar.gz is a resized, renumbered part of CUB-200-2011 that has no
+  public address. With that file in EVERYLABEL_DATA, the command rebuilds it; add --profile slurm for a cluster.
