@@ -20,9 +20,9 @@ DECODED = Record("Café terrace", '<b>"open</b>', "polar bear\nblack, white", "2
 
 @pytest.fixture
 def read(tmp_path):
-    def read(name, content, layout=None):
+    def read(name, content, layout=None, encoding=None):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return list(read_rows(tmp_path / name, layout))
+        return list(read_rows(tmp_path / name, layout, encoding))
 
     return read
 
@@ -85,15 +85,17 @@ def test_a_json_array_and_a_saved_reply(read, indent):
         'title,tags\nCafé,"fox, den"\n',
         "\ufeffTITLE ;Tags;Notes\r\n\r\nCafé;fox, den\r\n;;\r\nTITLE ;Tags;Notes\r\n",
         "Title\n\ntags\ttitle\nfox, den\tCafé".encode("utf-16"),
-        'sep=,\rtitle, tags\rCafé, "fox, den"\r'.encode("cp1252"),
+        'sep=,\rtitle, tags\rCafé, "fox, den"\r',
     ],
 )
 def test_csv_as_people_save_it(read, content):
     assert read("a.CSV", content) == [Record("Café", None, "fox, den")]
 
 
-def test_reading_registers_no_codec_handler(read):
-    read("a.csv", "title\nCafé".encode("cp1252"))
+def test_another_encoding_must_be_named_and_no_codec_handler_is_registered(read):
+    with pytest.raises(InputError, match="encoding: cp1252"):
+        read("a.csv", "title\nCafé".encode("cp1252"))
+    assert read("a.csv", "title\nCafé".encode("cp1252"), encoding="cp1252") == [Record("Café")]
     with pytest.raises(LookupError):
         codecs.lookup_error("cp1252")
 

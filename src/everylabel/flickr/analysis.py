@@ -24,11 +24,13 @@ log = logging.getLogger(__name__)
 
 def count_depths(files: Sequence[TextFile], keep_one_in: int = 1) -> Tally:
     for file in files:  # a wrong header in the last file should not wait for the first to be analysed
-        next(read_rows(Path(file.path), file.format), None)
+        next(read_rows(Path(file.path), file.format, file.encoding), None)
     tally = Tally(DepthFinder(), keep_one_in)
     for file in files:
         path = Path(file.path)
-        counts = tally.add_file(path.name, progress(read_rows(path, file.format), path.name, unit=" rows"))
+        counts = tally.add_file(
+            path.name, progress(read_rows(path, file.format, file.encoding), path.name, unit=" rows")
+        )
         log.info("%s: %s records.", path.name, f"{counts.records:,}")
         if counts.listed:
             others = and_more(counts.malformed, "malformed row")

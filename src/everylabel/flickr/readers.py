@@ -26,19 +26,16 @@ _OPEN_DOCUMENT = re.compile(r"\{|\[.*(?<!\])")  # a first line that is only the 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # lines
 _BLANK = " \t\r\n\ufeff\x1a"
-_NOT_UTF8 = re.compile("[\udc80-\udcff]+")  # bytes, as "surrogateescape" keeps them
 _YFCC100M_TITLE_COLUMN = {23: 6, 25: 8}  # by the number of columns
 
 Lines = Iterator[tuple[int, str]]
 
 
-def _as_windows_text(escaped: re.Match[str]) -> str:
-    """A stream cannot be tried in one encoding after another. What is not UTF-8 is a spreadsheet's Windows-1252."""
-    return escaped[0].encode(errors="surrogateescape").decode("cp1252", "replace")
+def read_rows(path: Path, layout: str | None = None, encoding: str | None = None) -> Iterator[Row]:
+    """`layout` is "json", "csv" or "yfcc100m"; by default, what the name's ending says.
 
-
-def read_rows(path: Path, layout: str | None = None) -> Iterator[Row]:
-    """`layout` is "json", "csv" or "yfcc100m"; by default, what the name's ending says."""
+    Text is UTF-8, unless `encoding` or a byte-order mark declares another.
+    """
     layout = layout or _layout_by_name(path)
     with path.open("rb") as raw:
         start = raw.read(16)
@@ -48,11 +45,17 @@ def read_rows(path: Path, layout: str | None = None) -> Iterator[Row]:
             return
         opener = _OPENERS.get(start[:3], open)
         with opener(path, "rb") as raw:
-            encoding = json.detect_encoding(raw.read(4))
-        with opener(path, "rt", encoding=encoding, errors="surrogateescape") as stream:
+            encoding = encoding or json.detect_encoding(raw.read(4))
+        errors = "replace" if layout == "yfcc100m" else "strict"  # its text is percent-encoded, and nobody can mend it
+        with opener(path, "rt", encoding=encoding, errors=errors) as stream:
             reader = {"json": _json_rows, "csv": _csv_rows, "yfcc100m": _yfcc100m_rows}[layout]
             yield from reader(path, _numbered_lines(path, stream))
-    except (EOFError, OSError, UnicodeError, zlib.error, lzma.LZMAError, sqlite3.Error) as error:
+    except UnicodeError:
+        raise InputError(
+            f'{path.name} is not text in the encoding {encoding}. Save it as "CSV UTF-8", or name its encoding in the '
+            "study, as in {path: ..., encoding: cp1252} for Excel on Windows."
+        ) from None
+    except (EOFError, OSError, zlib.error, lzma.LZMAError, sqlite3.Error) as error:
         raise InputError(f"{path.name} is cut off, damaged or not {layout} ({error}). Get a whole copy.") from None
 
 
@@ -71,7 +74,7 @@ def _numbered_lines(path: Path, stream: TextIO) -> Lines:
             raise InputError(
                 f"{path.name}, line {number}: longer than the limit of {MAX_ROW:,} characters. Give each record a line."
             )
-        yield number, line if line.isascii() else _NOT_UTF8.sub(_as_windows_text, line)
+        yield number, line
 
 
 def _json_rows(path: Path, lines: Lines) -> Iterator[Row]:

@@ -11,6 +11,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_
 from everylabel.common.files import fingerprint
 from everylabel.common.resources import bundled
 from everylabel.common.settings import OneOrMany, Settings
+from everylabel.common.text import reading_as
 from everylabel.datasets.catalog import MB, Archive
 from everylabel.datasets.locate import data_folder, download_path
 
@@ -85,6 +86,14 @@ class TextFile(Settings):
     """A file, or a pattern with *. A relative name is looked up here, then in EVERYLABEL_DATA."""
     format: Literal["json", "csv", "yfcc100m"] | None = None
     """By default, yfcc100m if that is the source, and otherwise what the name's ending says."""
+    encoding: str | None = None
+    """Such as cp1252. By default, UTF-8 or what a byte-order mark says."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        with reading_as(encoding):
+            return encoding
 
     def matches(self) -> list[Path]:
         given = Path(self.path).expanduser()
@@ -139,7 +148,7 @@ class FlickrSettings(Settings):
             return [TextFile(path=str(bundled("invented-captions.csv")))]
         default: Literal["yfcc100m"] | None = "yfcc100m" if self.source == "yfcc100m" else None
         found = {
-            path.resolve(): TextFile(path=str(path), format=entry.format or default)
+            path.resolve(): TextFile(path=str(path), format=entry.format or default, encoding=entry.encoding)
             for entry in self._wanted(cache)
             for path in entry.matches() or [Path(entry.path)]
         }
