@@ -10,42 +10,42 @@ import numpy as np
 import pandas as pd
 from studies import Data, load
 
+from everylabel import Hierarchy
+from everylabel.annotations.table import Annotations
 from everylabel.common.progress import progress
 from everylabel.datasets.formats.table import LabelTable
 from everylabel.datasets.prepared import ImageSet, Samples
-from everylabel.hierarchy.masses import most_precise, node_masses
 from everylabel.metrics.soft import calibration_error
-from everylabel.model.fitting import fit_model
+from everylabel.model.fitting import Fit, fit_table
 from everylabel.noise import apply_noise
-from everylabel.tasks.refined_sheet import refined_table
 
-SETTINGS = (("none", 0, 0), ("poisson", 2, 0), ("poisson", 2, 0.1), ("poisson", 1, 0), ("relabel", 0.99, 0))
+SETTINGS = (("none", 0, 0), ("poisson", 2, 0.1), ("poisson", 1, 0))
 SEEDS = (0, 1, 2)
 CONFIDENCE = 0.9
 
 
+def fit_arrays(tree: Hierarchy, features: np.ndarray, labels: np.ndarray, seed: int) -> Fit:
+    """As `everylabel fit` does without a test split."""
+    rows = np.arange(len(labels))
+    typed = pd.DataFrame({"image": rows.astype(str), "label": np.array(tree.nodes)[labels]})
+    samples = Samples(ImageSet(Path(), typed.image.tolist(), rows.tolist()), labels)
+    table = LabelTable(samples, np.zeros(len(rows), bool), rows, typed, Annotations.of(tree, labels))
+    return fit_table(tree, table, lambda: [features], method_name="refine", extractor=None, seed=seed)
+
+
 def measure(data: Data, noise: str, level: float, inaccuracy: float, seed: int) -> dict[str, float]:
-    tree, truth, rows = data.tree, data.test_labels, np.arange(len(data.train_labels))
+    tree, truth = data.tree, data.test_labels
     noisy = apply_noise(tree, data.train_labels, noise, level, inaccuracy=inaccuracy, seed=seed)
-    typed = pd.DataFrame({"image": rows.astype(str), "label": np.array(tree.nodes)[noisy]})
-    samples = Samples(ImageSet(Path(), typed.image.tolist(), rows.tolist()), noisy)
-    table = LabelTable(samples, np.zeros(len(rows), bool), rows, typed)
-    model, refinement, _ = fit_model(
-        tree, table, lambda: [data.train_features], method_name="refine", extractor=None, seed=seed
-    )
+    model = fit_arrays(tree, data.train_features, noisy, seed).model
     test = model.projection(data.test_features)
-    raw, scaled = (np.concatenate(list(own.probabilities(test))) for own in (replace(model, temperature=1), model))
-    is_right = tree.leaf_nodes[scaled.argmax(axis=1)] == truth
-    nodes, _ = most_precise(tree, node_masses(tree, scaled), CONFIDENCE)
-    refined = tree.index(refined_table(tree, typed, noisy, refinement, CONFIDENCE).refined)
+    (raw,), (scaled,) = (own.decide(test, CONFIDENCE) for own in (replace(model, temperature=1), model))
+    is_right = tree.leaf_nodes[scaled.probabilities.argmax(axis=1)] == truth
     return {
         "top-1": is_right.mean(),
-        "ECE before": calibration_error(raw.max(axis=1), is_right),
-        "ECE after": calibration_error(scaled.max(axis=1), is_right),
-        "prediction right": tree.covers(nodes, truth).mean(),
-        "prediction a leaf": tree.is_leaf[nodes].mean(),
-        "refined right": tree.covers(refined, data.train_labels).mean(),
-        "refined a leaf": tree.is_leaf[refined].mean(),
+        "ECE before": calibration_error(raw.probabilities.max(axis=1), is_right),
+        "ECE after": calibration_error(scaled.probabilities.max(axis=1), is_right),
+        "prediction right": tree.covers(scaled.nodes, truth).mean(),
+        "prediction a leaf": tree.is_leaf[scaled.nodes].mean(),
     }
 
 
@@ -56,4 +56,4 @@ def report(data: Data) -> None:
 
 
 if __name__ == "__main__":
-    report(load("config/birds100.yaml"))
+    report(load("config/birds100-dinov2.yaml"))

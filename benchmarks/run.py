@@ -16,6 +16,7 @@ BENCHMARKS = {
     "whole_study": {},
     "scale": ONE_THREAD,
     "fit_scale": {},
+    "review_scale": ONE_THREAD,
     "budget_scale": {},
     "flickr_speed": {},
     "gpu": {},

@@ -7,23 +7,20 @@ With --development, a third of the training images stands in for the test images
 
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from calibration import fit_arrays
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 from studies import WEAK_FEATURES, Data, development_split, load
 
 from everylabel import Hierarchy
-from everylabel.annotations.table import Annotations
-from everylabel.datasets.formats.table import LabelTable
-from everylabel.datasets.prepared import ImageSet, Samples
-from everylabel.model.fitting import Fit, fit_table
+from everylabel.model.fitting import Fit
 from everylabel.noise import apply_noise
 
 SEEDS = (0, 1, 2)
-LABELS = {"precise": ("none", 0), "poisson 1": ("poisson", 1)}
+LABELS = {"precise": ("none", 0), "poisson 2": ("poisson", 2)}
 CONFIDENCE = 0.9
 
 
@@ -33,10 +30,7 @@ def fit_without_a_fifth(data: Data, noise: tuple[str, float], seed: int) -> Fit:
     tree = Hierarchy.from_edges(edge for edge in data.tree.edges() if edge[0] in kept)
     rows = np.flatnonzero(np.isin(data.train_labels, listed))
     labels = apply_noise(tree, tree.index(np.array(data.tree.nodes)[data.train_labels[rows]]), *noise, seed=seed)
-    typed = pd.DataFrame({"image": rows.astype(str), "label": ""})
-    samples = Samples(ImageSet(Path(), typed.image.tolist(), rows.tolist()), labels)
-    table = LabelTable(samples, np.zeros(len(rows), bool), rows, typed, Annotations.of(tree, labels))
-    return fit_table(tree, table, lambda: [data.train_features], method_name="refine", extractor=None, seed=seed)
+    return fit_arrays(tree, data.train_features[rows], labels, seed)
 
 
 def measure(data: Data, fit: Fit) -> dict[str, float]:

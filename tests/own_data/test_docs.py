@@ -1,19 +1,20 @@
 """Runs what docs/own-data.md and docs/library.md tell the reader to run."""
 
 import doctest
-import os
 import re
 import shlex
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+import typer
 import yaml
 from PIL import Image
 from support.generated import TINY_BACKBONE, write_weights
 from support.project import REPOSITORY, Project
+
+from everylabel.cli.fit import fit
+from everylabel.cli.predict import predict
 
 SPECIES = {
     "Larus argentatus": (220, 40, 40),
@@ -52,12 +53,16 @@ def write_survey(folder):
     return write_weights(folder / "tiny.safetensors")
 
 
-def test_the_tutorial_goes_from_photographs_to_predictions(tmp_path):
+def test_the_tutorial_goes_from_photographs_to_predictions(tmp_path, monkeypatch):
     tiny = ["--backbone", TINY_BACKBONE, "--weights", write_survey(tmp_path), "--image-size", "32"]
-    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "HF_HUB_OFFLINE": "1"}
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    app = typer.Typer()
+    for command in (fit, predict):
+        app.command()(command)
     for arguments in commands("everylabel"):
-        command = [sys.executable, "-m", "everylabel", *arguments, *tiny * (arguments[0] == "fit")]
-        subprocess.run(command, cwd=tmp_path, env=environment, check=True)
+        app([*arguments, *map(str, tiny * (arguments[0] == "fit"))], standalone_mode=False)
+    assert (tmp_path / "survey-model/changes.csv").exists()
     refined = pd.read_csv(tmp_path / "survey-model/refined.csv")
     assert refined.refined[[1, 3, 4]].tolist() == ["Larus argentatus", "Sterna hirundo", "Anas crecca"]
     predicted = pd.read_csv(tmp_path / "predictions.csv")

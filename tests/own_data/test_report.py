@@ -35,7 +35,7 @@ def test_intervals_are_wilsons():
 
 def test_classes_are_counted_by_hand(pets):
     given, best = pets.index(["cat", "cat", "animal", "animal", ""]), pets.index(["cat", "dog", "dog", "dog", "cat"])
-    posterior = Posterior(pets.leaf_column[best, None], np.ones((5, 1)), np.zeros(5), 0, np.ones(3), 0, given)
+    posterior = Posterior(pets.leaf_column[best, None], np.ones((5, 1)), np.zeros(5), 0, np.array([0, 2, 3]), 0, given)
     # Of ten cats, four are taken for dogs. Twelve dogs are found. The coarse label tells nothing about either.
     labels, said = ["cat"] * 10 + ["dog"] * 12 + ["animal"], ["cat"] * 6 + ["dog"] * 16 + ["car"]
     outcomes = Outcomes(pets.index(labels), pets.index(said), np.zeros(0), np.zeros(0, bool))

@@ -19,7 +19,7 @@ from everylabel.methods import create_method
 from everylabel.metrics.soft import calibration_error
 from everylabel.model.familiarity import Familiarity
 from everylabel.model.fitted import Model
-from everylabel.model.outcomes import Outcomes
+from everylabel.model.outcomes import IN_TRIALS, ON_TEST, Outcomes
 from everylabel.model.temperature import fit_temperature
 from everylabel.model.validation import HeldOut, accuracy, cross_validate, joined, label_ranks, likeliest_leaves
 from everylabel.training.frozen import train_frozen
@@ -112,7 +112,7 @@ def _on_test_images(model: Model, features: Features, labels: Indices) -> tuple[
     confidence = joined([chunk.max(axis=1) for chunk in model.probabilities(features[precise])])
     predicted = likeliest_leaves(model.method, model.head, features[informative])
     error = round(100 * float(calibration_error(confidence, ranks == 0)), 2)
-    scored = {"on": "test images", **accuracy(ranks), "calibration_error": error}
+    scored = {"on": ON_TEST, **accuracy(ranks), "calibration_error": error}
     return Outcomes(labels[informative], predicted, confidence, ranks == 0), scored
 
 
@@ -127,4 +127,4 @@ def _in_trials(model: Model, held: HeldOut) -> tuple[Outcomes, dict[str, Any] | 
     # A trial that holds out a class's only precise label has to guess its name, which the final model need not.
     named = ranks[joined(held.was_named)]
     guessed = {"never_named": len(ranks) - len(named), "top1_named": accuracy(named)["top1"] if len(named) else None}
-    return outcomes, {"on": "held-out precise labels", **accuracy(ranks), **guessed}
+    return outcomes, {"on": IN_TRIALS, **accuracy(ranks), **guessed}

@@ -16,7 +16,7 @@ from everylabel.review.session import Question, Session
 SIZES = {"example": 320, "large": 1800, "full": 8000}  # pixels, at most
 _KEYS = 9
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; form-action 'self'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",

@@ -1,7 +1,5 @@
 """refined.csv: what the features say about each given label."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -13,7 +11,9 @@ def refined_table(
     tree: Hierarchy, typed: pd.DataFrame, labels: Indices, refinement: Posterior, confidence: float
 ) -> pd.DataFrame:
     """A row per training image. `typed` has its name and label as the user wrote them."""
-    nodes, reached = replace(refinement, given=labels).most_precise(tree, confidence)
+    # Callers of the first release give the labels apart, and may have only the arrays that are per image.
+    arrays = refinement.columns, refinement.probabilities, refinement.wrong
+    nodes, reached = Posterior(*arrays, 0, np.zeros(len(tree.leaves)), 0, labels).most_precise(tree, confidence)
     best = refinement.probabilities.argmax(axis=1)[:, None]
     return pd.DataFrame(
         {

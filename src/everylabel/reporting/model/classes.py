@@ -43,7 +43,7 @@ def class_table(tree: Hierarchy, posterior: Posterior, outcomes: Outcomes) -> pd
     )
     is_named = np.isin(tree.leaf_nodes, posterior.given)
     reasons = {
-        ABSENT: (table.images + tested + predicted == 0) & ~is_named,
+        ABSENT: (table.images + tested + predicted == 0) & (posterior.sizes < 1) & ~is_named,
         UNRELIABLE: ((tested >= LEAST_TESTED) & (table.recall < POOR))
         | ((predicted >= LEAST_TESTED) & (table.precision < POOR)),
         UNMEASURED: tested < LEAST_TESTED,

@@ -12,7 +12,7 @@ from everylabel.datasets.prepared import ImageSet
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import rules_out_a_leaf
 from everylabel.inference import Posterior
-from everylabel.model.outcomes import Outcomes, wilson_interval
+from everylabel.model.outcomes import ON_TEST, Outcomes, wilson_interval
 from everylabel.model.taxa import path_to, rank_of
 from everylabel.reporting.model.classes import class_table
 
@@ -35,6 +35,11 @@ class Findings:
     data: str
     out: str
     features: str  # the backbone's name, or the file's
+
+    @property
+    def has_test(self) -> bool:
+        """Whether the outcomes are on test images, and not from trials."""
+        return (self.facts["accuracy"] or {}).get("on") == ON_TEST
 
     @property
     def folders(self) -> str:

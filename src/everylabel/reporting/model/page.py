@@ -12,7 +12,7 @@ from everylabel.model.outcomes import wilson_interval
 from everylabel.reporting.model import classes as criteria
 from everylabel.reporting.model.findings import Findings
 from everylabel.reporting.model.pictures import jpeg
-from everylabel.reporting.model.verdict import between, verdict
+from everylabel.reporting.model.verdict import verdict
 
 MOST_CLASSES, MOST_ANNOTATORS, MOST_CONFUSIONS, GALLERY = 300, 50, 8, 18
 _CURVE_POINTS, _LEAST_ON_CURVE = 100, 10
@@ -29,7 +29,6 @@ def report_page(found: Findings) -> str:
         found=found,
         facts=found.facts,
         verdict=verdict(found),
-        caveat=between(found.facts["accuracy"]) if found.facts["accuracy"] else "",
         criteria=criteria,
         verdict_counts=found.classes.verdict.value_counts(),
         classes=_class_rows(found, rows),

@@ -19,13 +19,14 @@ from everylabel.reporting.model.classes import (
 from everylabel.reporting.model.findings import Findings
 
 _NAMED = 4
-_MANY_WRONG = 0.02
+_MANY_WRONG, _MOSTLY = 0.02, 0.8  # shares of the labels
 _WEAK_ANNOTATOR, _LEAST_VOTES = 70, 10  # percent right; labels
 
 
 @dataclass(frozen=True)
 class Verdict:
     headline: str
+    caveat: str
     trusted: list[str]
     doubted: list[str]
     steps: list[tuple[str, str]]  # each with its command, if it has one
@@ -33,7 +34,7 @@ class Verdict:
 
 def verdict(found: Findings) -> Verdict:
     trusted = list(_trusted(found)) or ["Nothing has been shown to be reliable yet."]
-    return Verdict(_headline(found), trusted, list(_doubted(found)), list(_steps(found)))
+    return Verdict(_headline(found), _caveat(found), trusted, list(_doubted(found)), list(_steps(found)))
 
 
 def between(scored: dict) -> str:
@@ -49,7 +50,22 @@ def _headline(found: Findings) -> str:
         return f"How often the model names the right {found.nouns[0]} could not be measured."
     if between(scored):
         return f"There are too few precise labels to tell how often the model names the right {found.nouns[0]}."
-    return f"The model names the right {found.nouns[0]} for {scored['top1']:.0f}% of images that it has not seen."
+    images = "precisely labelled images" if _precise_share(found) < _MOSTLY else "images"
+    return f"The model names the right {found.nouns[0]} for {scored['top1']:.0f}% of {images} that it has not seen."
+
+
+def _caveat(found: Findings) -> str:
+    if not (scored := found.facts["accuracy"]):
+        return ""
+    if between(scored) or (share := _precise_share(found)) >= _MOSTLY:
+        return between(scored)
+    return f"Only {share:.0%} of the images have a precise label. If those are the easy ones, this errs high."
+
+
+def _precise_share(found: Findings) -> float:
+    """Among the images that the accuracy stands for."""
+    labels = found.outcomes.labels if found.has_test else found.posterior.given
+    return float(found.tree.is_leaf[labels].mean())
 
 
 def _trusted(found: Findings) -> Iterator[str]:
@@ -86,8 +102,8 @@ def _doubted(found: Findings) -> Iterator[str]:
         yield f"{counted(len(names))} that no label names, which may be swapped with relatives: {_some(names)}."
     if flagged := facts["flagged"]:
         share = flagged / facts["training_images"]
-        is_yardstick = share >= _MANY_WRONG and (facts["accuracy"] or {}).get("on", "").startswith("held-out")
-        effect = " The model is scored against them too, so its figures err low." * is_yardstick
+        is_yardstick = share >= _MANY_WRONG and not found.has_test
+        effect = " The model is scored against them too, which lowers its figures." * is_yardstick
         yield f"{flagged:,} of your labels ({share:.1%}), which are probably wrong.{effect}"
     if (people := found.annotators) is not None:
         weak = people[(people.estimated_accuracy < _WEAK_ANNOTATOR) & (people.votes >= _LEAST_VOTES)]
@@ -104,9 +120,9 @@ def _steps(found: Findings) -> Iterator[tuple[str, str]]:
         yield "List the images most worth an expert's time.", f"everylabel fit {folders} --next 100"
         yield "Review them, then fit again.", f"everylabel review {folders}"
     if (verdicts == UNMEASURED).any():
-        yield "To measure the rest, label a random sample precisely, and give it the split test.", ""
+        yield "To measure the rest, label a random sample precisely, and mark it “test” in the column split.", ""
     elif not found.has_groups:
-        yield "If several images show one individual or site, add a column group, or these figures err high.", ""
+        yield "If several images show one individual or site, name it in a column group, or these figures err high.", ""
     if not verdicts.isin([UNRELIABLE, UNMEASURED]).all():
         yield "Name new images.", shlex.join(["everylabel", "predict", found.out, "NEW", "--out", "predictions.csv"])
 
@@ -116,7 +132,7 @@ def _never_named(found: Findings) -> list[str]:
     tree = found.tree
     under = tree.leaves_under[np.unique(found.posterior.given)]
     is_named = under[np.diff(under.indptr) == 1].sum(axis=0) > 0
-    classes = found.classes[~is_named & (found.classes.images > 0)]
+    classes = found.classes[~is_named & (found.classes.verdict != ABSENT)]
     return classes.sort_values("images", ascending=False, kind="stable")["class"].tolist()
 
 
