@@ -79,7 +79,7 @@ class Familiarity:
         order, parts = np.random.default_rng(seed).permutation(len(classes)), []
         for is_trained, rows, scores in trials:
             centres = Centres.fit(features, classes, order[is_trained[order]], len(leaves))
-            is_known = centres.directions.any(axis=1)[classes[rows]]
+            is_known = np.isin(classes[rows], classes[is_trained])
             parts.append((classes[rows[is_known]], scores[is_known], *centres.compare(features[rows[is_known]])))
         if len(leaves) < 2 or sum(len(part[0]) for part in parts) < _LEAST_HELD_OUT:
             return None

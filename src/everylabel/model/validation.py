@@ -21,6 +21,7 @@ from everylabel.training.heads import Head
 ENOUGH_PRECISE = 500  # held-out labels, for calibration and one accuracy
 ENOUGH_PER_CLASS = 30  # the same, for the recall of a class
 _CHEAP_CELLS = 2**26  # rows × leaves; beyond it, one fold must do
+_CHEAP_ROWS = 50_000  # beyond it, no fold is spent on rare classes alone
 _KEPT_ROWS, _KEPT_CELLS = 5000, 2**23  # of scores, for calibration
 
 
@@ -60,7 +61,7 @@ def cross_validate(
     reached = np.cumsum([is_precise[folds == fold].sum() for fold in usable])
     is_cheap = len(labels) * len(tree.leaves) <= _CHEAP_CELLS
     enough = ENOUGH_PRECISE
-    if per_class and is_precise.any():
+    if per_class and is_precise.any() and len(labels) <= _CHEAP_ROWS:
         rarest = np.unique(labels[is_precise], return_counts=True)[1].min()
         enough = max(enough, ENOUGH_PER_CLASS * is_precise.sum() / rarest)
     usable = usable[: 1 + (np.searchsorted(reached, enough) if is_cheap else 0)]

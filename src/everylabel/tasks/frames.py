@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.graph import ADDED_ROOT
 
 Place = str | Path
-Taxa = Hierarchy | pd.DataFrame | Place
+Taxa: TypeAlias = Hierarchy | pd.DataFrame | Place
 
 
 def fit(
@@ -44,8 +44,7 @@ def fit(
     """
     from everylabel.tasks import fit as task
 
-    paths = {name: Path(options[name]) for name in ("weights", "cache") if options.get(name)}
-    chosen = task.FitOptions(**options | paths, trust=_names(trust))
+    chosen = task.FitOptions(**_with_paths(options), trust=_names(trust))
     _require_options(chosen.confidence, next_images=chosen.next_images)
     if (
         isinstance(data, Place)
@@ -79,8 +78,7 @@ def votes(
     from everylabel.tasks import votes as task
 
     _require_options(next_images=next_images)
-    paths = {name: Path(backbone[name]) for name in ("weights", "cache") if backbone.get(name)}
-    chosen = ImageOptions(**backbone | paths)
+    chosen = ImageOptions(**_with_paths(backbone))
     with _folder(data, "votes", hierarchy, images, features, encoding) as folder:
         result = task.votes(
             folder,
@@ -185,6 +183,10 @@ def _taxonomy(hierarchy: Taxa) -> pd.DataFrame:
     sheet = pd.DataFrame([*top, *tree.edges()], columns=["child", "parent"]).replace({"parent": {ADDED_ROOT: ""}})
     others = pd.DataFrame(tree.other_names, columns=["name", "node"]).groupby("node").name.agg(";".join)
     return sheet.assign(rank=sheet.child.map(tree.rank_of()), synonyms=sheet.child.map(others))
+
+
+def _with_paths(options: dict[str, Any]) -> dict[str, Any]:
+    return options | {name: Path(options[name]) for name in ("weights", "cache") if options.get(name)}
 
 
 def _names(trust: str | Iterable[str]) -> list[str]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Thread
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,8 @@ from everylabel.datasets.archives import as_folder
 from everylabel.datasets.formats import FORMATS
 from everylabel.datasets.formats.table import read_table
 from everylabel.hierarchy import Hierarchy
-from everylabel.model.folder import NEXT, REFINED, read_card, read_own_sheet
+from everylabel.model.answers import read_answers
+from everylabel.model.folder import ANSWERS, NEXT, REFINED, read_card, read_own_sheet
 from everylabel.review.app import create_app
 from everylabel.review.collection import Collection
 from everylabel.review.fallback import doubtful_labels
@@ -45,6 +47,7 @@ def run_review(data: Path, out: Path, *, reviewer: str | None, port: int | None,
         if opens_browser and (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
         server.serve_forever()
+    print(f"\nAnswers in {out / ANSWERS}: {len(read_answers(out)):,}. Fit again to learn from them.")
 
 
 def _listen(port: int | None) -> socket.socket:
@@ -67,13 +70,14 @@ def review_app(data: Path, out: Path, reviewer: str | None = None) -> Iterator[F
     with as_folder(data) as folder:
         collection = _collection(FORMATS["table"].find_root(folder, data), refined)
         questions = _listed_questions(out) if (out / NEXT).exists() else doubtful_labels(collection, refined)
-        session = Session(out, _showable(questions, collection, data), " ".join((reviewer or "").split()) or _login())
+        session = Session(out, _showable(questions, collection, data), _name(reviewer))
         yield create_app(collection, session, shlex.join(["everylabel", "fit", str(data), "--out", str(out)]))
 
 
-def _login() -> str:
+def _name(reviewer: str | None) -> str:
+    """As it will be read back from answers.csv."""
     try:
-        return getpass.getuser()
+        return normalize("NFC", " ".join((reviewer or "").split()) or getpass.getuser())
     except (KeyError, OSError):
         raise InputError("You have no login name to save the answers under. Give one with --name.") from None
 

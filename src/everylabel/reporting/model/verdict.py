@@ -117,7 +117,10 @@ def _steps(found: Findings) -> Iterator[tuple[str, str]]:
     if found.questions:
         yield f"Answer the {found.questions:,} questions in next.csv, then fit again.", f"everylabel review {folders}"
     elif found.facts["flagged"] or not verdicts.isin([RELIABLE, ABSENT]).all():
-        yield "List the images most worth an expert's time.", f"everylabel fit {folders} --next 100"
+        yield (
+            "Add --next to your fit, to list the images most worth an expert's time.",
+            f"everylabel fit {folders} --next 100",
+        )
         yield "Review them, then fit again.", f"everylabel review {folders}"
     if (verdicts == UNMEASURED).any():
         yield "To measure the rest, label a random sample precisely, and mark it “test” in the column split.", ""
