@@ -1,7 +1,12 @@
 """The paper study in a fresh copy, without its data."""
 
 import pytest
-from support.project import Project
+from support.project import REPOSITORY, Project
+
+from everylabel.study.inputs.imprecise import ImpreciseInputs
+from everylabel.study.inputs.layout import Layout
+from everylabel.study.loading import load_study, read_study
+from everylabel.study.plan import Plan
 
 pytestmark = pytest.mark.xdist_group("paper plan")
 LOCALLY = ("--configfile", "config/paper.yaml")
@@ -31,11 +36,34 @@ def test_a_dry_run_plans_everything_and_says_what_it_takes(project):
         assert "_labels.npy" not in job  # neither the test labels nor the undegraded ones
 
 
-@pytest.mark.parametrize(("table", "runs", "unneeded"), [("table2", 234, "ilsvrc2012/"), ("table5", 20, "nabirds/")])
-def test_one_table_needs_only_its_own_dataset(project, table, runs, unneeded):
-    output = project.snakemake(table, "--profile", "slurm", "--dry-run").split("Building DAG")[1]
-    assert output.count("\nrule finetune:") == runs
-    assert unneeded not in output
+@pytest.mark.parametrize(("table", "runs", "dataset"), [("table2", 234, "nabirds"), ("table5", 20, "ilsvrc2012")])
+def test_one_table_needs_only_its_own_dataset(table, runs, dataset):
+    layout = Layout(Plan(read_study(REPOSITORY / "config" / "paper.yaml")), is_dry_run=lambda: True)
+    inputs = ImpreciseInputs(layout)
+    assert [path.split("/")[3] for path in inputs.metrics_files(table)] == [dataset] * runs
+    assert inputs.table_target(table) == layout.table(table)  # without runs.csv, which needs all runs
+
+
+@pytest.mark.parametrize(
+    ("changes", "table", "reason"),
+    [
+        ({"methods": ["chillax"]}, "table5", 'The study "demo" has no table5'),
+        ({"methods": ["nowhere:Mine"]}, "table2", "The method nowhere:Mine needs the module nowhere"),
+    ],
+)
+def test_a_table_that_the_study_cannot_make_is_refused(changes, table, reason):
+    layout = Layout(Plan(load_study(changes)))
+    assert ImpreciseInputs(layout).table_target(table) == ["results/demo/cannot-be-made"]
+    assert layout.refusal().startswith(reason)
+
+
+def test_frozen_datasets_share_rules_by_their_grid_and_a_fine_tuned_run_has_its_own_jobs(project):
+    own = {"other": {"seeds": [7]}, "same": {}, "tuned": {"training": {"regime": "finetune"}}}
+    datasets = {"digits": {}} | {name: {"source": "digits", **changes} for name, changes in own.items()}
+    grid = {"methods": ["hex"], "seeds": [0, 1], "noise": {"poisson": [2], "none": False}, "inaccuracy": [0.1]}
+    jobs = project.planned_jobs("--configfile", project.write_study("mixed", datasets=datasets, **grid))
+    assert [jobs[f"evaluate{suffix}"] for suffix in ("", "_2", "_3")] == [2, 1, 2]
+    assert (jobs["train_frozen"], jobs["train_frozen_2"], jobs["finetune"]) == (2, 1, 2)
 
 
 def test_asking_for_a_table_without_its_data_is_an_error_before_any_job(project):

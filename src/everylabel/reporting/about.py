@@ -38,7 +38,8 @@ class About:
 
     @classmethod
     def read(cls, path: Path) -> About:
-        return cls(**{"edition": 1} | read_versioned(path, FORMAT_VERSION))
+        fields = read_versioned(path, FORMAT_VERSION)
+        return cls(edition=fields.pop("edition", 1), **fields)
 
 
 def describe(

@@ -28,7 +28,8 @@ def check_structure(path: Path) -> None:
                 raise RecursionError
             inner = node.value if isinstance(node, yaml.SequenceNode) else []
             if isinstance(node, yaml.MappingNode):
-                inner, lines = [part for pair in node.value for part in pair], {}
+                inner = [part for pair in node.value for part in pair]
+                lines: dict[str, int] = {}
                 for key in (own for own, _ in node.value if isinstance(own, yaml.ScalarNode)):
                     if key.value in lines:
                         raise refuse(key, f'the key "{key.value}" is on line {lines[key.value]} already. Keep one.')
