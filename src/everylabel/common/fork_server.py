@@ -75,6 +75,7 @@ def _become(job: socket.socket) -> socket.socket:
     os.environ.clear()
     os.environ.update(environment)
     tempfile.tempdir = None
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def end_with_the_job() -> None:
         job.recv(1)
@@ -85,6 +86,7 @@ def _become(job: socket.socket) -> socket.socket:
 
 
 def report_success(job: socket.socket) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the job's own end follows at once
     job.sendall(_ENDED_WELL)
 
 
