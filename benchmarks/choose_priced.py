@@ -1,6 +1,6 @@
-"""Tries three settings of each priced strategy that has one, on held-out training images. The defaults are the best.
+"""Tries three settings of each priced strategy that has one, on held-out training images.
 
-python benchmarks/choose_priced.py CASE [CASE ...]      (cases: dinov2 weak)
+python benchmarks/choose_priced.py dinov2 weak      (each default has the best mean over these two cases)
 """
 
 import sys
@@ -16,7 +16,7 @@ COSTS, PRICE, DEPTH = (50, 100, 150, 200, 300), 0.25, 2
 TRIED = {
     "coarse_then_precise": ("coarse_share", (0.1, 0.25, 0.5)),
     "uncertainty": ("measure", ("confidence", "margin", "entropy")),
-    "coverage": ("margin", (1, 2, 4)),
+    "coverage": ("least_gain", (1, 2, 4)),
 }
 
 

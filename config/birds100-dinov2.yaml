@@ -1,6 +1,6 @@
 description: Linear heads on frozen DINOv2 features of 100 bird species, under the paper's noise and simulated annotators.
 extends: birds100
-seeds: [0, 1, 2]
+inaccuracy: [0]
 noise:
   geometric: [0.5, 0.9]
   poisson: [1, 2]

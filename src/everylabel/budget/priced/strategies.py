@@ -26,7 +26,7 @@ def coarse_then_precise(pool: PricedPool, *, coarse_share: float = 0.25) -> None
     precise_random(pool)
 
 
-def uncertainty(pool: PricedPool, *, measure: str = "confidence") -> None:
+def uncertainty(pool: PricedPool, *, measure: str = "margin") -> None:
     """Precise questions where the learner is least sure. Before it has learned anything, at random."""
     if not pool.labels.any():
         return precise_random(pool)
@@ -39,13 +39,13 @@ def uncertainty(pool: PricedPool, *, measure: str = "confidence") -> None:
     return None
 
 
-def coverage(pool: PricedPool, *, margin: float = 2) -> None:
-    """Ours: the images of `fit --next`, asked coarsely where that removes `margin` times more doubt for the price."""
+def coverage(pool: PricedPool, *, least_gain: float = 1) -> None:
+    """Ours: the images of `fit --next`, asked coarsely where that removes more doubt for its price."""
     count, seed = pool.affordable(coarse=True), int(pool.rng.integers(2**31))
     ids = choose_questions(
         pool.tree, pool.labels, pool.features, pool.posterior, count, answered=pool.is_settled, seed=seed
     )
-    is_coarse = (_removed_by_coarse(pool, ids) > margin * pool.coarse_price) & ~pool.asked_coarsely[ids]
+    is_coarse = (_removed_by_coarse(pool, ids) > least_gain * pool.coarse_price) & ~pool.asked_coarsely[ids]
     is_bought = np.where(is_coarse, pool.coarse_price, 1).cumsum() <= count * pool.coarse_price
     pool.ask(ids[is_bought & is_coarse], coarse=True)
     pool.ask(ids[~is_coarse][: pool.affordable()])
