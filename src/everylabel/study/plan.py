@@ -77,6 +77,7 @@ class Plan:
     def _work(self, name: str) -> str:
         runs, hours = self.runs(name), self.gpu_hours(name)
         purpose = "pre-training " if name == PRETRAINING else "" if name in self.study.datasets else "budget "
+        purpose = "priced " if self.study.priced and name in self.study.priced.datasets else purpose
         work = f"{runs:,} {purpose}run{'s' * (runs != 1)}, {self.sources[name].training.regime}"
         return work + (f", about {_round(hours)} GPU hours" if hours else "")
 
