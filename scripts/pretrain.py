@@ -13,6 +13,8 @@ from everylabel.methods import create_method
 from everylabel.training.settings import Training
 from everylabel.training.store import StoredRun
 
+ENOUGH_TO_JUDGE = 500  # images; with fewer, staying at chance is only logged
+
 
 def main(
     training: Training,
@@ -36,7 +38,7 @@ def main(
         tuner = Finetuner(softmax, training, weights, threads=threads)
         with stored.checkpoint(training.finetune.checkpoint_minutes) as checkpoint:
             tuner.train(images.paths(), softmax.prepare(leaves), checkpoint)
-            if tuner.check_learning(images.paths(), tree.leaves_under[leaves]):
+            if tuner.check_learning(images.paths(), tree.leaves_under[leaves]) and len(images) >= ENOUGH_TO_JUDGE:
                 raise InputError(
                     "Pre-training stayed at chance, so no run starts from it. Change pretraining.training.finetune, "
                     "or give other `weights`."
