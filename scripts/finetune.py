@@ -51,7 +51,7 @@ def main(
         drawn = NoisyLabels.read(labels, tree)
         learner = load_method(method, tree, settings.options)
         noisy, given = drawn.labels, drawn.given(learner.takes_annotations)
-        prepared = learner.prepare(given, features=np.load(features) if features else None, seed=seed)
+        prepared = learner.prepare(given, features=np.load(features) if features else None, seed=seed)  # type: ignore[arg-type]
         tuner = Finetuner(learner, training, weights, seed=seed, threads=threads, device=device)
         paths, rows = train_images.paths(), prepared[0]
         facts = run_facts(dataset, method, NoiseSetting.parse(labels.stem), seed, tree, noisy, len(rows))

@@ -1,4 +1,4 @@
-# What jobs ask of a cluster, and what makes Snakemake notice their end.
+# What jobs ask of a cluster, what makes Snakemake notice their end, and how a preflight ends.
 #
 # Resources stand in the rules and not in the profile, since --set-resources replaces all that a profile sets.
 
@@ -31,3 +31,20 @@ def notice_every_end_of_a_job():
             return states, seconds
 
         plugin.query_job_status = translated
+
+
+def budget_runs_of_trial():
+    return [BUDGET.runs_file] * bool(BUDGET.planned())
+
+
+def spare_preflight_the_retries():
+    if PREFLIGHT:
+        workflow.execution_settings.retries = 0
+
+
+def judge_preflight():
+    findings, faults = PREFLIGHT.findings(IMPRECISE.metrics_files(), budget_runs_of_trial())
+    say("\n".join([f"Preflight, with its logs in {LOGS}/:", *(f"  {line}" for line in findings)]))
+    if faults:
+        stop("\n  ".join(["Mend this, or go on without what it names:", *faults]))
+    say("The preflight has passed.")

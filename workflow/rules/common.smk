@@ -1,11 +1,9 @@
 # Loads the study, and holds what all rules share.
 
 import json
-import os
 import shlex
 import signal
 import sys
-import time
 from pathlib import Path
 
 PROJECT = Path(workflow.basedir)
@@ -21,7 +19,7 @@ from everylabel.study.inputs.imprecise import BEFORE_TRAINING, ImpreciseInputs
 from everylabel.study.inputs.layout import Layout, one_of
 from everylabel.study.loading import load_study
 from everylabel.study.plan import Plan
-from everylabel.study.preflight import Preflight
+from everylabel.study.preflight import current_preflight
 from everylabel.study.settings import TABLES
 
 STUDY_FILES = [Path(file) for file in workflow.overwrite_configfiles or ()]
@@ -42,10 +40,8 @@ except InputError as error:
     stop(error)
 config.clear()  # or `snakemake --report` would show paths and links
 
-# Targets are not known until the rules are read, and a cluster job is not told them.
-if workflow.is_main_process and "preflight" in sys.argv[1:]:
-    os.environ["EVERYLABEL_PREFLIGHT"] = time.strftime("%Y%m%d-%H%M%S")
-PREFLIGHT = Preflight(STUDY, os.environ["EVERYLABEL_PREFLIGHT"]) if "EVERYLABEL_PREFLIGHT" in os.environ else None
+# Snakemake itself knows its targets only once the rules are read.
+PREFLIGHT = current_preflight(STUDY, is_starting=workflow.is_main_process and "preflight" in sys.argv[1:])
 STUDY = PREFLIGHT.trial if PREFLIGHT else STUDY
 
 PLAN = Plan(STUDY)
