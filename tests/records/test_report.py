@@ -77,9 +77,9 @@ def test_failed_runs_are_listed_and_marked_and_a_diverged_one_leaves_the_mean(re
     assert "pets chillax relabel_0.9_inaccuracy_0 seed 0 diverged." in page
     assert "pets random_leaf relabel_0.9_inaccuracy_0 seed 0 stayed at chance." in page
     sound = pd.read_csv(results / "runs.csv").query("method == 'chillax' and noise == 'relabel' and seed == 1")
-    table = pd.read_csv(results / "tables" / "table2.csv", index_col="method")
+    table = pd.read_csv(results / "tables" / "table2.csv", index_col="method", dtype=str)
     assert table["relabel 0.9"]["chillax"] == f"{sound.top1.item():.1f} §"
-    assert table["none"]["chillax"] == "100.0 ="  # two seeds, and one result
+    assert table["none"]["chillax"] == "100.0"  # two seeds, and one result
 
 
 @pytest.mark.parametrize("kind", ["outcomes", "opening"])

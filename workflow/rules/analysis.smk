@@ -30,7 +30,7 @@ for batch in BATCHES:
         output:
             [f"{OUT}/metrics/{{dataset}}/{run}.json" for run in batch.run_names()],
         log:
-            f"{LOGS}/evaluate/{{dataset}}" + ("" if batch.is_frozen else "/{method}/seed{seed}/{setting}") + ".log",
+            batch.log(f"{LOGS}/evaluate", "{method}/seed{seed}/{setting}"),
         wildcard_constraints:
             dataset=one_of(batch.datasets),
         priority: 1

@@ -13,7 +13,7 @@ for batch in BATCHES:
         output:
             IMPRECISE.noisy_labels("{dataset}", batch.seeds, batch.drawn_settings),
         log:
-            f"{LOGS}/noise/{{dataset}}" + ("" if batch.is_frozen else "/seed{seed}/{setting}") + ".log",
+            batch.log(f"{LOGS}/noise", "seed{seed}/{setting}"),
         wildcard_constraints:
             dataset=one_of(batch.datasets),
         localrule: True

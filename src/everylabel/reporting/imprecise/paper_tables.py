@@ -42,9 +42,9 @@ _NOTES = {
     "‡": "‡ Not from the paper's table.",
     "†": "† With at least one seed the method was left no sample; such a run counts as guessing at random.",
     MARK: NOTE,
-    "=": "= Every seed gave the very same result, so this is one run, with no deviation.",
     "–": "– No value: not published or, for LCA depth, no mistake was made.",
 }
+_ONE_RUN = "Seeds that all gave the very same result are one run, and have no ±."
 
 
 class _Row(NamedTuple):
@@ -67,6 +67,7 @@ def paper_table(name: str, runs: pd.DataFrame, datasets: Sequence[About]) -> Tab
             shown += "".join(row.name + "".join(cell.text for cell in row.cells.values()) for row in rows)
     notes = ["Bold: the best measured mean in its column.", *(note for mark, note in _NOTES.items() if mark in shown)]
     notes += [SIMULATED_NOTE] * bool(runs.noise.isin(SIMULATED).any())
+    notes += [_ONE_RUN] * (runs.seed.nunique() > 1 and any(about.edition > 1 for about in datasets))
     notes += sorted({caveat for about in datasets for caveat in about.caveats})
     return Table(LAYOUTS[name].title, sections, pd.DataFrame(records), notes)
 
@@ -112,9 +113,7 @@ def _measured(runs: pd.DataFrame, layout: _Layout, about: About) -> Cell:
     is_one_run = about.edition > 1 and runs[first].count() > 1 and len(runs.drop_duplicates(METRICS)) == 1
     cell = _joined([mean_and_deviation(runs[first][: 1 if is_one_run else None], layout.decimals), *means])
     has_failed = (failures(runs)[runs.samples > 0] != "").any()
-    return Cell(
-        cell.text + " =" * bool(is_one_run) + " †" * bool((runs.samples == 0).any()) + f" {MARK}" * bool(has_failed)
-    )
+    return Cell(cell.text + " †" * bool((runs.samples == 0).any()) + f" {MARK}" * bool(has_failed))
 
 
 def _published(values: pd.DataFrame, layout: _Layout) -> Cell:
