@@ -57,6 +57,7 @@ MOVED = {
     "spreadsheet": "common.spreadsheet",
     "steps": "common.steps",
     "training.backbones": "features.backbones features.devices",
+    "training.feature_cache": "compatibility.feature_cache",
     "training.features": "features.extraction",
     "training.pipeline": "features.pipeline",
     "training.square_cache": "features.square_cache",
