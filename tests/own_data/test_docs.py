@@ -45,7 +45,8 @@ def write_survey(folder):
     for number, species in enumerate(shown + [*SPECIES] * 10, start=1):
         photograph(folder / f"survey/images/IMG_{number:04}.jpg", species)
         if number > len(shown):
-            labels += f"IMG_{number:04}.jpg,{species if number % 3 else species.split()[0] + ' sp.'},\n"
+            is_precise = number % 3 or "Sterna" in species  # a label "Sterna sp." is no evidence for the only tern
+            labels += f"IMG_{number:04}.jpg,{species if is_precise else species.split()[0] + ' sp.'},\n"
     for species in SPECIES:
         photograph(folder / f"new/{species}.jpg", species)
     (folder / "survey/hierarchy.csv").write_text(hierarchy)
