@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from cleanlab.multiannotator import get_label_quality_multiannotator
 from crowdkit.aggregation import DawidSkene
+from everylabel.budget.consensus import find_consensus
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
@@ -22,7 +23,6 @@ from everylabel.datasets.formats.votes import read_voted_images
 from everylabel.datasets.locate import data_folder
 from everylabel.features.kernel import embed
 from everylabel.features.projection import Projection
-from everylabel.inference.consensus import find_consensus
 from everylabel.inference.out_of_sample import predict_out_of_sample
 from everylabel.tasks.vote_sheets import worth_of_a_vote
 

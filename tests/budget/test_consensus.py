@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from everylabel.budget.consensus import find_consensus
 from support.voting import CLASSES, anonymous_votes, blobs, noisy
 
 from everylabel.annotations.table import Annotations
@@ -9,7 +10,6 @@ from everylabel.datasets.formats import dcic
 from everylabel.datasets.formats.votes import read_voted_images
 from everylabel.features.kernel import embed
 from everylabel.features.projection import Projection
-from everylabel.inference.consensus import find_consensus
 
 
 def labels(votes, features=None):

@@ -3,7 +3,7 @@
 MOVED = {
     "budget.calibration": "inference.score_scaling",
     "budget.clusters": "features.clusters",
-    "budget.consensus": "inference.consensus",
+    "budget.consensus": "compatibility.consensus",
     "budget.doubt": "inference.doubt",
     "budget.embedding": "features.kernel",
     "budget.out_of_sample": "inference.out_of_sample",
@@ -11,7 +11,7 @@ MOVED = {
     "budget.self_training": "inference.self_training",
     "budget.soft_labels": "inference.soft_labels",
     "budget.trust": "inference.trust",
-    "budget.vote_reports": "tasks.vote_sheets",
+    "budget.vote_reports": "tasks.vote_sheets tasks.annotator_sheets compatibility.consensus",
     "classifier": "model.classifier",
     "code_digest": "common.code_digest",
     "datasets.votes": "annotations.table Votes=Annotations",

@@ -1,85 +1,107 @@
-"""From features and labels to a `Posterior`: a rehearsal that tests the features, and then the inference itself."""
+"""From annotations and features to a `Posterior`: a rehearsal that tests the features, and then the inference."""
 
-from dataclasses import replace
 from math import ceil, inf, sqrt
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from everylabel.annotations.majority import majority
 from everylabel.annotations.table import Annotations
 from everylabel.common.errors import InputError
 from everylabel.features.projection import Features, Projection, check_features
 from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.inference.beliefs import Beliefs, Checks
+from everylabel.inference.attenuation import least_sharpness
+from everylabel.inference.ballots import Ballots
+from everylabel.inference.class_prior import ClassPrior
+from everylabel.inference.conclusion import conclude
+from everylabel.inference.estimation import LISTED_LEAVES, Estimation
 from everylabel.inference.posterior import Posterior
 
 REHEARSAL_ROUNDS = 8
 ROUNDS = 14
+MAX_STRENGTH = 20  # of the prior that classes are equally large, where no features need it to keep clusters apart
 HIDDEN_SHARE = 0.2
+MOSTLY_PRECISE = 0.7  # with this share of images precisely labelled, leaving one out is test enough
 _COMMITTED_ROUNDS = 3
 _HARMLESS_LOSS = 0.005  # nats per hidden label
-_CHECK_ROWS, _CHECK_CELLS = (256, 3000), 2**23
+_CHECKED_BALLOTS, _CHECKED_CELLS = (256, 3000), 2**22
 
 
-def infer(tree: Hierarchy, annotations: Annotations, features: ArrayLike | None = None, *, seed: int = 0) -> Posterior:
-    annotations = Annotations.of(tree, annotations)
-    given = majority(tree, annotations)
-    found = refine_labels(tree, np.ones((len(given), 1)) if features is None else features, given, seed)
-    wrong = 1 - found.node_masses(tree)[annotations.image, annotations.label]
-    who = np.zeros(len(wrong), int) if annotations.annotator is None else annotations.annotator
-    counts = np.bincount(who, minlength=len(annotations.annotators)) + 1e-9
-    skills, cautions = (
-        np.bincount(who, own, len(counts)) / counts for own in (1 - wrong, ~tree.is_leaf[annotations.label])
-    )
-    cells = found.columns[annotations.image, 0], annotations.label
-    confusions = sparse.csr_array((wrong * (wrong > 0.5), cells), shape=(len(tree.leaves), len(tree)))
-    return replace(found, skills=skills, cautions=cautions, confusions=confusions)
+def infer(
+    tree: Hierarchy,
+    annotations: Annotations | ArrayLike,
+    features: ArrayLike | None = None,
+    *,
+    seed: int = 0,
+    listed: int = LISTED_LEAVES,
+) -> Posterior:
+    """The `listed` likeliest leaves of each image. Annotations may be of any rank, and some of them wrong.
+
+    `features` are embeddings of any scale and width, with a row per image.
+    """
+    annotations, rng = Annotations.of(tree, annotations), np.random.default_rng(seed)
+    points = None if features is None else _points(features, annotations.image_count)
+    if not len(annotations):  # the root says the same
+        annotations = Annotations.of(tree, np.zeros(annotations.image_count, np.int64))
+    ballots, given = Ballots(tree, annotations), majority(tree, annotations)
+    counts = np.bincount(ballots.label, ballots.count / ballots.per_image[ballots.image], len(tree))
+    prior = ClassPrior(tree, counts, MAX_STRENGTH if points is None else inf)
+    # The root agrees with any prediction, so it cannot show how good one is.
+    telling = rng.permutation(np.unique(ballots.image[ballots.is_telling]))
+    most = np.clip(_CHECKED_CELLS // len(tree.leaves), *_CHECKED_BALLOTS) * (4 if points is None else 1)
+    checked = telling[: 1 + np.searchsorted(np.diff(ballots.starts)[telling].cumsum(), most)]
+
+    least, most, commits = 0.0, inf, False
+    if points is not None:
+        if 2 * len(lone := np.flatnonzero((ballots.per_image == 1) & tree.is_leaf[given])) > len(telling):
+            least = least_sharpness(points, lone, given[lone], rng)
+        # One image of each label stays in sight.
+        hidden = checked[~np.isin(checked, telling[::-1][np.unique(given[telling[::-1]], return_index=True)[1]])]
+        hidden = hidden[: ceil(HIDDEN_SHARE * len(telling))]
+        if len(hidden) and tree.is_leaf[given].mean() < MOSTLY_PRECISE:
+            most, commits = _rehearse(Estimation(Ballots(tree, annotations, hidden), prior, points, rng), hidden)
+    estimation = Estimation(ballots, prior, points, rng)
+    estimation.sharpness_bounds = least, most
+    if len(checked) and (points is not None or ballots.has_repeats):  # or nothing can check a label
+        if commits:
+            estimation.improve(REHEARSAL_ROUNDS, checked, "Refining the labels")
+            estimation.commit()
+        estimation.improve(ROUNDS * (2 if points is None else 1), checked, "Refining the labels")
+        estimation.weigh(checked)
+    return conclude(estimation, given, checked, min(listed, len(tree.leaves)))
 
 
 def refine_labels(tree: Hierarchy, features: ArrayLike, labels: ArrayLike, seed: int = 0) -> Posterior:
-    """Soft leaf labels for `labels`, which are node indices of any precision, some of them perhaps wrong.
+    """`infer` for one node index per image."""
+    return infer(tree, labels, features, seed=seed)
 
-    `features` are embeddings of any scale and width, with a row per label.
-    """
-    features, labels = check_features(features), tree.check_indices(labels)
-    if len(features) != len(labels):
-        raise InputError(f"There are {len(features):,} rows of features for {len(labels):,} labels. Give one each.")
-    points = Projection.fit(features)(features)
+
+def _points(features: ArrayLike, image_count: int) -> Features:
+    if len(matrix := check_features(features)) != image_count:
+        raise InputError(f"There are {len(matrix):,} rows of features for {image_count:,} labels. Give one per image.")
+    points = Projection.fit(matrix)(matrix)
     points -= points.mean(axis=0, dtype=np.float64)
-    rng = np.random.default_rng(seed)
-    # The root agrees with any prediction, so it cannot show how good the features are.
-    telling = rng.permutation(np.flatnonzero(labels))
-    checked = telling[: np.clip(_CHECK_CELLS // len(tree.leaves), *_CHECK_ROWS)]
-
-    sharpness, commits = _rehearse(tree, points, labels, checked[: ceil(HIDDEN_SHARE * len(telling))], rng)
-    beliefs = Beliefs(tree, points, labels, Checks(checked, labels[checked], sharpness), rng)
-    if commits:
-        beliefs.improve(REHEARSAL_ROUNDS, "Refining the labels")
-        beliefs.commit()
-    beliefs.improve(ROUNDS, "Refining the labels")
-    return replace(beliefs.conclude(), given=labels)
+    return points
 
 
-def _rehearse(
-    tree: Hierarchy, points: Features, labels: Indices, hidden: Indices, rng: np.random.Generator
-) -> tuple[float, bool]:
+def _rehearse(estimation: Estimation, hidden: Indices) -> tuple[float, bool]:
     """How sharply the features predict labels that the inference has never seen, and whether committing is safe.
 
     Labels that it has seen flatter the features: each draws similar images to its leaf, which then vouch for it.
     """
-    shown = labels.copy()
-    shown[hidden] = 0
-    beliefs = Beliefs(tree, points, shown, Checks(hidden, labels[hidden], inf), rng)
-    beliefs.improve(REHEARSAL_ROUNDS, "Testing the features")
+
+    def log_likelihoods() -> np.ndarray:
+        trial = estimation.weigh(hidden)
+        return estimation.reliability.log_likelihoods(trial)
+
+    estimation.improve(REHEARSAL_ROUNDS, hidden, "Testing the features")
     # Images that are shared between two leaves make the gap between those look like variation within them. Whitening
     # then removes the gap, and they stay shared however clear it is. Committing to the likelier leaf breaks the circle.
-    sharpness, before = beliefs.trust.sharpness, beliefs.log_likelihoods()
-    beliefs.commit()
-    if len(hidden) > 1 and (beliefs.log_likelihoods() - before).mean() > -_HARMLESS_LOSS:
-        beliefs.improve(_COMMITTED_ROUNDS, "Testing the features")  # the gap takes a few rounds to open
-        gains = beliefs.log_likelihoods() - before
+    before, sharpness = log_likelihoods(), estimation.reliability.sharpness
+    estimation.commit()
+    if len(hidden) > 1 and (log_likelihoods() - before).mean() > -_HARMLESS_LOSS:
+        estimation.improve(_COMMITTED_ROUNDS, hidden, "Testing the features")  # the gap takes a few rounds to open
+        gains = log_likelihoods() - before
         if gains.mean() - gains.std() / sqrt(len(gains)) > -_HARMLESS_LOSS:
-            return beliefs.trust.sharpness, True
+            return estimation.reliability.sharpness, True
     return sharpness, False

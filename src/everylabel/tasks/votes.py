@@ -21,8 +21,10 @@ from everylabel.datasets.formats import FORMATS
 from everylabel.datasets.formats.votes import read_voted_images
 from everylabel.datasets.images import describe_faults, inspect_images
 from everylabel.datasets.prepared import FEATURES_FILE, ImageSet
+from everylabel.datasets.voted_images import MAX_CELLS, MAX_CLASSES
 from everylabel.features.photographs import ImageOptions, photograph_features
 from everylabel.inference import Posterior, infer
+from everylabel.inference.estimation import LISTED_LEAVES
 from everylabel.tasks.annotator_sheets import annotator_sheet, confusion_sheet
 from everylabel.tasks.vote_sheets import label_sheet, next_sheet, summary
 
@@ -58,7 +60,8 @@ def votes(
         annotations = Annotations.of(tree, voted.votes).trusting(trust)
         features = _features(voted.images, images) if images else None
         log.info("Weighing %s votes on %s images.", f"{len(annotations):,}", f"{len(voted.names):,}")
-        posterior = infer(tree, annotations, features)
+        fits = len(tree.leaves) <= MAX_CLASSES and len(tree.leaves) * len(voted.names) <= MAX_CELLS
+        posterior = infer(tree, annotations, features, listed=len(tree.leaves) if fits else LISTED_LEAVES)
     saw_images, is_flat = features is not None, bool(tree.depth.max() == 1)
     labels = label_sheet(tree, voted.names, annotations, posterior, saw_images=saw_images, is_flat=is_flat)
     sheets = {LABELS: labels, CONFUSIONS: confusion_sheet(tree, annotations, posterior)}
