@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from studies import Data, load
 
-from everylabel import Hierarchy
 from everylabel.annotations.table import Annotations
 from everylabel.common.progress import progress
 from everylabel.datasets.formats.table import LabelTable
@@ -20,23 +19,24 @@ from everylabel.model.fitting import Fit, fit_table
 from everylabel.noise import apply_noise
 
 SETTINGS = (("none", 0, 0), ("poisson", 2, 0.1), ("poisson", 1, 0))
-SEEDS = (0, 1, 2)
+SEEDS = (0,)
 CONFIDENCE = 0.9
 
 
-def fit_arrays(tree: Hierarchy, features: np.ndarray, labels: np.ndarray, seed: int) -> Fit:
-    """As `everylabel fit` does without a test split."""
-    rows = np.arange(len(labels))
+def fit_arrays(data: Data, seed: int) -> Fit:
+    """As `everylabel fit` does on a table with a test split."""
+    tree, labels = data.tree, np.r_[data.train_labels, data.test_labels]
+    rows, chunks = np.arange(len(labels)), [data.train_features, data.test_features]
     typed = pd.DataFrame({"image": rows.astype(str), "label": np.array(tree.nodes)[labels]})
     samples = Samples(ImageSet(Path(), typed.image.tolist(), rows.tolist()), labels)
-    table = LabelTable(samples, np.zeros(len(rows), bool), rows, typed, Annotations.of(tree, labels))
-    return fit_table(tree, table, lambda: [features], method_name="refine", extractor=None, seed=seed)
+    table = LabelTable(samples, rows >= len(data.train_labels), rows, typed, Annotations.of(tree, labels))
+    return fit_table(tree, table, lambda: chunks, method_name="refine", extractor=None, seed=seed)
 
 
 def measure(data: Data, noise: str, level: float, inaccuracy: float, seed: int) -> dict[str, float]:
     tree, truth = data.tree, data.test_labels
     noisy = apply_noise(tree, data.train_labels, noise, level, inaccuracy=inaccuracy, seed=seed)
-    model = fit_arrays(tree, data.train_features, noisy, seed).model
+    model = fit_arrays(data._replace(train_labels=noisy), seed).model
     test = model.projection(data.test_features)
     (raw,), (scaled,) = (own.decide(test, CONFIDENCE) for own in (replace(model, temperature=1), model))
     is_right = tree.leaf_nodes[scaled.probabilities.argmax(axis=1)] == truth

@@ -31,7 +31,9 @@ def write_collection(folder: Path, count: int) -> list[str]:
     sheets = {
         "data/hierarchy": pd.DataFrame({"child": species, "parent": [f"genus {n // 5}" for n in range(LEAVES)]}),
         "data/labels": sheet,
-        "model/refined": sheet.assign(best_leaf=sheet.label, best_leaf_probability=0.9, wrong_probability=0.1),
+        "model/refined": sheet.assign(
+            given=sheet.label, best_leaf=sheet.label, best_leaf_probability=0.9, wrong_probability=0.1
+        ),
         "model/next": sheet.assign(candidates=" | ".join(species[:5]), reason="Generated."),
         "model/answers": sheet.head(ANSWERED).assign(annotator="generated"),
     }

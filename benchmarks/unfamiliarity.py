@@ -17,20 +17,20 @@ from studies import WEAK_FEATURES, Data, development_split, load
 
 from everylabel import Hierarchy
 from everylabel.model.fitting import Fit
-from everylabel.noise import apply_noise
 
 SEEDS = (0, 1, 2)
-LABELS = {"precise": ("none", 0), "poisson 2": ("poisson", 2)}
 CONFIDENCE = 0.9
 
 
-def fit_without_a_fifth(data: Data, noise: tuple[str, float], seed: int) -> Fit:
+def fit_without_a_fifth(data: Data, seed: int) -> Fit:
     listed = np.random.default_rng(seed).permutation(data.tree.leaf_nodes)[len(data.tree.leaves) // 5 :]
     kept = {data.tree.nodes[node] for node in data.tree.ancestors[listed].indices}
     tree = Hierarchy.from_edges(edge for edge in data.tree.edges() if edge[0] in kept)
-    rows = np.flatnonzero(np.isin(data.train_labels, listed))
-    labels = apply_noise(tree, tree.index(np.array(data.tree.nodes)[data.train_labels[rows]]), *noise, seed=seed)
-    return fit_arrays(tree, data.train_features[rows], labels, seed)
+    parts = []
+    for features, labels in (data[1:3], data[3:]):
+        rows = np.isin(labels, listed)
+        parts += [features[rows], tree.index(np.array(data.tree.nodes)[labels[rows]])]
+    return fit_arrays(Data(tree, *parts), seed)
 
 
 def measure(data: Data, fit: Fit) -> dict[str, float]:
@@ -58,9 +58,8 @@ def report(datasets: dict[str, Data], *, development: bool) -> None:
         if development:
             held, (features, labels) = development_split(data.train_labels), data[1:3]
             data = Data(data.tree, features[~held], labels[~held], features[held], labels[held])
-        for kind, noise in LABELS.items():
-            runs |= {(name, kind, seed): measure(data, fit_without_a_fifth(data, noise, seed)) for seed in SEEDS}
-    means = pd.DataFrame.from_dict(runs, orient="index").groupby(level=[0, 1], sort=False).mean()
+        runs |= {(name, seed): measure(data, fit_without_a_fifth(data, seed)) for seed in SEEDS}
+    means = pd.DataFrame.from_dict(runs, orient="index").groupby(level=0, sort=False).mean()
     print((100 * means.T).round(1).sort_index().to_string())
 
 

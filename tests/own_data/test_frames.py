@@ -45,6 +45,15 @@ def test_an_unfamiliar_image_gets_a_coarser_answer_however_sure_the_head_is(mode
     assert (strange.prediction == "Larus").mean() >= 0.75
 
 
+def test_species_that_no_label_tells_apart_are_equally_likely(tmp_path):
+    labels = LABELS.assign(label=np.where(LEAVES < 2, "Larus", LABELS.label))
+    everylabel.fit(labels, tmp_path, hierarchy=CHECKLIST, features=around(CENTRES[LEAVES]), method="random_leaf")
+    predicted = everylabel.predict(tmp_path, CENTRES, confidence=0.6)
+    assert predicted.probability_1[:2].tolist() == pytest.approx(predicted.probability_2[:2].tolist(), abs=2e-3)
+    assert predicted.prediction.tolist() == ["Larus", "Larus", *SPECIES[2:]]
+    assert predicted.probability_1[2:].min() > 0.9
+
+
 def test_predictions_of_the_first_release_are_replaced(tmp_path):
     stored = Path(__file__).parent / "stored_models/version1-features"
     out = Path(shutil.copy(stored / "expected.csv", tmp_path))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ from everylabel.methods import create_method
 from everylabel.methods.base import Method
 from everylabel.model.familiarity import Familiarity
 from everylabel.model.folder import BACKBONE, CARD, HEAD, HIERARCHY, REFINED, read_card, write_folder
+from everylabel.model.temperature import leaves_labelled_alike, shared_out
 from everylabel.training.frozen import leaf_log_probabilities
 from everylabel.training.heads import Head
 from everylabel.training.settings import Training
@@ -60,7 +61,13 @@ class Model:
         return map(self._calibrated, leaf_log_probabilities(self.method, self.head, projected))
 
     def _calibrated(self, scores: Tensor) -> NDArray[np.float32]:
-        return (scores / (self.temperature or 1)).softmax(dim=1).numpy()
+        probabilities = (scores / (self.temperature or 1)).softmax(dim=1).numpy()
+        return probabilities if self.label_counts is None else shared_out(probabilities, self._alike_leaves)
+
+    @cached_property
+    def _alike_leaves(self) -> Indices:
+        assert self.label_counts is not None
+        return leaves_labelled_alike(self.method.tree, self.label_counts)
 
     def decide(self, projected: Features, confidence: float) -> Iterator[Decision]:
         """In chunks of rows: the most precise node that reaches `confidence`, or a coarser one for a strange image."""

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
 from everylabel.hierarchy.graph import Hierarchy, Indices
 
 _TINY = 1e-30
+_KEPT = 1e-3  # of a leaf's own probability where it is shared out, so that the order stays
 
 
 def fit_temperature(tree: Hierarchy, scores: NDArray[Any], labels: Indices) -> float:
@@ -48,3 +50,22 @@ def _share_confirmed(tree: Hierarchy, scores: NDArray[Any], labels: Indices, agr
     """
     likeliest = tree.leaf_nodes[np.where(agrees, scores, -np.inf).argmax(axis=1)]
     return float(np.isin(likeliest, labels).mean())
+
+
+def leaves_labelled_alike(tree: Hierarchy, label_counts: NDArray[Any]) -> Indices:
+    """A number per leaf, which those share that lie under the same labels."""
+    above = tree.ancestors[tree.leaf_nodes][:, label_counts > 0].sorted_indices()
+    numbers: dict[bytes, int] = {}
+    return np.array(
+        [numbers.setdefault(own.tobytes(), len(numbers)) for own in np.split(above.indices, above.indptr[1:-1])]
+    )
+
+
+def shared_out(probabilities: NDArray[np.float32], groups: Indices) -> NDArray[np.float32]:
+    """Evens out each group of leaves. However sure a head is, nothing has told it which of them is which."""
+    sizes = np.bincount(groups)
+    if sizes.max() == 1:
+        return probabilities
+    members = sparse.csr_array((1 / sizes[groups], (groups, np.arange(len(groups)))), dtype=np.float32)
+    means = (members @ probabilities.T)[groups].T
+    return np.ascontiguousarray(means + _KEPT * (probabilities - means))

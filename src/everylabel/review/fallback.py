@@ -13,7 +13,7 @@ _SURE = 0.9
 
 
 def doubtful_labels(collection: Collection, refined: pd.DataFrame) -> list[Question]:
-    """Probably wrong labels, then a typical image of each leaf that lacks a sure example, then the least sure."""
+    """Probably wrong labels, then a typical image of each leaf that no label names, then the least sure."""
     log.info("The fit had no --next, which chooses better. These are the labels that it doubts most.")
     tree = collection.tree
     rows = refined.assign(node=collection.matcher.match(refined.best_leaf)).query("node >= 0")
@@ -22,7 +22,7 @@ def doubtful_labels(collection: Collection, refined: pd.DataFrame) -> list[Quest
     typical = rows.drop_duplicates("node", keep="last")
     kinds = {
         "Probably wrong: the image looks like something else.": wrong,
-        "Typical of a class that has no sure example.": typical[~typical.node.map(collection.examples_of).map(bool)],
+        "Typical of a class that no label names.": typical[~typical.node.isin(collection.matcher.match(rows.given))],
         "Unsure: neither the label nor the image settles it.": rows[rows.best_leaf_probability < _SURE],
     }
     asked = pd.concat([part.assign(reason=reason) for reason, part in kinds.items()]).drop_duplicates("image")

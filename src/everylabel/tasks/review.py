@@ -84,7 +84,7 @@ def _name(reviewer: str | None) -> str:
 
 def _read_refined(path: Path) -> pd.DataFrame:
     numbers = ["wrong_probability", "best_leaf_probability"]
-    refined = read_own_sheet(path, ["image", "best_leaf", *numbers])
+    refined = read_own_sheet(path, ["image", "given", "best_leaf", *numbers])
     return refined.assign(**{name: pd.to_numeric(refined[name], errors="coerce") for name in numbers})
 
 
