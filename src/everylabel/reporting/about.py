@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from everylabel.common.files import read_versioned, write_versioned
@@ -27,10 +27,12 @@ class About:
     shows_published: bool = False
     edition: int = 2
     """Of the statistics and wording of tables. `verify` rebuilds a record by the edition that made it."""
+    trained: str = "all"
+    """The part of the backbone that fine-tuning trains."""
 
     @property
     def caption(self) -> str:
-        how = "linear heads on" if self.regime == "frozen" else "training all of"
+        how = "linear heads on" if self.regime == "frozen" else f"training {self.trained} of"
         return f"Measured on {self.title} ({self.size}); regime {self.regime}, {how} {self.backbone}."
 
     def write(self, path: Path) -> None:
@@ -49,6 +51,10 @@ def describe(
     if entry.seen_by_imagenet_backbones and training.weights in ("pretrained", "inat2018"):
         caveats.append(f"{entry.seen_by_imagenet_backbones}, which flatters accuracy, perhaps unequally among methods.")
     backbone = training.describe(features_given=features_given)
-    return About(
+    if training.regime == "finetune" and training.finetune.start_from_probe:
+        backbone += ", starting from a linear probe"
+    about = About(
         dataset, source, entry.title, entry.credit, training.regime, backbone, size, caveats, entry.may_show_images
     )
+    layer = training.finetune.first_trained_layer
+    return replace(about, trained=f"only {layer} onwards") if layer else about
