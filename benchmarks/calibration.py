@@ -45,6 +45,7 @@ def measure(data: Data, noise: str, level: float, inaccuracy: float, seed: int) 
         "ECE before": calibration_error(raw.probabilities.max(axis=1), is_right),
         "ECE after": calibration_error(scaled.probabilities.max(axis=1), is_right),
         "prediction right": tree.covers(scaled.nodes, truth).mean(),
+        "prediction over one leaf": (np.diff(tree.leaves_under.indptr)[scaled.nodes] == 1).mean(),
         "prediction a leaf": tree.is_leaf[scaled.nodes].mean(),
     }
 

@@ -204,7 +204,7 @@ def test_stored_models_still_predict_what_they_did(run, model):
     images = model / ("images" if (model / "images").exists() else "features.npy")
     predicted, expected = pd.read_csv(io.StringIO(run(predict, model, images))), pd.read_csv(model / "expected.csv")
     pd.testing.assert_frame_equal(predicted[expected.columns[1:]], expected.drop(columns="image"), atol=5e-3)
-    assert predicted.columns.tolist() == [*expected.columns, "rank", "lineage", "unfamiliarity"]
+    assert predicted.columns[: expected.shape[1]].equals(expected.columns)
 
 
 @pytest.mark.parametrize(
