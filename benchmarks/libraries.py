@@ -10,11 +10,14 @@ from unittest.mock import patch
 import numpy as np
 import torch
 from scipy import optimize
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
 from sklearn.metrics import cohen_kappa_score, f1_score
 from timing import Row, duration, medians, print_table
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from everylabel.features.clusters import cluster_centres
 from everylabel.features.projection import Projection
 from everylabel.metrics.soft import cohens_kappa, soft_metrics
 from everylabel.training import heads, lbfgs
@@ -78,8 +81,27 @@ def solvers() -> Iterator[Row]:
         yield Row("L-BFGS for a head", name, f"{duration(ours)} against {duration(seconds)}, and {loading} to load")
 
 
+def embeddings() -> Iterator[Row]:
+    rng = np.random.default_rng(0)
+    wide = rng.normal(size=(3000, 2048)).astype(np.float32)
+    points = Projection.fit(wide)(wide)
+    for name, library, ours, theirs in (
+        ("Principal components", "`PCA`", lambda: Projection.fit(wide), lambda: PCA(384, random_state=0).fit(wide)),
+        (
+            "k-means, 400 centres",
+            "`KMeans`",
+            lambda: cluster_centres(points, 400, rng),
+            lambda: KMeans(400, init="random", n_init=1, max_iter=4).fit(points),
+        ),
+    ):
+        yield Row(name, f"scikit-learn's {library}", " against ".join(map(duration, medians(ours, theirs, repeats=3))))
+    loading = further_import("import scipy.optimize", "import sklearn.cluster, sklearn.kernel_approximation")
+    yield Row("k-means and Nyström's method", "scikit-learn", f"{loading} to load")
+
+
 def rows() -> Iterator[Row]:
     yield from solvers()
+    yield from embeddings()
     truth, predicted = np.random.default_rng(0).dirichlet(np.ones(10), (2, 2000))
     hard = truth.argmax(axis=1), predicted.argmax(axis=1)
     ours, theirs = medians(

@@ -5,7 +5,6 @@ python benchmarks/refine_ablation.py [SEEDS]
 
 import sys
 from contextlib import nullcontext
-from dataclasses import replace
 from math import inf
 from unittest.mock import patch
 
@@ -14,30 +13,19 @@ import pandas as pd
 from refine_trials import projected_case, trial
 
 from everylabel.common.progress import progress
-from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.inference import beliefs, prototypes
-from everylabel.inference import engine as inference
-from everylabel.inference import reliability as calibration
-from everylabel.inference.labelling import Labelling
+from everylabel.inference import engine, estimation, prototypes
 from everylabel.methods import refine
 from everylabel.noise import apply_noise
 
 SETTINGS = (("birds", "poisson", 1, 0), ("birds", "poisson", 3, 0.1), ("tail30", "relabel", 0.9, 0))
-estimate = Labelling.estimate
-
-
-def with_equal_sizes(tree: Hierarchy, labels: Indices) -> Labelling:
-    return replace(estimate(tree, labels), sizes=np.full(len(tree.leaves), len(labels) / len(tree.leaves)), evenness=1)
-
-
 VARIANTS = {
     "refine": nullcontext(),
-    "no rehearsal": patch.object(inference, "_rehearse", return_value=(inf, False)),
-    "one pass": patch.object(inference, "ROUNDS", 0),
+    "no rehearsal": patch.object(engine, "_rehearse", return_value=(inf, False)),
+    "one pass": patch.object(engine, "ROUNDS", 0),
     "no whitening": patch.object(prototypes, "SHRINKAGE", 1000),
-    "no balancing": patch.object(beliefs, "BALANCE", 0),
-    "equal sizes": patch.object(Labelling, "estimate", with_equal_sizes),
-    "no wrong labels": patch.object(calibration, "_RATE_PRIOR", (0.2, 1e6)),
+    "no balancing": patch.object(estimation, "BALANCE", 0),
+    "no renaming": patch.object(estimation, "RENAMING_COST", 1e9),
+    "no allowance": patch.object(prototypes, "ALLOWANCE", 0),
     "no margin": patch.object(refine, "MARGIN", 0),
     "fixed penalty": patch.object(refine, "PENALTY_BOUNDS", (0.03, 0.03)),
 }

@@ -1,8 +1,8 @@
-"""Scores `everylabel votes` on real votes, against the majority, CROWDLAB and crowd-kit's Dawid-Skene.
+"""Scores the inference on real votes, beside the majority, crowd-kit and cleanlab, and draws its reliability.
 
-    EVERYLABEL_DATA=... python benchmarks/votes_accuracy.py [--cifar results/cifar10h]
+    EVERYLABEL_DATA=... python benchmarks/votes_accuracy.py [--cifar results/cifar10h] [--plot FOLDER]
 
-It needs labelme.tar.gz in EVERYLABEL_DATA, and the peers. `--cifar` takes the results of config/cifar10h.yaml.
+It needs crowd-votes/ and labelme.tar.gz in EVERYLABEL_DATA, and the peers. `--cifar` takes that study's results.
 """
 
 import argparse
@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from cleanlab.multiannotator import get_label_quality_multiannotator
 from crowdkit.aggregation import DawidSkene
-from everylabel.budget.consensus import find_consensus
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_predict
+from inference_accuracy import cleanlab_flags, score_flags
 
+from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.table import Annotations
 from everylabel.budget.stored import read_votes
 from everylabel.datasets.archives import as_folder
@@ -23,79 +23,111 @@ from everylabel.datasets.formats.votes import read_voted_images
 from everylabel.datasets.locate import data_folder
 from everylabel.features.kernel import embed
 from everylabel.features.projection import Projection
+from everylabel.inference import Posterior, infer
 from everylabel.inference.out_of_sample import predict_out_of_sample
-from everylabel.tasks.vote_sheets import worth_of_a_vote
+from everylabel.reporting.style import add_footnote, new_figure
 
-THINNINGS = 10
-
-
-def show(what: str, *percentages: float) -> None:
-    print(f"| {what} | {' | '.join(f'{own:.1f}' for own in percentages)} |")
+DRAWS = 3
+Voted = tuple[Annotations, np.ndarray | None, np.ndarray]  # votes, features, true classes
 
 
-def right(labels: np.ndarray, truth: np.ndarray) -> float:
-    return 100 * np.mean(labels == truth)
+def read(folder: Path) -> Voted:
+    voted = read_voted_images(folder)
+    truth = pd.read_csv(folder.with_name(f"{folder.name}-truth.csv"), index_col="image", dtype=str).label[voted.names]
+    features = None if voted.images.feature_rows is None else np.array(voted.images.given_features())
+    return voted.votes, features, pd.Index(voted.votes.classes).get_indexer(truth)
 
 
-def ours(votes: Annotations, embedding: np.ndarray | None) -> np.ndarray:
-    return find_consensus(votes, embedding).probabilities.argmax(axis=1)
+def ours(votes: Annotations, features: np.ndarray | None) -> Posterior:
+    return infer(flat_hierarchy(votes.classes), votes, features)
 
 
-def compare_with_peers(votes: Annotations, projected: np.ndarray, truth: np.ndarray) -> None:
-    embedding, is_top = embed(projected), votes.counts == votes.counts.max(axis=1, keepdims=True)
-    print("| LabelMe, all votes | Right (%) |\n| :-- | --: |")
-    show("Majority, ties at random", 100 * np.mean(is_top[np.arange(len(truth)), truth] / is_top.sum(axis=1)))
+def all_votes(
+    name: str, votes: Annotations, features: np.ndarray | None, truth: np.ndarray
+) -> tuple[dict, pd.DataFrame]:
+    is_top, found = votes.counts == votes.counts.max(axis=1, keepdims=True), ours(votes, features)
     frame = pd.DataFrame({"task": votes.image, "worker": votes.annotator, "label": votes.label})
-    show("crowd-kit's Dawid-Skene", right(DawidSkene().fit_predict(frame).sort_index().to_numpy(), truth))
-    table = np.full((votes.image_count, len(votes.annotators)), np.nan)
-    table[votes.image, votes.annotator] = votes.label
-    logistic = cross_val_predict(LogisticRegression(C=10), projected, is_top.argmax(axis=1), method="predict_proba")
-    for name, predicted in (("logistic", logistic), ("our", predict_out_of_sample(embedding, votes.counts))):
-        found = get_label_quality_multiannotator(table, predicted, return_annotator_stats=False, verbose=False)
-        show(f"CROWDLAB, {name} model", right(found["label_quality"].consensus_label, truth))
-    show("Ours, `--votes-only`", right(ours(votes, None), truth))
-    show("Ours, without annotators' names", right(ours(votes.anonymous(), embedding), truth))
-    probabilities = find_consensus(votes, embedding).probabilities
-    show("Ours", right(probabilities.argmax(axis=1), truth))
-    print(f"\nOur mean confidence: {100 * probabilities.max(axis=1).mean():.1f}%\n")
+    by_peer = DawidSkene().fit_predict_proba(frame).sort_index().sort_index(axis=1).to_numpy()
+    row = {
+        "majority": np.mean(is_top[np.arange(len(truth)), truth] / is_top.sum(axis=1)),
+        "Dawid-Skene": np.mean(by_peer.argmax(axis=1) == truth),
+        "its confidence": by_peer.max(axis=1).mean(),
+        "ours": np.mean(found.columns[:, 0] == truth),
+        "our confidence": found.probabilities[:, 0].mean(),
+    }
+    if features is not None:
+        table = frame.pivot(index="task", columns="worker", values="label").to_numpy()
+        predicted = predict_out_of_sample(embed(Projection.fit(features)(features)), votes.counts)
+        quality = get_label_quality_multiannotator(table, predicted, return_annotator_stats=False, verbose=False)
+        row["CROWDLAB"] = np.mean(quality["label_quality"].consensus_label == truth)
+    labels = {
+        "Votes": name,
+        "confidence": 100 * found.probabilities[:, 0],
+        "right": 100 * (found.columns[:, 0] == truth),
+    }
+    return row, pd.DataFrame(labels)
 
 
-def thin(name: str, votes: Annotations, projected: np.ndarray, truth: np.ndarray) -> None:
-    """One anonymous vote per image. Then a tenth of the images get a second, chosen at random or as by --next."""
-    embedding, votes, results = embed(projected), votes.anonymous(), []
-    for seed in range(THINNINGS):
-        rng = np.random.default_rng(seed)
-        order = rng.permutation(len(votes))
-        first = order[np.unique(votes.image[order], return_index=True)[1]]
-        rest = order[~np.isin(order, first)]
-        second = rest[np.unique(votes.image[rest], return_index=True)[1]]  # of the images that have one
-        consensus = find_consensus(votes.select(first), embedding)
-        worth = worth_of_a_vote(consensus, np.ones(len(truth)))[votes.image[second]]
-        orders = (rng.permutation(len(second)), np.argsort(-worth))
-        more = [votes.select(np.concatenate([first, second[own[: len(truth) // 10]]])) for own in orders]
-        labels = [votes.label[first], consensus.probabilities.argmax(axis=1), *(ours(own, embedding) for own in more)]
-        results.append([right(own, truth) for own in labels])
-    print(f"| {name} | {' | '.join(f'{own:.2f}' for own in np.mean(results, axis=0))} |")
+def one_label(votes: Annotations, features: np.ndarray, truth: np.ndarray, pick: str, seed: int) -> list[dict]:
+    """Each image keeps a random vote, its majority, or a wrong one if there is any among eight."""
+    rng, counts = np.random.default_rng(seed), votes.counts.astype(float)
+    if pick != "majority":
+        counts = rng.multinomial(1 if pick == "one vote" else 8, counts / counts.sum(axis=1, keepdims=True)) * 1.0
+    if pick == "worst of eight":
+        counts[np.arange(len(truth)), truth] = 0.1
+    labels = (counts + (counts >= 1) * rng.random(counts.shape) / 2).argmax(axis=1)
+    found = ours(Annotations(len(truth), votes.classes, np.arange(len(truth)), labels), features)
+    shared = {"given right": 100 * np.mean(labels == truth)}
+    peer = cleanlab_flags(Projection.fit(features)(features), labels)
+    right = {"now right": 100 * np.mean(found.columns[:, 0] == truth)}
+    return [
+        {"by": "ours", **shared, **score_flags(found.flagged, labels != truth), **right},
+        {"by": "cleanlab", **shared, **score_flags(peer, labels != truth)},
+    ]
+
+
+def draw_reliability(labels: pd.DataFrame, folder: Path) -> None:
+    fifth = labels.groupby("Votes").confidence.transform(lambda own: pd.qcut(own.rank(method="first"), 5, labels=False))
+    labels = labels.assign(confidence=labels.groupby(["Votes", fifth]).confidence.transform("mean"))
+    figure = new_figure(4.6)
+    axes = figure.subplots()
+    axes.axline((50, 50), slope=1, color="0.6", linewidth=1, linestyle="--")
+    sns.lineplot(labels, x="confidence", y="right", hue="Votes", marker="o", err_style="bars", seed=0, ax=axes)
+    axes.set(xlabel="Mean confidence (%)", ylabel="Labels right (%)")
+    add_footnote(figure, ["Measured on real votes, in fifths of each set's images by confidence, with 95% intervals."])
+    figure.savefig(folder / "reliability.png", dpi=100)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cifar", type=Path)
-    cifar = parser.parse_args().cifar
+    parser.add_argument("--plot", type=Path)
+    options = parser.parse_args()
+    sets = {name: read(data_folder() / "crowd-votes" / name) for name in ("duck", "face", "product")}
     with as_folder(data_folder() / "labelme.tar.gz") as folder:
-        voted = read_voted_images(folder / "labelme")
-        truth = pd.read_csv(folder / "labelme-truth.csv", index_col="image").label[voted.names].to_numpy()
-        projected = Projection.fit(features := voted.images.given_features())(features)
-    compare_with_peers(voted.votes, projected, truth)
-    print("| One vote per image | The votes | Ours | 10% more, at random | 10% more, by `--next` |")
-    print("| :-- | --: | --: | --: | --: |")
-    thin("LabelMe", voted.votes, projected, truth)
-    if cifar:
-        votes, features = (
-            read_votes(cifar / "budget/cifar10h/votes.npz")[0],
-            np.load(cifar / "features/cifar10h/all.npy"),
-        )
-        thin("CIFAR-10H", votes, Projection.fit(features)(features), votes.counts.argmax(axis=1))
+        sets["LabelMe"] = read(folder / "labelme")
+    results = {name: all_votes(name, *own) for name, own in sets.items()}
+    table = 100 * pd.DataFrame({name: row for name, (row, _) in results.items()}).T
+    print(f"All votes, in percent\n{table.round(1).to_string(na_rep='')}")
+    print(f"Mean gap between our confidence and accuracy: {(table['our confidence'] - table.ours).abs().mean():.1f}\n")
+    if options.plot:
+        draw_reliability(pd.concat([labels for _, labels in results.values()], ignore_index=True), options.plot)
+
+    cases = [("LabelMe", pick) for pick in ("one vote", "majority")]
+    if options.cifar:
+        votes, folds = read_votes(options.cifar / "budget/cifar10h/votes.npz")
+        is_new = folds > 2  # the others served development
+        votes, features = votes.of_images(is_new), np.load(options.cifar / "features/cifar10h/all.npy")[is_new]
+        sets["CIFAR-10H"] = votes, features, votes.counts.argmax(axis=1)
+        cases += [("CIFAR-10H", pick) for pick in ("one vote", "worst of eight")]
+    rows = [
+        {"case": f"{name}, {pick}", **row}
+        for name, pick in cases
+        for seed in range(DRAWS)
+        for row in one_label(*sets[name], pick, seed)
+    ]
+    means = pd.DataFrame(rows).groupby(["case", "by"], sort=False).mean()
+    print(f"One label per image, in percent\n{means.round(1).to_string(na_rep='')}")
 
 
 if __name__ == "__main__":

@@ -33,12 +33,12 @@ def test_leaving_one_out_equals_refitting_without_it(labelled, monkeypatch):
 def test_the_likelihood_of_votes_is_a_mixture_of_dirichlet_multinomials():
     likelihoods = np.zeros(len(COUNTS))
     for own, share in ((PARAMETERS[:4], expit(-PARAMETERS[8])), (PARAMETERS[4:8], expit(PARAMETERS[8]))):
-        slope, firmness, scatter = np.exp(own[:3])
+        slope, concentration, scatter = np.exp(own[:3])
         for image, counts in enumerate(COUNTS):
             logits = slope * SCORES[image] + PARAMETERS[9:]
             orders = multinomial.pmf(counts, counts.sum(), [1 / 3] * 3) * 3 ** counts.sum()
             for main, prior in enumerate(softmax(logits)):
-                alpha = scatter * softmax(expit(own[3]) * logits) + firmness * np.eye(3)[main]
+                alpha = scatter * softmax(expit(own[3]) * logits) + concentration * np.eye(3)[main]
                 likelihoods[image] += share * prior * dirichlet_multinomial.pmf(counts, alpha, counts.sum()) / orders
     assert log_likelihood(PARAMETERS, COUNTS, SCORES)[0] == pytest.approx(np.log(likelihoods).sum())
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from everylabel.common.errors import InputError
 from everylabel.common.files import file_digest, read_json, require_version, write_json, write_text
@@ -54,4 +55,5 @@ class OutputFolder:
         except (TypeError, ValueError):
             raise InputError(f"{self.receipt} is damaged. Choose another --out.") from None
         require_version(self.receipt, receipt.get("version"), RECEIPT_VERSION)
-        return require_unedited((self.path / name for name in self.names), receipt.get("sha256", []), self.command)
+        written: Any = receipt.get("sha256", [])
+        return require_unedited((self.path / name for name in self.names), written, self.command)

@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
+from everylabel.common.outputs import RECEIPT_VERSION
 from everylabel.features.photographs import ImageOptions
 from everylabel.tasks import fit, votes
+
+FORMAT_VERSION, RECEIPT = RECEIPT_VERSION, ".everylabel-votes.json"
 
 
 def run_fit(data: Path, out: Path | None, options: fit.FitOptions) -> None:

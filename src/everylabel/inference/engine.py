@@ -22,6 +22,7 @@ ROUNDS = 14
 MAX_STRENGTH = 20  # of the prior that classes are equally large, where no features need it to keep clusters apart
 HIDDEN_SHARE = 0.2
 MOSTLY_PRECISE = 0.7  # with this share of images precisely labelled, leaving one out is test enough
+_DOMINANT_FACTOR, _DOMINANT_IMAGES = 5, 50
 _COMMITTED_ROUNDS = 3
 _HARMLESS_LOSS = 0.005  # nats per hidden label
 _CHECKED_BALLOTS, _CHECKED_CELLS = (256, 3000), 2**22
@@ -40,10 +41,10 @@ def infer(
     `features` are embeddings of any scale and width, with a row per image.
     """
     annotations, rng = Annotations.of(tree, annotations), np.random.default_rng(seed)
-    points = None if features is None else _points(features, annotations.image_count)
     if not len(annotations):  # the root says the same
         annotations = Annotations.of(tree, np.zeros(annotations.image_count, np.int64))
     ballots, given = Ballots(tree, annotations), majority(tree, annotations)
+    points = None if features is None else _points(tree, features, given)
     counts = np.bincount(ballots.label, ballots.count / ballots.per_image[ballots.image], len(tree))
     prior = ClassPrior(tree, counts, MAX_STRENGTH if points is None else inf)
     # The root agrees with any prediction, so it cannot show how good one is.
@@ -76,11 +77,16 @@ def refine_labels(tree: Hierarchy, features: ArrayLike, labels: ArrayLike, seed:
     return infer(tree, labels, features, seed=seed)
 
 
-def _points(features: ArrayLike, image_count: int) -> Features:
-    if len(matrix := check_features(features)) != image_count:
-        raise InputError(f"There are {len(matrix):,} rows of features for {image_count:,} labels. Give one per image.")
-    points = Projection.fit(matrix)(matrix)
-    points -= points.mean(axis=0, dtype=np.float64)
+def _points(tree: Hierarchy, features: ArrayLike, given: Indices) -> Features:
+    if len(matrix := check_features(features)) != len(given):
+        raise InputError(f"There are {len(matrix):,} rows of features for {len(given):,} labels. Give one per image.")
+    # A class as dominant as blank frames would drag the centre to itself, and all others would lie in one direction.
+    counts = np.bincount(given, minlength=len(tree)) * tree.is_leaf
+    most = max(_DOMINANT_IMAGES, _DOMINANT_FACTOR * np.median(counts[counts > 0])) if counts.any() else inf
+    is_kept = np.random.default_rng(0).random(len(given)) * counts[given] < most
+    rows = slice(None) if is_kept.all() else is_kept
+    points = Projection.fit(matrix[rows])(matrix)
+    points -= points[rows].mean(axis=0, dtype=np.float64)
     return points
 
 

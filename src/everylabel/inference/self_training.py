@@ -10,7 +10,7 @@ WEIGHT = 2.0  # against the scores that only votes have shaped
 
 
 class SelfTraining:
-    """Linear discriminant analysis on all images under their present beliefs. One step: more would drift."""
+    """Linear discriminant analysis on all images under their present posterior. One step: more would drift."""
 
     def __init__(self, features: Features):
         self.features = features

@@ -1,5 +1,7 @@
 """What `everylabel votes` writes and says."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -42,7 +44,7 @@ def label_sheet(
         "disputed": is_tied,
         "refined": np.diff(tree.leaves_under.indptr)[chosen] < np.diff(tree.leaves_under.indptr)[given],
     }
-    columns = {
+    columns: dict[str, Any] = {
         "image": names,
         "label": np.where(kinds["unknown"], "", nodes[chosen]),
         "confidence": confidence.round(_DECIMALS),

@@ -3,9 +3,9 @@ import pytest
 from scipy.special import softmax
 
 from everylabel import Hierarchy
-from everylabel.inference.labelling import Labelling, twin_groups
+from everylabel.inference.class_prior import ClassPrior, twin_groups
 from everylabel.inference.prototypes import Prototypes
-from everylabel.inference.reliability import Trust
+from everylabel.inference.reliability import Reliability, Trial
 from everylabel.noise import apply_noise
 
 #   root ─┬─ a ─┬─ near
@@ -16,19 +16,21 @@ UNEVEN = Hierarchy.from_edges(
 )
 
 
+def prior(tree, labels):
+    return ClassPrior(tree, np.bincount(labels, minlength=len(tree)).astype(float))
+
+
 @pytest.mark.parametrize(("model", "far_to_near"), [("relabel", 0), ("geometric", 1)])
 def test_the_labels_show_whether_an_inner_node_stands_for_its_children_or_for_all_below(model, far_to_near):
     labels = apply_noise(UNEVEN, np.repeat(UNEVEN.leaf_nodes, 1000), model, 0.5)
-    fit = dict(
-        zip(UNEVEN.leaves, Labelling.estimate(UNEVEN, labels).fit[UNEVEN.index(["a"])].toarray()[0], strict=True)
-    )
+    fit = dict(zip(UNEVEN.leaves, prior(UNEVEN, labels).chances[UNEVEN.index(["a"])[0]], strict=True))
     assert fit["far 1"] / fit["near"] == pytest.approx(far_to_near, abs=0.25)
     assert fit["other"] == 0
 
 
 def test_chance_is_not_taken_for_unequal_sizes(tree):
     labels = apply_noise(tree, np.repeat(tree.leaf_nodes, 30), "poisson", 1)
-    assert Labelling.estimate(tree, labels).sizes == pytest.approx(30, rel=0.15)
+    assert prior(tree, labels).sizes == pytest.approx(30, rel=0.15)
 
 
 def test_twins_are_leaves_under_the_same_given_labels():
@@ -37,7 +39,8 @@ def test_twins_are_leaves_under_the_same_given_labels():
     assert len(set(groups.values())) == 3
 
 
-def test_similarities_are_those_of_prototypes_that_never_saw_the_image(pets, clusters):
+def test_similarities_are_those_of_prototypes_that_never_saw_the_image(pets, clusters, monkeypatch):
+    monkeypatch.setattr("everylabel.inference.prototypes.ALLOWANCE", 0)
     features, truth = clusters(pets, 15, distance=0.3, width=40)
     features -= features.mean(axis=0)
     columns, weights = pets.leaf_column[truth][:, None], np.ones((len(truth), 1), np.float32)
@@ -56,11 +59,21 @@ def test_similarities_are_those_of_prototypes_that_never_saw_the_image(pets, clu
     assert np.abs(seen - unseen).mean() > 0.15
 
 
-def test_trust_finds_the_values_that_made_the_labels():
+def test_reliability_finds_the_values_that_made_the_labels():
     rng = np.random.default_rng(0)
-    similarities = rng.normal(scale=0.1, size=(6000, 10)).astype(np.float32)
-    labels = rng.multinomial(1, 0.8 * softmax(40 * similarities.astype(float), axis=1) + 0.2 / 10)
-    trust = Trust()
+    scores = rng.normal(scale=0.1, size=(6000, 10)).astype(np.float32)
+    labels = rng.multinomial(1, 0.8 * softmax(40 * scores.astype(float), axis=1) + 0.2 / 10)
+    kinds = np.stack([labels] * 4 + [np.full(labels.shape, 0.1)]).astype(np.float32)
+    found = Reliability()
     for _ in range(3):
-        trust = trust.refit(similarities, np.zeros(10, np.float32), 10 * labels.astype(np.float32), np.inf)
-    assert trust == pytest.approx((40, 0.2), rel=0.12)
+        found = found.refit(Trial(scores, np.zeros_like(scores), kinds, np.ones(6000, int)), (0, np.inf), 0, 0)
+    assert (found.sharpness, found.shares[-1]) == pytest.approx((40, 0.2), rel=0.12)
+
+
+def test_a_leaf_that_people_cannot_name_is_told_from_one_that_is_absent(tree):
+    truth = np.repeat(tree.leaf_nodes, 30)
+    is_familiar = np.isin(truth, tree.leaf_nodes[::5])
+    genus = tree.parents.indices[truth - 1]
+    assert prior(tree, np.where(is_familiar, truth, genus)).sizes == pytest.approx(30, rel=0.15)
+    only_familiar = np.where(np.arange(len(truth)) % 2, truth, genus)[is_familiar]
+    assert np.delete(prior(tree, only_familiar).sizes, np.s_[::5]).max() < 1

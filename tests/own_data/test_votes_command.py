@@ -10,6 +10,7 @@ from support.voting import CLASSES, anonymous_votes, blobs, write_patches, write
 
 from everylabel.annotations.table import Annotations
 from everylabel.common.errors import InputError
+from everylabel.tasks.votes import votes as weigh
 
 
 def read(path):
@@ -89,3 +90,43 @@ def test_images_overrule_wrong_votes(tmp_path):
     run_votes(tmp_path / "in", tmp_path / "out", None, options)
     right = np.mean(read(tmp_path / "out" / "labels.csv").label == np.array(CLASSES)[truth])
     assert right > np.mean(votes.label == truth) + 0.1
+
+
+def write_ranked(folder, *votes):
+    (folder / "hierarchy.csv").write_text(
+        "family,genus,species\nLaridae,Larus,canus\nLaridae,Larus,fuscus\nLaridae,Sterna,hirundo\nLaridae,Sterna,paradisaea\n"
+    )
+    (folder / "votes.csv").write_text("\n".join(["image,label,annotator", *votes]))
+    return folder
+
+
+def test_with_a_hierarchy_the_label_is_the_most_precise_likely_node(tmp_path):
+    votes = [
+        "a,Laridae,Nan",
+        "a,Larus sp.,Na",
+        "a,Larus canus,Eve",
+        "b,Sterna,Nan",
+        "b,Sterna,Na",
+        "c,Laridae,Na",
+        "c,Larus fuscus,Eve",
+    ]
+    result = weigh(write_ranked(tmp_path, *votes))
+    assert result.labels.label.tolist() == ["Larus canus", "Sterna", "Larus fuscus"]
+    assert set(result.labels.status) == {"as voted"}
+    annotators = result.sheets["annotators.csv"]
+    assert (sorted(annotators.annotator), annotators.annotator.iloc[-1]) == (["Eve", "Na", "Nan"], "Eve")
+
+
+def test_a_trusted_annotator_decides(tmp_path):
+    write_ranked(tmp_path, "a,Larus canus,Ann", "a,Larus canus,Bob", "a,Larus fuscus,Eve")
+    assert weigh(tmp_path).labels.label.tolist() == ["Larus canus"]
+    assert weigh(tmp_path, trust=["Eve"]).labels.label.tolist() == ["Larus fuscus"]
+
+
+@pytest.mark.parametrize("has_hierarchy", [False, True])
+def test_lone_votes_without_features_all_stand(tmp_path, has_hierarchy):
+    labels = ["Larus canus"] * 200 + ["Larus fuscus", "Sterna hirundo", "Larus", "Sterna"]
+    write_ranked(tmp_path, *(f"{number},{label},site {number % 3}" for number, label in enumerate(labels)))
+    if not has_hierarchy:
+        (tmp_path / "hierarchy.csv").unlink()
+    assert weigh(tmp_path).labels.label.tolist() == labels

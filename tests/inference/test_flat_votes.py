@@ -4,17 +4,28 @@ import pytest
 from everylabel.budget.consensus import find_consensus
 from support.voting import CLASSES, anonymous_votes, blobs, noisy
 
+from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.table import Annotations
 from everylabel.datasets.archives import as_folder
 from everylabel.datasets.formats import dcic
 from everylabel.datasets.formats.votes import read_voted_images
 from everylabel.features.kernel import embed
 from everylabel.features.projection import Projection
+from everylabel.inference import infer
+
+
+def weigh(votes, features=None):
+    return infer(flat_hierarchy(votes.classes), votes, features)
 
 
 def labels(votes, features=None):
-    embedding = None if features is None else embed(Projection.fit(features)(features))
-    return find_consensus(votes, embedding).probabilities.argmax(axis=1)
+    return weigh(votes, features).columns[:, 0]
+
+
+def test_the_first_releases_consensus_still_runs():
+    features, truth = blobs(200)
+    found = find_consensus(anonymous_votes(truth, 1, 0.2), embed(Projection.fit(features)(features)))
+    assert np.mean(found.probabilities.argmax(axis=1) == truth) > 0.93
 
 
 def test_one_careful_annotator_outweighs_two_careless_ones():
@@ -23,7 +34,7 @@ def test_one_careful_annotator_outweighs_two_careless_ones():
     image, annotator = np.repeat(np.arange(600), 3), rng.random((600, 5)).argsort(axis=1)[:, :3].ravel()
     votes = Annotations(600, CLASSES, image, noisy(truth[image], wrong[annotator], rng), annotator, list("abcde"))
     assert np.mean(labels(votes) == truth) > np.mean(votes.counts.argmax(axis=1) == truth) + 0.08
-    assert find_consensus(votes).skills == pytest.approx(1 - wrong, abs=0.1)
+    assert weigh(votes).skills == pytest.approx(1 - wrong, abs=0.1)
 
 
 def test_an_annotator_who_swaps_two_classes_is_understood():
@@ -70,3 +81,15 @@ def test_cifar10h_reads_as_the_paper_describes_it(real_data):
     assert (ours.classes, ours.images, round(ours.votes_per_image)) == (10, 10_000, published.votes_per_image)
     assert ours.smallest_class == pytest.approx(published.smallest_class, abs=0.15)
     assert np.bincount(voted.folds).tolist() == [0, *[2000] * 5]
+
+
+def test_confidence_matches_accuracy_on_real_votes(real_data):
+    gaps = []
+    for name, least in {"duck": 0.89, "face": 0.64, "product": 0.93}.items():
+        voted = read_voted_images(real_data(f"crowd-votes/{name}"))
+        truth = pd.read_csv(real_data(f"crowd-votes/{name}-truth.csv"), index_col="image").label[voted.names]
+        found = weigh(voted.votes)
+        accuracy = np.mean(found.columns[:, 0] == truth)
+        assert accuracy > least
+        gaps.append(abs(found.probabilities[:, 0].mean() - accuracy))
+    assert np.mean(gaps) < 0.07
