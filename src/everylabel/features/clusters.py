@@ -1,4 +1,4 @@
-"""k-means in time linear in the rows, without the seconds that importing scikit-learn adds to every job."""
+"""k-means, by hand since loading scikit-learn costs each job twenty clusterings (benchmarks/libraries.py)."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -1,4 +1,7 @@
-"""Turns features into coordinates in which a linear model needs few votes. It looks at no label."""
+"""Turns features into coordinates in which a linear model needs few votes. It looks at no label.
+
+Written by hand, since scikit-learn takes longer to load than this takes to run (benchmarks/libraries.py).
+"""
 
 import numpy as np
 

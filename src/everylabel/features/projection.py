@@ -9,12 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from everylabel.common.errors import InputError
+from everylabel.common.log import log
 
 DIMENSIONS = 384
 _MAX_FIT_ROWS = 20_000
 _CHUNK = 8192
 _SPARE_PROBES = 16
 _RANK_TOLERANCE = 1e-7
+_NARROW = 8  # features
+_OUTLIER_FACTOR, _MEDIAN_ROWS = 50, 256
+_LARGEST = np.float64(1e36)
 
 Features = NDArray[np.float32]
 
@@ -26,17 +30,20 @@ class Projection:
     takes_root: bool
     mean: Features
     components: Features  # a column per output dimension, by falling variance
+    lift: float = 0.0
+    """A further, constant coordinate for narrow features. Unit length alone would leave one feature only its sign."""
 
     @classmethod
     def fit(cls, features: NDArray[Any], dimensions: int = DIMENSIONS) -> Projection:
         rng = np.random.default_rng(0)
         rows = np.sort(rng.permutation(len(features))[:_MAX_FIT_ROWS])
-        sample = np.asarray(features[rows], dtype=np.float32)
+        sample = _without_outliers(np.asarray(features[rows], dtype=np.float32))
         takes_root = bool(sample.min() >= 0)
         if takes_root:
             sample = np.sqrt(sample)
-        mean = sample.mean(axis=0)
-        return cls(takes_root, mean, _principal_components(_unit_rows(sample - mean), dimensions, rng))
+        mean = sample.mean(axis=0, dtype=np.float64).astype(np.float32)
+        lift = float(np.sqrt(sample.var(axis=0, dtype=np.float64).sum())) if sample.shape[1] < _NARROW else 0.0
+        return cls(takes_root, mean, _principal_components(_unit_rows(sample - mean, lift), dimensions, rng), lift)
 
     def __call__(self, features: NDArray[Any]) -> Features:
         projected = np.empty((len(features), self.components.shape[1]), np.float32)
@@ -44,7 +51,7 @@ class Projection:
             chunk = np.asarray(features[start : start + _CHUNK], dtype=np.float32)
             if self.takes_root:
                 chunk = np.copysign(np.sqrt(np.abs(chunk)), chunk)
-            projected[start : start + _CHUNK] = _unit_rows(chunk - self.mean) @ self.components
+            projected[start : start + _CHUNK] = _unit_rows(chunk - self.mean, self.lift) @ self.components
         return projected
 
 
@@ -54,21 +61,42 @@ def check_features(features: ArrayLike, place: str = "The features") -> NDArray[
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or 0 in matrix.shape:
         raise InputError(f"{place} must be numbers with a row per image, not {matrix.dtype} of shape {matrix.shape}.")
     for start in range(0, len(matrix), _CHUNK):
-        if len(broken := np.flatnonzero(~np.isfinite(matrix[start : start + _CHUNK]).all(axis=1))):
-            raise InputError(f"{place}: row {start + broken[0]} (from 0) holds NaN or infinity. Mend or remove it.")
+        if len(broken := np.flatnonzero(~(np.abs(matrix[start : start + _CHUNK]).max(axis=1) <= _LARGEST))):
+            raise InputError(
+                f"{place}: row {start + broken[0]} (from 0) holds NaN or infinity, or a number beyond {_LARGEST:.0e}. "
+                "Mend or remove it."
+            )
     return matrix
 
 
-def _unit_rows(rows: Features) -> Features:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.float32(1e-12))
+def _without_outliers(sample: Features) -> Features:
+    """One fill value would carry the mean far from every image. At unit length, its own row harms no other."""
+    sizes = np.abs(sample - np.median(sample[:: 1 + len(sample) // _MEDIAN_ROWS], axis=0)).max(axis=1)
+    usual = np.median(sizes[sizes > 0]) if sizes.any() else 0
+    is_outlier = sizes / _OUTLIER_FACTOR > usual
+    if not is_outlier.any():
+        return sample
+    log.warning(
+        "warning: the features of %d of %d images hold numbers as large as %g, which may be fill values. "
+        "Those images' own results may mean little.",
+        *(is_outlier.sum(), len(sample), sizes.max()),
+    )
+    return sample[~is_outlier]
+
+
+def _unit_rows(rows: Features, lift: float) -> Features:
+    if lift:
+        rows = np.pad(rows, ((0, 0), (0, 1)), constant_values=lift)
+    lengths = np.sqrt(np.einsum("nd,nd->n", rows, rows, dtype=np.float64))  # squares may leave single precision
+    return rows / np.clip(lengths, 1e-37, 1e38).astype(np.float32)[:, None]
 
 
 def _principal_components(rows: Features, count: int, rng: np.random.Generator) -> Features:
     count = min(count, *rows.shape)
     if rows.shape[1] <= 2 * count:
         return np.ascontiguousarray(_eigenvectors(rows.T @ rows, count)[1])
-    # Nyström's approximation of the covariance, probed with some of the rows. It takes two passes over them, where a
-    # randomised SVD that serves the heads as well takes six.
+    # Nyström's approximation of the covariance, probed with some of the rows. It takes two passes over them, and a
+    # quarter of the time of scikit-learn's PCA (benchmarks/libraries.py), which every fit would pay several times.
     probed = rows @ rows[rng.permutation(len(rows))[: count + _SPARE_PROBES]].T
     factor = rows.T @ _orthonormal_columns(probed, probed.shape[1])
     return _orthonormal_columns(factor, count)

@@ -18,6 +18,7 @@ from everylabel.methods.softmax import LeafSoftmax
 MARGIN = 1.5
 FEW_IMAGES = 20
 PENALTY_BOUNDS = (0.01, 0.3)
+_NEGLIGIBLE = 0.01
 _CONFUSED_IMAGES = 30  # per leaf, at which the penalty would reach 1
 
 
@@ -60,6 +61,9 @@ class Refine(LeafSoftmax):
         labels, vague, (columns, confident) = targets[:, 0].long(), targets[:, 1], targets[:, 2:].chunk(2, dim=1)
         logits = logits + self.offsets
         on_leaves = (logits.log_softmax(dim=1).gather(1, columns.long()) * confident).sum(dim=1)
+        if self.mass.table is None:  # among thousands of leaves, the marginal costs more than all the rest
+            rows = torch.nonzero(vague > _NEGLIGIBLE)[:, 0]
+            return -(on_leaves.sum() + vague[rows] @ self.mass(logits[rows], labels[rows])) / len(logits)
         return -(on_leaves + vague * self.mass(logits, labels)).mean()
 
 

@@ -101,6 +101,7 @@ class Model:
             "method": self.method_name,
             "backbone": None,
             "square_root": self.projection.takes_root,
+            "lift": self.projection.lift,
             "temperature": self.temperature,
         }
         writers: dict[str, Callable[[Path], object]] = {
@@ -122,7 +123,7 @@ class Model:
             if backbone := card["backbone"]:
                 training = Training(backbone=backbone["name"], image_size=backbone["image_size"])
                 extractor = Extractor(training, folder / BACKBONE)
-            projection = Projection(card["square_root"], arrays["mean"], arrays["components"])
+            projection = Projection(card["square_root"], arrays["mean"], arrays["components"], card.get("lift", 0.0))
             method, head = create_method(card["method"], tree), Head(arrays["weight"], arrays["bias"])
             parts = {name.removeprefix(_FAMILIARITY): arrays[name] for name in arrays if name.startswith(_FAMILIARITY)}
             later = Familiarity.from_arrays(**parts) if parts else None, arrays.get("label_counts")

@@ -24,6 +24,7 @@ MAX_FULL_BATCH_CELLS = 2**26  # rows × outputs; beyond it, minibatches get ther
 _CHUNK_CELLS = 2**18  # logits at a time, so that they stay in the processor's cache
 _MIN_CHUNK_ROWS = 256
 _EPOCHS, _MIN_STEPS, _BATCH = 3, 600, 512
+_ENOUGH_STEPS = 1000  # beyond the first epoch
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ def _solve_in_batches(problem: _Problem) -> Tensor:
     generator = torch.Generator().manual_seed(0)
     epochs = max(_EPOCHS, ceil(_MIN_STEPS * _BATCH / count))
     batches = [rows for _ in range(epochs) for rows in torch.randperm(count, generator=generator).split(_BATCH)]
+    batches = batches[: max(_ENOUGH_STEPS, len(batches) // epochs)]
     position = torch.zeros_like(problem.scale)
     optimiser = torch.optim.SGD([position], lr=0.02, momentum=0.9)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, len(batches))
