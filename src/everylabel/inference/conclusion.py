@@ -1,18 +1,21 @@
 """The last pass over the images, which makes the posterior mean what it says."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy import optimize, sparse
 
 from everylabel.common.progress import progress
 from everylabel.hierarchy.graph import Indices
 from everylabel.inference.class_prior import twin_groups
 from everylabel.inference.estimation import Estimation, likeliest
-from everylabel.inference.posterior import Posterior, Vector
+from everylabel.inference.posterior import Posterior
 from everylabel.inference.reliability import softmax
 from everylabel.inference.tables import Matrix, dense_rows
 
 USUAL_CORRELATION = 0.1
-UNSEEN = 2  # a mistake that all share predicts them well, so about as much again goes unseen
+UNSEEN_FACTOR = 2  # a mistake that all share predicts them well, so about as much again goes unseen
 
 
 def conclude(estimation: Estimation, given: Indices, checked: Indices, listed: int) -> Posterior:
@@ -29,7 +32,7 @@ def conclude(estimation: Estimation, given: Indices, checked: Indices, listed: i
         # Features may split twins into clusters, but which cluster bears which name is anyone's guess.
         if members.shape[1] < len(groups):
             belief = (belief @ members).take(groups, axis=1) * share_of_group
-        logits = np.log(belief, out=belief) + estimation.crowd.evidence(rows)
+        logits = np.log(belief) + estimation.crowd.evidence(rows)
         belief = softmax(logits * _tempering(ballots.finest_per_image[rows], correlation))
         columns[rows], probabilities[rows] = likeliest(belief, listed)
         wrong[rows] = np.einsum("nk,nk->n", belief, ~dense_rows(ballots.leaves_under, given[rows])).clip(max=1)
@@ -41,7 +44,7 @@ def conclude(estimation: Estimation, given: Indices, checked: Indices, listed: i
     return Posterior(columns, probabilities, wrong, *facts)
 
 
-def _tempering(counts: Vector, correlation: float) -> Matrix:
+def _tempering(counts: NDArray[Any], correlation: float) -> Matrix:
     """So many correlated annotations are worth this share of as many independent ones."""
     return (1 / (1 + np.maximum(counts - 1, 0) * correlation)).astype(np.float32)[:, None]
 
@@ -60,4 +63,6 @@ def _error_correlation(estimation: Estimation, checked: Indices) -> float:
         surprise = -trial.counts @ np.log(np.einsum("nk,nk->n", belief, likelihood))
         return surprise + (log_correlation - np.log(USUAL_CORRELATION)) ** 2 / 2
 
-    return min(1, UNSEEN * float(np.exp(optimize.minimize_scalar(cost, bounds=(-7, 0), options={"xatol": 0.05}).x)))
+    return min(
+        1, UNSEEN_FACTOR * float(np.exp(optimize.minimize_scalar(cost, bounds=(-7, 0), options={"xatol": 0.05}).x))
+    )

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from everylabel.annotations.table import Indices, Matrix
 
 
-def doubt(probabilities: Matrix, evidence: NDArray[Any]) -> NDArray[np.float64]:
+def doubt(probabilities: NDArray[Any], evidence: NDArray[Any]) -> NDArray[np.float64]:
     """The share that is not on the likeliest class, over the evidence behind it: a tie of many votes stays a tie."""
     return (1 - probabilities.max(axis=1)) / evidence
 

@@ -45,12 +45,12 @@ def infer(
         annotations = Annotations.of(tree, np.zeros(annotations.image_count, np.int64))
     ballots, given = Ballots(tree, annotations), majority(tree, annotations)
     points = None if features is None else _points(tree, features, given)
-    counts = np.bincount(ballots.label, ballots.count / ballots.per_image[ballots.image], len(tree))
+    counts = np.bincount(ballots.label, ballots.count / ballots.per_image[ballots.image], len(tree)).astype(float)
     prior = ClassPrior(tree, counts, MAX_STRENGTH if points is None else inf)
     # The root agrees with any prediction, so it cannot show how good one is.
     telling = rng.permutation(np.unique(ballots.image[ballots.is_telling]))
-    most = np.clip(_CHECKED_CELLS // len(tree.leaves), *_CHECKED_BALLOTS) * (4 if points is None else 1)
-    checked = telling[: 1 + np.searchsorted(np.diff(ballots.starts)[telling].cumsum(), most)]
+    ballots_checked = np.clip(_CHECKED_CELLS // len(tree.leaves), *_CHECKED_BALLOTS) * (4 if points is None else 1)
+    checked = telling[: 1 + np.searchsorted(np.diff(ballots.starts)[telling].cumsum(), ballots_checked)]
 
     least, most, commits = 0.0, inf, False
     if points is not None:

@@ -26,7 +26,7 @@ def summed_cells(values: NDArray[Any], rows: Indices, columns: Indices, shape: t
     return sparse.csr_array((values.astype(np.float32), (rows, columns)), shape=shape)
 
 
-def dense_rows(table: Table, rows: Indices) -> Matrix:
+def dense_rows(table: Table, rows: Indices) -> NDArray[Any]:
     return table[rows].toarray() if sparse.issparse(table) else table[rows]
 
 
