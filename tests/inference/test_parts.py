@@ -77,3 +77,10 @@ def test_a_leaf_that_people_cannot_name_is_told_from_one_that_is_absent(tree):
     assert prior(tree, np.where(is_familiar, truth, genus)).sizes == pytest.approx(30, rel=0.15)
     only_familiar = np.where(np.arange(len(truth)) % 2, truth, genus)[is_familiar]
     assert np.delete(prior(tree, only_familiar).sizes, np.s_[::5]).max() < 1
+
+
+def test_leaves_too_deep_to_be_named_are_not_taken_for_absent():
+    deep = [(f"level {i + 1}", f"level {i}") for i in range(6)] + [(f"deep {i}", "level 6") for i in range(20)]
+    tree = Hierarchy.from_edges([*deep, ("shallow", "level 1")])
+    labels = apply_noise(tree, np.repeat(tree.leaf_nodes, 30), "poisson", 1)
+    assert prior(tree, labels).sizes == pytest.approx(30, rel=0.2)

@@ -143,7 +143,7 @@ def _presence(own: Vector, naming_chances: Vector, total: float) -> Vector:
     least = np.where(is_named, 1, np.clip(missed / max(1, np.sum(~is_named)), 1e-4, 1))
     presence = np.ones(len(own))
     for _ in range(20):
-        share = 0.97 * presence.mean()
+        share = min(0.97, presence.mean())
         unseen = share * np.exp(-naming_chances * total / presence.sum())
         presence = np.maximum(least, unseen / (unseen + 1 - share))
     return presence
