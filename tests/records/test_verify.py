@@ -35,7 +35,7 @@ def replace_once(path, pattern, text):
     path.write_text(changed)
 
 
-@pytest.mark.parametrize("name", ["birds100", "tiny-imagenet", "cifar10h", "flickr"])
+@pytest.mark.parametrize("name", sorted(path.name for path in RECORDS.iterdir() if path.is_dir()))
 def test_a_committed_record_is_accepted_and_names_no_path_of_a_machine(name):
     assert verify_record(RECORDS / name).differences == []
     assert not re.search(r'"(/|~|[A-Z]:\\)', (RECORDS / name / "manifest.json").read_text())
