@@ -26,7 +26,7 @@ def depth_figure(datasets: Sequence[tuple[About, pd.DataFrame]]) -> Figure:
             common = {"x": "depth", "estimator": None, "ax": axes}
             sns.lineplot(shares, y="expected", **common, **styles, markevery=[], legend=panel != "none")
             sns.lineplot(shares, y="drawn", **common, **styles, linewidth=0, clip_on=False, legend=False)
-            axes.set(title=MODEL_TITLES[panel], xlabel="Depth of the label (root = 0)")
+            axes.set(title=MODEL_TITLES[panel], xlabel="Depth (root = 0)")
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
             if panel != "none":
                 axes.legend(fontsize=8, handlelength=2.4)
