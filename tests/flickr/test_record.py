@@ -84,7 +84,8 @@ def test_results_name_their_source_and_hold_no_text_even_with_fields_absent(reco
         assert (table.sheet.data == "invented").all()
     figure = flickr_figure(folder / "flickr")
     assert "Invented" in figure.get_suptitle()
-    assert sum(bar.get_height() for bar in figure.axes[0].patches) == pytest.approx(100)
+    depths, shares = figure.axes[0].collections[0].get_paths()[0].vertices.T
+    assert abs(np.trapezoid(shares, depths)) == pytest.approx(100)  # the area of the histogram's outline
     assert "not in the source" in figure.axes[2].get_title()
     assert (folder / "flickr" / "malformed.csv").read_text() == "file,line,problem\na.csv,7,not valid JSON\n"
     assert not any("secretname" in path.read_text().lower() for path in (folder / "flickr").iterdir())

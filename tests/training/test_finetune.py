@@ -93,7 +93,7 @@ def test_the_optimiser_gets_the_schedule_per_batch_and_decays_only_weights(train
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_learns_to_tell_colours_apart(train, data, name):
     tree, _, test, _ = data
-    best = rank_leaves(train(name, epochs=8, batch_size=6).leaf_log_probabilities(test.images.paths()))[:, 0]
+    best = rank_leaves(train(name, epochs=10, batch_size=9).leaf_log_probabilities(test.images.paths()))[:, 0]
     assert tree.leaf_nodes[best].tolist() == test.labels.tolist()
 
 
