@@ -80,6 +80,28 @@ def test_darwin_core_with_authors_synonyms_subspecies_and_parents_by_id(read):
     assert tree.index(["Poa annua L."]) == tree.index(["Poa annua"])
 
 
+def test_darwin_core_with_an_unranked_root_parents_by_name_and_any_author(read):
+    tree = read("""scientificName,scientificNameAuthorship,parentNameUsage,taxonRank
+Biota,,,unranked
+Rosa L.,L.,Biota,genus
+Rosa alba af Klint,af Klint,Rosa L.,species
+Rosa canina dos Santos,,Rosa L.,species
+""")
+    assert set(tree.edges()) == {("Rosa", "Biota"), ("Rosa alba", "Rosa"), ("Rosa canina", "Rosa")}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "scientific name,family\n{0},{0} (Owls)\nTyto alba,{0} (Owls)\nTyto capensis,{0} (Owls)\n".format("Tytonidae"),
+        "Order,Genus,Species (Scientific)\nStrigiformes,Tyto,alba\nStrigiformes,Tyto,capensis\n",
+        'scientificName\tnamePublishedIn\nTyto alba\t"Annus I\nTyto capensis\tQuart. J."\n',
+    ],
+)
+def test_published_lists_have_a_leaf_per_species(read, text):
+    assert read(text).leaves == ["Tyto alba", "Tyto capensis"]
+
+
 def test_a_bare_binomial_finds_a_child_that_carries_its_author(read):
     tree = read('child,parent\n"Tyto alba (Scopoli, 1769)",Tyto\nTyto capensis Smith,Tyto\n')
     assert meanings(tree, "Tyto alba", "Tyto capensis") == tree.leaves

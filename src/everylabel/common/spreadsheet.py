@@ -137,7 +137,15 @@ def _worksheets(path: Path) -> Iterator[Rows]:
 
 
 def _csv_rows(path: Path, lines: list[str], separator: str, *, is_quiet: bool) -> Rows:
-    reader = csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True)
+    # In published tab-separated files, such as GBIF's, a quotation mark is only a character.
+    is_plain = separator == "\t" and '"' not in "".join(lines[:1]) and any(line.count('"') % 2 for line in lines)
+    is_plain = is_plain and "\t" in lines[0] and len({line.count("\t") for line in lines if line.strip()}) == 1
+    reader = csv.reader(
+        chain(lines, [_END]),
+        delimiter=separator,
+        skipinitialspace=True,
+        quoting=csv.QUOTE_NONE if is_plain else csv.QUOTE_MINIMAL,
+    )
     line, width, long_rows = 1, 0, []
     for cells in reader:
         if (last := reader.line_num) > line:

@@ -10,7 +10,14 @@ import pandas as pd
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.spreadsheet import BLANKS, column_key, fold, name_key
 from everylabel.hierarchy.lineages import GENUS, RANK, SPECIES, SUBSPECIES, Lineage
-from everylabel.hierarchy.names import determined_part, is_authorship, is_epithet, parse_scientific, without_brackets
+from everylabel.hierarchy.names import (
+    determined_part,
+    is_authorship,
+    is_epithet,
+    parse_scientific,
+    without_brackets,
+    without_qualifier,
+)
 
 LATIN_COLUMNS = ("scientificname", "sciname", "latinname", "canonicalname")
 PARENT_IDS = ("parentnameusageid", "parentid", "parenttaxonid", "parentkey")
@@ -52,9 +59,13 @@ def complete_entries(entries: list[Entry], sheet: pd.DataFrame, path: Path, *, i
     """Puts each entry's own name into its cells, and marks those that are no taxa. Returns warnings."""
     ids, ranks = _keys(sheet, _IDS), [fold(rank) for rank in first_column(sheet, ("taxonrank", "rank"))]
     by_id = {key: entry for key, entry in zip(ids, entries, strict=True) if key}
-    parents = [by_id.get(key) for key in _keys(sheet, PARENT_IDS)]
-    accepted, warnings = _synonyms(entries, sheet, ids, by_id, path)
+    by_name = {entry.name: entry for entry in entries if entry.name}
+    links = zip(_keys(sheet, PARENT_IDS), first_column(sheet, ("parentnameusage",)), strict=True)
+    parents = [by_id.get(key) or by_name.get(name) for key, name in links]
+    accepted, warnings = _synonyms(entries, sheet, ids, by_id, by_name, path)
     if is_latin:
+        for entry, author in zip(entries, first_column(sheet, ("scientificnameauthorship",)), strict=True):
+            entry.name = entry.name.removesuffix(f" {author}")
         _place_names(entries, ranks, [fold(cell) for cell in first_column(sheet, ("category",))], parents)
     _follow_parents(entries, ranks, parents, path, is_latin=is_latin)
     for entry, taxon in accepted:
@@ -67,13 +78,17 @@ def _keys(sheet: pd.DataFrame, columns: tuple[str, ...]) -> list[str]:
 
 
 def _synonyms(
-    entries: list[Entry], sheet: pd.DataFrame, ids: list[str], by_id: dict[str, Entry], path: Path
+    entries: list[Entry],
+    sheet: pd.DataFrame,
+    ids: list[str],
+    by_id: dict[str, Entry],
+    by_name: dict[str, Entry],
+    path: Path,
 ) -> tuple[list[tuple[Entry, Entry]], list[str]]:
     """Each synonym with its accepted entry. One that only spells out its accepted name is renamed."""
     pairs, orphans = [], []
     columns = _keys(sheet, _ACCEPTED_IDS), first_column(sheet, _ACCEPTED_NAMES)
     statuses = first_column(sheet, ("taxonomicstatus", "taxonstatus", "status"))
-    by_name = {entry.name: entry for entry in entries if entry.name}
     for entry, own, status, key, name in zip(entries, ids, statuses, *columns, strict=True):
         if not (key not in ("", own) or name not in ("", entry.name) or _NOT_ACCEPTED.search(status.lower())):
             continue
@@ -116,9 +131,13 @@ def _place_names(entries: list[Entry], ranks: list[str], categories: list[str], 
             if rest and not is_authorship(rest) and len(spellings[" ".join(words)]) > 1 and not rank:
                 entry.cells[RANK["form"]] = entry.name  # such as "(juvenile)"
         elif words and (not rest or is_authorship(rest) or RANK.get(rank, SPECIES) < SPECIES):
-            own = next((level for level, name in entry.cells.items() if name_key(name) == name_key(words[0])), None)
-            level = RANK.get(rank, known.get(words[0], SPECIES) if own is None else own)
-            entry.cells = {upper: name for upper, name in entry.cells.items() if upper < level} | {level: words[0]}
+            above = {level: without_qualifier(name) for level, name in entry.cells.items()}
+            own = next((level for level, name in above.items() if name_key(name) == name_key(words[0])), None)
+            # A taxon with children but no rank, such as Biota, is no species.
+            unranked = max(above, default=-1) + _UNRANKED_STEP if id(entry) in with_children else SPECIES
+            level = RANK.get(rank, known.get(words[0], unranked) if own is None else own)
+            cell = entry.cells[level] if level == own else words[0]
+            entry.cells = {upper: name for upper, name in entry.cells.items() if upper < level} | {level: cell}
             # No species can be known to lie in a subfamily that has no column.
             entry.is_taxon = level in with_column or level >= SPECIES or id(entry) in with_children
         else:

@@ -19,6 +19,7 @@ _BRACKETS = re.compile(r"\([^()]*\)|\[[^][]*\]")
 _BELOW_SPECIES = {"subsp", "ssp", "var", "subvar", "f", "forma"}
 _IN_AUTHORS = {"de", "del", "della", "da", "di", "du", "van", "von", "der", "den", "la", "le", "ex", "et", "in", "al"}
 _IN_AUTHORS |= {"f", "fil", "auct", "hort", "emend", "sensu", "non", "nom", "nud", "s.l", "s.s", "s.str"}
+_IN_AUTHORS |= {"do", "dos", "das", "des", "ten", "ter", "zur", "y", "s", "l", "str", "lat"}
 _NO_EPITHETS = _BELOW_SPECIES | _IN_AUTHORS | {"sp", "spp", "cf", "aff", "nr", "or", "and"}
 
 

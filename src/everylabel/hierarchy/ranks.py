@@ -19,7 +19,11 @@ RANKS = tuple(rank for rank in RANK_ORDER if rank not in ("section", "subsection
 _CATEGORIES = ("supercategory", "category", "subcategory")
 _STANDS_IN_FOR = {
     **dict.fromkeys(("specificepithet", "epithet", *LATIN_COLUMNS), "species"),
-    **{spelling.format(rank): rank for rank in RANKS for spelling in ("{}name", "{}sciname", "taxon{}name")},
+    **{
+        spelling.format(rank): rank
+        for rank in RANKS
+        for spelling in ("{}name", "{}sciname", "{}scientific", "taxon{}name")
+    },
     "infraspecificepithet": "subspecies",
     "order1": "order",
 }

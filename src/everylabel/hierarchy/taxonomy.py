@@ -21,7 +21,7 @@ from everylabel.hierarchy.names import determined_part
 from everylabel.hierarchy.ranks import is_checklist, rank_columns, read_ranks
 
 _OTHER_NAMES = (
-    *("commonname", "englishname", "vernacularname", "primarycomname", "speciescode", "synonym", "synonyms"),
+    *("commonname", "englishname", "vernacularname", "primarycomname", "comname", "speciescode", "synonym", "synonyms"),
     *LATIN_COLUMNS,
 )
 _RANK_HEADER = ", nor one with a column per rank (such as family, genus, species; or level 1, level 2)"
