@@ -33,6 +33,10 @@ LAYOUTS = {
         "h{0},{2},Approved,look,{0},{{}},{1}",
     )
     + "hb,Cy,Rejected,look,b,hello,owl\n",
+    "batch of lists": table("WorkerId,Input.url,Answer.age,Answer.kind.labels", '{2},{0},30,"[""{1}""]"'),
+    "batch of buttons": "WorkerId,Input.url,Answer.owl.on,Answer.bat.bat\n"
+    + "".join(f"{who},{image},{label == 'owl'},{label == 'bat'}\n" for image, label, who in VOTES),
+    "with ids": table("annotation_id,image,choice,user", "7,{},{},{}"),
     "batch as JSON": table(
         "WorkerId,Input.url,Answer.taskAnswers", '{2},{0},"[{{""kind"":{{""{1}"":true,""fox"":false}}}}]"'
     ),
@@ -56,6 +60,19 @@ def test_other_tables_are_not_taken_for_a_column_per_annotator(tmp_path, text):
     (tmp_path / "votes.csv").write_text(text)
     with pytest.raises(InputError, match="has no column label"):
         read_voted_images(tmp_path)
+
+
+def test_an_image_in_which_most_workers_saw_several_classes_is_left_out(tmp_path):
+    lines = "A,a,owl|bat\nB,a,owl|bat\nC,a,owl\nA,b,owl|bat\nB,b,bat\nC,b,bat\n"
+    (tmp_path / "batch.csv").write_text("WorkerId,Input.url,Answer.kind\n" + lines)
+    assert convert(tmp_path).labels.image.tolist() == ["b", "b"]
+
+
+def test_with_a_column_per_rank_the_lowest_is_the_label(tmp_path):
+    (tmp_path / "a.csv").write_text("image,class,order,genus\na,Aves,1,Tyto\nb,Aves,2,Asio\nc,Aves,3,\n")
+    result = convert(tmp_path)
+    assert result.labels.label.tolist() == ["Tyto", "Asio", "Aves"]
+    assert result.hierarchy.parent.tolist() == ["", "Aves", "Aves"]
 
 
 def test_votes_reads_a_converted_folder(tmp_path):

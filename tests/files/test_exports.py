@@ -17,7 +17,7 @@ def converted(tmp_path):
             (tmp_path / "export" / name).write_text(content if isinstance(content, str) else json.dumps(content))
         result = convert(tmp_path / "export", tmp_path / "out", **options)
         tree = Hierarchy.read(tmp_path / "out/hierarchy.csv")
-        assert set(result.labels.label) <= {"", *tree.nodes}
+        assert set(result.labels.get("label", ())) <= {"", *tree.nodes}
         return result, tree
 
     return converted
@@ -63,6 +63,20 @@ def test_camtrap_dp(converted):
     assert "2 rows of 1 image, since the image shows several species" in result.account
     assert set(tree.leaves) == {"Meles meles", "Mustelidae (other)", "blank", "human", "vehicle"}
     assert tree.index(["badger"]) == tree.index(["Meles meles"])
+
+
+def test_a_models_boxes_do_not_hide_a_persons_event_and_taxa_without_a_rank_are_reported(converted):
+    result, tree = converted({"media.csv": MEDIA, "observations.csv": """\
+observationID,deploymentID,mediaID,eventStart,eventEnd,observationType,scientificName,classificationMethod
+1,d1,m0,,,animal,,machine
+2,d1,,2021-06-01T10:00:00Z,2021-06-01T10:00:00Z,animal,Sus scrofa,human
+3,d1,,2021-06-01T10:00:00Z,2021-06-01T10:00:00Z,blank,,machine
+4,d1,m1,,,animal,Mammalia,human
+5,d1,m2,,,animal,Sus,human
+"""})  # fmt: skip
+    assert rows(result)[:3] == [("0.jpg", "animal"), ("0.jpg", "Sus scrofa"), ("1.jpg", "Mammalia")]
+    assert "which taxa belong to Mammalia," in result.account
+    assert (tree.rank_of()["Sus"], tree.rank_of().get("Mammalia")) == ("genus", None)
 
 
 def test_a_time_that_a_spreadsheet_rewrote_is_refused(converted):
@@ -134,9 +148,21 @@ def test_inaturalists_csv_and_a_checklist_for_what_it_does_not_say(converted, tm
     assert "which taxa belong" not in result.account
 
 
-def classifications(*said):
+def test_inaturalists_complexes_and_subgenera_are_no_species_and_a_hybrid_is_one_node(converted):
+    result, tree = converted({"observations.csv": """\
+id,image_url,taxon_id,scientific_name,taxon_genus_name,taxon_species_name,taxon_hybrid_name
+1,a,1,Bombus lucorum,Bombus,Bombus lucorum,
+2,b,2,Bombus lucorum,Bombus,,
+3,c,3,Pyrobombus,Bombus,,
+4,d,4,Mentha × piperita,Mentha,,Mentha × piperita
+"""})  # fmt: skip
+    assert result.labels.label.tolist() == ["Bombus lucorum", "Bombus", "Bombus", "Mentha ×piperita"]
+    assert set(tree.leaves) == {"Bombus lucorum", "Bombus (other)", "Mentha ×piperita"}
+
+
+def classifications(*said, workflow=1):
     records = [
-        (number, who, 1, json.dumps(tasks), json.dumps({str(subject): {"#file": f"{subject}.jpg"}}), subject)
+        (number, who, workflow, json.dumps(tasks), json.dumps({str(subject): {"#file": f"{subject}.jpg"}}), subject)
         for number, (who, subject, tasks) in enumerate(said)
     ]
     columns = ["classification_id", "user_name", "workflow_id", "annotations", "subject_data", "subject_ids"]
@@ -173,6 +199,40 @@ def test_zooniverse_questions_and_menus(converted):
     said = ("ann", 1, combined("![](a.png) Spiral", "disc", "barred")), ("ann", 2, combined("Smooth", "disc", "plain"))
     assert converted({"c.csv": classifications(*said)})[0].labels.label.tolist() == ["Spiral", "Smooth"]
     assert converted({}, question="T1")[1].edges() == [("barred", "disc"), ("plain", "disc")]
+
+
+def asked(*answers, wording="What?"):
+    return [{"task": f"T{number}", "task_label": wording, "value": value} for number, value in enumerate(answers)]
+
+
+def test_zooniverse_workflows_share_a_question_that_is_worded_alike(converted):
+    said = {1: asked("Fox"), 2: asked("Dog"), 3: asked("Snow", wording="Weather?")}
+    result, _ = converted({f"{n}.csv": classifications(("ann", n, tasks), workflow=n) for n, tasks in said.items()})
+    assert rows(result) == [("1.jpg", "Fox"), ("2.jpg", "Dog")]
+    assert "answers to 1:T0 (Fox, Dog), not to 3:T0 (Snow)" in result.account
+
+
+def test_a_follow_up_refines_its_question_and_a_tick_beside_an_answer_is_no_class(converted):
+    said = asked("Bird", ["Snow"], "Owl"), asked("Bird", [], "Unknown"), asked("Empty"), asked(None, ["Snow"])
+    export = classifications(*(("ann", subject, tasks) for subject, tasks in enumerate(said)))
+    result, tree = converted({"c.csv": export}, question="T0,T2")
+    assert result.labels.label.tolist() == ["Owl", "Bird", "Empty"]
+    assert ("Owl", "Bird") in tree.edges()
+
+
+def test_an_ecotaxa_backup_has_a_folder_per_sample_and_names_only_parents(converted, tmp_path):
+    files = {}
+    for sample, categories in {
+        "a": ["Copepoda<Crustacea", "detritus"],
+        "b": ["dead<Copepoda", "fiber<detritus"],
+    }.items():
+        (tmp_path / "export" / sample).mkdir(parents=True)
+        lines = "".join(f"{n}\t{n}.png\t{sample}\t{name}\n" for n, name in enumerate(categories))
+        files[f"{sample}/ecotaxa.tsv"] = "object_id\timg_file_name\tsample_id\tobject_annotation_category\n" + lines
+        files |= {f"{sample}/{n}.png": "" for n in range(2)}
+    result, tree = converted(files)
+    assert rows(result)[::2] == [("images/a/0.png", "Copepoda"), ("images/b/0.png", "dead")]
+    assert {("dead", "Copepoda"), ("Copepoda", "Crustacea"), ("detritus", "detritus (group)")} < set(tree.edges())
 
 
 def test_ecotaxa(converted):
@@ -230,6 +290,26 @@ def test_label_studios_taxonomy(converted, is_minimal):
     result, tree = converted({"project.json": tasks})
     assert rows(result) == [("a.jpg", "owl"), ("b.jpg", "tit"), ("c.jpg", "bird")]
     assert tree.edges() == [("owl", "bird"), ("tit", "bird")]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "a.json": [{"image": "c", "id": 0}]
+            + [{"image": x, "species": x, "id": 1, "kind": x * 2, "annotator": 1, "annotation_id": 1} for x in "ab"]
+        },
+        {"a.csv": "annotation_id,annotator,bay,id,image,kind,lead_time\n,,n,0,c,,\n1,1,n,1,a,aa,3\n2,1,n,2,b,bb,3\n"},
+    ],
+)
+def test_label_studios_flat_exports_tell_answers_from_data(converted, files):
+    assert rows(converted(files)[0]) == [("c", ""), ("a", "aa"), ("b", "bb")]
+
+
+def test_a_darwin_core_archive_is_a_checklist_whatever_else_it_holds(converted):
+    taxa = "taxonID\tscientificName\tclass\turl\n1\tSus scrofa\tMammalia\tx\n2\tTyto alba\tAves\ty\n"
+    files = {"meta.xml": "", "taxon.txt": taxa, "distribution.txt": "id\tlocality\tstatus\n1\tBE\tnative\n"}
+    assert converted(files)[1].leaves == ["Sus scrofa", "Tyto alba"]
 
 
 @pytest.mark.parametrize(

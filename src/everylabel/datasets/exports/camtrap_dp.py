@@ -58,9 +58,14 @@ def read(files: list[Path], question: str | None) -> Export:
     for row in observations[observations.mediaid != ""].itertuples():
         seen[row.mediaid].append(row)
     events = observations[observations.mediaid == ""]
-    classified = observations.mediaid[observations.observationtype.str.lower() != "unclassified"]
-    lacking, used = media[~media.mediaid.isin(classified)], set()
-    for row, key in _media_of_events(events, lacking, file, media_file):
+    # An event speaks for images without observations, and a person's also for those that only a model has seen.
+    classified = observations[observations.observationtype.str.lower() != "unclassified"]
+    by_models = set(classified.mediaid[classified.classificationmethod.str.lower() == "machine"])
+    by_people = classified.mediaid[classified.classificationmethod.str.lower() != "machine"]
+    used = set()
+    for row, key in _media_of_events(events, media[~media.mediaid.isin(by_people)], file, media_file):
+        if key in by_models and row.classificationmethod.lower() == "machine":
+            continue
         seen[key].append(row)
         used.add(row.Index)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from everylabel.common.errors import and_more
-from everylabel.datasets.exports.export import TOP, Label
+from everylabel.datasets.exports.export import NO_RANK, Label
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.conventions import ADDED_ROOT, OTHER
 from everylabel.hierarchy.labels import UNKNOWN, LabelMatcher
@@ -36,11 +36,14 @@ class Classes:
 
 def classes_of(labels: list[Label], checklist: Hierarchy | None) -> tuple[Classes, list[str]]:
     """The tree of all labels, and the node of each."""
-    lineages = [_without_undetermined(label.lineage) for label in labels]
+    distinct = dict.fromkeys(label.lineage for label in labels)
+    stated = {name: rank for lineage in distinct for rank, name in lineage if rank != NO_RANK}
+    completed = {lineage: _without_undetermined(_with_rank(lineage, stated)) for lineage in distinct}
+    lineages = [completed[label.lineage] for label in labels]
     # A path of names counts from 0, and has no ranks.
     is_ranked = any(lineage and lineage[0][0] != 0 for lineage in set(lineages))
     merged = merge_lineages(lineages, RANK_NAMES if is_ranked else {})
-    ranks = {node: RANK_NAMES[rank] for node, rank in merged.ranks.items() if is_ranked and rank != TOP}
+    ranks = {node: RANK_NAMES[rank] for node, rank in merged.ranks.items() if is_ranked and rank in RANK_NAMES}
     lowest = defaultdict[str, float](float)
     for node, parent in merged.parents.items():
         lowest[parent] = max(lowest[parent], merged.ranks[node])
@@ -48,7 +51,10 @@ def classes_of(labels: list[Label], checklist: Hierarchy | None) -> tuple[Classe
     unplaced = {
         node
         for node, parent in merged.parents.items()
-        if node in ranks and node not in inner and merged.ranks[node] < GENUS <= lowest[parent] and parent
+        if node not in inner
+        and (
+            merged.ranks[node] == NO_RANK or (node in ranks and merged.ranks[node] < GENUS <= lowest[parent] and parent)
+        )
     }
     names = [(label.common_name, node) for label, node in zip(labels, merged.ends, strict=True)]
     classes = Classes(merged.parents, ranks, list(dict.fromkeys(names)), unplaced, merged.warnings)
@@ -56,6 +62,11 @@ def classes_of(labels: list[Label], checklist: Hierarchy | None) -> tuple[Classe
         return classes, merged.ends
     renamed = _place_in(checklist, classes, set(merged.ends) - {""})
     return classes, [renamed.get(node, node) for node in merged.ends]
+
+
+def _with_rank(lineage: Lineage, stated: dict[str, float]) -> Lineage:
+    """A name without a rank has the one that other labels give it."""
+    return tuple(sorted((stated.get(name, rank) if rank == NO_RANK else rank, name) for rank, name in lineage))
 
 
 def _without_undetermined(lineage: Lineage) -> Lineage:

@@ -1,18 +1,24 @@
 """What each tool's reader gives: every label that the export holds, including those that cannot be used."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import product, takewhile
 from typing import NamedTuple
 
 from everylabel.common.errors import InputError, suggest
-from everylabel.hierarchy.lineages import GENUS, RANK, SPECIES, SUBSPECIES, Lineage
+from everylabel.hierarchy.lineages import GENUS, RANK, SPECIES, SUBSPECIES, Lineage, unranked
+from everylabel.hierarchy.names import UNIDENTIFIED as UNSURE
 from everylabel.hierarchy.names import determined_part, is_placeholder, parse_scientific
 
 TOP = -1  # the rank of classes such as "animal" and "blank"
+NO_RANK = GENUS - 0.5  # that of a one-word name which comes without
 UNIDENTIFIED = "nobody could identify it"
 UNLABELLED = "nobody has labelled it"
 _ABOUT_THE_CLASS = ("label", "class", "categor", "species", "choice", "taxon")
+_EXAMPLES = 3
+
+Answer = tuple[str, tuple[str, ...]]  # a question, and a path of names
 
 
 class Label(NamedTuple):
@@ -38,15 +44,18 @@ class Export:
 
 def taxon(higher: Mapping[str, str], name: str = "", rank: str = "") -> Lineage:
     """From names by rank, and a scientific name, which brings its own genus."""
-    steps = {RANK[key]: cell for key, cell in higher.items() if key in RANK and not is_placeholder(cell)}
+    steps: dict[float, str] = {
+        RANK[key]: cell for key, cell in higher.items() if key in RANK and not is_placeholder(cell)
+    }
     if is_placeholder(name):
         return tuple(sorted(steps.items()))
     name = " ".join(name.split())
     first, _, rest = name.partition(" ")
     words = parse_scientific(name)[0] or ([first] if determined_part(name) == first.lower() else [])
     if len(words) == 1 and (not rest or determined_part(name) or rank):
-        given = next((level for level, cell in steps.items() if cell == first), GENUS)
-        steps[min(RANK.get(rank, given), SPECIES)] = first
+        given = next((level for level, cell in steps.items() if cell == first), NO_RANK)
+        if rank in RANK or GENUS not in steps:  # otherwise it is the genus, or an unknown part of that
+            steps[min(RANK.get(rank, given), SPECIES)] = first
     elif len(words) > 1:
         steps.setdefault(GENUS, first)
         steps.setdefault(SPECIES, " ".join(words[:2]))
@@ -57,21 +66,49 @@ def taxon(higher: Mapping[str, str], name: str = "", rank: str = "") -> Lineage:
     return tuple(sorted(steps.items()))
 
 
-def choose_questions(asked: Iterable[str], wanted: str | None, preferred: Iterable[str] = ()) -> tuple[list[str], str]:
+def choose_questions(
+    answers: Iterable[Answer], wanted: str | None, preferred: Iterable[str] = ()
+) -> tuple[list[str], str]:
     """Which of the questions that were put to annotators give the label, and a note if there was a choice.
 
-    `asked` has an entry per answer. `wanted` is the user's choice, with commas between several.
+    `wanted` is the user's choice, with commas between several.
     """
-    counts = Counter(asked)
-    if not counts:
+    given = defaultdict[str, Counter[str]](Counter)
+    for question, path in answers:
+        given[question][path[-1]] += 1
+    if not given:
         raise InputError("The export holds no answer that names a class.")
     if wanted:
-        by_name = {question.lower(): question for question in counts}
+        by_name = {question.lower(): question for question in given}
         if unknown := [name for name in map(str.strip, wanted.split(",")) if name.lower() not in by_name]:
-            raise InputError(f'The export has no question "{unknown[0]}".{suggest(unknown[0], counts)}')
+            raise InputError(f'The export has no question "{unknown[0]}".{suggest(unknown[0], given)}')
         return [by_name[name.strip().lower()] for name in wanted.split(",")], ""
-    likeliest = max(counts, key=lambda name: (any(word in name.lower() for word in _ABOUT_THE_CLASS), counts[name]))
-    chosen = list(dict.fromkeys(preferred)) or [likeliest]
-    others = ", ".join(question for question in counts if question not in chosen)
-    note = f"The labels are the answers to {', '.join(chosen)}, not to {others}. `convert --question` chooses another."
+
+    def likelihood(name: str) -> tuple[int, ...]:
+        has_words = not all(map(str.isdigit, given[name]))
+        return (
+            len(given[name]) > 1,
+            any(word in name.lower() for word in _ABOUT_THE_CLASS),
+            given[name].total(),
+            has_words,
+        )
+
+    chosen = list(dict.fromkeys(preferred)) or [max(given, key=likelihood)]
+    shown = {
+        name: f"{name} ({', '.join(text[:30] for text, _ in given[name].most_common(_EXAMPLES))})" for name in given
+    }
+    own, others = ", ".join(map(shown.pop, chosen)), ", ".join(shown.values())
+    note = f"The labels are the answers to {own}, not to {others}. `convert --question` chooses another."
     return chosen, note if others else ""
+
+
+def answered(vote: Label, answers: list[Answer], chosen: list[str], *, refine: bool) -> list[Label]:
+    """A label for each class that a vote names. With `refine`, each question's answers lie under the last one's."""
+    groups = [own for name in chosen if (own := [path for question, path in answers if question == name])]
+    if not groups:
+        return [vote._replace(left_out=vote.left_out or f"it has no answer to {' or '.join(chosen)}")]
+    paths = [sum(steps, ()) for steps in product(*groups)] if refine else [path for own in groups for path in own]
+    paths = [tuple(takewhile(lambda name: name.lower() not in UNSURE, path)) for path in paths]
+    # Ticking a species may also tick its genus.
+    paths = [path for path in paths if not any(other[: len(path)] == path != other for other in paths)]
+    return [vote._replace(lineage=unranked(path), why_empty=UNIDENTIFIED) for path in paths]

@@ -12,7 +12,7 @@ from everylabel.datasets.exports.export import Export, Label, taxon
 from everylabel.hierarchy.lineages import GENUS, RANK, RANK_NAMES, SPECIES, Lineage
 
 TITLE = "iNaturalist"
-_RANK_COLUMNS = {f"taxon_{rank}_name": rank for rank in RANK}
+_RANK_COLUMNS = {f"taxon_{rank}_name": rank for rank in RANK if "hybrid" not in rank}
 _COLUMNS = ("id", "image_url", "common_name", "iconic_taxon_name", *_RANK_COLUMNS)
 _CHORDATES = ("Aves", "Mammalia", "Reptilia", "Amphibia", "Actinopterygii")
 # The coarse group that every export has, whatever columns were chosen.
@@ -22,8 +22,6 @@ _ICONIC = {
     **{name: {"kingdom": "Animalia", "phylum": "Arthropoda", "class": name} for name in ("Insecta", "Arachnida")},
     "Mollusca": {"kingdom": "Animalia", "phylum": "Mollusca"},
 }
-_ENDINGS = {"idae": "family", "aceae": "family", "inae": "subfamily", "oideae": "subfamily", "oidea": "superfamily"}
-_ENDINGS |= {"ini": "tribe", "formes": "order", "ales": "order", "ptera": "order"}
 _NO_PHOTO = "the observation has no photograph"
 
 
@@ -110,14 +108,14 @@ def _rows(file: Path, detailed: set[str]) -> Iterator[Label]:
     sheet = read_sheet(file, ["scientific_name"], only=_COLUMNS)
     if "image_url" not in sheet.attrs["typed"]:
         raise InputError(f"{file.name} has no column image_url. Export it again with that column ticked.")
-    genera = {words[0] for words in map(str.split, sheet.scientific_name) if len(words) > 1}
+    has_species = (sheet.taxon_species_name != "").any()
     for line, row in zip(sheet.index, sheet.to_dict("records"), strict=True):
         name, url = row["scientific_name"], row["image_url"]
         higher = {rank: row[column] for column, rank in _RANK_COLUMNS.items() if row[column]}
         higher = _ICONIC.get(row["iconic_taxon_name"], {}) | higher
-        is_unranked = name not in genera and name not in higher.values()
-        rank = next((rank for ending, rank in _ENDINGS.items() if is_unranked and name.endswith(ending)), "")
-        lineage = _named(higher, "" if name == "Life" else name, rank if name.isalpha() else "")
+        if has_species and not row["taxon_species_name"] and re.fullmatch(r"\w+ [a-z-]+", name):
+            name = name.partition(" ")[0]  # a complex, which has the name of one of its species
+        lineage = _named(higher, "" if name == "Life" else name, "")
         reason = "the JSON has its identifications" if row["id"] in detailed else "" if url else _NO_PHOTO
         place, image = f"{file.name}, line {line}", url or row["id"]
         yield Label(place, _photo(image), image, lineage, left_out=reason, common_name=row["common_name"])

@@ -1,36 +1,39 @@
-"""Label Studio's JSON export, in full or as JSON-MIN, and the files of single tasks that its storage keeps."""
+"""Label Studio's export, in full, as JSON-MIN or CSV, and the files of single tasks that its storage keeps."""
 
+import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from everylabel.common.errors import InputError
+from everylabel.common.spreadsheet import read_sheet
 from everylabel.common.text import read_users_json
-from everylabel.datasets.exports.export import Export, Label, choose_questions
+from everylabel.datasets.exports.export import Answer, Export, Label, answered, choose_questions
 from everylabel.datasets.file_names import IMAGE_SUFFIXES
-from everylabel.hierarchy.lineages import unranked
 
 TITLE = "Label Studio"
 _MIN_FIELDS = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement"}
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 
-Answer = tuple[str, str, tuple[str, ...]]  # the control's name, its kind, and a path
+
+def has_header(keys: set[str]) -> bool:
+    return keys >= {"annotator", "annotationid", "leadtime"}
 
 
 def has_json(value: Any) -> bool:
-    first = value[0] if isinstance(value, list) and value else value
-    keys = set(first) if isinstance(first, dict) else set()
-    is_task = "data" in keys and bool(keys & {"annotations", "completions"})
-    return is_task or keys >= {"result", "task"} or keys >= {"annotator", "annotation_id"}
+    layouts = {"data", "annotations"}, {"data", "completions"}, {"result", "task"}, {"annotator", "annotation_id"}
+    records = (record for record in (value if isinstance(value, list) else [value]) if isinstance(record, dict))
+    return any(keys <= record.keys() for record in records for keys in layouts)
 
 
 def read(files: list[Path], question: str | None) -> Export:
-    said: list[tuple[Label, list[Answer] | None]] = []
+    said: list[tuple[Label, list[tuple[str, Answer]] | None]] = []
     tasks = set()
     for file in files:
-        value = read_users_json(file)
+        value = read_users_json(file) if file.suffix.lower() == ".json" else _records(file)
         for number, record in enumerate(value if isinstance(value, list) else [value], start=1):
             task = _as_task(record)
             place = f"{file.name}, task {task.get('id', number)}"
@@ -49,22 +52,25 @@ def read(files: list[Path], question: str | None) -> Export:
             if not annotations:
                 said.append((label, None))
 
-    kinds = [(name, kind) for _, answers in said for name, kind in dict.fromkeys(a[:2] for a in answers or ())]
-    taxonomies = [name for name, kind in kinds if kind == "taxonomy"]
-    choices = [name for name, kind in kinds if kind == "choices"]
-    chosen, note = choose_questions((name for name, _ in kinds), question, taxonomies[:1] or _sole(choices))
+    given = [pair for _, answers in said for pair in answers or ()]
+    taxonomies = [name for kind, (name, _) in given if kind == "taxonomy"]
+    choices = {name for kind, (name, _) in given if kind == "choices"}
+    preferred = taxonomies[:1] or (choices if len(choices) == 1 else ())
+    chosen, note = choose_questions((answer for _, answer in given), question, preferred)
     labels = []
     for vote, answers in said:
-        paths = [path for name, _, path in answers or () if name in chosen]
-        # Ticking a species may also tick its genus.
-        paths = [path for path in paths if not any(other[: len(path)] == path != other for other in paths)]
-        reason = vote.left_out or ("" if answers is None else f"it has no answer to {' or '.join(chosen)}")
-        labels += [vote._replace(lineage=unranked(path)) for path in paths] or [vote._replace(left_out=reason)]
+        labels += [vote] if answers is None else answered(vote, [own for _, own in answers], chosen, refine=True)
     return Export(f"{len(tasks):,} tasks", labels, [note])
 
 
-def _sole(names: list[str]) -> list[str]:
-    return names if len(set(names)) == 1 else []
+def _records(file: Path) -> list[dict[Any, Any]]:
+    """The CSV export is JSON-MIN with a row per record."""
+    records = read_sheet(file, ["annotator", "annotation_id"]).to_dict("records")
+    for record in records:
+        for name in [name for name, cell in record.items() if cell.startswith(("[", "{"))]:
+            with suppress(ValueError):
+                record[name] = json.loads(record[name])
+    return records
 
 
 def _as_task(record: dict[str, Any]) -> dict[str, Any]:
@@ -72,10 +78,11 @@ def _as_task(record: dict[str, Any]) -> dict[str, Any]:
         return record
     if isinstance(record.get("task"), dict):
         return record["task"] | {"annotations": [record]}
-    # JSON-MIN puts the answers among the data.
-    results = []
-    for name, value in record.items():
-        if name in _MIN_FIELDS or _is_image(value) or name == "image":
+    # JSON-MIN puts the answers among the data: as it is written, between the id and the annotator.
+    names, results = list(record), []
+    between = names[names.index("id") + 1 : names.index("annotator")] if {"id", "annotator"} <= set(names) else []
+    for name in [name for name in between if name not in _MIN_FIELDS and not _is_image(record[name])] or names:
+        if name in _MIN_FIELDS or _is_image(value := record[name]) or name == "image" or value is None:
             continue
         for part in value if isinstance(value, list) else [value]:
             results.append({"from_name": name, "value": part if isinstance(part, dict) else {"choices": [part]}})
@@ -98,11 +105,12 @@ def _image(data: dict[str, Any], place: str) -> str:
     return image.removeprefix("/data/") if image.startswith("/data/upload/") else image
 
 
-def _answers(results: list[dict[str, Any]]) -> Iterator[Answer]:
+def _answers(results: list[dict[str, Any]]) -> Iterator[tuple[str, Answer]]:
+    """Each with the kind of its control."""
     for result in results:
         for kind, value in (result.get("value") or {}).items():
             if kind in ("choices", "taxonomy") or kind.endswith("labels"):  # the last, of boxes and other regions
                 for answer in value if isinstance(value, list) else [value]:
                     path = tuple(str(step).strip() for step in (answer if isinstance(answer, list) else [answer]))
                     if path and all(path):
-                        yield result.get("from_name", kind), kind, path
+                        yield kind, (result.get("from_name", kind), path)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from everylabel.common.errors import InputError
 from everylabel.datasets.exports.export import choose_questions
+from everylabel.datasets.exports.tidying import SEVERAL_IN_IMAGE, SEVERAL_IN_VOTE
 from everylabel.datasets.file_names import IMAGE_SUFFIXES
 
 
@@ -24,31 +25,35 @@ def batch_votes(sheet: pd.DataFrame, path: Path, question: str | None) -> tuple[
         [pair for column, cell in zip(columns, cells, strict=True) for pair in _answers(typed[column][7:], cell)]
         for cells in sheet[columns].itertuples(index=False)
     ]
-    chosen, note = choose_questions((name for own in answers for name in dict(own)), question)
+    chosen, note = choose_questions(((name, (label,)) for own in answers for name, label in own), question)
     labels = [[label for name, label in own if name in chosen] for own in answers]
     votes = pd.DataFrame({"image": sheet[_image_column(sheet, path)], "annotator": sheet.workerid, "left_out": ""})
     votes["label"] = [own[0] if len(own) == 1 else "" for own in labels]
-    votes.loc[[len(own) > 1 for own in labels], "left_out"] = "it names several classes"
-    status, reject = (sheet.get(column, votes.left_out.str[:0]) for column in ("assignmentstatus", "reject"))
-    votes.loc[(status.str.lower() == "rejected") | (reject != ""), "left_out"] = "the assignment was rejected"
+    status, reject = (sheet.get(column, votes.left_out) for column in ("assignmentstatus", "reject"))
+    is_rejected, counts = (status.str.lower() == "rejected") | (reject != ""), pd.Series(map(len, labels), votes.index)
+    several = (counts > 1).where(~is_rejected & (counts > 0)).astype(float).groupby(votes.image).transform("mean")
+    votes.loc[counts > 1, "left_out"] = SEVERAL_IN_VOTE
+    votes.loc[several >= 0.5, "left_out"] = SEVERAL_IN_IMAGE
+    votes.loc[is_rejected, "left_out"] = "the assignment was rejected"
     return votes, note
 
 
 def _answers(name: str, cell: Any) -> Iterator[tuple[str, str]]:
     """Questions and their answers. A form may pack them into JSON, or have a true or false for each option."""
-    if name.lower() == "taskanswers" and cell.startswith("["):
+    if isinstance(cell, str) and cell.startswith(('["', "[{", "[]")):
         try:
             forms = json.loads(cell)
         except ValueError:
             raise InputError(f'The answer "{cell[:40]}" is not whole JSON. Use the file as it was exported.') from None
-        yield from (pair for form in forms for item in form.items() for pair in _answers(*item))
+        yield from _answers("" if name.lower() == "taskanswers" else name, forms)
     elif isinstance(cell, dict):
-        yield from (pair for key, value in cell.items() for pair in _answers(f"{name}.{key}", value))
+        yield from (pair for key, value in cell.items() for pair in _answers(f"{name}.{key}".lstrip("."), value))
     elif isinstance(cell, list):
         yield from (pair for value in cell for pair in _answers(name, value))
     elif "." in name and not name.endswith(".label") and str(cell).lower() in ("true", "false"):
         if str(cell).lower() == "true":
-            yield name.partition(".")[0], name.partition(".")[2]
+            field, _, option = name.partition(".")
+            yield ("choice", field) if option in ("on", field) else (field, option)  # a button with a name of its own
     elif cell not in ("", "{}", None):  # an empty text field gives {}
         yield from ((name, part.strip()) for part in str(cell).split("|"))
 

@@ -35,6 +35,8 @@ def recognise(source: Path, shown_as: Path) -> tuple[ModuleType | None, list[Pat
         found[_kind(file, is_alone=file == source)].append(file)
     checklists = found[taxonomy]
     named = [file for file in checklists if file.stem.lower() in _CHECKLIST_NAMES]
+    if any((file.parent / "meta.xml").exists() for file in checklists):  # a Darwin Core archive, with its extensions
+        found[vote_tables].clear()
     readers = [tool for tool in TOOLS if found[tool]] or [vote_tables] * bool(found[vote_tables])
     if len(readers) > 1:
         raise InputError(f"{shown_as} holds exports of both {readers[0].TITLE} and {readers[1].TITLE}. Give one.")

@@ -12,6 +12,9 @@ from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import BLANKS, column_key, is_unnamed, name_key, read_sheet
 from everylabel.datasets.exports.export import Export, Label
 from everylabel.datasets.exports.mechanical_turk import batch_votes, is_batch
+from everylabel.hierarchy.lineages import unranked
+from everylabel.hierarchy.names import is_placeholder
+from everylabel.hierarchy.ranks import rank_columns
 
 TITLE = "Votes"
 # What each column may be called, from the likeliest.
@@ -27,6 +30,7 @@ _NO_ANNOTATOR = re.compile(
 )
 _ALTERNATIVE = ", nor one with the column image and a column per annotator, nor that of a Mechanical Turk batch"
 _MOST_LISTED = 8
+_ABOVE = " > "
 
 
 def has_header(header: set[str]) -> bool:
@@ -35,7 +39,7 @@ def has_header(header: set[str]) -> bool:
 
 
 def names_images(header: set[str]) -> bool:
-    return bool(_column(header, "image")) or is_batch(header)
+    return _column(header, "image") not in ("", "url") or is_batch(header)
 
 
 def read(files: list[Path], question: str | None) -> Export:
@@ -43,11 +47,11 @@ def read(files: list[Path], question: str | None) -> Export:
     for file in files:
         votes, note = read_votes(file, question)
         notes.append(note)
-        is_blank = has_no_label(votes.label)
+        is_blank, has_paths = has_no_label(votes.label), votes.attrs.get("has_paths")
         votes = votes.reindex(columns=["image", "label", "annotator", "group", "left_out"], fill_value="")
         for (line, image, label, annotator, group, left_out), blank in zip(votes.itertuples(), is_blank, strict=True):
             place, who = f"{file.name}, line {line}", "" if is_unnamed(annotator) else annotator
-            lineage = () if blank else ((0, label),)
+            lineage = unranked([] if blank else label.split(_ABOVE) if has_paths else [label])
             labels.append(Label(place, image, image, lineage, who, group, f"{place} {who}", left_out=left_out))
     return Export(f"{len(labels):,} votes", labels, notes)
 
@@ -60,9 +64,16 @@ def read_votes(path: Path, question: str | None = None) -> tuple[pd.DataFrame, s
     columns = {role: column for role in _NAMES if (column := _column(sheet, role))}
     if not {"image", "label"} <= set(columns):
         return _from_wide(sheet, path)
+    ranks = [column for column in rank_columns(sheet).values() if not sheet[column].str.isdigit().any()]
+    if columns["label"] in ranks and len(ranks) > 1:
+        paths = (_ABOVE.join(cell for cell in cells if not is_placeholder(cell)) for cells in sheet[ranks].to_numpy())
+        columns["label"] = _ABOVE.join(ranks)
+        sheet = sheet.assign(**{columns["label"]: list(paths)}).drop(columns=ranks)
+        sheet.attrs["has_paths"] = True
     renamed = ", ".join(f'"{column}" as the {role}' for role, column in columns.items() if role != column)
     note = f"{path.name}: read the column {renamed}." if renamed else ""
-    if "annotator" not in columns and (others := [name for name in sheet if name not in columns.values()]):
+    others = [name for name in sheet if name not in columns.values() and not _NO_ANNOTATOR.fullmatch(column_key(name))]
+    if "annotator" not in columns and others:
         note += f' {path.name}: if the column "{others[0]}" or another says who voted, name it "annotator".'
     return sheet.rename(columns={column: role for role, column in columns.items()}), note.strip()
 
@@ -74,7 +85,8 @@ def has_no_label(labels: pd.Series) -> pd.Series:
 
 def _column(header: Iterable[str], role: str) -> str:
     columns = {column_key(column): column for column in sorted(header)}
-    keys = (name + ending for name in _NAMES[role].split() for ending in _ENDINGS)
+    keys = [name + ending for name in _NAMES[role].split() for ending in _ENDINGS]
+    keys.sort(key=lambda key: role == "label" and key.endswith("id"))  # an annotation_id numbers the rows
     return role if role in columns.values() else next((columns[key] for key in keys if key in columns), "")
 
 

@@ -2,22 +2,27 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import name_key, read_sheet
-from everylabel.datasets.exports.export import Export, Label, choose_questions
+from everylabel.datasets.exports.export import Answer, Export, Label, answered, choose_questions
 from everylabel.datasets.file_names import IMAGE_SUFFIXES
-from everylabel.hierarchy.lineages import unranked
 
 TITLE = "Zooniverse"
 _COLUMNS = ("classification_id", "user_name", "workflow_id", "subject_data")
 _SUBJECTS = {"subject_id", "locations"}
 _PICTURE = re.compile(r"!\[([^]]*)\]\([^)]*\)")  # answers are Markdown
 
-Answers = dict[str, tuple[str, list[tuple[str, ...]]]]  # by task: its kind, and a path per answer
+
+class _Task(NamedTuple):
+    name: str
+    wording: str
+    kind: str
+    paths: list[tuple[str, ...]]  # one per answer
 
 
 def has_header(keys: set[str]) -> bool:
@@ -34,30 +39,37 @@ def read(files: list[Path], question: str | None) -> Export:
             if row.locations:
                 addresses[name_key(row.subject_id)] = next(iter(_json(row.locations, dict, place).values()), "")
             else:
-                rows.append((place, row, dict(_answers(_json(row.annotations, list, place)))))
+                rows.append((place, row, list(_tasks(_json(row.annotations, list, place)))))
     if not rows:
         raise InputError(f"{files[0].name} holds no classifications. Request that export too.")
 
-    # Each workflow numbers its tasks from T0.
-    has_several = len({row.workflow_id for _, row, _ in rows}) > 1
-    rows = [
-        (place, row, {f"{row.workflow_id}:" * has_several + task: answer for task, answer in answers.items()})
-        for place, row, answers in rows
-    ]
-    kinds = [(task, kind) for *_, answers in rows for task, (kind, paths) in answers.items() if paths]
-    chosen, note = choose_questions((task for task, _ in kinds), question, (t for t, kind in kinds if kind == "survey"))
+    # Each workflow numbers its tasks from T0. One that is worded as in an earlier workflow is that question.
+    owners: dict[tuple[str, str], str] = {}
+    for _, row, tasks in rows:
+        for task in tasks:
+            owners.setdefault(task[:2], row.workflow_id)
+    uses = Counter(name for name, _ in {(name, owner) for (name, _), owner in owners.items()})
+    asked = {key: f"{owner}:" * (uses[key[0]] > 1) + key[0] for key, owner in owners.items()}
+    said = [[(asked[task[:2]], path) for task in tasks for path in task.paths] for *_, tasks in rows]
+    kinds = {asked[task[:2]]: task.kind for *_, tasks in rows for task in tasks if task.paths}
+    surveys = (name for name, kind in kinds.items() if kind == "survey")
+    chosen, note = choose_questions((answer for own in said for answer in own), question, surveys)
+    # Only a workflow that asks the question has shortcuts past it.
+    workflows = {row.workflow_id for _, row, tasks in rows for task in tasks if asked[task[:2]] in chosen}
+    ticks = {asked[key] for key, owner in owners.items() if owner in workflows and kinds.get(asked[key]) == "ticks"}
+    shortcuts = _shortcuts(said, chosen, ticks)
 
     labels, frames = [], 0
-    for place, row, answers in rows:
+    for (place, row, _), answers in zip(rows, said, strict=True):
         subject = name_key(re.split("[;,]", row.subject_ids)[0])
         names = _file_names(_json(row.subject_data or "{}", dict, place).get(subject))
         frames = max(frames, len(names))
         name = names[0] if names else subject
         vote = Label(place, subject, addresses.get(subject) or name, (), row.user_name, file_name=name)
         vote = vote._replace(verdict=row.classification_id or place)
-        labels += [vote._replace(lineage=unranked(path)) for path in _paths(answers, chosen)] or [
-            vote._replace(left_out=f"it has no answer to {' or '.join(chosen)}")
-        ]
+        if not any(name in chosen for name, _ in answers):
+            answers = [(chosen[0], path) for name, path in answers if (name, path) in shortcuts]
+        labels += answered(vote, answers, chosen, refine=bool(question))
     notes = [note, f"A subject has up to {frames} images. The first stands for it." * (frames > 1)]
     return Export(f"{len(rows):,} classifications", labels, notes)
 
@@ -72,35 +84,37 @@ def _json(cell: str, kind: type, place: str) -> Any:
     return value
 
 
-def _answers(tasks: list[Any]) -> Iterator[tuple[str, tuple[str, list[tuple[str, ...]]]]]:
-    for task in tasks:
+def _tasks(annotations: list[Any]) -> Iterator[_Task]:
+    for task in annotations:
         value = task.get("value")
-        parts = [part for part in value if isinstance(part, dict)] if isinstance(value, list) else []
+        values = value if isinstance(value, list) else [value]
+        parts = [part for part in values if isinstance(part, dict)]
         if any("task" in part for part in parts):  # a combination
-            yield from _answers([part for part in parts if "task" in part])
-        elif any("select_label" in part for part in parts):  # menus, each within the choice before
-            path = tuple(_text(name) for part in parts if (name := part.get("label") or part.get("value")))
-            yield task["task"], ("menus", [path] if path else [])
+            yield from _tasks([part for part in parts if "task" in part])
+            continue
+        if any("option" in part or "select_label" in part for part in parts):  # each menu within the choice before
+            kind, paths = "menus", [[part.get("label") or part.get("value") for part in parts]]
         elif parts:
-            names = [part.get("choice") or part.get("tool_label") for part in parts]
-            yield task["task"], ("survey" if "choice" in parts[0] else "marks", [(_text(n),) for n in names if n])
-        elif isinstance(value, list):
-            yield task["task"], ("ticks", [(_text(name),) for name in value if name is not None])
+            kind = "survey" if "choice" in parts[0] else "marks"
+            paths = [[part.get("choice") or part.get("tool_label")] for part in parts]
         else:
-            yield task["task"], ("single", [] if value in (None, "") or isinstance(value, dict) else [(_text(value),)])
+            kind, paths = "ticks" if isinstance(value, list) else "single", [[name] for name in values]
+        texts = (tuple(_text(name) for name in path if name not in (None, "")) for path in paths)
+        yield _Task(task.get("task", ""), str(task.get("task_label") or ""), kind, list(filter(None, texts)))
 
 
 def _text(answer: Any) -> str:
     return " ".join(_PICTURE.sub("", str(answer)).split()) or _PICTURE.sub(r"\1", str(answer)).strip()
 
 
-def _paths(answers: Answers, chosen: list[str]) -> list[tuple[str, ...]]:
-    """A shortcut such as "Nothing here" leaves its task empty, and is a tick beside it."""
-    if paths := [path for task in chosen if task in answers for path in answers[task][1]]:
-        return paths
-    tasks = list(answers)
-    neighbours = [near for at, task in enumerate(tasks) if task in chosen for near in tasks[max(at - 1, 0) : at + 2]]
-    return next((answers[task][1] for task in neighbours if answers[task][0] == "ticks" and answers[task][1]), [])
+def _shortcuts(said: list[list[Answer]], chosen: list[str], ticks: set[str]) -> set[Answer]:
+    """Ticks such as "Nothing here", which come instead of an answer. Those that come beside one describe it."""
+    instead = Counter[Answer]()
+    for answers in said:
+        is_answered = any(name in chosen for name, _ in answers)
+        for answer in answers:
+            instead[answer] += (-1 if is_answered else 1) * (answer[0] in ticks)
+    return set(+instead)
 
 
 def _file_names(subject: Any) -> list[str]:
