@@ -23,7 +23,7 @@ UNFAMILIAR = 0.5
 FALSE_ALARMS = 0.1  # the share of images of known classes that may count as unfamiliar
 NEIGHBOURS = 2  # the nearest classes, which the answer for an unfamiliar image must hold
 MOST_EXCUSED = 3  # standard deviations by which one sign can outweigh the others
-_SAMPLE, _LEAST_HELD_OUT, _PRIOR_IMAGES = 10_000, 10, 3  # images
+_SAMPLE, _LEAST_HELD_OUT, _PRIOR_IMAGES, _COMMON = 10_000, 10, 3, 20  # images
 
 Vector = NDArray[Any]
 
@@ -77,9 +77,11 @@ class Familiarity:
         """
         leaves, classes = np.unique(likeliest, return_inverse=True)
         order, parts = np.random.default_rng(seed).permutation(len(classes)), []
+        held = np.concatenate([order[:0], *(rows for _, rows, _ in trials)])
+        order, held = _evened(order, classes), _evened(held, classes)
         for is_trained, rows, scores in trials:
             centres = Centres.fit(features, classes, order[is_trained[order]], len(leaves))
-            is_known = np.isin(classes[rows], classes[is_trained])
+            is_known = np.isin(classes[rows], classes[is_trained]) & np.isin(rows, held)
             parts.append((classes[rows[is_known]], scores[is_known], *centres.compare(features[rows[is_known]])))
         if len(leaves) < 2 or sum(len(part[0]) for part in parts) < _LEAST_HELD_OUT:
             return None
@@ -121,6 +123,13 @@ class Familiarity:
     @classmethod
     def from_arrays(cls, whitening: Features, directions: Features, axes: Features, **others: Vector) -> Familiarity:
         return cls(Centres(whitening, directions, axes), **others)
+
+
+def _evened(rows: Indices, classes: Indices) -> Indices:
+    """Thins out the commonest classes. If blank frames set what is usual, every animal would be unfamiliar."""
+    counts = np.bincount(classes[rows])
+    most = max(_COMMON, 2 * np.quantile(counts[counts > 0], 0.5, method="lower")) if len(rows) else 0
+    return rows[np.random.default_rng(0).random(len(rows)) * counts[classes[rows]] < most]
 
 
 def _remote(usual_distance: float) -> float:

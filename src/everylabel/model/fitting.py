@@ -39,13 +39,16 @@ class Fit:
 
 
 def project(
-    source: Source, rows: Indices, is_test: NDArray[np.bool_], seed: int
+    source: Source, rows: Indices, is_test: NDArray[np.bool_], seed: int, is_dominant: Any = False
 ) -> tuple[Projection, Features, Features]:
     """The projection of the training images, and what it makes of those and of the test images.
 
     `source()` yields all features in chunks, of which `rows` are the table's. They are never in memory at once.
     """
-    sample = np.sort(np.random.default_rng(seed).permutation(rows[~is_test])[:_PROJECTION_ROWS])
+    # Centred on one class, such as blank frames, that class would lie in all directions. So the others fill half.
+    dominant, others = rows[~is_test & is_dominant], rows[~(is_test | is_dominant)]
+    sample = np.r_[dominant, np.resize(others, max(len(others), len(dominant)))] if len(others) else dominant
+    sample = np.sort(np.random.default_rng(seed).permutation(sample)[:_PROJECTION_ROWS])
     projection = Projection.fit(np.concatenate(list(_selected(source(), sample))))
     train, test = (np.empty((part.sum(), projection.components.shape[1]), np.float32) for part in (~is_test, is_test))
     for target, wanted in ((train, rows[~is_test]), (test, rows[is_test])):
@@ -69,8 +72,10 @@ def fit_table(
     """The model of all training images. It is scored on the test images if any has a precise label, else in trials."""
     images, is_test = table.samples.images, table.is_test
     rows = np.arange(len(images)) if extractor else np.array(images.feature_rows)
-    projection, train, test = project(source, rows, is_test, seed)
     labels, test_labels, groups = table.samples.labels[~is_test], table.samples.labels[is_test], table.groups[~is_test]
+    label_counts = np.bincount(labels, minlength=len(tree))
+    is_dominant = tree.is_leaf & (2 * label_counts > len(labels))
+    projection, train, test = project(source, rows, is_test, seed, is_dominant[table.samples.labels])
     method, has_test = create_method(method_name, tree), tree.is_leaf[test_labels].any()
 
     annotations = table.annotations.of_images(~is_test)
@@ -82,7 +87,6 @@ def fit_table(
     posterior = getattr(method, "refinement", None) or infer(tree, annotations, train, seed=seed)
     trials = list(zip(held.is_trained, held.rows, held.scores, strict=True))
     familiarity = Familiarity.fit(train, tree.leaf_nodes[posterior.columns[:, 0]], trials, seed)
-    label_counts = np.bincount(labels, minlength=len(tree))
     model = Model(method_name, method, projection, head, temperature, extractor, familiarity, label_counts)
 
     outcomes, scored = _on_test_images(model, test, test_labels) if has_test else _in_trials(model, held)
