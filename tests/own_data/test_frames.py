@@ -45,6 +45,28 @@ def test_an_unfamiliar_image_gets_a_coarser_answer_however_sure_the_head_is(mode
     assert (strange.prediction == "Larus").mean() >= 0.75
 
 
+def test_many_blank_frames_make_no_animal_unfamiliar_and_stay_blank(tmp_path):
+    checklist = pd.concat([CHECKLIST, pd.DataFrame({"class": ["blank"]})])
+    labels = pd.DataFrame({"image": range(1060), "label": [*SPECIES[LEAVES[:60]], *["blank"] * 1000]})
+    animals, blanks = CENTRES[LEAVES[:60]], np.full((1000, 32), 3.0)
+    features = np.r_[around(animals), around(blanks) / 3]
+    refined = everylabel.fit(labels, tmp_path, hierarchy=checklist, features=features, method="marginal")
+    assert refined.image.tolist() == labels.image.tolist()  # still numbers, so that the two can be merged
+    predicted = everylabel.predict(tmp_path, np.r_[around(animals, 1), around(blanks, 1) / 3])
+    assert (predicted.prediction == labels.label).groupby(labels.label == "blank").mean().min() > 0.85
+    assert (
+        "Most are “blank”, which sways every overall figure. On the other 60 images"
+        in (tmp_path / "report.html").read_text()
+    )
+
+
+def test_a_class_that_has_nearly_all_images_is_learned(tmp_path):
+    leaves = np.where(np.arange(120) < 2, 4, 0)
+    labels = LABELS.assign(label=SPECIES[leaves])
+    everylabel.fit(labels, tmp_path, hierarchy=CHECKLIST, features=around(CENTRES[leaves]))
+    assert everylabel.predict(tmp_path, around(CENTRES[leaves], seed=1)).leaf_1.tolist() == labels.label.tolist()
+
+
 def test_species_that_no_label_tells_apart_are_equally_likely(tmp_path):
     labels = LABELS.assign(label=np.where(LEAVES < 2, "Larus", LABELS.label))
     everylabel.fit(labels, tmp_path, hierarchy=CHECKLIST, features=around(CENTRES[LEAVES]), method="random_leaf")
@@ -101,6 +123,7 @@ def test_an_export_in_a_frame_is_converted(tmp_path):
         ({"features": np.zeros((5, 3))}, "has 5 rows"),
         ({"data": LABELS.rename(columns={"label": "name"})}, "columns image, label"),
         ({"data": LABELS.assign(label="Larus aux")}, "Did you mean"),
+        ({"data": LABELS.assign(label="Larus aus")}, 'Every training image is a "Larus aus"'),
         ({"confidence": 90}, "not a share"),
     ],
 )

@@ -68,7 +68,18 @@ def test_a_single_precise_label_per_species_is_not_passed_off_as_an_accuracy(tmp
 
 def test_a_report_of_the_users_own_is_not_replaced(tmp_path):
     arguments = tmp_path, ["Laridae", "Anatidae"] * 5, clusters([0, 3] * 5)
-    assert "could not be measured" in fitted(*arguments, group="one camera")[0]
+    text, classes = fitted(*arguments, group="one camera")
+    assert "could not be measured" in text
+    assert classes.images[[*"ABC"]].tolist() == classes.labels_family[[*"ABC"]].tolist() == [2, 2, 2]  # not 5, 0, 0
     (tmp_path / "report.html").write_text("my notes")
-    with pytest.raises(InputError, match="was edited"):
+    (tmp_path / "answers.csv").touch()
+    with pytest.raises(InputError, match=r"was edited.*answers go unused"):
         fitted(*arguments)
+
+
+def test_an_accuracy_says_when_it_rests_on_answers_or_on_groups_that_were_trained_on(tmp_path):
+    leaves = np.arange(40) % 2
+    arguments = tmp_path, ["Laridae"] * 20 + [*CHECKLIST.species[leaves[20:]]], clusters(leaves)
+    (tmp_path / "answers.csv").write_text("image,label\n" + "".join(f"i{row},{'AB'[row % 2]}\n" for row in range(20)))
+    assert "50% of the precise labels are answers" in fitted(*arguments)[0]
+    assert "test split make it err high: 1." in fitted(*arguments, group="pond", split=["train"] * 36 + ["test"] * 4)[0]

@@ -6,10 +6,12 @@ import socket
 from contextlib import ExitStack
 from urllib.parse import unquote_plus
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
+import everylabel
 from everylabel import InputError
 from everylabel.model import answers as answers_file
 from everylabel.model.answers import read_answers, record_answer, withdraw_answer
@@ -79,6 +81,31 @@ def test_answers_that_a_spreadsheet_saved_keep_their_rows_and_columns(tmp_path):
     assert saved(tmp_path) == [["a.jpg", "Anas", ""], ["=b.jpg", "Larus", "@me"]]
     assert read_answers(tmp_path).note.tolist() == ["blurred, ♀", ""]
     assert "\n'=b.jpg," in (tmp_path / "answers.csv").read_text()
+
+
+def test_answers_outlast_a_spreadsheets_numbers_and_an_emptied_one_is_none(tmp_path):
+    labels = pd.DataFrame({"image": ["007", "012", "0012", "345"], "label": ["a", "b", "a", "b"]})
+    given = {"hierarchy": pd.DataFrame({"child": ["a", "b"], "parent": "G"}), "features": np.eye(4)}
+    (tmp_path / "answers.csv").write_text("image,label\n7,b\n12,b\n345,\n")
+    assert everylabel.fit(labels, tmp_path, **given).given.tolist() == ["b", "b", "a", "b"]
+    assert pd.read_csv(tmp_path / "annotators.csv", index_col=0).votes["(review)"] == 1
+    (tmp_path / "answers.csv").write_bytes("image,label\nö,b\n".encode("cp1252"))
+    with pytest.raises(InputError, match=r'"CSV UTF-8"\.$'):
+        read_answers(tmp_path)
+
+
+def test_an_answer_corrects_a_trusted_label(survey):
+    data, model, images = survey
+    record_answer(model, images[2], "Anas crecca", "Ada")
+    (model / "next.csv").unlink()
+    refined = fit(data, model, FitOptions(trust=[pd.read_csv(data / "labels.csv").annotator[0]])).refined
+    assert refined.set_index("image").refined[images[2]] == "Anas crecca"
+
+
+def test_a_candidate_may_have_the_separator_in_its_name(survey, visit):
+    for file in (survey[0] / "hierarchy.csv", survey[1] / "next.csv"):
+        file.write_text(file.read_text().replace("Larus canus", "Sea Mew | Sturmmöwe"))
+    assert 'value="Sea Mew | Sturmmöwe" data-key="2"' in visit().get("/").text
 
 
 def test_what_was_not_saved_is_said_and_asked_again(survey, visit, monkeypatch):
@@ -157,7 +184,7 @@ def test_later_fits_learn_from_the_answers_keep_them_and_say_what_changed(survey
     record_answer(model, "deleted.png", "Anas", "Ada")
     record_answer(model, images[3], "Renamed since", "Ada")
     (model / "next.csv").unlink()
-    with pytest.raises(InputError, match=r'answers\.csv, line 5: "Renamed since" is not in'):
+    with pytest.raises(InputError, match=r'answers\.csv, line 5: "Renamed since" is not in.*Correct the name there'):
         fit(data, model, FitOptions())
     withdraw_answer(model, images[3], "Ada")
     answers = (model / "answers.csv").read_bytes()
@@ -173,7 +200,9 @@ def test_later_fits_learn_from_the_answers_keep_them_and_say_what_changed(survey
         assert "Answers: 0 before, 2 now" in text
     assert "deleted.png" in caplog.text
 
-    assert fit(data, model, FitOptions(prune=True, method="marginal")).facts["answers"] == 2
+    result = fit(data, model, FitOptions(prune=True, method="marginal"))
+    assert result.facts["answers"] == 2
+    assert "Method: refine before, marginal now" in result.findings.changes
     assert not (model / "next.csv").exists()
     assert (model / "answers.csv").read_bytes() == answers
     assert {path: path.read_bytes() for path in data.rglob("*.*")} == own_files

@@ -83,6 +83,17 @@ class Model:
             yield Decision(probabilities, nodes, masses[rows, nodes].astype(float).clip(max=1), unfamiliarity)
             start += len(rows)
 
+    @property
+    def card(self) -> dict[str, Any]:
+        training = self.extractor.training if self.extractor else None
+        return {
+            "method": self.method_name,
+            "backbone": training and {"name": training.backbone, "image_size": training.image_size},
+            "square_root": self.projection.takes_root,
+            "lift": self.projection.lift,
+            "temperature": self.temperature,
+        }
+
     def write(
         self,
         folder: Path,
@@ -97,22 +108,14 @@ class Model:
         if self.label_counts is not None:
             arrays["label_counts"] = self.label_counts
         tensors = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
-        card: dict[str, Any] = {
-            "method": self.method_name,
-            "backbone": None,
-            "square_root": self.projection.takes_root,
-            "lift": self.projection.lift,
-            "temperature": self.temperature,
-        }
         writers: dict[str, Callable[[Path], object]] = {
             HIERARCHY: partial(self.method.tree.write, whole=True),
             HEAD: lambda path: path.write_bytes(tensors),
             **{name: partial(write_csv, frame=own) for name, own in {REFINED: refined, **(sheets or {})}.items()},
         }
         if extractor := self.extractor:
-            card["backbone"] = {"name": extractor.training.backbone, "image_size": extractor.training.image_size}
             writers[BACKBONE] = lambda path: shutil.copyfile(extractor.weights, path)
-        write_folder(folder, card | facts, writers)
+        write_folder(folder, self.card | facts, writers)
 
     @classmethod
     def read(cls, folder: Path) -> Model:

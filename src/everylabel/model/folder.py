@@ -1,6 +1,7 @@
 """The model folder: JSON and safetensors with a version, which replace nothing but an earlier model."""
 
 import glob
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -41,7 +42,10 @@ def read_card(folder: Path) -> dict[str, Any]:
 def read_own_sheet(path: Path, columns: list[str]) -> pd.DataFrame:
     """A table in the folder, which is UTF-8 whatever the user's own files are."""
     with reading_as("utf-8"):
-        return read_sheet(path, columns)
+        try:
+            return read_sheet(path, columns)
+        except InputError as error:  # --encoding would not help
+            raise InputError(re.sub(", or name its encoding.*", ".", str(error))) from None
 
 
 def require_replaceable(folder: Path) -> None:

@@ -28,7 +28,7 @@ class Session:
 
     def _take(self, answers: pd.DataFrame) -> None:
         self.answers = answers
-        self.answered = self.questions.keys() & set(answers.image)
+        self.answered = self.questions.keys() & set(answers.image[answers.label != ""])
         self.skipped -= self.answered
 
     def current(self) -> Question | None:

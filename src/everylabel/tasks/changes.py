@@ -12,6 +12,12 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.model.folder import CARD, REFINED, read_own_sheet
 
 CHANGES = "changes.csv"
+_COUNTS = {
+    "trusted": "Annotators named by --trust",
+    "training_images": "Training images",
+    "answers": "Answers",
+    "flagged": "Probably wrong",
+}
 
 
 @dataclass(frozen=True)
@@ -40,14 +46,17 @@ def changes_since(
 
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in table.change.value_counts().items())
     sentences = [f"Refined labels that changed: {len(table):,}" + (f" ({kinds}), listed in {CHANGES}" if kinds else "")]
-    for title, key in {"Training images": "training_images", "Answers": "answers", "Probably wrong": "flagged"}.items():
-        if (old := card.get(key, 0)) != facts[key]:
-            sentences.append(f"{title}: {old:,} before, {facts[key]:,} now")
-    if card.get("accuracy") != facts["accuracy"]:
-        sentences.append(f"Accuracy: {_accuracy(card)} before, {_accuracy(facts)} now")
+    old, new = _in_words(card), _in_words(facts)
+    sentences += [f"{title}: {old[title]} before, {new[title]} now" for title in new if old[title] != new[title]]
     return Changes(table, sentences)
 
 
-def _accuracy(facts: dict[str, Any]) -> str:
-    scored = facts.get("accuracy")
-    return f"{scored['top1']:.1f}% on {scored['images']:,} {scored['on']}" if scored else "not measured"
+def _in_words(card: dict[str, Any]) -> dict[str, str]:
+    """The options too: one that was forgotten may have changed more than the answers did."""
+    scored, backbone = card.get("accuracy"), card.get("backbone")
+    return {
+        "Features": f"{backbone['name']} at {backbone['image_size']} px" if backbone else "features.npy",
+        "Method": card.get("method", ""),
+        **{title: f"{card.get(key, 0):,}" for key, title in _COUNTS.items()},
+        "Accuracy": f"{scored['top1']:.1f}% on {scored['images']:,} {scored['on']}" if scored else "not measured",
+    }

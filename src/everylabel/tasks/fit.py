@@ -24,10 +24,10 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import rules_out_a_leaf
 from everylabel.inference import Posterior
 from everylabel.methods import check_method
-from everylabel.model.folder import ANNOTATORS, CONFUSIONS, NEXT, REFINED, require_replaceable
+from everylabel.model.folder import ANNOTATORS, ANSWERS, CONFUSIONS, NEXT, REFINED, require_replaceable
 from everylabel.reporting.model.findings import Findings
 from everylabel.reporting.model.page import report_page
-from everylabel.reporting.model.verdict import between
+from everylabel.reporting.model.verdict import caveats
 from everylabel.tasks.annotator_sheets import annotator_sheet, confusion_sheet
 from everylabel.tasks.changes import CHANGES, changes_since
 from everylabel.tasks.data_summary import summarise
@@ -84,8 +84,12 @@ def fit(
     data: Path, out: Path, options: FitOptions, show: Callable[[str], object] = log.info, *, shown_as: str = ""
 ) -> FitResult:
     """`show` is given a summary of the data before the long work starts. The report calls the data `shown_as`."""
-    require_replaceable(out)
-    reports = OutputFolder(out, "fit", [CLASSES, REPORT, NEXT, CHANGES])
+    try:
+        require_replaceable(out)
+        reports = OutputFolder(out, "fit", [CLASSES, REPORT, NEXT, CHANGES])
+    except InputError as error:
+        advice = f" A new folder needs a copy of {ANSWERS}, or the answers go unused." * (out / ANSWERS).is_file()
+        raise InputError(f"{error}{advice}") from None
     with _opened(data, out, options) as (tree, table, digests):
         show(summarise(tree, table, _NAMED_IN_FIT))
         _require_something_to_learn(tree, table, options.method)
@@ -148,6 +152,8 @@ def _require_something_to_learn(tree: Hierarchy, table: LabelTable, method: str)
         raise InputError("Fewer than two training images are left. Add rows whose split is `train` or empty.")
     if not rules_out_a_leaf(tree, labels).any():
         raise InputError("No training label rules out any leaf, so there is nothing to learn. Label some images.")
+    if len(given := np.unique(table.samples.labels[~table.is_test])) == 1 and tree.is_leaf[given[0]]:
+        raise InputError(f'Every training image is a "{tree.nodes[given[0]]}". Add images of another class.')
     if method == "leaves_only" and not tree.is_leaf[table.samples.labels[~table.is_test]].any():
         raise InputError("leaves_only needs precise labels, and there are none. Choose another --method.")
 
@@ -167,7 +173,8 @@ def _fit(tree: Hierarchy, table: LabelTable, digests: list[bytes] | None, option
 
 def _described(fitted: "Fit", table: LabelTable, data: str, out: Path, options: FitOptions) -> FitResult:
     model, posterior, tree = fitted.model, fitted.posterior, fitted.model.method.tree
-    facts = fitted.facts | {"answers": int(answers_per_image(table).sum())}
+    facts = fitted.facts | {"answers": int(answers_per_image(table).sum()), "trusted": len(set(options.trust))}
+    shared_groups = len(np.intersect1d(table.groups[table.is_test], table.groups[~table.is_test]))
     table = table.select(np.flatnonzero(~table.is_test))
     annotations, is_answered = table.annotations, answers_per_image(table) > 0
     refined = refined_table(tree, table.typed, table.samples.labels, posterior, options.confidence)
@@ -177,7 +184,7 @@ def _described(fitted: "Fit", table: LabelTable, data: str, out: Path, options: 
     if count := options.next_images:
         names, answered = refined.image.tolist(), is_answered.to_numpy()
         sheets[NEXT] = next_sheet(tree, names, annotations, fitted.features, posterior, count, answered, options.seed)
-    if changes := changes_since(out, tree, refined, facts, set(is_answered.index[is_answered])):
+    if changes := changes_since(out, tree, refined, model.card | facts, set(is_answered.index[is_answered])):
         sheets[CHANGES] = changes.table
     findings = Findings(
         tree=tree,
@@ -190,7 +197,9 @@ def _described(fitted: "Fit", table: LabelTable, data: str, out: Path, options: 
         confusions=sheets[CONFUSIONS],
         changes=changes.sentences if changes else [],
         questions=len(sheets.get(NEXT, ())),
+        answered=is_answered[tree.is_leaf[table.samples.labels]].mean(),
         has_groups=len(np.unique(table.groups)) < len(refined),
+        shared_groups=shared_groups,
         data=data,
         out=str(out),
         features=model.extractor.training.backbone if model.extractor else FEATURES_FILE,
@@ -205,7 +214,7 @@ def outcome(result: FitResult, out: Path) -> str:
         lines = [
             f"Accuracy on {scored['images']:,} {scored['on']}: {scored['top1']:.1f}% "
             f"(95% interval {low:.1f} to {high:.1f}), top-5 {scored['top5']:.1f}%",
-            *filter(None, [between(scored)]),
+            *caveats(findings),
         ]
     else:
         lines = ["Accuracy: not measured. That takes precise labels in a test split, or in at least two groups."]

@@ -58,7 +58,7 @@ def fit(
         raise InputError("Give the classes with `hierarchy`: a file, a data frame or a Hierarchy.")
     with _folder(data, "labels", hierarchy, images, features, encoding) as folder, TemporaryDirectory() as scratch:
         refined = task.fit(folder, Path(out or scratch), chosen, shown_as="DIR" * is_frame).refined
-    return refined.assign(probably_wrong=refined.probably_wrong == "true")
+    return _with_own_ids(refined.assign(probably_wrong=refined.probably_wrong == "true"), data)
 
 
 def votes(
@@ -87,7 +87,7 @@ def votes(
             images=None if votes_only else chosen,
             trust=_names(trust),
         )
-    return result.labels.reset_index(drop=True)
+    return _with_own_ids(result.labels.reset_index(drop=True), data)
 
 
 def predict(
@@ -154,6 +154,12 @@ def _folder(
         if features is not None:
             _write_features(folder, data, check_features(features))
         yield folder
+
+
+def _with_own_ids(result: pd.DataFrame, data: Place | pd.DataFrame) -> pd.DataFrame:
+    """Images that were given as numbers or paths come back as such, so that the two frames can be merged."""
+    own = {str(name): name for name in data.get("image", ())} if isinstance(data, pd.DataFrame) else {}
+    return result.assign(image=[own.get(name, name) for name in result.image])
 
 
 def _sorted_photographs(folder: Path) -> pd.DataFrame:

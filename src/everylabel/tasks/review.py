@@ -3,6 +3,7 @@
 import getpass
 import logging
 import os
+import re
 import shlex
 import socket
 import webbrowser
@@ -22,6 +23,7 @@ from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import find_sheet
 from everylabel.datasets.archives import as_folder
+from everylabel.datasets.file_names import is_address
 from everylabel.datasets.formats import FORMATS
 from everylabel.datasets.formats.table import read_table
 from everylabel.hierarchy import Hierarchy
@@ -69,7 +71,9 @@ def review_app(data: Path, out: Path, reviewer: str | None = None) -> Iterator[F
     refined = _read_refined(out / REFINED)
     with as_folder(data) as folder:
         collection = _collection(FORMATS["table"].find_root(folder, data), refined)
-        questions = _listed_questions(out) if (out / NEXT).exists() else doubtful_labels(collection, refined)
+        questions = (
+            _listed_questions(out, collection) if (out / NEXT).exists() else doubtful_labels(collection, refined)
+        )
         session = Session(out, _showable(questions, collection, data), _name(reviewer))
         yield create_app(collection, session, shlex.join(["everylabel", "fit", str(data), "--out", str(out)]))
 
@@ -102,12 +106,12 @@ def _collection(root: Path, refined: pd.DataFrame) -> Collection:
     return Collection(tree, files, labels, refined)
 
 
-def _listed_questions(out: Path) -> list[Question]:
+def _listed_questions(out: Path, collection: Collection) -> list[Question]:
     rows = read_own_sheet(out / NEXT, ["image"]).reindex(columns=["image", "candidates", "reason"], fill_value="")
-    return [
-        Question(image, [name for name in candidates.split(SEPARATOR) if name], reason)
-        for image, candidates, reason in rows.itertuples(index=False)
-    ]
+    # A name may hold the separator itself.
+    whole = sorted((name for name in collection.tree.nodes if SEPARATOR in name), key=len, reverse=True)
+    name = re.compile(f"({'|'.join([*map(re.escape, whole), '.+?'])})(?:{re.escape(SEPARATOR)}|$)")
+    return [Question(image, name.findall(names), reason) for image, names, reason in rows.itertuples(index=False)]
 
 
 def _showable(questions: list[Question], collection: Collection, data: Path) -> list[Question]:
@@ -120,6 +124,7 @@ def _showable(questions: list[Question], collection: Collection, data: Path) -> 
         first = next(question.image for question in questions if question.image not in found)
         problem = f'The model asks about "{first}", whose file is not in {data}.{and_more(missing, "such image")}'
         if not shown:
-            raise InputError(f"{problem} Give the folder that it was fitted on, with the photographs in it.")
+            fetch = " `everylabel convert --fetch` downloads those on http(s)." * is_address(first)
+            raise InputError(f"{problem} Give the folder that it was fitted on, with the photographs in it.{fetch}")
         log.warning("%s The page leaves such images out.", problem)
     return shown

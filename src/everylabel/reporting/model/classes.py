@@ -30,7 +30,7 @@ def class_table(tree: Hierarchy, posterior: Posterior, outcomes: Outcomes) -> pd
         {
             "class": tree.leaves,
             "verdict": "",
-            "images": np.bincount(posterior.columns[:, 0], minlength=count),
+            "images": posterior.listed().sum(axis=0).round().astype(int),
             **_labels_by_rank(tree, posterior),
             "tested": tested,
             **_share("recall", hits, tested),
@@ -60,17 +60,17 @@ def _share(name: str, hits: Indices, trials: Indices) -> dict[str, np.ndarray]:
 
 
 def _labels_by_rank(tree: Hierarchy, posterior: Posterior) -> dict[str, np.ndarray]:
-    """The finest rank first. A precise label counts for the leaf that it names, a coarse one for the image's."""
-    given = posterior.given
-    leaves = np.where(tree.is_leaf[given], tree.leaf_column[given], posterior.columns[:, 0])
-    nodes, node_of = np.unique(given, return_inverse=True)
+    """The finest rank first. A precise label counts for the leaf that it names, a coarse one as the image may."""
+    nodes, node_of, counts = np.unique(posterior.given, return_inverse=True, return_counts=True)
+    is_coarse, listed = ~tree.is_leaf[posterior.given], posterior.listed()
+    named = tree.leaves_under[nodes] * (counts * tree.is_leaf[nodes])[:, None]
     ranks = np.array([rank_of(tree, node) for node in nodes], object)
     ranks[~rules_out_a_leaf(tree, nodes)] = "none"
     order = ranks[np.lexsort((-tree.depth[nodes], ~tree.is_leaf[nodes]))]
-    return {
-        f"labels_{rank.replace(' ', '_')}": np.bincount(leaves[(ranks == rank)[node_of]], minlength=len(tree.leaves))
-        for rank in dict.fromkeys(order)
+    sums = {
+        own: (ranks == own) @ named + ((ranks == own)[node_of] & is_coarse) @ listed for own in dict.fromkeys(order)
     }
+    return {f"labels_{rank.replace(' ', '_')}": labels.round().astype(int) for rank, labels in sums.items()}
 
 
 def _commonest(tree: Hierarchy, own: Indices, other: Indices) -> list[str]:

@@ -31,7 +31,9 @@ class Findings:
     confusions: pd.DataFrame
     changes: list[str]  # since the last fit, in sentences
     questions: int  # in next.csv
+    answered: float  # the share of the precise training labels that are answers
     has_groups: bool
+    shared_groups: int  # in both splits
     data: str
     out: str
     features: str  # the backbone's name, or the file's

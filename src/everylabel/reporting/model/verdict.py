@@ -19,7 +19,7 @@ from everylabel.reporting.model.classes import (
 from everylabel.reporting.model.findings import Findings
 
 _NAMED = 4
-_MANY_WRONG, _MOSTLY = 0.02, 0.8  # shares of the labels
+_MANY_WRONG, _MANY_ANSWERS, _MOSTLY = 0.02, 0.25, 0.8  # shares of the labels
 _WEAK_ANNOTATOR, _LEAST_VOTES = 70, 10  # percent right; labels
 
 
@@ -34,32 +34,55 @@ class Verdict:
 
 def verdict(found: Findings) -> Verdict:
     trusted = list(_trusted(found)) or ["Nothing has been shown to be reliable yet."]
-    return Verdict(_headline(found), _caveat(found), trusted, list(_doubted(found)), list(_steps(found)))
+    return Verdict(_headline(found), " ".join(caveats(found)), trusted, list(_doubted(found)), list(_steps(found)))
 
 
-def between(scored: dict) -> str:
+def _too_few(scored: dict) -> str:
     """Where the trials understate the accuracy, a sentence that says why. Otherwise nothing."""
     if 10 * scored.get("never_named", 0) < scored["images"]:
         return ""
     rest = f" On the others it is {scored['top1_named']:.0f}%." if scored["top1_named"] is not None else ""
-    return f"That errs low: {scored['never_named']:,} of those labels left their class without a precise one.{rest}"
+    return f"That may err low: {scored['never_named']:,} of those labels left their class without a precise one.{rest}"
 
 
 def _headline(found: Findings) -> str:
     if not (scored := found.facts["accuracy"]):
         return f"How often the model names the right {found.nouns[0]} could not be measured."
-    if between(scored):
+    if _too_few(scored):
         return f"There are too few precise labels to tell how often the model names the right {found.nouns[0]}."
     images = "precisely labelled images" if _precise_share(found) < _MOSTLY else "images"
-    return f"The model names the right {found.nouns[0]} for {scored['top1']:.0f}% of {images} that it has not seen."
+    right, aside = scored["top1"], ""
+    if dominant := _dominant(found):
+        right, aside = dominant[2], f", leaving “{dominant[0]}” aside"
+    shown = f"{right:.1f}" if 99 < right < 100 else f"{right:.0f}"
+    return f"The model names the right {found.nouns[0]} for {shown}% of {images} that it has not seen{aside}."
 
 
-def _caveat(found: Findings) -> str:
+def caveats(found: Findings) -> Iterator[str]:
+    """Why the measured accuracy may mislead."""
     if not (scored := found.facts["accuracy"]):
-        return ""
-    if between(scored) or (share := _precise_share(found)) >= _MOSTLY:
-        return between(scored)
-    return f"Only {share:.0%} of the images have a precise label. If those are the easy ones, this errs high."
+        return
+    if dominant := _dominant(found):
+        yield "Most are “{}”, which sways every overall figure. On the other {:,} images it is {:.1f}%.".format(
+            *dominant
+        )
+    if too_few := _too_few(scored):
+        yield too_few
+    elif not found.has_test and found.answered >= _MANY_ANSWERS:
+        yield f"{found.answered:.0%} of the precise labels are answers. Questions are often hard, so this may err low."
+    elif (share := _precise_share(found)) < _MOSTLY:
+        yield f"Only {share:.0%} of the images have a precise label. If those are the easy ones, this errs high."
+    if found.has_test and found.shared_groups:
+        yield f"Groups in both the training and the test split make it err high: {found.shared_groups:,}."
+
+
+def _dominant(found: Findings) -> tuple[str, int, float] | None:
+    """A class such as blank frames, the number of other tested images, and the accuracy on those in percent."""
+    classes = found.classes
+    commonest, others = classes.loc[classes.tested.idxmax()], classes.drop(classes.tested.idxmax())
+    if not 0 < 2 * (count := others.tested.sum()) < commonest.tested:
+        return None
+    return commonest["class"], count, (others.recall * others.tested).sum() / count
 
 
 def _precise_share(found: Findings) -> float:
@@ -108,7 +131,7 @@ def _doubted(found: Findings) -> Iterator[str]:
     if (people := found.annotators) is not None:
         weak = people[(people.estimated_accuracy < _WEAK_ANNOTATOR) & (people.votes >= _LEAST_VOTES)]
         if len(weak):
-            yield f"Annotators who are right under {_WEAK_ANNOTATOR}% of the time: {_some(weak.annotator.tolist())}."
+            yield f"Annotators with a skill under {_WEAK_ANNOTATOR}%: {_some(weak.annotator.tolist())}."
     yield "Anything that is not on your list. It gets a coarser answer only if it looks unfamiliar."
 
 
@@ -126,7 +149,7 @@ def _steps(found: Findings) -> Iterator[tuple[str, str]]:
         yield "To measure the rest, label a random sample precisely, and mark it “test” in the column split.", ""
     elif not found.has_groups:
         yield "If several images show one individual or site, name it in a column group, or these figures err high.", ""
-    if not verdicts.isin([UNRELIABLE, UNMEASURED]).all():
+    if verdicts.isin([RELIABLE, UNCERTAIN]).any():
         yield "Name new images.", shlex.join(["everylabel", "predict", found.out, "NEW", "--out", "predictions.csv"])
 
 
