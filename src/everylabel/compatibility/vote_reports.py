@@ -38,5 +38,6 @@ def _converted(votes: Annotations, consensus: Consensus) -> tuple[Hierarchy, Ann
     votes = Annotations.of(tree, votes)
     given = majority(tree, votes)
     wrong = 1 - tree.leaves_under[given].multiply(belief).sum(axis=1)
-    facts = 1 - consensus.vote_accuracy, belief.sum(axis=0), 0.0, given, consensus.skills
-    return tree, votes, Posterior(*likeliest(belief, belief.shape[1]), wrong, *facts)
+    facts = 1 - consensus.vote_accuracy, belief.sum(axis=0, dtype=float), 0.0, given, consensus.skills
+    columns, probabilities = likeliest(belief, belief.shape[1])
+    return tree, votes, Posterior(columns, probabilities, wrong, *facts)
