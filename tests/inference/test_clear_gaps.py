@@ -17,6 +17,16 @@ def test_siblings_that_lie_far_apart_are_not_left_at_even_odds(noise):
         assert found.probabilities[:, 0].mean() > 0.95
 
 
+def test_a_few_precise_labels_are_enough_to_part_the_species_of_two_families():
+    tree = Hierarchy.from_edges([(f"species {i}", f"family {i // 4}") for i in range(8)])
+    truth = np.arange(240) % 8
+    labels = np.where(np.arange(240) < 16, tree.leaf_nodes[truth], tree.index(f"family {i // 4}" for i in truth))
+    for rng in map(np.random.default_rng, range(8)):
+        means = rng.normal(size=(2, 128))[truth // 4] + 0.5 * rng.normal(size=(8, 128))[truth]
+        found = refine_labels(tree, means + rng.normal(size=(240, 128)), labels)
+        assert (found.columns[:, 0] == truth).mean() > 0.95
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_wrong_labels_in_tight_clusters_are_not_blamed_on_the_features(clusters, seed):
     tree = Hierarchy.from_edges([(f"species {i}", f"genus {i // 2}") for i in range(12)])

@@ -24,7 +24,7 @@ HIDDEN_SHARE = 0.2
 MOSTLY_PRECISE = 0.7  # with this share of images precisely labelled, leaving one out is test enough
 _DOMINANT_FACTOR, _DOMINANT_IMAGES = 5, 50
 _COMMITTED_ROUNDS = 3
-_HARMLESS_LOSS = 0.005  # nats per hidden label
+_HARMLESS_LOSS, _STANDARD_ERRORS = 0.005, 2  # nats per hidden label, and by how much a loss must exceed that
 _CHECKED_BALLOTS, _CHECKED_CELLS = (256, 3000), 2**22
 
 
@@ -105,9 +105,9 @@ def _rehearse(estimation: Estimation, hidden: Indices) -> tuple[float, bool]:
     # then removes the gap, and they stay shared however clear it is. Committing to the likelier leaf breaks the circle.
     before, sharpness = log_likelihoods(), estimation.reliability.sharpness
     estimation.commit()
-    if len(hidden) > 1 and (log_likelihoods() - before).mean() > -_HARMLESS_LOSS:
-        estimation.improve(_COMMITTED_ROUNDS, hidden, "Testing the features")  # the gap takes a few rounds to open
-        gains = log_likelihoods() - before
-        if gains.mean() - gains.std() / sqrt(len(gains)) > -_HARMLESS_LOSS:
-            return estimation.reliability.sharpness, True
+    estimation.improve(_COMMITTED_ROUNDS, hidden, "Testing the features")  # the gap takes a few rounds to open
+    gains = log_likelihoods() - before
+    # It can gain tens of points and lose only a few, so it is the harm that has to be shown.
+    if len(gains) > 1 and gains.mean() + _STANDARD_ERRORS * gains.std() / sqrt(len(gains)) > -_HARMLESS_LOSS:
+        return estimation.reliability.sharpness, True
     return sharpness, False
