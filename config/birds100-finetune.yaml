@@ -1,6 +1,6 @@
 description: >-
   A small fine-tuning comparison on bird photographs, sized for two CPU cores. Every method starts from its own linear
-  probe, and trains the last stage of the network for one epoch.
+  probe, and trains the last two stages of the network for two epochs.
 request_gpu: false
 datasets:
   birds100:
@@ -14,12 +14,12 @@ training: # chosen on held-out training images, with benchmarks/finetune_setting
   image_size: 110
   crop_size: 96
   finetune:
-    epochs: 1
+    epochs: 2
     batch_size: 32
     max_lr: 0.001
     # So short a run cannot rebuild the features that a new output layer, or new statistics, would disturb.
     start_from_probe: true
-    first_trained_layer: layer4
+    first_trained_layer: layer3
     freeze_batch_norm: true
 rebuilding: >-
   It cannot be rebuilt from public sources: birds100.tar.gz is a resized, renumbered part of CUB-200-2011 that has no
