@@ -69,7 +69,9 @@ def _imprecise(runs: pd.DataFrame, about: About) -> str:
         sentences.append(f"With all labels precise, the best reaches {top1.loc['none'].max(axis=None):.1f}%.")
     if min(top1.shape) > 1:
         wins = top1.eq(top1.max(axis=1), axis=0).sum()
-        sentences.append(f"{wins.idxmax()} has the best mean in {wins.max()} of {len(top1)} settings.")
+        leaders = wins.index[wins == wins.max()]
+        have = "has" if len(leaders) == 1 else "each have"
+        sentences.append(f"{' and '.join(leaders)} {have} the best mean in {wins.max()} of {len(top1)} settings.")
     return " ".join([*sentences, *["This is one seed."] * (runs.seed.nunique() == 1), *about.caveats])
 
 
