@@ -20,7 +20,7 @@ _SHARPNESS_PRIOR = 0.5  # the cost of each unit of standard deviation in the log
 _CLEAR_OBJECTION = 8.0  # nats
 _DECISIVE = 7.0  # a lead in logits over all other leaves together
 _MIN_GAPS = 10
-_OVERLAPPING = 1.75  # the clarity of two classes that coincide
+_OVERLAPPING, _TIGHT = 1.75, 5.0  # the clarity of two classes that coincide, and of one that touches no other
 _SUSPECT_ERROR_RATES = (0.05, 0.11)
 _ODDS_BOUNDS = [(-9, 1), (-9, 1), (-7, 4), (-9, 1)]
 
@@ -111,7 +111,14 @@ def _clarity(lags: Matrix) -> tuple[float, float]:
     gaps = np.partition(lags, 1, axis=1)[:, 1]
     if len(gaps) < _MIN_GAPS or gaps.mean() < 1e-6:
         return 0, 1
-    return float(gaps.mean() ** 2 / (gaps.var() + 1e-12)), float(gaps.mean())
+    # Gaps also vary where tight clusters lie at uneven distances. Then the least clear of them counts.
+    _, best, counts = np.unique(lags.argmin(axis=1), return_inverse=True, return_counts=True)
+    means = np.bincount(best, gaps) / counts
+    clarities = means**2 / (np.bincount(best, (gaps - means[best]) ** 2) / counts + 1e-12)
+    pooled = float(gaps.mean() ** 2 / (gaps.var() + 1e-12))
+    if counts.min() >= _MIN_GAPS and clarities.min() > max(pooled, _TIGHT):
+        return float(clarities.min()), float(means.min())
+    return pooled, float(gaps.mean())
 
 
 def softmax(logits: Matrix) -> Matrix:
