@@ -21,6 +21,9 @@ $(VENV)/.peers: $(VENV)/.installed envs/peers.lock
 	$(BIN)/pip install --no-deps --requirement envs/peers.lock
 	touch $@
 
+# The workers fill the cores already, and threads of their own would only wait for each other.
+test test-slow: export OMP_NUM_THREADS = 1
+
 test: install
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup -m "not slow" $(PYTEST_FLAGS)
 
