@@ -12,7 +12,7 @@ MOVED = {
     "budget.soft_labels": "inference.soft_labels Beliefs=SoftLabels fit_beliefs=fit_soft_labels "
     "update_beliefs=update_soft_labels",
     "budget.trust": "compatibility.trust",
-    "budget.vote_reports": "compatibility.vote_reports tasks.vote_sheets",
+    "budget.vote_reports": "compatibility.vote_reports compatibility.consensus tasks.vote_sheets",
     "classifier": "model.classifier",
     "code_digest": "common.code_digest",
     "datasets.votes": "annotations.table Votes=Annotations",

@@ -6,7 +6,7 @@ import pandas as pd
 from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.majority import majority
 from everylabel.annotations.table import Annotations
-from everylabel.compatibility.consensus import Consensus, worth_of_a_vote
+from everylabel.compatibility.consensus import Consensus
 from everylabel.datasets.voted_images import VotedImages
 from everylabel.hierarchy import Hierarchy
 from everylabel.inference import Posterior
@@ -25,8 +25,7 @@ def annotator_sheet(votes: Annotations, consensus: Consensus) -> pd.DataFrame:
 
 
 def next_sheet(labels: pd.DataFrame, consensus: Consensus, count: int) -> pd.DataFrame:
-    order = np.argsort(-worth_of_a_vote(consensus, labels.votes.to_numpy()), kind="stable")
-    return labels.iloc[order[:count]][["image", "label", "confidence", "status", "votes"]]
+    return vote_sheets.next_sheet(labels, consensus.probabilities, count)
 
 
 def summary(votes: Annotations, consensus: Consensus, labels: pd.DataFrame) -> str:

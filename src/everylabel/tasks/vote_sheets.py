@@ -64,9 +64,9 @@ def _are_related(tree: Hierarchy, first: Indices, second: Indices) -> np.ndarray
     return tree.covers(first, second) | tree.covers(second, first)
 
 
-def next_sheet(labels: pd.DataFrame, posterior: Posterior, count: int) -> pd.DataFrame:
+def next_sheet(labels: pd.DataFrame, probabilities: np.ndarray, count: int) -> pd.DataFrame:
     """The most worthwhile first, each image once."""
-    gains = doubt(posterior.probabilities, labels.votes.to_numpy() + HEAD_START)
+    gains = doubt(probabilities, labels.votes.to_numpy() + HEAD_START)
     return labels.iloc[np.argsort(-gains, kind="stable")[:count]][["image", "label", "confidence", "status", "votes"]]
 
 

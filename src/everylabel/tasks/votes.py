@@ -68,7 +68,7 @@ def votes(
     if annotations.annotators:
         sheets[ANNOTATORS] = annotator_sheet(tree, annotations, posterior, saw_images=saw_images)
     if next_images:
-        sheets[NEXT] = next_sheet(labels, posterior, next_images)
+        sheets[NEXT] = next_sheet(labels, posterior.probabilities, next_images)
     text = summary(annotations, posterior, labels, saw_images=saw_images)
     if folder:
         folder.write({name: frame_text(sheet) for name, sheet in sheets.items()})
