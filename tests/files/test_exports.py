@@ -17,7 +17,7 @@ def converted(tmp_path):
             (tmp_path / "export" / name).write_text(content if isinstance(content, str) else json.dumps(content))
         result = convert(tmp_path / "export", tmp_path / "out", **options)
         tree = Hierarchy.read(tmp_path / "out/hierarchy.csv")
-        assert set(result.labels.get("label", ())) <= {"", *tree.nodes}
+        assert result.labels.empty or set(result.labels.label) <= {"", *tree.nodes}
         return result, tree
 
     return converted
