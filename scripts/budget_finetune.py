@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from everylabel.budget.slices import take_slice
-from everylabel.budget.stored import STORED, Run, read_runs, write_runs
+from everylabel.budget.stored import STORED, BudgetRun, read_runs, write_runs
 from everylabel.common.files import file_digest
 from everylabel.common.log import log
 from everylabel.common.steps import run_step
@@ -64,10 +64,10 @@ def main(
                 log.warning("%s", error)
                 failure = DIVERGED
             facts = {"seconds": tuner.state.seconds, "hardware": hardware(tuner.device), **failure}
-            write_runs(stored.path, [Run(facts, {"probabilities": probabilities.astype(STORED)})])
+            write_runs(stored.path, [BudgetRun(facts, {"probabilities": probabilities.astype(STORED)})])
     (tuned,) = read_runs(stored.path)
     seconds = round(run.facts["seconds"] + tuned.facts["seconds"], 2)
-    write_runs(out, [Run(run.facts | tuned.facts | {"seconds": seconds}, tuned.arrays)])
+    write_runs(out, [BudgetRun(run.facts | tuned.facts | {"seconds": seconds}, tuned.arrays)])
 
 
 if __name__ == "__main__":

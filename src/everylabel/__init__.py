@@ -3,8 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from everylabel.compatibility import keep_old_imports
-
 if TYPE_CHECKING:
     from everylabel.common.errors import InputError
     from everylabel.hierarchy import Hierarchy
@@ -28,8 +26,6 @@ __all__ = [
 _HOMES = {"HierarchicalClassifier": "model.classifier", "Hierarchy": "hierarchy", "InputError": "common.errors"}
 _HOMES["Method"] = "methods.base"
 _HOMES |= dict.fromkeys(["convert", "export", "fit", "predict", "votes"], "tasks.frames")
-
-keep_old_imports()
 
 
 def __getattr__(name: str) -> Any:

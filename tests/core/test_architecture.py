@@ -25,11 +25,10 @@ LAYERS = [
     "study reporting",
     "records review",
     "tasks",
-    "cli compatibility",
+    "cli",
     "__init__ __main__",
 ]
 LAYER = {part: height for height, line in enumerate(LAYERS) for part in line.split()}
-PLAIN_DATA = {"everylabel.compatibility.moved.MOVED"}  # digests follow the old imports in users' code by it
 
 
 def imported_modules(path):
@@ -45,7 +44,7 @@ def test_imports_point_one_way_and_never_to_snakemake():
     faults = []
     for path in sorted(PACKAGE.rglob("*.py")):
         own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for package, part, *_ in (f"{name}.".split(".") for name in set(imported_modules(path)) - PLAIN_DATA):
+        for package, part, *_ in (f"{name}.".split(".") for name in imported_modules(path)):
             if package == "snakemake" or (package == "everylabel" and part != own and LAYER[part] >= LAYER[own]):
                 faults.append(f"{path.relative_to(PACKAGE)} imports {package}.{part}")
     assert faults == []

@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from everylabel.budget.consensus import find_consensus
 from support.voting import CLASSES, anonymous_votes, blobs, noisy
 
 from everylabel.annotations.flat import flat_hierarchy
@@ -9,8 +8,6 @@ from everylabel.annotations.table import Annotations
 from everylabel.datasets.archives import as_folder
 from everylabel.datasets.formats import dcic
 from everylabel.datasets.formats.votes import read_voted_images
-from everylabel.features.kernel import embed
-from everylabel.features.projection import Projection
 from everylabel.inference import infer
 
 
@@ -20,12 +17,6 @@ def weigh(votes, features=None):
 
 def labels(votes, features=None):
     return weigh(votes, features).columns[:, 0]
-
-
-def test_the_first_releases_consensus_still_runs():
-    features, truth = blobs(200)
-    found = find_consensus(anonymous_votes(truth, 1, 0.2), embed(Projection.fit(features)(features)))
-    assert np.mean(found.probabilities.argmax(axis=1) == truth) > 0.93
 
 
 def test_one_careful_annotator_outweighs_two_careless_ones():

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +6,7 @@ from scipy.special import softmax
 
 from everylabel import Hierarchy
 from everylabel.hierarchy.masses import most_precise, node_masses
+from everylabel.inference import Posterior
 from everylabel.metrics.soft import calibration_error
 from everylabel.model.temperature import fit_temperature
 from everylabel.noise import apply_noise
@@ -72,7 +71,7 @@ def test_refined_labels_keep_what_the_label_says_where_leaves_are_not_listed(pet
     given = ["animal", "animal", "car", "thing"]
     listed = np.array([[0.95], [0.5], [0.92], [0.4]], np.float32)  # all for cat
     wrong = np.array([0, 0.02, 0.97, 0], np.float32)
-    refinement = SimpleNamespace(columns=np.ones((4, 1), int), probabilities=listed, wrong=wrong, flagged=wrong > 0.5)
+    refinement = Posterior(np.ones((4, 1), int), listed, wrong, 0, np.zeros(3), 0, pets.index(given))
     table = refined_table(
         pets, pd.DataFrame({"image": list("abcd"), "label": given}), pets.index(given), refinement, 0.9
     )

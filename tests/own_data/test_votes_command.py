@@ -4,12 +4,13 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from everylabel.budget.run_votes import ImageOptions, run_votes
 from support.generated import TINY_BACKBONE, write_weights
 from support.voting import CLASSES, anonymous_votes, blobs, write_patches, write_votes_folder
 
 from everylabel.annotations.table import Annotations
 from everylabel.common.errors import InputError
+from everylabel.features.photographs import ImageOptions
+from everylabel.tasks.votes import votes as run_votes
 from everylabel.tasks.votes import votes as weigh
 
 
@@ -36,29 +37,29 @@ def test_the_command_writes_labels_annotators_and_what_to_ask_next(tmp_path):
     assert asked.confidence.max() <= labels.confidence.quantile(0.2)
 
 
-def test_with_votes_alone_an_image_without_any_gets_no_label_and_is_asked_first(tmp_path, capsys):
+def test_with_votes_alone_an_image_without_any_gets_no_label_and_is_asked_first(tmp_path):
     write_votes_folder(tmp_path, anonymous_votes(np.array([0, 1, 2, 0]), [1, 1, 1, 0], 0))
-    run_votes(tmp_path, tmp_path / "out", 1, ImageOptions())
+    result = run_votes(tmp_path, tmp_path / "out", next_images=1, images=ImageOptions())
     assert read(tmp_path / "out" / "labels.csv").label.tolist() == ["ant", "bee", "fly", ""]
     assert read(tmp_path / "out" / "next.csv").image.tolist() == ["3.png"]
-    assert "nothing can check a vote" in capsys.readouterr().out
+    assert "nothing can check a vote" in result.summary
 
 
 @pytest.mark.parametrize("features", [np.ones((3, 4)), np.arange(3.0)[:, None], np.eye(3) * 1e4])
 def test_tiny_or_degenerate_features_leave_the_votes_standing(tmp_path, features):
     write_votes_folder(tmp_path, anonymous_votes(np.arange(3), 1, 0), features)
-    run_votes(tmp_path, tmp_path / "out", 10, ImageOptions())
+    run_votes(tmp_path, tmp_path / "out", next_images=10, images=ImageOptions())
     assert read(tmp_path / "out" / "labels.csv").label.tolist() == CLASSES
 
 
 def test_it_replaces_its_own_results_and_never_a_users_file(tmp_path):
     data, out = write_votes_folder(tmp_path / "in", anonymous_votes(np.arange(3), 2, 0)), tmp_path / "out"
-    run_votes(data, out, 2, None)
-    run_votes(data, out, None, None)
+    run_votes(data, out, next_images=2, images=None)
+    run_votes(data, out, images=None)
     assert not (out / "next.csv").exists()
     (out / "labels.csv").write_text("edited")
     with pytest.raises(InputError, match=r"labels\.csv is not as `everylabel votes` wrote it"):
-        run_votes(data, out, None, None)
+        run_votes(data, out, images=None)
     assert (out / "labels.csv").read_text() == "edited"
 
 
@@ -68,7 +69,7 @@ def test_what_the_command_does_not_use_does_not_stop_it(tmp_path, listing):
     np.save(tmp_path / "features.npy", np.eye(5))
     if listing:
         (tmp_path / "images.csv").write_text(listing)
-    run_votes(tmp_path, tmp_path / "out", None, None)
+    run_votes(tmp_path, tmp_path / "out", images=None)
     assert read(tmp_path / "out" / "labels.csv").label.tolist() == ["cat", "dog"]
 
 
@@ -76,7 +77,7 @@ def test_a_missing_image_is_named_with_its_line(tmp_path):
     write_votes_folder(tmp_path, anonymous_votes(np.arange(3), 1, 0))
     write_patches([tmp_path / "0.png", tmp_path / "2.png"], [0, 2])
     with pytest.raises(InputError, match=r'images\.csv, line 3: the image "1\.png" is missing.*--votes-only'):
-        run_votes(tmp_path, tmp_path / "out", None, ImageOptions())
+        run_votes(tmp_path, tmp_path / "out", images=ImageOptions())
 
 
 @pytest.mark.slow
@@ -87,7 +88,7 @@ def test_images_overrule_wrong_votes(tmp_path):
     write_patches([tmp_path / "in" / "images" / f"{number}.png" for number in range(90)], truth)
     write_weights(tmp_path / "weights.safetensors")
     options = ImageOptions(TINY_BACKBONE, tmp_path / "weights.safetensors", 32, tmp_path / "cache")
-    run_votes(tmp_path / "in", tmp_path / "out", None, options)
+    run_votes(tmp_path / "in", tmp_path / "out", images=options)
     right = np.mean(read(tmp_path / "out" / "labels.csv").label == np.array(CLASSES)[truth])
     assert right > np.mean(votes.label == truth) + 0.1
 

@@ -13,7 +13,6 @@ from everylabel.datasets.prepared import ImageSet
 from everylabel.metrics.soft import soft_metrics
 from everylabel.records.manifest import Manifest
 from everylabel.tasks.verify import verify
-from everylabel.training import predictions
 
 SAMPLE = Path(__file__).with_name("first_release")
 
@@ -41,7 +40,6 @@ def test_its_labels_votes_and_image_lists_open():
     listed = pd.read_csv(SAMPLE / "record" / "budget_runs.csv").query("strategy == 'smoothing'").iloc[0]
     assert found["kl"] == pytest.approx(listed.label_kl, abs=1e-6)
     assert ImageSet.read(SAMPLE / "rest" / "test_images.json").feature_rows == list(range(3, 48, 4))
-    assert (stored.Run, predictions.Run) == (type(run), predictions.RankedRun)
 
 
 @pytest.mark.parametrize(

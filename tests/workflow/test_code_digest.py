@@ -77,7 +77,7 @@ def test_what_cannot_change_a_run_does_not_retrain_it(library):
 def test_a_users_method_counts_with_its_helpers(library, tmp_path, helper):
     (tmp_path / "mine").mkdir()
     sources = {"mine/__init__": "", "mine/helper": "def f():\n    import beside", "beside": ""}
-    sources["mine/method"] = "from . import helper\nfrom everylabel.projection import Projection"  # its released name
+    sources["mine/method"] = "from . import helper\nfrom everylabel.features.projection import Projection"
     for name, source in sources.items():
         (tmp_path / f"{name}.py").write_text(source)
     before = digest("noise", "mine.method:Mine")

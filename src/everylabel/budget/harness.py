@@ -14,7 +14,7 @@ from everylabel.budget.oracle import Oracle
 from everylabel.budget.pool import Labels, OracleAccess, Pool
 from everylabel.budget.settings import Proposals
 from everylabel.budget.slices import Slice
-from everylabel.budget.stored import Run
+from everylabel.budget.stored import BudgetRun
 from everylabel.common.errors import InputError
 from everylabel.features.kernel import embed
 from everylabel.features.projection import DIMENSIONS, Features, Projection
@@ -41,7 +41,7 @@ class Harness:
     def _embedding(self) -> Features:
         return _read_only(embed(self._features))
 
-    def run(self, name: str, strategy: Callable[[Pool], Labels], budget: float, seed: int) -> Run:
+    def run(self, name: str, strategy: Callable[[Pool], Labels], budget: float, seed: int) -> BudgetRun:
         """The delivered labels, in the order of the slice's pool."""
         size = len(self._features)
         if budget * size > MAX_ANNOTATIONS:
@@ -62,13 +62,13 @@ class Harness:
         arrays |= {key: arrays[key][by_position] for key in ("probabilities", "weights")}
         if "derived_sources" in arrays:
             arrays["derived_sources"] = self._positions[arrays["derived_sources"]]
-        return Run({"annotations": ledger.plain + ledger.reduced, "spent": round(ledger.spent, 6)}, arrays)
+        return BudgetRun({"annotations": ledger.plain + ledger.reduced, "spent": round(ledger.spent, 6)}, arrays)
 
-    def ceiling(self) -> Run:
+    def ceiling(self) -> BudgetRun:
         """What every recorded vote would deliver."""
         counts = self._oracle.counts[self._part.pool]
         facts = {"annotations": int(counts.sum()), "spent": float(counts.sum())}
-        return Run(facts, accept(Labels(shares(counts)), *counts.shape))
+        return BudgetRun(facts, accept(Labels(shares(counts)), *counts.shape))
 
 
 def _read_only(array: Features) -> Features:

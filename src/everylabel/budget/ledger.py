@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from operator import attrgetter
 from typing import Any, NoReturn
 
 import numpy as np
@@ -18,9 +17,6 @@ _ROUNDING = 1e-6  # so that budget 0.29 on 100 images buys 29 annotations
 
 class RuleViolation(Exception):
     """A strategy broke a rule. The message completes the sentence "The strategy ..."."""
-
-
-Foul = RuleViolation  # the released name
 
 
 class Account:
@@ -68,9 +64,6 @@ class Account:
 
 class Ledger(Account):
     """The cheaper question is one with a proposal."""
-
-    # The released names.
-    foul, proposed, proposal_cost = (property(attrgetter(name)) for name in ("violation", "reduced", "reduced_price"))
 
     def __init__(self, oracle: Oracle, rows: Indices, allowance: float, proposal_cost: float, seed: int):
         super().__init__(rows, allowance, proposal_cost, oracle.votes.image_count)

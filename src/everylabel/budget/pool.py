@@ -44,9 +44,6 @@ class OracleAccess:
     embedding: Callable[[], Features]
 
 
-Desk = OracleAccess  # the released name, also of `Pool`'s argument
-
-
 class Pool:
     """The images to label, under the ids 0 to `size` - 1, whose order says nothing about them."""
 
@@ -56,12 +53,12 @@ class Pool:
         is_validation: NDArray[Any],
         classes: int,
         rng: np.random.Generator,
-        desk: OracleAccess,
+        oracle: OracleAccess,
     ):
         self.features, self.is_validation, self.classes, self.rng = features, is_validation, classes, rng
         self.size = len(features)
         self.counts = np.zeros((self.size, classes), np.int64)  # of the answers so far
-        self._oracle = desk
+        self._oracle = oracle
         self._answers: list[tuple[Indices, ...]] = [(np.empty(0, np.int64),) * 3]
 
     @property

@@ -72,6 +72,3 @@ def _read(path: Path) -> tuple[dict[str, Any], Arrays]:
         raise InputError(f"{path} is not a file of the budget benchmark, or is damaged.") from None
     require_version(path, header.get("version"), FORMAT_VERSION)
     return header, arrays
-
-
-Run = BudgetRun  # its name in the first release

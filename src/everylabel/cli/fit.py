@@ -80,9 +80,10 @@ def fit(
     if not (out or check):
         raise BadParameter("give --out with a folder for the model, or --check to only check the data.")
     from everylabel.tasks.first_questions import FirstQuestions
-    from everylabel.tasks.fit import FitOptions, outcome
+    from everylabel.tasks.fit import FitOptions
     from everylabel.tasks.fit import check as check_data
     from everylabel.tasks.fit import fit as fit_model
+    from everylabel.tasks.fit_outcome import outcome
 
     options = FitOptions(
         method=method,

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from everylabel.common.own_code import own_source
-from everylabel.compatibility.moved import MOVED
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _PLUMBING = {f"everylabel.common.{name}" for name in ("errors", "files", "log", "progress", "resources", "steps")}
@@ -52,9 +51,6 @@ def code_digest(script: Path, *modules: str, without: tuple[str, ...] = ()) -> s
             elif module not in ignored:
                 texts.add(text)
                 pending += imports
-        elif module.startswith("everylabel."):
-            homes = MOVED.get(module.removeprefix("everylabel."), "").split()
-            pending += [_Import(f"everylabel.{home}", name) for home in homes if "=" not in home]
     return hashlib.sha256("\0".join(sorted(texts)).encode()).hexdigest()[:20]
 
 

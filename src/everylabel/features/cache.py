@@ -14,10 +14,9 @@ from everylabel.common.log import log
 from everylabel.common.progress import progress
 from everylabel.features.projection import Features
 from everylabel.features.settings import PLAIN, BackboneSettings, Recipe
-from everylabel.features.store import ROWS_PER_FILE, EmbeddingStore
+from everylabel.features.store import EmbeddingStore
 
 VERSION = 1  # raise it when the same settings come to give other features
-BATCH = ROWS_PER_FILE  # the name that earlier releases gave it
 
 
 def default_cache() -> Path:

@@ -125,14 +125,6 @@ def _groups_or_bursts(groups: Indices, bursts: Indices) -> Indices:
     return np.where(sizes[position] > 1, groups, groups.max() + 1 + bursts)
 
 
-def fit_model(
-    tree: Hierarchy, table: LabelTable, source: Source, *, method_name: str, extractor: Extractor | None, seed: int
-) -> tuple[Model, Posterior, dict[str, Any]]:
-    """The part of `fit_table` that the first release returned."""
-    fit = fit_table(tree, table, source, method_name=method_name, extractor=extractor, seed=seed)
-    return fit.model, fit.posterior, fit.facts
-
-
 def _on_test_images(model: Model, features: Features, labels: Indices) -> tuple[Outcomes, dict[str, Any]]:
     tree = model.method.tree
     precise, informative = tree.is_leaf[labels], rules_out_a_leaf(tree, labels)

@@ -45,7 +45,6 @@ from everylabel.tasks.data_summary import in_both_splits, summarise
 from everylabel.tasks.expert_answers import Answered, answers_per_image, with_answers
 from everylabel.tasks.first_questions import FirstQuestions, first_questions, write_first_questions
 from everylabel.tasks.fit_command import option_arguments, write_options
-from everylabel.tasks.fit_outcome import outcome as outcome  # where the releases have it
 from everylabel.tasks.machine_evidence import require_method_for_names, with_name_suggestions, with_suggestions
 from everylabel.tasks.next_sheet import next_sheet
 from everylabel.tasks.refined_sheet import refined_table

@@ -11,9 +11,7 @@ def refined_table(
     tree: Hierarchy, typed: pd.DataFrame, labels: Indices, refinement: Posterior, confidence: float
 ) -> pd.DataFrame:
     """A row per training image. `typed` has its name and label as the user wrote them."""
-    # Callers of the first release give the labels apart, and may have only the arrays that are per image.
-    arrays = refinement.columns, refinement.probabilities, refinement.wrong
-    nodes, reached = Posterior(*arrays, 0, np.zeros(len(tree.leaves)), 0, labels).most_precise(tree, confidence)
+    nodes, reached = refinement.most_precise(tree, confidence)
     best = refinement.probabilities.argmax(axis=1)[:, None]
     sheet = pd.DataFrame(
         {
@@ -27,7 +25,7 @@ def refined_table(
             "best_leaf_probability": refinement.probabilities.max(axis=1).astype(float).round(4),
         }
     )
-    if len(getattr(refinement, "unlisted", ())):
+    if len(refinement.unlisted):
         sheet["unlisted_probability"] = refinement.unlisted.astype(float).round(4)
         sheet["unlisted_cluster"] = _cluster_names(tree, labels, refinement.unlisted_clusters)
     return sheet.assign(**{column: typed[column].to_numpy() for column in ("group", "sequence") if column in typed})

@@ -96,6 +96,3 @@ def read_runs(path: Path, *, with_probabilities: bool = True) -> list[RankedRun]
 
 def write_abridged(source: Path, target: Path) -> None:
     write_runs(target, [run.abridged() for run in read_runs(source, with_probabilities=False)])
-
-
-Run = RankedRun  # its name in the first release

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from everylabel.annotations.table import FOLDS, Indices
-from everylabel.annotations.table import UNNAMED as UNNAMED  # where the first release had it
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import find_sheet
