@@ -23,7 +23,7 @@ LAYERS = [
     "model",
     "budget flickr",
     "study reporting",
-    "records review",
+    "records review exchange",
     "tasks",
     "cli",
     "__init__ __main__",

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from everylabel import Hierarchy
+from everylabel.exchange.convert import convert
 from everylabel.model.folder import HEAD, HIERARCHY, REFINED, write_folder
-from everylabel.tasks.convert import convert
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from PIL import Image
 
 from everylabel import InputError
 from everylabel.datasets.formats.votes import read_voted_images
-from everylabel.tasks.convert import convert
+from everylabel.exchange.convert import convert
 from everylabel.tasks.fit import FitOptions, check
 from everylabel.tasks.votes import votes
 

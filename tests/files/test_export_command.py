@@ -10,8 +10,8 @@ import pytest
 
 import everylabel
 from everylabel import InputError
-from everylabel.tasks.convert import convert
-from everylabel.tasks.export import export
+from everylabel.exchange.convert import convert
+from everylabel.exchange.export import export
 
 PLAIN = {
     "hierarchy.csv": "child,parent\nfox,mammal\nhérisson,mammal\nempty,\nperson,\n",

@@ -10,8 +10,8 @@ import shutil
 import pytest
 
 from everylabel import Hierarchy
-from everylabel.tasks.convert import convert
-from everylabel.tasks.export import export
+from everylabel.exchange.convert import convert
+from everylabel.exchange.export import export
 
 pytestmark = pytest.mark.slow
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from everylabel import InputError
-from everylabel.tasks.convert import convert
+from everylabel.exchange.convert import convert
 
 
 def rows(result, *columns):

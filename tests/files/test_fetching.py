@@ -13,8 +13,8 @@ import pytest
 from PIL import Image
 
 from everylabel import InputError
-from everylabel.datasets.exports import fetching
-from everylabel.tasks.convert import convert
+from everylabel.exchange import fetching
+from everylabel.exchange.convert import convert
 from everylabel.tasks.fit import FitOptions, check
 
 

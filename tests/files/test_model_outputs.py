@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from everylabel import Hierarchy, InputError
-from everylabel.tasks.convert import convert
+from everylabel.exchange.convert import convert
 
 HIERARCHY = """child,parent,synonyms
 Vulpes vulpes,Canidae,fox

@@ -41,7 +41,7 @@ def convert(
     Mechanical Turk and tables of votes, and classes from checklists. The output of SpeciesNet, MegaDetector or
     pybioclip becomes suggestions.csv.
     """
-    from everylabel.tasks.convert import convert
+    from everylabel.exchange.convert import convert
 
     pairs = dict(map(_pair, join or ()))
     result = convert(

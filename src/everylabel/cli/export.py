@@ -28,7 +28,7 @@ def export(
 
     The results are marked as a machine's. People's labels and all other fields stay as they were.
     """
-    from everylabel.tasks.export import export
+    from everylabel.exchange.export import export
 
     print(export(survey, model, out, format=format, best_leaf=best_leaf, encoding=encoding).account)
     print(f"Wrote {out}")

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path, PureWindowsPath
@@ -236,3 +236,28 @@ def _best_fits(name: str, files: list[str]) -> list[str]:
 def _folders_upwards(path: str) -> list[str]:
     folders = [name_key(part) for part in path.split("/")[:-1] if part not in ("", ".")]
     return [folder for folder in reversed(folders) if folder != _USUAL_FOLDER]
+
+
+def match_images(paths: Iterable[str], known_as: Mapping[str, set[str]]) -> dict[str, str]:
+    """The survey's image for each of a model's paths that fits one. `known_as` has the images for each of their paths.
+
+    An image that contradicting paths lead to gets none of them, unless one is exactly its own.
+    """
+    index, exact, likely = PathIndex(known_as), dict[str, str](), dict[str, str]()
+    for path in paths:
+        is_exact = path in known_as
+        images = known_as[path] if is_exact else {image for fit in index.fits(path) for image in known_as[fit]}
+        if len(images) == 1:
+            (exact if is_exact else likely)[path] = next(iter(images))
+    claimed = list(likely.values())
+    taken = {claimed[first] for first, _ in clashes(list(likely), claimed)} | set(exact.values())
+    return exact | {path: image for path, image in likely.items() if image not in taken}
+
+
+def paths_of(images: Iterable[tuple[str, ...]]) -> dict[str, set[str]]:
+    """For `match_images`, from each image's name followed by its other paths."""
+    known_as = defaultdict(set)
+    for paths in images:
+        for path in filter(None, paths):
+            known_as[slashed(path)].add(paths[0])
+    return dict(known_as)

@@ -141,7 +141,7 @@ def convert(source: Place | pd.DataFrame, out: Place | None = None, **options: A
 
     With `out`, writes a folder for `fit`.
     """
-    from everylabel.tasks import convert as task
+    from everylabel.exchange import convert as task
 
     with TemporaryDirectory() as scratch:
         if isinstance(source, pd.DataFrame):
@@ -157,7 +157,7 @@ def export(survey: Place, model: Place, out: Place, **options: Any) -> pd.DataFr
 
     `options` are the command's, as in `format="megadetector", best_leaf=True`.
     """
-    from everylabel.tasks import export as task
+    from everylabel.exchange import export as task
 
     result = task.export(survey, model, out, **options)
     log.info("%s", result.account)

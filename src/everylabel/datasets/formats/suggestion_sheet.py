@@ -11,13 +11,12 @@ from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import find_sheet, is_unnamed, name_key, read_sheet
 from everylabel.datasets.annotation_sheets import one_spelling
-from everylabel.datasets.exports.export import OWN_SOURCE
-from everylabel.datasets.exports.suggestions import match_images, paths_of
-from everylabel.datasets.file_names import slashed, with_relative_paths
+from everylabel.datasets.file_names import match_images, paths_of, slashed, with_relative_paths
 from everylabel.datasets.formats.table import LabelTable
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import UNKNOWN, LabelMatcher, rules_out_a_leaf
 
+OWN_SOURCE = "everylabel"  # what `everylabel export` calls the model
 MOST_SOURCES = 20  # each costs a pass over the images in every round of the inference
 _ROUNDING = 0.02  # by so much, scores that were rounded may pass 1 without a warning
 

@@ -17,9 +17,9 @@ from everylabel.datasets.annotation_sheets import (
     one_spelling,
     per_image_columns,
 )
-from everylabel.datasets.exports.vote_tables import has_no_label, read_votes
 from everylabel.datasets.formats.table import read_hierarchy, read_labels
 from everylabel.datasets.prepared import FEATURES_FILE
+from everylabel.datasets.vote_sheet import has_no_label, read_votes
 from everylabel.datasets.voted_images import VotedImages, require_workable
 
 

@@ -1,0 +1,167 @@
+"""The hierarchy of an export, which knows only the taxa that somebody has seen."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from everylabel.common.errors import and_more
+from everylabel.common.spreadsheet import name_key
+from everylabel.exchange.labels import NO_RANK, Label
+from everylabel.hierarchy import Hierarchy
+from everylabel.hierarchy.conventions import ADDED_ROOT, OTHER
+from everylabel.hierarchy.lineages import GENUS, RANK_NAMES, SPECIES, Lineage, merge_lineages
+from everylabel.hierarchy.names import determined_part, has_latin_ending, parse_scientific, without_qualifier
+from everylabel.hierarchy.taxonomy import from_sheet
+
+_MOST_LISTED = 6
+
+
+@dataclass
+class Classes:
+    parents: dict[str, str]  # empty for a top node
+    ranks: dict[str, str]
+    other_names: list[tuple[str, str]]
+    unplaced: set[str]  # higher taxa of which the export does not say what they hold
+    notes: list[str]
+
+    def above(self, node: str) -> list[str]:
+        """From the node itself up to its top node."""
+        path = []
+        while node:
+            path.append(node)
+            node = self.parents[node]
+        return path
+
+    def is_subspecies(self, node: str) -> bool:
+        """Where the export gives no ranks, only Latin tells a subspecies from a "Roe deer buck"."""
+        words = parse_scientific(node)[0]
+        return len(words) > 2 and (node in self.ranks or has_latin_ending(words[-1]))
+
+
+def classes_of(labels: list[Label]) -> tuple[Classes, list[str]]:
+    """The tree of all labels, and the node of each."""
+    distinct = dict.fromkeys(label.lineage for label in labels)
+    stated = {name: rank for lineage in distinct for rank, name in lineage if rank != NO_RANK}
+    completed = {lineage: _without_undetermined(_with_rank(lineage, stated)) for lineage in distinct}
+    lineages = [completed[label.lineage] for label in labels]
+    # A path of names counts from 0, and has no ranks.
+    is_ranked = any(lineage and lineage[0][0] != 0 for lineage in set(lineages))
+    merged = merge_lineages(lineages, RANK_NAMES if is_ranked else {})
+    ranks = {node: RANK_NAMES[rank] for node, rank in merged.ranks.items() if is_ranked and rank in RANK_NAMES}
+    lowest = defaultdict[str, float](float)
+    for node, parent in merged.parents.items():
+        lowest[parent] = max(lowest[parent], merged.ranks[node])
+    inner = set(merged.parents.values())
+    unplaced = {
+        node
+        for node, parent in merged.parents.items()
+        if node not in inner
+        and (
+            merged.ranks[node] == NO_RANK or (node in ranks and merged.ranks[node] < GENUS <= lowest[parent] and parent)
+        )
+    }
+    names = [(label.common_name, node) for label, node in zip(labels, merged.ends, strict=True)]
+    classes = Classes(merged.parents, ranks, list(dict.fromkeys(names)), unplaced, merged.warnings)
+    return classes, merged.ends
+
+
+def _with_rank(lineage: Lineage, stated: dict[str, float]) -> Lineage:
+    """A name without a rank has the one that other labels give it."""
+    return tuple(sorted((stated.get(name, rank) if rank == NO_RANK else rank, name) for rank, name in lineage))
+
+
+def _without_undetermined(lineage: Lineage) -> Lineage:
+    """Under Larus, "Larus sp." is Larus."""
+    is_same = len(lineage) > 1 and determined_part(lineage[-1][1]) in ("", lineage[-2][1].lower())
+    return lineage[:-1] if is_same else lineage
+
+
+def set_species_beside_subspecies(classes: Classes, nodes: Iterable[str]) -> None:
+    """Where labels name both a species and a subspecies of it, as wolf and dog, makes each a leaf.
+
+    Otherwise every wolf would count as a coarse label for a dog. The two go under "Canis lupus (species)".
+    """
+    named = set(nodes) - {""}
+    below = filter(classes.is_subspecies, named)
+    above = {upper for node in below for upper in classes.above(node)[1:] if node.startswith(f"{upper} ")}
+    species = sorted(node for node in above & named if len(node.split()) == 2)
+    groups = {node: f"{node} ({RANK_NAMES[SPECIES]})" for node in species}
+    classes.parents = {node: groups.get(parent, parent) for node, parent in classes.parents.items()}
+    for node, group in groups.items():
+        classes.parents |= {group: classes.parents[node], node: group}
+        classes.ranks[group] = RANK_NAMES[SPECIES]
+    if species:
+        classes.notes.append(
+            f"Labels name both a subspecies and the species itself, so each is a class of its own: {listed(species)}. "
+            "If such a label means any of its subspecies, make it their parent in hierarchy.csv."
+        )
+
+
+def hierarchy_sheet(classes: Classes, labels: Iterable[str], suggested: Iterable[str]) -> pd.DataFrame:
+    """The nodes that people and models name, and those above them. Adds to the notes what a user must know."""
+    named = set(labels) - {""}
+    seen = sorted({*named, *suggested})
+    parents = {node: classes.parents[node] for label in seen for node in reversed(classes.above(label))}
+    children = Counter(parents.values())
+    opened = sorted(node for node in named if children[node] == 1)
+    if len(leaves := parents.keys() - children.keys()) == 1 and not opened:  # a hierarchy needs two
+        opened = [parents[next(iter(leaves))] or "class"]
+        classes.notes.append("All labels name one class, so there is nothing to tell apart yet.")
+    parents |= {node + OTHER: node if node in parents else "" for node in opened}
+    if opened:
+        classes.notes.append(
+            f'Only one kind is listed under each of these, so a leaf "...{OTHER}" keeps their labels from meaning that '
+            f"one: {listed(opened)}."
+        )
+    if unplaced := sorted(classes.unplaced & named):
+        classes.notes.append(
+            f"The export does not say which taxa belong to {listed(unplaced)}, so each is a class beside them. "
+            "--hierarchy with a checklist puts them in their place."
+        )
+    return edge_sheet(parents.items(), classes.ranks, classes.other_names)
+
+
+def checklist_sheet(tree: Hierarchy) -> pd.DataFrame:
+    edges = [(child, "" if parent == ADDED_ROOT else parent) for child, parent in tree.edges()]
+    top = [(tree.nodes[0], "")] * (tree.nodes[0] != ADDED_ROOT)
+    return edge_sheet(top + edges, tree.rank_of(), tree.other_names)
+
+
+def tree_of(sheet: pd.DataFrame) -> Hierarchy:
+    """From what `edge_sheet` gives."""
+    taxonomy = from_sheet(sheet, Path("hierarchy.csv"))
+    return Hierarchy.from_edges(taxonomy.edges, None, taxonomy.ranks, taxonomy.other_names)
+
+
+def paths_in_tool(classes: Classes, labels: list[Label], nodes: list[str]) -> dict[str, list[str]]:
+    """For each node that the export names, or names on the way to another, the export's own path of names to it."""
+    uses = Counter((node, label.lineage) for label, node in zip(labels, nodes, strict=True) if node)
+    paths: dict[str, list[str]] = {}
+    for (node, lineage), _ in uses.most_common():
+        paths.setdefault(node, [name for _, name in lineage])
+    for node, path in list(paths.items()):
+        depths = {name_key(name): depth for depth, name in reversed(list(enumerate(path, start=1)))}
+        for above in classes.above(node)[1:]:
+            if depth := depths.get(name_key(above)) or depths.get(name_key(without_qualifier(above))):
+                paths.setdefault(above, path[:depth])
+    return paths
+
+
+def edge_sheet(
+    edges: Iterable[tuple[str, str]], ranks: dict[str, str], other_names: Iterable[tuple[str, str]]
+) -> pd.DataFrame:
+    """hierarchy.csv, without columns that would be empty."""
+    names = defaultdict(list)
+    for name, node in other_names:
+        if name and name.lower() != node.lower():
+            names[node].append(" ".join(name.replace(";", ",").split()))
+    rows = [(child, parent, ranks.get(child, ""), "; ".join(dict.fromkeys(names[child]))) for child, parent in edges]
+    sheet = pd.DataFrame(rows, columns=["child", "parent", "rank", "synonyms"], dtype=object)
+    return sheet.drop(columns=[column for column in ("rank", "synonyms") if (sheet[column] == "").all()])
+
+
+def listed(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_LISTED]) + and_more(len(names) - _MOST_LISTED + 1, "name")

@@ -1,0 +1,93 @@
+"""The folder that `convert` writes, which a later conversion may replace."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from everylabel.common.outputs import OutputFolder
+from everylabel.common.spreadsheet import frame_text
+from everylabel.datasets.file_names import is_address
+from everylabel.exchange.labels import Label
+from everylabel.exchange.origin import RECORD, Origin, keep_originals, require_own_archive
+from everylabel.exchange.suggestions import read_earlier, write_suggestions
+from everylabel.exchange.tidying import Said
+
+ACCOUNT = "account.txt"
+SHEETS = ("hierarchy", "labels", "images", "left_out")
+
+
+class ConvertedFolder:
+    def __init__(self, path: Path):
+        """Refuses at once if writing there would cost the user a file."""
+        self.path = path
+        self._texts = OutputFolder(path, "convert", [ACCOUNT, RECORD, *(f"{name}.csv" for name in SHEETS)])
+        require_own_archive(path)
+        self._earlier_origin, self._earlier_suggestions = Origin.read(path), read_earlier(path)
+
+    def write(
+        self, account: str, sheets: Mapping[str, pd.DataFrame], origin: Origin | None, originals: list[Path]
+    ) -> None:
+        """`sheets` has each of `SHEETS`, and the suggestions. Empty ones are not written."""
+        texts = {f"{name}.csv": frame_text(sheets[name]) for name in SHEETS if len(sheets[name])}
+        keep_originals(originals, self.path)
+        if origin:
+            added = self._added_suggestions(origin)
+            if len(sheets["suggestions"]) or not added.equals(self._earlier_suggestions):
+                write_suggestions(self.path, added, sheets["suggestions"])
+            texts[RECORD] = origin.text()
+        self._texts.write(texts | {ACCOUNT: account + "\n"})
+
+    def _added_suggestions(self, origin: Origin) -> pd.DataFrame:
+        """Those that were added since the last conversion. They follow their images, which fetching renames."""
+        sheet, earlier = self._earlier_suggestions, self._earlier_origin
+        if earlier is None:
+            return sheet
+        names = {key: name for name, key in origin.keys.items()}
+        images = [names.get(earlier.keys[name], "") if name in earlier.keys else name for name in sheet.image]
+        sheet = sheet.assign(image=pd.Series(images, sheet.index, dtype=object))
+        return sheet[(sheet.image != "") & ~sheet.source.isin(earlier.sources)]
+
+
+def label_sheet(kept: list[Said], names: Mapping[str, str]) -> pd.DataFrame:
+    """labels.csv. An image has one group and one sequence, whichever of its rows gives them."""
+    groups = {label.key: label.group for label, _ in kept if label.group}
+    sequences = {label.key: label.sequence for label, _ in kept if label.sequence}
+    # Each camera may count its bursts from 1.
+    sites = Counter(sequence for sequence, _ in {(sequence, groups.get(key)) for key, sequence in sequences.items()})
+    if any(count > 1 for count in sites.values()):
+        sequences = {key: f"{groups.get(key, '')}/{sequence}" for key, sequence in sequences.items()}
+    rows = [
+        {
+            "image": names[label.key],
+            "label": node,
+            "annotator": label.annotator if node else "",
+            "group": groups.get(label.key, ""),
+            "sequence": sequences.get(label.key, ""),
+            "time": label.time,
+            "count": label.individuals,
+            **dict(label.image_ids + label.row_ids),
+        }
+        for label, node in kept
+    ]
+    return _without_empty_columns(pd.DataFrame(rows, dtype=object).fillna(""), required=2)
+
+
+def image_sheet(images: list[Label], names: Mapping[str, str], original_names: Mapping[str, str]) -> pd.DataFrame:
+    """images.csv."""
+    rows = [
+        (names[label.key], label.image if is_address(label.image) else "", original_names.get(label.key, ""))
+        for label in images
+    ]
+    return _without_empty_columns(pd.DataFrame(rows, columns=["image", "url", "file_name"], dtype=object), required=1)
+
+
+def fate_sheet(fates: Sequence[tuple[Label, str, str]]) -> pd.DataFrame:
+    """left_out.csv, or the same for the rows that were merged."""
+    rows = [(label.place, label.image, node, reason) for label, node, reason in fates]
+    return pd.DataFrame(rows, columns=["source", "image", "label", "reason"], dtype=object)
+
+
+def _without_empty_columns(sheet: pd.DataFrame, required: int) -> pd.DataFrame:
+    return sheet.drop(columns=[column for column in sheet.columns[required:] if (sheet[column] == "").all()])

@@ -1,0 +1,372 @@
+"""A Camera Trap Data Package: media.csv, observations.csv, and the taxa in datapackage.json."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from everylabel.common.errors import InputError
+from everylabel.common.spreadsheet import BLANKS, as_text, column_key, find_sheet, is_unnamed, read_sheet
+from everylabel.common.text import read_text, read_users_json, reading_as
+from everylabel.datasets.file_names import is_address, is_file
+from everylabel.datasets.formats.suggestion_sheet import OWN_SOURCE
+from everylabel.exchange.labels import NO_IMAGE, NO_SCORE, TOP, UNIDENTIFIED, UNLABELLED, Export, Label, taxon
+from everylabel.exchange.results import Results, Written, exact_table, json_text, table_text
+from everylabel.exchange.taxa import BLANK, HUMAN, VEHICLE
+from everylabel.hierarchy.conventions import OTHER
+from everylabel.hierarchy.lineages import RANK, SPECIES, Lineage
+from everylabel.hierarchy.names import parse_scientific, without_qualifier
+
+TITLE = "Camtrap DP"
+DESCRIPTOR = "datapackage.json"
+PEOPLE = "Homo sapiens"
+TABLES = ("deployments", "media", "observations")
+_MEDIA = ("deploymentid", "timestamp", "filename", "filemediatype", "capturemethod", "eventid", "sequenceid")
+_OBSERVATIONS = (
+    *("observationid", "mediaid", "deploymentid", "eventid", "sequenceid", "eventstart", "eventend", "count"),
+    *("scientificname", "classifiedby", "classificationmethod"),
+    *("classificationprobability", "classificationconfidence"),  # from version 1.0, and before
+)
+
+Events = dict[str, list[Any]]  # by mediaID, the rows of observations.csv that are about its events
+
+_TYPES = {"blank": BLANK, "human": HUMAN, "vehicle": VEHICLE}
+_RANKS = ("kingdom", "phylum", "class", "order", "family", "genus", "species", "subspecies")  # the standard's
+# Without these, a row would not say what was seen or that a machine saw it. A table that lacks them gets them.
+_NEEDED = ("observationID", "mediaID", "scientificName", "classificationMethod", "classifiedBy")
+_OUTDATED = ("hash", "bytes", "dialect")  # what a descriptor may say of a file that is now written anew
+
+
+def has_header(keys: set[str]) -> bool:
+    return {"observationid", "observationtype"} <= keys or {"mediaid", "filepath"} <= keys
+
+
+def has_json(value: Any) -> bool:
+    return isinstance(value, dict) and "resources" in value and "camtrap" in str(value.get("profile")).lower()
+
+
+class Package:
+    """The files of a package, which may lack its datapackage.json."""
+
+    def __init__(self, folder: Path):
+        self.folder = folder
+        with reading_as("utf-8"):
+            self.descriptor = read_users_json(folder / DESCRIPTOR) if (folder / DESCRIPTOR).exists() else {}
+        self.resources = {entry.get("name"): entry for entry in self.descriptor.get("resources", [])}
+
+    def path(self, name: str) -> Path | None:
+        stated = self.folder / str(self.resources.get(name, {}).get("path"))
+        is_here = stated.is_file() and stated.resolve().is_relative_to(self.folder.resolve())
+        return stated if is_here else find_sheet(self.folder, name)
+
+    def files(self) -> list[Path]:
+        tables = filter(None, map(self.path, dict.fromkeys([*TABLES, *self.resources])))
+        return [*[self.folder / DESCRIPTOR] * bool(self.descriptor), *tables]
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[Path]:
+        """Gives the path of a table. Within the block, it is read in the encoding that the package declares."""
+        if not (path := self.path(name)):
+            raise InputError(f"The package lacks its {name}.csv. Put that file beside the others.")
+        declared = self.resources.get(name, {}).get("encoding", "utf-8")
+        with reading_as(None if declared.lower() == "utf-8" else declared):
+            yield path
+
+    def table(self, name: str, columns: list[str], others: tuple[str, ...]) -> tuple[pd.DataFrame, str]:
+        """With missing values empty, and the name of its file."""
+        with self.reading(name) as path:
+            sheet = read_sheet(path, columns, only=others)
+        for column in sheet:
+            is_missing = is_unnamed if column == "classifiedby" else lambda cell: cell.lower() in BLANKS
+            missing = set(filter(is_missing, sheet[column].unique()))
+            sheet[column] = sheet[column].mask(sheet[column].isin(missing), "")
+        return sheet, path.name
+
+
+def read(files: list[Path], question: str | None) -> Export:
+    folder = files[0].parent
+    if others := [file for file in files if file.parent != folder]:
+        raise InputError(f"There are packages in both {folder.name} and {others[0].parent.name}. Give one of them.")
+    package = Package(folder)
+    media, media_file = package.table("media", ["mediaid", "filepath"], _MEDIA)
+    observations, file = package.table("observations", ["observationtype"], _OBSERVATIONS)
+    observations = observations.rename(columns={"count": "individuals"})
+    own_rows = defaultdict(list)
+    for row in observations[observations.mediaid != ""].itertuples():
+        own_rows[row.mediaid].append(row)
+    events = observations[observations.mediaid == ""]
+    event_rows = _events_of(media, events, own_rows, file, media_file)
+    observed = _observer(package, observations, file)
+
+    labels, used = [], set()
+    for medium in media.itertuples():
+        own, of_events = own_rows.get(medium.mediaid, []), event_rows.get(medium.mediaid, [])
+        # A person's event speaks for the images that no person has classified, and a model's likewise.
+        classifiers = {_is_machine(row) for row in own if row.observationtype.lower() != "unclassified"}
+        taken = [row for row in of_events if _is_machine(row) not in classifiers]
+        used |= {row.Index for row in taken}
+        image = _image(medium, [*own, *of_events], f"{media_file}, line {medium.Index}")
+        labels += [observed(image, row) for row in (*own, *taken)] or [image]
+    listed = set(media.mediaid)
+    labels += [
+        Label(f"{file}, line {row.Index}", key, key, left_out=f"its image is not in {media_file}")
+        for key, rows in own_rows.items()
+        for row in rows
+        if key not in listed
+    ]
+    notes = []
+    if used:
+        notes.append(f"{len(used):,} observations of events label each image of their event, whatever that one shows.")
+    if unused := len(events) - len(used):
+        notes.append(f"{unused:,} observations of events are not used: their images have their own, or are not listed.")
+    return Export(f"{len(observations):,} observations of {len(media):,} media files", labels, notes, package.files())
+
+
+def _is_machine(row: Any) -> bool:
+    return row.classificationmethod.lower() == "machine"
+
+
+def _events_of(media: pd.DataFrame, events: pd.DataFrame, own_rows: Events, file: str, media_file: str) -> Events:
+    """An image's event is named in its own row, or in an observation of it. Otherwise its time tells."""
+    in_media = {medium.mediaid: event_id(medium) for medium in media.itertuples() if event_id(medium)}
+    in_observations = {key: event_id(row) for key, rows in own_rows.items() for row in rows if event_id(row)}
+    found = events_by_id(events, media, in_observations | in_media)
+    if in_media:
+        return found
+    others = media[~media.mediaid.isin(set(found))]
+    try:
+        return events_by_time(events, others, file, media_file) | found
+    except InputError:
+        is_classified = (
+            any(row.observationtype.lower() != "unclassified" and not _is_machine(row) for row in own_rows.get(key, ()))
+            for key in others.mediaid
+        )
+        if not all(is_classified):
+            raise
+        return found  # times that cannot be read then cost only the bursts
+
+
+def _image(medium: Any, rows: list[Any], place: str) -> Label:
+    event = event_id(medium) or next(filter(None, map(event_id, rows)), "")
+    start = next((row.eventstart for row in rows if not row.mediaid), "")  # stands in where events have no ids
+    return Label(
+        place,
+        medium.mediaid,
+        medium.filepath or medium.filename,
+        group=medium.deploymentid,
+        left_out="" if medium.filemediatype.lower().startswith("image") or not medium.filemediatype else NO_IMAGE,
+        file_name=medium.filename,
+        sequence=event or start,
+        time=medium.timestamp,
+        image_ids=(("mediaID", medium.mediaid), ("eventID", event)),
+    )
+
+
+def _observer(package: Package, observations: pd.DataFrame, file: str) -> Callable[[Label, Any], Label]:
+    """A function that gives an image with what a row of observations says of it."""
+    taxa = {entry.get("scientificName"): entry for entry in package.descriptor.get("taxonomic") or []}
+    person = PEOPLE if (observations.scientificname == PEOPLE).any() else "human"
+
+    @cache
+    def lineage(kind: str, name: str) -> Lineage:
+        if kind == "human" or name == PEOPLE:
+            return ((SPECIES, person),)
+        if kind == "animal" or name:
+            entry = taxa.get(name, {})
+            higher = {rank: entry[rank] for rank in RANK if isinstance(entry.get(rank), str)}
+            steps = taxon(higher, name, entry.get("taxonRank") or "")
+            return ((TOP, "animal"), *(step for step in steps if step[1] != "Animalia"))
+        return () if kind in ("unknown", "unclassified", "") else ((TOP, "blank" if kind == "empty" else kind),)
+
+    def observed(image: Label, row: Any) -> Label:
+        label = image._replace(
+            place=f"{file}, line {row.Index}",
+            lineage=lineage(row.observationtype.lower(), row.scientificname),
+            annotator=row.classifiedby,
+            why_empty=UNIDENTIFIED if row.observationtype.lower() == "unknown" else UNLABELLED,
+            common_name=(taxa.get(row.scientificname, {}).get("vernacularNames") or {}).get("eng", ""),
+            individuals=row.individuals,
+            row_ids=(("observationID", row.observationid),),
+        )
+        if not _is_machine(row):
+            return label  # people add to each other's observations, so all share one verdict
+        score = row.classificationprobability or row.classificationconfidence or NO_SCORE
+        return label.by_model(row.classifiedby or "machine", score)
+
+    return observed
+
+
+def event_id(row: Any) -> str:
+    """Versions before 1.0 called an event a sequence."""
+    return row.eventid or row.sequenceid
+
+
+def events_by_id(events: pd.DataFrame, media: pd.DataFrame, stated: dict[str, str]) -> Events:
+    """For the media whose event is `stated`, by mediaID."""
+    rows = defaultdict(list)
+    for row in events.itertuples():
+        rows[row.deploymentid, event_id(row)].append(row)
+    sites = dict(zip(media.mediaid, media.deploymentid, strict=True))
+    wanted = {key: (sites[key], event) for key, event in stated.items() if key in sites}
+    return {key: rows[event] for key, event in wanted.items() if event in rows}
+
+
+def events_by_time(events: pd.DataFrame, media: pd.DataFrame, file: str, media_file: str) -> Events:
+    """An event holds the media of its deployment from its start to its end.
+
+    A camera may take a time-lapse frame in the middle of a burst, so that two events hold it. It then belongs to the
+    event of its own kind. A time-lapse event is one that starts and ends with such a frame.
+    """
+    if events.empty or media.empty:
+        return {}
+    media = media.assign(time=_seconds(media.timestamp, media_file)).sort_values("time")
+    time_lapse = media[media.capturemethod.str.lower().str.replace(" ", "") == "timelapse"]
+    time_lapse_moments = set(zip(time_lapse.deploymentid, time_lapse.time, strict=True))
+    by_deployment = {name: (own.time.to_numpy(), own.mediaid.tolist()) for name, own in media.groupby("deploymentid")}
+    time_lapse_frames = set(time_lapse.mediaid)
+    of_own_kind: Events = defaultdict(list)
+    of_other_kind: Events = defaultdict(list)
+    spans = zip(events.itertuples(), _seconds(events.eventstart, file), _seconds(events.eventend, file), strict=True)
+    for row, start, end in spans:
+        is_time_lapse = {(row.deploymentid, start), (row.deploymentid, end)} <= time_lapse_moments
+        times, keys = by_deployment.get(row.deploymentid, ([], []))
+        for key in keys[np.searchsorted(times, start) : np.searchsorted(times, end, "right")]:
+            (of_own_kind if (key in time_lapse_frames) == is_time_lapse else of_other_kind)[key].append(row)
+    return {**of_other_kind, **of_own_kind}
+
+
+def _seconds(cells: pd.Series, file: str) -> pd.Series:
+    times = pd.to_datetime(cells, utc=True, format="ISO8601", errors="coerce")
+    if len(wrong := cells[times.isna() | ~cells.str.contains(r"(?:Z|UTC|[+-]\d\d:?\d\d)$")]):
+        raise InputError(
+            f'{file}, line {wrong.index[0]}: the time "{wrong.iloc[0]}" is not like 2020-05-30T04:57:37+02:00, so '
+            "events cannot be matched with their images. Use the file as it was exported."
+        )
+    return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+
+
+def write(results: Results) -> Written:
+    if not results.originals:
+        raise InputError(
+            "A Camtrap DP package needs its cameras' places and times, so it can be written only for a survey that was "
+            "converted from one. Choose another --format."
+        )
+    package = Package(results.originals[0].parent)
+    images = {label.key: label for label in read(results.originals[:1], None).labels}
+    with package.reading("observations") as path:
+        table = exact_table(path, ["observationtype"], ",")
+    table, added = _with_observations(table, results, images)
+    name = path.relative_to(package.folder).with_suffix(".csv").as_posix()
+    written = Written({name: table_text(table, ",")}, [])
+    for resource in dict.fromkeys([*TABLES, *package.resources]):
+        if resource != "observations" and package.path(resource):
+            _carry_over(package, resource, written)
+    if package.descriptor:
+        written.texts[DESCRIPTOR] = json_text(_descriptor(package, name, added, results, set(written.texts)))
+    written.links |= dict(_local_media(results, images))
+    written.account += [
+        f"{name} has {len(added):,} new observations, one for each image, with the classificationMethod machine and "
+        f"classifiedBy {OWN_SOURCE}. The other {len(table) - len(added):,} are as they were.",
+        "An image may now have both a person's observation and the model's. Choose one kind before you count.",
+    ]
+    return written
+
+
+def _with_observations(
+    table: pd.DataFrame, results: Results, images: dict[str, Label]
+) -> tuple[pd.DataFrame, list[dict[str, str]]]:
+    """Those of an earlier export are replaced, unless a person has taken them over."""
+    columns = {column_key(column.lower()): column for column in table}
+    probability = "classificationConfidence" if "classificationconfidence" in columns else "classificationProbability"
+    columns = {name.lower(): name for name in (*_NEEDED, probability)} | columns
+    table = table.reindex(columns=list(dict.fromkeys([*table, *columns.values()])), fill_value="")
+    is_ours = (table[columns["classifiedby"]] == OWN_SOURCE) & (table[columns["classificationmethod"]] == "machine")
+    table = table[~is_ours]
+
+    taken, added = set(table[columns["observationid"]]), []
+    own_spellings = {" ".join(parse_scientific(name)[0]): name for name in table[columns["scientificname"]].unique()}
+    own_spellings |= {name: name for name in own_spellings.values()}
+    described = cache(lambda node: _type_and_name(node, results))
+    for result in results.sure():
+        image, (kind, name) = images[result.key], described(result.node)
+        identifier = f"{OWN_SOURCE}-{result.key}"
+        while identifier in taken:
+            identifier += "+"
+        event = dict(image.image_ids)["eventID"]
+        added.append(
+            {
+                "observationid": identifier,
+                "deploymentid": image.group,
+                "mediaid": result.key,
+                **dict.fromkeys(("eventid", "sequenceid"), event),  # the second names are those before version 1.0
+                **dict.fromkeys(("eventstart", "eventend", "timestamp"), image.time),
+                "observationlevel": "media",
+                "observationtype": kind,
+                "scientificname": name and as_text(own_spellings.get(name, name)),
+                "classificationmethod": "machine",
+                "classifiedby": OWN_SOURCE,
+                "classificationtimestamp": results.fitted.strftime("%Y-%m-%dT%H:%M:%SZ"),
+                probability.lower(): f"{result.confidence:g}",
+            }
+        )
+    rows = pd.DataFrame(added, dtype=object).rename(columns=columns).reindex(columns=table.columns, fill_value="")
+    return pd.concat([table, rows], ignore_index=True), added
+
+
+def _type_and_name(node: str, results: Results) -> tuple[str, str]:
+    """The observationType and the scientificName."""
+    name = (results.path_in_tool(node) or [without_qualifier(node.removesuffix(OTHER))])[-1]
+    for kind, names in _TYPES.items():
+        if name.lower() in names:
+            return kind, PEOPLE if name == PEOPLE else ""
+    return "animal", "" if name == "animal" else name
+
+
+def _carry_over(package: Package, resource: str, written: Written) -> None:
+    with package.reading(resource) as path:
+        name = path.relative_to(package.folder).as_posix()
+        if path.suffix.lower() in (".csv", ".tsv", ".txt", ".json"):
+            written.texts[name] = read_text(path)
+        else:
+            written.links[name] = path
+
+
+def _descriptor(
+    package: Package, observations: str, added: list[dict[str, str]], results: Results, texts: set[str]
+) -> dict[str, Any]:
+    """It must list every scientific name, and say that there are observations of single images."""
+    descriptor = deepcopy(package.descriptor)
+    for resource in descriptor.get("resources", []):
+        is_rewritten = resource.get("name") == "observations"
+        if is_rewritten:
+            resource["path"] = observations
+        if is_rewritten or (
+            str(resource.get("path")) in texts and resource.get("encoding", "utf-8").lower() != "utf-8"
+        ):
+            resource |= {"encoding": "utf-8"} if "encoding" in resource else {}
+            for key in _OUTDATED if is_rewritten else _OUTDATED[:2]:
+                resource.pop(key, None)
+    listed = {entry.get("scientificName") for entry in descriptor.get("taxonomic") or []}
+    ranks = {without_qualifier(node): rank for node, rank in results.tree.rank_of().items() if rank in _RANKS}
+    for name in sorted({row["scientificname"] for row in added} - listed - {""}):
+        entry = {"scientificName": name} | ({"taxonRank": ranks[name]} if name in ranks else {})
+        descriptor["taxonomic"] = [*(descriptor.get("taxonomic") or []), entry]
+    levels = descriptor.get("project", {}).get("observationLevel")
+    if added and isinstance(levels, list) and "media" not in levels:
+        levels.append("media")
+    return descriptor
+
+
+def _local_media(results: Results, images: dict[str, Label]) -> Iterator[tuple[str, Path]]:
+    """The files that media.csv gives a path within the package for, as far as the survey has them."""
+    for result in results.rows:
+        path = Path(images[result.key].image)
+        is_within = not (is_address(images[result.key].image) or path.anchor or ".." in path.parts)
+        if is_within and is_file(results.survey, result.file):
+            yield path.as_posix(), results.survey / result.file

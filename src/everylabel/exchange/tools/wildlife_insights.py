@@ -1,0 +1,89 @@
+"""A download from Wildlife Insights: images.csv and, where whole sequences are identified, sequences.csv."""
+
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from everylabel.common.errors import InputError
+from everylabel.common.spreadsheet import is_unnamed, read_sheet
+from everylabel.exchange.labels import NO_SCORE, TOP, UNIDENTIFIED, UNLABELLED, Export, Label, taxon
+from everylabel.hierarchy.lineages import Lineage
+from everylabel.hierarchy.names import is_placeholder
+
+TITLE = "Wildlife Insights"
+_RANKS = ("class", "order", "family", "genus", "species")
+_COLUMNS = (
+    *("project_id", "image_id", "sequence_id", "filename", "location", "timestamp"),
+    *("identified_by", "number_of_objects", "group_size"),
+)
+_IDENTIFICATION = ("is_blank", "common_name", *_RANKS)
+_NO_RESULT = "no cv result"
+_MACHINE = "computer vision"  # in identified_by, until a person has reviewed the image
+
+
+def has_header(keys: set[str]) -> bool:
+    is_identified = {"witaxonid", "commonname", "isblank"} & keys and {"imageid", "sequenceid"} & keys
+    return "deploymentid" in keys and bool(is_identified or {"imageid", "sequenceid", "location"} <= keys)
+
+
+def read(files: list[Path], question: str | None) -> Export:
+    images, sequences = [], defaultdict(list)
+    for file in files:
+        sheet = read_sheet(file, ["deployment_id"], only=(*_COLUMNS, *_IDENTIFICATION))
+        for line, row in zip(sheet.index, sheet.to_dict("records"), strict=True):
+            row["place"] = f"{file.name}, line {line}"
+            if "image_id" in sheet.attrs["typed"]:
+                images.append(row)
+            else:
+                sequences[_sequence(row)].append(row)
+    if not images:
+        raise InputError(f"{files[0].name} names no images. Give the whole folder of the download, with images.csv.")
+
+    labels = [
+        Label(
+            said["place"],
+            f"{row['project_id']}/{row['deployment_id']}/{row['image_id'] or row['location'] or row['filename']}",
+            row["location"] or row["filename"] or row["image_id"],
+            lineage_of(*(said[column] for column in _IDENTIFICATION)),
+            "" if is_unnamed(said["identified_by"]) else said["identified_by"],
+            row["deployment_id"],
+            why_empty=UNIDENTIFIED if said["common_name"].lower().startswith("unknown") else UNLABELLED,
+            file_name=row["filename"],
+            common_name="" if said["common_name"].lower() == _NO_RESULT else said["common_name"],
+            sequence="" if is_placeholder(row["sequence_id"]) else row["sequence_id"],
+            time=row["timestamp"],
+            individuals=said["number_of_objects"] or said["group_size"],
+            image_ids=(("image_id", row["image_id"]),),
+        )
+        for row in images
+        for said in sequences.get(_sequence(row)) or [row]
+    ]
+    labels = [own.by_model(TITLE, NO_SCORE) if own.annotator.lower() == _MACHINE else own for own in labels]
+    shown = set(map(_sequence, images))
+    labels += [
+        Label(row["place"], key[-1], key[-1], left_out="no image belongs to its sequence")
+        for key, rows in sequences.items()
+        for row in rows
+        if key not in shown
+    ]
+    notes = ["Each image has the label of its sequence, whatever that one frame shows."] if sequences else []
+    return Export(
+        f"{len(images):,} rows of images" + f" and {len(sequences):,} sequences" * bool(sequences), labels, notes
+    )
+
+
+def _sequence(row: dict[Any, str]) -> tuple[str, ...]:
+    return row["deployment_id"], row["sequence_id"]
+
+
+@cache
+def lineage_of(is_blank: str, common_name: str, *names: str) -> Lineage:
+    *higher, epithet = ("" if name.lower() == _NO_RESULT or is_placeholder(name) else name for name in names)
+    genus, kind = higher[-1], common_name.lower()
+    species = f"{genus} {epithet.removeprefix(f'{genus} ')}" if genus and epithet else ""
+    if (steps := taxon(dict(zip(_RANKS, higher, strict=False)), species)) or kind == "animal":
+        return ((TOP, "animal"), *steps)
+    if is_blank.lower() in ("1", "1.0", "true", "yes") and kind in ("", "blank"):
+        return ((TOP, "blank"),)
+    return () if kind == _NO_RESULT or is_placeholder(kind) else ((TOP, kind),)  # such as a vehicle
