@@ -3,8 +3,33 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from everylabel.common.log import log
+
 FOLDS = 5
 SHARE = 1 / FOLDS
+
+
+def split_whole_bursts(
+    is_test: NDArray[np.bool_], is_precise: NDArray[np.bool_], groups: NDArray[np.int64], bursts: NDArray[np.int64]
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which images a study trains on, and which it tests on. No burst has frames on both sides.
+
+    `is_test` is the data's own split. Without one, whole groups are held out, or whole bursts where there are no
+    groups to choose from.
+    """
+    if not is_test.any():
+        _, group_of, group_sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        burst_of = np.unique(bursts, return_inverse=True)[1]
+        is_test = hold_out(is_precise, np.where(group_sizes[group_of] > 1, group_of, len(groups) + burst_of))
+        if not is_test.any():
+            is_test = hold_out(is_precise, bursts)
+        log.info("No row has the split `test`, so %d precise labels are held out.", (is_test & is_precise).sum())
+    elif unscored := (is_test & ~is_precise).sum():
+        log.info("%d test images have no precise label, and are left out.", unscored)
+    is_twin = ~is_test & np.isin(bursts, bursts[is_test & is_precise])
+    if is_twin.any():
+        log.warning("%d training images share a `sequence` with a test image, and are left out.", is_twin.sum())
+    return ~is_test & ~is_twin, is_test & is_precise
 
 
 def hold_out(is_precise: NDArray[np.bool_], groups: NDArray[np.int64], seed: int = 0) -> NDArray[np.bool_]:

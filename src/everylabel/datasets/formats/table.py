@@ -22,7 +22,7 @@ from everylabel.datasets.annotation_sheets import (
 )
 from everylabel.datasets.file_names import list_images
 from everylabel.datasets.formats import FORMATS, sheet_markers
-from everylabel.datasets.holdout import hold_out
+from everylabel.datasets.holdout import split_whole_bursts
 from everylabel.datasets.prepared import FEATURES_FILE, ImageSet, Samples
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import UNKNOWN, match_labels
@@ -133,13 +133,9 @@ def _assembled(
 
 def read_samples(root: Path, tree: Hierarchy) -> tuple[Samples, Samples]:
     table = read_table(root, tree)
-    is_precise, is_test = tree.is_leaf[table.samples.labels], table.is_test
-    if not is_test.any():
-        is_test = hold_out(is_precise, table.groups)
-        log.info("No row has the split `test`, so %d precise labels are held out.", (is_test & is_precise).sum())
-    elif unscored := (is_test & ~is_precise).sum():
-        log.info("%d test images have no precise label, and are left out.", unscored)
-    return table.samples.select(np.flatnonzero(~is_test)), table.samples.select(np.flatnonzero(is_test & is_precise))
+    is_precise = tree.is_leaf[table.samples.labels]
+    is_train, is_test = split_whole_bursts(table.is_test, is_precise, table.groups, table.sequences)
+    return table.samples.select(np.flatnonzero(is_train)), table.samples.select(np.flatnonzero(is_test))
 
 
 def _sheet(root: Path, stem: str) -> Path:
