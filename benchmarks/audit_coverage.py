@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from surveys import training_images
 
+from everylabel.counts.census import Audited, Census
+from everylabel.counts.sample import Lottery
 from everylabel.inference import infer
-from everylabel.model.audit_sample import Lottery
-from everylabel.model.counts import Audited, Census
 from everylabel.model.outcomes import wilson_interval
 from everylabel.noise import apply_noise
 

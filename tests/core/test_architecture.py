@@ -21,6 +21,7 @@ LAYERS = [
     "methods",
     "training",
     "model",
+    "counts",
     "budget flickr",
     "study reporting",
     "records review exchange",

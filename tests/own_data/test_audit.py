@@ -8,12 +8,12 @@ import pytest
 from scipy import sparse
 
 from everylabel.common.errors import InputError
+from everylabel.counts.census import Audited, Census
+from everylabel.counts.prediction_powered import Sample, estimate_shares
+from everylabel.counts.sample import MOST_FRAMES, Lottery, reached
 from everylabel.hierarchy import Hierarchy
 from everylabel.inference import Posterior
-from everylabel.metrics.prediction_powered import Sample, estimate_shares
 from everylabel.model.answers import record_answer
-from everylabel.model.audit_sample import MOST_FRAMES, Lottery, reached
-from everylabel.model.counts import Audited, Census
 from everylabel.model.outcomes import wilson_interval
 from everylabel.tasks.fit import FitOptions, fit
 from everylabel.tasks.fit_outcome import outcome

@@ -1,6 +1,6 @@
 """Adds the answers from `everylabel review` to a table's labels."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +32,15 @@ class Answered:
     own_labels: Annotations  # the dataset's, without any answer
     own_images: pd.Index  # the names of the images that those are numbered by
     sheets: dict[str, pd.DataFrame] = field(default_factory=dict)  # for the model's folder, by file name
+
+    def labels_with(self, answers: pd.DataFrame, names: pd.Index) -> Annotations:
+        """The dataset's labels of the named images, with these answers only. Their `row` is a position in `names`."""
+        tree, own = self.tree, self.own_labels.of_images(self.own_images.get_indexer(names))
+        node_of = pd.Index(tree.nodes).get_indexer(own.classes)  # --prune may have dropped a class
+        own = own.select(node_of[own.label] >= 0)
+        labels = replace(own, classes=tree.nodes, label=node_of[own.label])
+        answers = answers[answers.label.isin(tree.nodes) & (answers.row < len(names))]
+        return add_answers(tree, labels, answers) if len(answers) else labels
 
 
 def with_answers(tree: Hierarchy, table: LabelTable, folder: Path | None, *, skip_unknown: bool) -> Answered:

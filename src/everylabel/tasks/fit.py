@@ -13,6 +13,8 @@ import pandas as pd
 from everylabel.common.errors import InputError
 from everylabel.common.files import write_text
 from everylabel.common.log import log
+from everylabel.counts.audit import Counted, count_and_audit
+from everylabel.counts.draw import read_draw
 from everylabel.datasets.archives import as_folder
 from everylabel.datasets.formats.table import LabelTable, find_survey, read_hierarchy, read_table
 from everylabel.datasets.images import describe_faults, inspect_images
@@ -23,7 +25,6 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import rules_out_a_leaf
 from everylabel.inference import Posterior
 from everylabel.methods import check_frozen_method
-from everylabel.model.audit_files import read_draw
 from everylabel.model.folder import (
     ANNOTATORS,
     ANSWERS,
@@ -39,7 +40,6 @@ from everylabel.model.folder import (
 from everylabel.reporting.model.findings import Findings
 from everylabel.reporting.model.page import report_page
 from everylabel.tasks.annotator_sheets import annotator_sheet, confusion_sheet
-from everylabel.tasks.audit import Counted, count_and_audit
 from everylabel.tasks.changes import changes_since
 from everylabel.tasks.data_summary import in_both_splits, summarise
 from everylabel.tasks.expert_answers import Answered, answers_per_image, with_answers
@@ -122,7 +122,7 @@ def fit(
         if options.uses_names:
             table = with_name_suggestions(tree, table, digests, options.names_model or NAMES_MODEL, options.cache)
         fitted = _fit(tree, table, digests, options)
-        counted = count_and_audit(fitted.learner, given, draw, options.audit)
+        counted = count_and_audit(fitted.learner, given.answers, given.labels_with, draw, options.audit)
         result = _described(fitted, counted, table, shown_as or str(data), out, options)
         page = report_page(result.findings)  # while an archive's images are still unpacked
     with replacing(out) as stage:

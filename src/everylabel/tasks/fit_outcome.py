@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from everylabel.counts.audit import audit_lines, counts_line
 from everylabel.model.folder import COUNTS, NEXT, REFINED, REPORT
 from everylabel.reporting.model.accuracy import accuracy, changes_to_show
 from everylabel.reporting.model.bursts import bursts_in_words
 from everylabel.reporting.model.classes import DOUBTFUL
 from everylabel.reporting.model.steps import next_steps
 from everylabel.reporting.model.wording import some
-from everylabel.tasks.audit import audit_lines, counts_line
 from everylabel.tasks.evidence_lines import evidence_lines
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from everylabel.counts.prediction_powered import Estimate, Sample, estimate_shares
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import Posterior
-from everylabel.metrics.prediction_powered import Estimate, Sample, estimate_shares
 
 _CHUNK = 16384  # images
 _MOST_ROWS = 1_000_000  # about as many as a spreadsheet opens

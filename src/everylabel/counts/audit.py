@@ -1,6 +1,7 @@
 """The audit's part in a fit: draws or extends the sample, and checks the accuracy and the counts with its answers."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,14 +10,13 @@ import pandas as pd
 
 from everylabel.annotations.table import Annotations
 from everylabel.common.log import log
-from everylabel.hierarchy.graph import Hierarchy, Indices
+from everylabel.counts.census import NO_AUDIT, Audited, Census
+from everylabel.counts.draw import Draw, current_draw
+from everylabel.counts.sample import reached, unit_numbers
+from everylabel.hierarchy.graph import Hierarchy
 from everylabel.inference import Posterior
 from everylabel.model.answers import BLIND, SINGLE
-from everylabel.model.audit_files import Draw, current_draw
-from everylabel.model.audit_sample import reached, unit_numbers
-from everylabel.model.counts import NO_AUDIT, Audited, Census
 from everylabel.model.folder import AUDIT, COUNTS, COUNTS_BY_GROUP
-from everylabel.tasks.expert_answers import Answered, add_answers
 
 if TYPE_CHECKING:
     from everylabel.model.learner import Learner
@@ -29,13 +29,23 @@ class Counted:
     facts: dict[str, Any] | None = None  # of the audit, for the model's card
 
 
-def count_and_audit(learner: "Learner", given: Answered, earlier: Draw | None, size: int | None) -> Counted:
-    """`earlier` is the audit in the model's folder, and `size` what --audit asks for."""
-    tree, table = given.tree, learner.table
+def count_and_audit(
+    learner: "Learner",
+    answers: pd.DataFrame,
+    labels_with: Callable[[pd.DataFrame, pd.Index], Annotations],
+    earlier: Draw | None,
+    size: int | None,
+) -> Counted:
+    """`earlier` is the audit in the model's folder, and `size` what --audit asks for.
+
+    `answers` are the rows of answers.csv that the fit has used. `labels_with` gives the survey's labels of the named
+    images, with other answers in place of those.
+    """
+    tree, table = learner.method.tree, learner.table
     if not (earlier or size):
         return Counted(_count_sheets(_census(learner, learner.posterior), NO_AUDIT))
     row_of = pd.Series(np.arange(len(table.typed)), table.typed.image)
-    answers = given.answers[given.answers.image.isin(row_of.index)]
+    answers = answers[answers.image.isin(row_of.index)]
     answers = answers.assign(row=row_of[answers.image].to_numpy())
     draw, lottery, sheet = current_draw(earlier, table, answers, size, learner.seed)
 
@@ -46,7 +56,9 @@ def count_and_audit(learner: "Learner", given: Answered, earlier: Draw | None, s
     posterior = learner.posterior
     if end:
         log.info("Weighing the labels again for the audit, without the answers given since it was drawn.")
-        posterior = learner.posterior_from(_labels_before(draw, given, row_of.index))
+        # Later answers are left out even if they are not the audit's. They mend only images outside the sample, so the
+        # audit would correct the same mistakes a second time.
+        posterior = learner.posterior_from(labels_with(draw.earlier_answers, row_of.index))
     census = _census(learner, posterior)
 
     facts = {
@@ -77,21 +89,6 @@ def _blind_answers(tree: Hierarchy, answers: pd.DataFrame, draw: Draw) -> pd.Ser
     is_typed = (answers.time == "") & (answers["mode"] == SINGLE) & ~answers.row.isin(draw.earlier_answers.row)
     blind = answers[(answers["mode"] == BLIND) | is_typed].drop_duplicates("row", keep="last")
     return pd.Series(tree.index(blind.label), blind.row.to_numpy(np.int64))
-
-
-def _labels_before(draw: Draw, given: Answered, names: pd.Index) -> Annotations:
-    """The dataset's labels of these images, and the answers from before the first draw.
-
-    Later answers are left out even if they are not the audit's. `review` puts no other question about an audited image,
-    so they mend only images outside the sample, and the audit would correct the same mistakes a second time.
-    """
-    tree, own = given.tree, given.own_labels.of_images(given.own_images.get_indexer(names))
-    node_of: Indices = pd.Index(tree.nodes).get_indexer(own.classes)  # --prune may have dropped a class
-    own = own.select(node_of[own.label] >= 0)
-    labels = replace(own, classes=tree.nodes, label=node_of[own.label])
-    answers = draw.earlier_answers
-    answers = answers[answers.label.isin(tree.nodes) & (answers.row < len(names))]
-    return add_answers(tree, labels, answers) if len(answers) else labels
 
 
 def _accuracy(census: Census, audited: Audited) -> dict[str, Any]:

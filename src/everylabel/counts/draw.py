@@ -11,11 +11,11 @@ from everylabel.common.errors import InputError
 from everylabel.common.files import read_versioned, write_versioned
 from everylabel.common.log import log
 from everylabel.common.progress import progress
+from everylabel.counts.sample import Lottery, unit_numbers
 from everylabel.datasets.formats.table import LabelTable
 from everylabel.hierarchy.graph import Indices
 from everylabel.model.answered_images import NOT_FOUND, ImageFinder
 from everylabel.model.answers import DIGESTS
-from everylabel.model.audit_sample import Lottery, unit_numbers
 from everylabel.model.folder import AUDIT, AUDIT_DRAW, read_own_sheet
 
 FORMAT_VERSION = 1
