@@ -51,7 +51,7 @@ verify: .venv-verify/.installed
 	touch $@
 
 schema: install
-	$(BIN)/python -m everylabel.study.schema > workflow/schemas/study.schema.json
+	$(BIN)/python -m everylabel.studies.schema > workflow/schemas/study.schema.json
 
 # Needs uv. It keeps the versions that are pinned already, where it can.
 lock:

@@ -36,10 +36,10 @@ def run_harness(folder: Path) -> None:
     from everylabel.annotations.table import Annotations
     from everylabel.budget.fixed_model import TrainingSet, predict_with_head
     from everylabel.budget.harness import Harness
-    from everylabel.budget.settings import Conditions
     from everylabel.budget.slices import take_slice
     from everylabel.budget.strategies import active
     from everylabel.features.projection import Projection
+    from everylabel.studies.budget.settings import Conditions
 
     features, truth = np.load(folder / "features.npy"), np.load(folder / "truth.npy")
     votes = Annotations.from_counts(

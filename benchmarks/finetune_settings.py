@@ -18,7 +18,7 @@ from everylabel.datasets.formats import FORMATS, table
 from everylabel.datasets.locate import data_folder
 from everylabel.features.backbones import download_weights
 from everylabel.methods import create_method
-from everylabel.study.loading import read_study
+from everylabel.studies.loading import read_study
 from everylabel.training.finetune import Finetuner
 from everylabel.training.predictions import rank_leaves
 from everylabel.training.settings import Training

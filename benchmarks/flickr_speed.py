@@ -21,12 +21,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from everylabel.common.resources import bundled
-from everylabel.flickr.analysis import count_depths
-from everylabel.flickr.depth import DepthFinder
-from everylabel.flickr.readers import read_rows
-from everylabel.flickr.settings import TextFile
-from everylabel.flickr.text import plain_text, tokenise
 from everylabel.hierarchy.wordnet import open_wordnet
+from everylabel.studies.flickr.analysis import count_depths
+from everylabel.studies.flickr.depth import DepthFinder
+from everylabel.studies.flickr.readers import read_rows
+from everylabel.studies.flickr.settings import TextFile
+from everylabel.studies.flickr.text import plain_text, tokenise
 
 SAMPLE = 5000  # records for the baseline
 UNKNOWN_WORDS = 1_000_000  # names, other languages and tags run together

@@ -24,8 +24,8 @@ from everylabel.common.files import save_array
 from everylabel.methods import create_method
 from everylabel.noise import apply_noise
 from everylabel.noise.setting import NoiseSetting
-from everylabel.reporting.about import About
-from everylabel.study.settings import PAPER_GRID
+from everylabel.studies.imprecise.settings import PAPER_GRID
+from everylabel.studies.presentation.about import About
 from everylabel.training.predictions import read_runs
 
 SEEDS = range(6)

@@ -21,7 +21,7 @@ from everylabel.features.pipeline import ImageBatches, Shuffled
 from everylabel.features.projection import Projection
 from everylabel.methods import LABEL_METHODS, METHODS, create_method
 from everylabel.noise import apply_noise
-from everylabel.study.loading import read_study
+from everylabel.studies.loading import read_study
 from everylabel.training.finetune import Finetuner
 from everylabel.training.schedule import learning_rate
 from everylabel.training.settings import Training

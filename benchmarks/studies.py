@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from everylabel.hierarchy import Hierarchy
-from everylabel.study.loading import read_study
+from everylabel.studies.loading import read_study
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 # For `load("config/birds100.yaml", **WEAK_FEATURES)`.

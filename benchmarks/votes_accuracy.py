@@ -23,7 +23,7 @@ from everylabel.features.kernel import embed
 from everylabel.features.projection import Projection
 from everylabel.inference import Posterior, infer
 from everylabel.inference.out_of_sample import predict_out_of_sample
-from everylabel.reporting.style import add_footnote, new_figure
+from everylabel.studies.presentation.style import add_footnote, new_figure
 
 DRAWS = 3
 

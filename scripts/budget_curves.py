@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from everylabel.budget.scoring import read_budget_runs
 from everylabel.common.steps import run_step
-from everylabel.reporting.about import About
-from everylabel.reporting.budget.curves import budget_curves
-from everylabel.reporting.style import save_figure
+from everylabel.studies.budget.curves import budget_curves
+from everylabel.studies.budget.scoring import read_budget_runs
+from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.style import save_figure
 
 
 def main(runs: Path, about: Path, out: Path) -> None:

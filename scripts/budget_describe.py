@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 
 from everylabel.annotations.table import Annotations
-from everylabel.budget.settings import BudgetDataset
 from everylabel.budget.slices import tested_fold
 from everylabel.budget.stored import read_votes, write_votes
 from everylabel.common.steps import run_step
 from everylabel.datasets.images import open_image
 from everylabel.datasets.prepared import ImageSet
-from everylabel.reporting.about import describe
-from everylabel.reporting.budget.datasets import DatasetFacts
+from everylabel.studies.budget.datasets import DatasetFacts
+from everylabel.studies.budget.settings import BudgetDataset
+from everylabel.studies.presentation.about import describe
 
 MEASURED_IMAGES = 50
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from everylabel.budget.stored import read_votes
 from everylabel.common.steps import run_step
 from everylabel.datasets.prepared import ImageSet
-from everylabel.reporting.about import About
-from everylabel.reporting.budget.examples import budget_examples
-from everylabel.reporting.style import save_figure
+from everylabel.studies.budget.examples import budget_examples
+from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.style import save_figure
 
 
 def main(votes: Path, images: Path, about: Path, out: Path) -> None:

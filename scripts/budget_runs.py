@@ -4,10 +4,10 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from everylabel.budget.scoring import DatasetFiles, as_frame, score_strategy
 from everylabel.common.progress import progress
 from everylabel.common.spreadsheet import write_csv
 from everylabel.common.steps import run_step
+from everylabel.studies.budget.scoring import DatasetFiles, as_frame, score_strategy
 
 
 def main(grid: dict[str, Any], out: Path) -> None:

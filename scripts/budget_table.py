@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from everylabel.common.steps import run_step
-from everylabel.reporting.budget.record import budget_tables
-from everylabel.reporting.markup import write_table
+from everylabel.studies.budget.record import budget_tables
+from everylabel.studies.presentation.markup import write_table
 
 
 def main(runs: Path, out: Path) -> None:

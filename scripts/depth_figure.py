@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 
 from everylabel.common.steps import run_step
-from everylabel.reporting.about import About
-from everylabel.reporting.imprecise.depth_figure import depth_figure
-from everylabel.reporting.style import save_figure
+from everylabel.studies.imprecise.depth_figure import depth_figure
+from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.style import save_figure
 
 
 def main(depths: list[Path], about: list[Path], out: Path) -> None:

@@ -8,8 +8,8 @@ from everylabel.common.files import read_json
 from everylabel.common.steps import run_step
 from everylabel.datasets.prepared import ImageSet
 from everylabel.features.settings import NAMES_MODEL
-from everylabel.reporting.about import describe, names_caveat
-from everylabel.study.settings import Experiment
+from everylabel.studies.imprecise.settings import Experiment
+from everylabel.studies.presentation.about import describe, names_caveat
 
 
 def main(dataset: str, experiment: Experiment, train: Path, test: Path, histogram: Path | None, out: Path) -> None:

@@ -11,9 +11,9 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.inference import infer
 from everylabel.noise.setting import SIMULATED, NoiseSetting
 from everylabel.noise.stored import NoisyLabels
-from everylabel.reporting.about import About
-from everylabel.reporting.imprecise.examples_figure import examples_figure
-from everylabel.reporting.style import save_figure
+from everylabel.studies.imprecise.examples_figure import examples_figure
+from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.style import save_figure
 
 
 def main(

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from everylabel.common.log import log
 from everylabel.common.steps import run_step
-from everylabel.flickr.crawl import crawl
-from everylabel.flickr.settings import KEY_VARIABLE, Api
+from everylabel.studies.flickr.crawl import crawl
+from everylabel.studies.flickr.settings import KEY_VARIABLE, Api
 
 
 def main(api: Api, out: Path) -> None:

@@ -7,10 +7,10 @@ import pandas as pd
 from everylabel.common.files import write_json
 from everylabel.common.log import log
 from everylabel.common.steps import run_step
-from everylabel.flickr.empirical import map_depths
-from everylabel.flickr.results import Origin, histogram
-from everylabel.flickr.settings import Empirical
 from everylabel.hierarchy import Hierarchy
+from everylabel.studies.flickr.empirical import map_depths
+from everylabel.studies.flickr.results import Origin, histogram
+from everylabel.studies.flickr.settings import Empirical
 
 
 def main(histograms: Path, hierarchy: Path, settings: Empirical, out: Path) -> None:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from everylabel.common.steps import run_step
-from everylabel.reporting.flickr.figure import flickr_figure
-from everylabel.reporting.style import save_figure
+from everylabel.studies.flickr.figure import flickr_figure
+from everylabel.studies.presentation.style import save_figure
 
 
 def main(fits: Path, out: Path) -> None:

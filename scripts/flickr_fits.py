@@ -6,9 +6,9 @@ import pandas as pd
 
 from everylabel.common.spreadsheet import write_csv
 from everylabel.common.steps import run_step
-from everylabel.flickr.results import fit_fields
-from everylabel.reporting.flickr.record import flickr_tables
-from everylabel.reporting.markup import write_table
+from everylabel.studies.flickr.record import flickr_tables
+from everylabel.studies.flickr.results import fit_fields
+from everylabel.studies.presentation.markup import write_table
 
 
 def main(groups: Path, resamples: int, seed: int, out: Path) -> None:

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from everylabel.budget.priced.settings import PricedGrid
 from everylabel.common.steps import run_step
-from everylabel.reporting.markup import write_table
-from everylabel.reporting.priced.curves import priced_curves
-from everylabel.reporting.priced.record import dataset_runs
-from everylabel.reporting.priced.table import priced_table
-from everylabel.reporting.style import save_figure
+from everylabel.studies.presentation.markup import write_table
+from everylabel.studies.presentation.style import save_figure
+from everylabel.studies.priced.curves import priced_curves
+from everylabel.studies.priced.record import dataset_runs
+from everylabel.studies.priced.settings import PricedGrid
+from everylabel.studies.priced.table import priced_table
 
 
 def main(runs: Path, dataset: str, grid: PricedGrid) -> None:

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from everylabel.budget.priced.scoring import COLUMNS, score_priced
-from everylabel.budget.priced.settings import PricedGrid
 from everylabel.common.spreadsheet import write_csv
 from everylabel.common.steps import run_step
+from everylabel.studies.priced.scoring import COLUMNS, score_priced
+from everylabel.studies.priced.settings import PricedGrid
 
 
 def main(datasets: list[str], grid: PricedGrid, out: Path) -> None:

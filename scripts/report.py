@@ -5,12 +5,12 @@ from typing import Any
 
 from everylabel.common.files import read_json
 from everylabel.common.steps import run_step
-from everylabel.records.contents import EDITION, Contents
-from everylabel.records.manifest import Manifest
-from everylabel.records.outcomes import write_outcomes
-from everylabel.records.report import write_report
-from everylabel.records.tables import rebuild_tables
-from everylabel.reporting.markup import write_table
+from everylabel.studies.imprecise.outcomes import write_outcomes
+from everylabel.studies.presentation.markup import write_table
+from everylabel.studies.records.contents import EDITION, Contents
+from everylabel.studies.records.manifest import Manifest
+from everylabel.studies.records.report import write_report
+from everylabel.studies.records.tables import rebuild_tables
 
 
 def main(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from everylabel.common.spreadsheet import write_csv
 from everylabel.common.steps import run_step
-from everylabel.reporting.imprecise.runs import collect_runs
+from everylabel.studies.imprecise.runs import collect_runs
 
 
 def main(metrics: list[Path], out: Path) -> None:

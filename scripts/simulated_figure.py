@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from everylabel.common.steps import run_step
-from everylabel.reporting.about import About
-from everylabel.reporting.imprecise.runs import read_runs_csv
-from everylabel.reporting.imprecise.simulated_figure import simulated_figure
-from everylabel.reporting.style import save_figure
+from everylabel.studies.imprecise.runs import read_runs_csv
+from everylabel.studies.imprecise.simulated_figure import simulated_figure
+from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.style import save_figure
 
 
 def main(runs: Path, about: list[Path], out: Path) -> None:

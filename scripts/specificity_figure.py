@@ -9,10 +9,10 @@ from everylabel.common.spreadsheet import write_csv
 from everylabel.common.steps import run_step
 from everylabel.hierarchy import Hierarchy
 from everylabel.metrics.specificity import THRESHOLDS, operating_curve
-from everylabel.reporting.about import About
-from everylabel.reporting.imprecise.runs import KEY, read_runs_csv
-from everylabel.reporting.imprecise.specificity_figure import specificity_figure
-from everylabel.reporting.style import save_figure
+from everylabel.studies.imprecise.runs import KEY, read_runs_csv
+from everylabel.studies.imprecise.specificity_figure import specificity_figure
+from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.style import save_figure
 from everylabel.training.predictions import read_runs
 
 CELL = [name for name in KEY if name != "seed"]

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from everylabel.common.steps import run_step
-from everylabel.reporting.about import About
-from everylabel.reporting.imprecise.paper_tables import paper_table
-from everylabel.reporting.imprecise.runs import collect_runs
-from everylabel.reporting.markup import write_table
+from everylabel.studies.imprecise.paper_tables import paper_table
+from everylabel.studies.imprecise.runs import collect_runs
+from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.markup import write_table
 
 
 def main(metrics: list[Path], about: list[Path], out: Path) -> None:

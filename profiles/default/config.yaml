@@ -5,7 +5,7 @@ __use_yte__: true
 __definitions__:
   - |
     import subprocess, sys
-    check = "import sys; sys.path[0] = 'src'; from everylabel.study.structure import check_command_line as run; run()"
+    check = "import sys; sys.path[0] = 'src'; from everylabel.studies.structure import check_command_line as run; run()"
     said = subprocess.run([sys.executable, "-c", check, *sys.argv[1:]], capture_output=True, text=True).stderr
     if said.startswith("error: "):
         sys.exit(said.strip())

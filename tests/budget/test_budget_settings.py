@@ -5,7 +5,7 @@ import pytest
 from everylabel.budget import strategy_code
 from everylabel.budget.settings import StrategySettings
 from everylabel.common.errors import InputError
-from everylabel.study.loading import read_study
+from everylabel.studies.loading import read_study
 
 
 def budget(folder, text, datasets="[cifar10h]"):

@@ -13,8 +13,8 @@ from support.project import REPOSITORY, Project
 from support.voting import CLASSES, anonymous_votes, blobs, write_patches, write_votes_folder
 
 from everylabel.budget.stored import read_runs
-from everylabel.reporting.budget.record import budget_tables, check_budget, record_files, run_times
-from everylabel.reporting.markup import table_files
+from everylabel.studies.budget.record import budget_tables, check_budget, record_files, run_times
+from everylabel.studies.presentation.markup import table_files
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("budget study")]
 RUN = ("budget", "--configfile", "bugs.yaml")

@@ -10,12 +10,12 @@ from support.project import Project
 from everylabel import Hierarchy, InputError
 from everylabel.budget.priced import strategies
 from everylabel.budget.priced.harness import PricedHarness
-from everylabel.budget.priced.settings import STRATEGIES, PricedGrid
 from everylabel.common.files import file_digest
-from everylabel.records.verify import verify_record
-from everylabel.reporting.priced.record import check_priced
-from everylabel.reporting.priced.table import costs_to_reach
-from everylabel.study.loading import load_study
+from everylabel.studies.loading import load_study
+from everylabel.studies.priced.record import check_priced
+from everylabel.studies.priced.settings import STRATEGIES, PricedGrid
+from everylabel.studies.priced.table import costs_to_reach
+from everylabel.studies.records.verify import verify_record
 
 FAMILY = dict(zip("abcdef", "XXXYYZ", strict=True))
 TREE = Hierarchy.from_edges([*FAMILY.items(), *((family, "bird") for family in "XYZ")])

@@ -22,9 +22,9 @@ LAYERS = [
     "training",
     "model",
     "counts",
-    "budget flickr",
-    "study reporting",
-    "records review exchange",
+    "budget",
+    "studies reporting",
+    "review exchange",
     "tasks",
     "cli",
     "__init__ __main__",
@@ -62,13 +62,13 @@ def test_parsing_the_snakefile_imports_nothing_heavy():
     loaded = modules_after(
         "from snakemake.cli import args_to_api, parse_args; assert args_to_api(*parse_args(['--list-rules'])[::-1])"
     )
-    assert "everylabel.study.plan" in loaded
+    assert "everylabel.studies.plan" in loaded
     assert not loaded & {"torch", "matplotlib", "sklearn", "scipy"}  # the slurm plugin itself brings pandas
 
 
 def test_verifying_needs_only_what_make_verify_installs():
     loaded = modules_after(
-        "import everylabel.records.verify, everylabel.reporting.budget.record, everylabel.cli.verify"
+        "import everylabel.studies.records.verify, everylabel.studies.budget.record, everylabel.cli.verify"
     )
     assert not loaded & {"torch", "matplotlib", "sklearn", "snakemake", "nltk", "PIL", "networkx", "yaml", "jinja2"}
 

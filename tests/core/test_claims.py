@@ -8,13 +8,13 @@ from support.dags import dags
 
 from everylabel.metrics.outcomes import image_outcomes, weighted_metric
 from everylabel.metrics.ranking import score_ranking
-from everylabel.reporting.about import About
-from everylabel.reporting.imprecise.claim_rules import CLAIMS
-from everylabel.reporting.imprecise.claims import imprecise_findings, published_evidence, try_cases
-from everylabel.reporting.imprecise.evidence import Key, Measured
-from everylabel.reporting.imprecise.published import published_results
-from everylabel.reporting.imprecise.runs import COLUMNS, run_name
-from everylabel.reporting.verdicts import claims_table, verdict_of
+from everylabel.studies.imprecise.claim_rules import CLAIMS
+from everylabel.studies.imprecise.claims import imprecise_findings, published_evidence, try_cases
+from everylabel.studies.imprecise.evidence import Key, Measured
+from everylabel.studies.imprecise.published import published_results
+from everylabel.studies.imprecise.runs import COLUMNS, run_name
+from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.verdicts import claims_table, verdict_of
 
 WITH_FIGURES = [claim for claims in CLAIMS.values() for claim in claims if "1% wrong" not in claim.text]
 LEAD = {Key("chillax", "poisson", 1): 1, Key("leaves_only", "poisson", 1): -1}

@@ -11,13 +11,13 @@ from everylabel import InputError
 from everylabel.noise import apply_noise
 from everylabel.noise.own import apply_own_noise
 from everylabel.noise.setting import NoiseSetting
-from everylabel.reporting.about import About
-from everylabel.reporting.imprecise.metrics_table import metrics_table
-from everylabel.reporting.imprecise.paper_tables import paper_table
-from everylabel.reporting.imprecise.runs import FURTHER_METRICS
-from everylabel.reporting.markup import as_markdown
-from everylabel.study.loading import read_study
-from everylabel.study.settings import Experiment
+from everylabel.studies.imprecise.metrics_table import metrics_table
+from everylabel.studies.imprecise.paper_tables import paper_table
+from everylabel.studies.imprecise.runs import FURTHER_METRICS
+from everylabel.studies.imprecise.settings import Experiment
+from everylabel.studies.loading import read_study
+from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.markup import as_markdown
 
 OWN_CODE = """
 class Mine(Hxe):

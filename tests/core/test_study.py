@@ -5,9 +5,9 @@ from support.project import REPOSITORY
 
 from everylabel import InputError
 from everylabel.noise.setting import NoiseSetting
-from everylabel.study.loading import load_study, read_study
-from everylabel.study.plan import Plan
-from everylabel.study.schema import study_schema
+from everylabel.studies.loading import load_study, read_study
+from everylabel.studies.plan import Plan
+from everylabel.studies.schema import study_schema
 
 
 @pytest.fixture

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 from everylabel import InputError
-from everylabel.reporting.about import About
-from everylabel.reporting.imprecise.paper_tables import paper_table
-from everylabel.reporting.imprecise.runs import COLUMNS
-from everylabel.reporting.markup import as_html, as_latex, as_markdown, table_files
-from everylabel.reporting.table import Cell, Panel, Section, Table
+from everylabel.studies.imprecise.paper_tables import paper_table
+from everylabel.studies.imprecise.runs import COLUMNS
+from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.markup import as_html, as_latex, as_markdown, table_files
+from everylabel.studies.presentation.table import Cell, Panel, Section, Table
 
 ABOUT = About("nabirds", "nabirds", "Invented runs", "", "finetune", "a backbone", "no images", [], False)
 AWKWARD = ["<script>alert(1)</script>", "50%_&", "=1+1", r"[a] \input{x} $^#~|", "*b*"]

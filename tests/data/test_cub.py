@@ -13,8 +13,8 @@ from support.project import REPOSITORY
 from everylabel import InputError
 from everylabel.datasets.archives import as_folder
 from everylabel.datasets.formats import FORMATS, cub
-from everylabel.study.loading import read_study
-from everylabel.study.plan import Plan
+from everylabel.studies.loading import read_study
+from everylabel.studies.plan import Plan
 
 CLASSES = Path(__file__).with_name("cub-classes.txt")
 FOLDERS = dict(line.split() for line in CLASSES.read_text().splitlines())

@@ -7,8 +7,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from everylabel.flickr.depth import DepthFinder
-from everylabel.flickr.settings import Api
+from everylabel.studies.flickr.depth import DepthFinder
+from everylabel.studies.flickr.settings import Api
 
 
 @pytest.fixture(scope="session")

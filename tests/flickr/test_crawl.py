@@ -9,9 +9,9 @@ from datetime import timedelta
 import pytest
 
 from everylabel.common.errors import InputError
-from everylabel.flickr.client import ATTEMPTS
-from everylabel.flickr.crawl import crawl
-from everylabel.flickr.readers import read_rows
+from everylabel.studies.flickr.client import ATTEMPTS
+from everylabel.studies.flickr.crawl import crawl
+from everylabel.studies.flickr.readers import read_rows
 
 YEAR = timedelta(days=365)
 

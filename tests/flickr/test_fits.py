@@ -3,9 +3,9 @@ import pytest
 from scipy import optimize, stats
 
 from everylabel.common.errors import InputError
-from everylabel.flickr.empirical import map_depths
-from everylabel.flickr.fits import MODELS, compare, fit, log_chances
-from everylabel.flickr.settings import Empirical
+from everylabel.studies.flickr.empirical import map_depths
+from everylabel.studies.flickr.fits import MODELS, compare, fit, log_chances
+from everylabel.studies.flickr.settings import Empirical
 
 SIZE = 60
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from support.project import REPOSITORY, Project
 
-from everylabel.reporting.flickr.record import check_flickr, flickr_claims
+from everylabel.studies.flickr.record import check_flickr, flickr_claims
 
 ONE_CORE = ("--cores", "1")
 

@@ -6,14 +6,14 @@ import pandas as pd
 import pytest
 
 from everylabel.common.spreadsheet import write_csv
-from everylabel.flickr.analysis import write_counts
-from everylabel.flickr.records import Malformed, Record
-from everylabel.flickr.results import Origin, fit_fields
-from everylabel.flickr.settings import FlickrSettings
-from everylabel.flickr.tally import GROUPS, Tally
-from everylabel.reporting.flickr.figure import flickr_figure
-from everylabel.reporting.flickr.record import check_flickr, flickr_claims, flickr_tables
-from everylabel.reporting.markup import as_markdown
+from everylabel.studies.flickr.analysis import write_counts
+from everylabel.studies.flickr.figure import flickr_figure
+from everylabel.studies.flickr.photos import Malformed, Record
+from everylabel.studies.flickr.record import check_flickr, flickr_claims, flickr_tables
+from everylabel.studies.flickr.results import Origin, fit_fields
+from everylabel.studies.flickr.settings import FlickrSettings
+from everylabel.studies.flickr.tally import GROUPS, Tally
+from everylabel.studies.presentation.markup import as_markdown
 
 DRAWS = {
     "poisson": lambda rng, count: 3 + rng.poisson(3, count),
@@ -92,7 +92,7 @@ def test_results_name_their_source_and_hold_no_text_even_with_fields_absent(reco
 
 
 def test_a_record_is_checked_without_the_heavy_libraries():
-    code = "import sys, everylabel.reporting.flickr.record; print({'nltk', 'matplotlib', 'torch'} & set(sys.modules))"
+    code = "import sys, everylabel.studies.flickr.record; print({'nltk', 'matplotlib', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

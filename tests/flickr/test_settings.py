@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from everylabel.flickr.settings import FlickrSettings
+from everylabel.studies.flickr.settings import FlickrSettings
 
 
 @pytest.fixture(autouse=True)

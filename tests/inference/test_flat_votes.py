@@ -64,7 +64,7 @@ def test_labelme(unpacked):
 
 @pytest.mark.slow
 def test_cifar10h_reads_as_the_paper_describes_it(real_data):
-    from everylabel.reporting.budget.datasets import PUBLISHED, DatasetFacts
+    from everylabel.studies.budget.datasets import PUBLISHED, DatasetFacts
 
     with as_folder(real_data("CIFAR10H.zip")) as folder:
         voted = dcic.read_voted_images(folder / "CIFAR10H")

@@ -4,13 +4,13 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from everylabel.budget.priced.settings import PricedGrid
-from everylabel.budget.scoring import TEST_METRICS
-from everylabel.reporting.about import About
-from everylabel.reporting.budget.findings import budget_findings, budget_opening
-from everylabel.reporting.imprecise.opening import imprecise_opening
-from everylabel.reporting.paired import compare
-from everylabel.reporting.priced.findings import priced_findings
+from everylabel.studies.budget.findings import budget_findings, budget_opening
+from everylabel.studies.budget.scoring import TEST_METRICS
+from everylabel.studies.imprecise.opening import imprecise_opening
+from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.paired import compare
+from everylabel.studies.priced.findings import priced_findings
+from everylabel.studies.priced.settings import PricedGrid
 
 ABOUT = About("d", "", "Invented runs", "", "frozen", "a backbone", "few images", [], False)
 

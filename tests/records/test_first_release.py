@@ -11,7 +11,7 @@ from everylabel.budget import stored
 from everylabel.budget.slices import take_slice
 from everylabel.datasets.prepared import ImageSet
 from everylabel.metrics.soft import soft_metrics
-from everylabel.records.manifest import Manifest
+from everylabel.studies.records.manifest import Manifest
 from everylabel.tasks.verify import verify
 
 SAMPLE = Path(__file__).with_name("first_release")

@@ -11,13 +11,13 @@ import pandas as pd
 import pytest
 from support.project import REPOSITORY
 
-from everylabel.budget.scoring import read_budget_runs
 from everylabel.common.files import read_json, write_json
-from everylabel.records.manifest import Manifest
-from everylabel.records.verify import verify_record
-from everylabel.reporting.about import About
-from everylabel.reporting.budget.leaderboard import leaderboard
-from everylabel.reporting.markup import as_markdown
+from everylabel.studies.budget.leaderboard import leaderboard
+from everylabel.studies.budget.scoring import read_budget_runs
+from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.markup import as_markdown
+from everylabel.studies.records.manifest import Manifest
+from everylabel.studies.records.verify import verify_record
 from everylabel.training.predictions import read_runs, write_runs
 
 SAMPLE = Path(__file__).with_name("first_release") / "record"

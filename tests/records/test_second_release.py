@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from everylabel.records.verify import verify_record
+from everylabel.studies.records.verify import verify_record
 
 HERE = Path(__file__).parent
 

@@ -10,8 +10,8 @@ import pytest
 from support.project import REPOSITORY
 
 from everylabel.common.files import file_digest
-from everylabel.records.provenance import public_settings
-from everylabel.records.verify import verify_record
+from everylabel.studies.records.provenance import public_settings
+from everylabel.studies.records.verify import verify_record
 from everylabel.training.predictions import read_runs, write_runs
 
 RECORDS = REPOSITORY / "results" / "reference"

@@ -1,7 +1,7 @@
 import pytest
 
 from everylabel.datasets.catalog import CATALOG
-from everylabel.reporting.about import describe
+from everylabel.studies.presentation.about import describe
 from everylabel.training.settings import Finetune, Training
 
 

@@ -13,7 +13,7 @@ from everylabel import InputError
 from everylabel.datasets.formats import table
 from everylabel.methods import LABEL_METHODS, create_method
 from everylabel.methods.proden import Proden
-from everylabel.study.loading import read_study
+from everylabel.studies.loading import read_study
 from everylabel.training.checkpoints import Checkpoint
 from everylabel.training.finetune import DivergedError, Finetuner
 from everylabel.training.predictions import rank_leaves

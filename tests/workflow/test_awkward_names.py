@@ -4,7 +4,7 @@ import pytest
 from support.generated import COLOURS, write_table
 from support.project import Project
 
-from everylabel.records.verify import verify_record
+from everylabel.studies.records.verify import verify_record
 
 NAMES = ["<script>alert(1)</script>", "50%_&$x$", "=1+1"]
 

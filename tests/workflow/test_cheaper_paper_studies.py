@@ -7,7 +7,7 @@ import pytest
 from support.generated import TINY_BACKBONE, write_awkward_images, write_weights
 from support.project import Project
 
-from everylabel.records.verify import verify_record
+from everylabel.studies.records.verify import verify_record
 
 pytestmark = pytest.mark.slow
 

@@ -11,7 +11,7 @@ from everylabel.common import code_digest as digests
 from everylabel.datasets.locate import Location
 from everylabel.methods import create_method
 from everylabel.methods.own import load_method
-from everylabel.study.inputs.imprecise import BEFORE_TRAINING
+from everylabel.studies.imprecise.jobs import BEFORE_TRAINING
 
 EDIT = "\nEDITED = True\n"
 
@@ -60,7 +60,7 @@ def test_an_edit_to_what_a_step_imports_changes_its_digest(library, step, module
 
 def test_what_cannot_change_a_run_does_not_retrain_it(library):
     before = digest("finetune", "methods.chillax")
-    for other in ("methods/hex", "methods/__init__", "training/settings", "hierarchy/taxonomy", "reporting/style"):
+    for other in ("methods/hex", "methods/__init__", "training/settings", "hierarchy/taxonomy", "studies/plan"):
         append(library / f"{other}.py")
     chillax = library / "methods" / "chillax.py"
     reworded = chillax.read_text().replace("An output per node", "One output").replace("targets: Tensor", "targets")

@@ -3,12 +3,12 @@
 import pytest
 from support.project import REPOSITORY, Project
 
-from everylabel.records.verify import verify_record
-from everylabel.study.inputs.imprecise import ImpreciseInputs
-from everylabel.study.inputs.layout import Layout
-from everylabel.study.loading import load_study, read_study
-from everylabel.study.plan import Plan
-from everylabel.study.workload import Job, Workload
+from everylabel.studies.imprecise.jobs import ImpreciseJobs
+from everylabel.studies.layout import Layout
+from everylabel.studies.loading import load_study, read_study
+from everylabel.studies.plan import Plan
+from everylabel.studies.records.verify import verify_record
+from everylabel.studies.workload import Job, Workload
 
 pytestmark = pytest.mark.xdist_group("paper plan")
 LOCALLY = ("--configfile", "config/paper.yaml")
@@ -85,7 +85,7 @@ def test_the_two_datasets_named_plankton_are_not_taken_for_each_other(tmp_path, 
 @pytest.mark.parametrize(("table", "runs", "dataset"), [("table2", 234, "nabirds"), ("table5", 20, "ilsvrc2012")])
 def test_one_table_needs_only_its_own_dataset(table, runs, dataset):
     layout = Layout(Plan(read_study(REPOSITORY / "config" / "paper.yaml")), is_dry_run=lambda: True)
-    inputs = ImpreciseInputs(layout)
+    inputs = ImpreciseJobs(layout)
     assert [path.split("/")[3] for path in inputs.metrics_files(table)] == [dataset] * runs
     assert inputs.table_target(table) == layout.table(table)  # without runs.csv, which needs all runs
 
@@ -99,7 +99,7 @@ def test_one_table_needs_only_its_own_dataset(table, runs, dataset):
 )
 def test_a_table_that_the_study_cannot_make_is_refused(changes, table, reason):
     layout = Layout(Plan(load_study(changes)))
-    assert ImpreciseInputs(layout).table_target(table) == ["results/demo/cannot-be-made"]
+    assert ImpreciseJobs(layout).table_target(table) == ["results/demo/cannot-be-made"]
     assert layout.refusal().startswith(reason)
 
 

@@ -5,9 +5,9 @@ import pytest
 from support.project import REPOSITORY
 
 from everylabel.common.files import write_json
-from everylabel.study.loading import read_study
-from everylabel.study.plan import Plan
-from everylabel.study.preflight import STEPS, Preflight
+from everylabel.studies.loading import read_study
+from everylabel.studies.plan import Plan
+from everylabel.studies.preflight import STEPS, Preflight
 
 
 @pytest.fixture

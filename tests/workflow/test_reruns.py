@@ -8,7 +8,7 @@ import pytest
 from support.generated import write_table
 from support.project import REPOSITORY, Project
 
-from everylabel.records.verify import verify_record
+from everylabel.studies.records.verify import verify_record
 
 pytestmark = pytest.mark.xdist_group("reruns")
 STUDY = {
@@ -69,7 +69,7 @@ def test_a_shipped_method_and_the_manuals_own_one_learn_and_verify(finished):
 
 def test_a_deleted_table_and_an_edited_plot_are_all_that_is_made_again(project):
     (project.folder / "results" / "tiny" / "tables" / "table3.tex").unlink()
-    edit(project.folder / "src" / "everylabel" / "reporting" / "imprecise" / "accuracy_figure.py")
+    edit(project.folder / "src" / "everylabel" / "studies" / "imprecise" / "accuracy_figure.py")
     assert set(project.planned_jobs(*RUN)) == {"render_table3", "accuracy_figure", "report"}
 
 

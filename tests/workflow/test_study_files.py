@@ -4,7 +4,7 @@ import pytest
 from support.project import Project
 
 from everylabel import InputError
-from everylabel.study.loading import load_study, read_study
+from everylabel.studies.loading import load_study, read_study
 
 
 def nested(template):

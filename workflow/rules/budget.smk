@@ -1,8 +1,8 @@
 # The annotation-budget benchmark. Votes reach the harness and the scoring, and never the fixed model.
 
-from everylabel.study.inputs.budget import BudgetInputs
+from everylabel.studies.budget.jobs import BudgetJobs
 
-BUDGET = BudgetInputs(LAYOUT)
+BUDGET = BudgetJobs(LAYOUT)
 BUDGET_DIR = f"{OUT}/budget/{{dataset}}"
 ALL_FEATURES = f"{OUT}/features/{{dataset}}/all.npy"
 LAYOUT.parts.append(BUDGET.results)
@@ -21,7 +21,7 @@ rule budget:
 
 rule budget_prepare:
     input:
-        lambda w: DATA_INPUTS.source_note(w.dataset),
+        lambda w: DATA_JOBS.source_note(w.dataset),
     output:
         images=f"{DATA}/all_listed.json",
         votes=f"{BUDGET_DIR}/votes.npz",
@@ -34,7 +34,7 @@ rule budget_prepare:
     conda:
         ENVIRONMENT
     params:
-        code=lambda w: code("budget_prepare", DATA_INPUTS.reader_of(w.dataset)),
+        code=lambda w: code("budget_prepare", DATA_JOBS.reader_of(w.dataset)),
     shell:
         'python "$SCRIPTS"/step.py budget_prepare --source {input:q} --images {output.images:q}'
         " --votes {output.votes:q} --folds {output.folds:q} --log {log:q}"
@@ -80,7 +80,7 @@ rule budget_labels:
         settings=lambda w: BUDGET.competitors[w.strategy].model_dump_json(),
         grid=lambda w: BUDGET.strategy_grid(w.strategy),
         proposals=lambda w: BUDGET.datasets[w.dataset].proposals_on(w.dataset).model_dump_json(),
-        dimensions=lambda w: DATA_INPUTS.training_of(w.dataset).dimensions,
+        dimensions=lambda w: DATA_JOBS.training_of(w.dataset).dimensions,
         code=lambda w: code("budget_labels", *BUDGET.strategy_modules(w.strategy), without=("budget.strategies",)),
     shell:
         'python "$SCRIPTS"/step.py budget_labels --dataset {wildcards.dataset} --strategy {wildcards.strategy}'
@@ -104,7 +104,7 @@ rule budget_train_frozen:
     conda:
         ENVIRONMENT
     params:
-        dimensions=lambda w: DATA_INPUTS.training_of(w.dataset).dimensions,
+        dimensions=lambda w: DATA_JOBS.training_of(w.dataset).dimensions,
         penalty=lambda w: BUDGET.datasets[w.dataset].penalty,
         code=lambda _: code("budget_train_frozen", without=BEFORE_TRAINING),
         store=lambda _: STORE,
@@ -119,7 +119,7 @@ rule budget_finetune:
         labels=f"{BUDGET_DIR}/labels/{{strategy}}/{{repeat}}.npz",
         images=f"{DATA}/all_images.json",
         folds=f"{BUDGET_DIR}/folds.npy",
-        weights=lambda w: DATA_INPUTS.starting_weights(w.dataset),
+        weights=lambda w: DATA_JOBS.starting_weights(w.dataset),
     output:
         f"{BUDGET_DIR}/finetuned/{{strategy}}/{{repeat}}/budget_{{budget}}.npz",
     log:
@@ -130,7 +130,7 @@ rule budget_finetune:
     resources:
         **FOR_TRAINING,
     params:
-        training=lambda w: DATA_INPUTS.training_of(w.dataset).model_dump_json(),
+        training=lambda w: DATA_JOBS.training_of(w.dataset).model_dump_json(),
         code=lambda _: code("budget_finetune", without=BEFORE_TRAINING),
         store=lambda _: STORE,
     shell:

@@ -14,13 +14,13 @@ import everylabel
 from everylabel.common.code_digest import code_digest
 from everylabel.common.errors import InputError
 from everylabel.common.log import ERROR_PREFIX
-from everylabel.study.inputs.data import DataInputs
-from everylabel.study.inputs.imprecise import BEFORE_TRAINING, ImpreciseInputs
-from everylabel.study.inputs.layout import Layout, one_of
-from everylabel.study.loading import load_study
-from everylabel.study.plan import Plan
-from everylabel.study.preflight import current_preflight
-from everylabel.study.settings import TABLES
+from everylabel.studies.data_jobs import DataJobs
+from everylabel.studies.imprecise.jobs import BEFORE_TRAINING, ImpreciseJobs
+from everylabel.studies.layout import Layout, one_of
+from everylabel.studies.loading import load_study
+from everylabel.studies.plan import Plan
+from everylabel.studies.preflight import current_preflight
+from everylabel.studies.imprecise.settings import TABLES
 
 STUDY_FILES = [Path(file) for file in workflow.overwrite_configfiles or ()]
 
@@ -47,8 +47,8 @@ STUDY = PREFLIGHT.trial if PREFLIGHT else STUDY
 PLAN = Plan(STUDY)
 CACHE = PLAN.cache
 LAYOUT = Layout(PLAN, lambda: workflow.dryrun)  # which is known only once the rules are read
-DATA_INPUTS = DataInputs(LAYOUT)
-IMPRECISE = ImpreciseInputs(LAYOUT)
+DATA_JOBS = DataJobs(LAYOUT)
+IMPRECISE = ImpreciseJobs(LAYOUT)
 BATCHES = IMPRECISE.batches()
 OUT = LAYOUT.out
 LOGS = LAYOUT.logs
@@ -57,7 +57,7 @@ DATA = f"{OUT}/data/{{dataset}}"
 # Checkpoints and finished runs, by fingerprint. No rule declares them, so Snakemake never deletes them.
 STORE = f"{OUT}/_runs" if PREFLIGHT else "results/_runs"
 ENVIRONMENT = str(PROJECT / "envs" / "everylabel.yaml")
-HAS_LARGE_DATA = DATA_INPUTS.has_large_data
+HAS_LARGE_DATA = DATA_JOBS.has_large_data
 
 if workflow.is_main_process:
     say(PLAN.heading())

@@ -4,8 +4,8 @@ import atexit
 import time
 
 from everylabel.common.files import write_json
-from everylabel.records.inputs import rule_graph
-from everylabel.study.workload import Job, Workload
+from everylabel.studies.records.jobs import rule_graph
+from everylabel.studies.workload import Job, Workload
 
 RULE_GRAPH = f"{LOGS}/rules.json"
 STARTED = time.time()

@@ -5,7 +5,7 @@ from everylabel.datasets.locate import url_variable
 
 rule fetch:
     input:
-        lambda _: DATA_INPUTS.fetched_files(),
+        lambda _: DATA_JOBS.fetched_files(),
     localrule: True
 
 
@@ -19,9 +19,9 @@ rule download:
     conda:
         ENVIRONMENT
     params:
-        url=lambda w: f"--url={DATA_INPUTS.download_of(w.file)[1].url or ''}",
-        checksum=lambda w: f"--checksum={DATA_INPUTS.download_of(w.file)[1].checksum or ''}",
-        url_variable=lambda w: url_variable(DATA_INPUTS.download_of(w.file)[0]),
+        url=lambda w: f"--url={DATA_JOBS.download_of(w.file)[1].url or ''}",
+        checksum=lambda w: f"--checksum={DATA_JOBS.download_of(w.file)[1].checksum or ''}",
+        url_variable=lambda w: url_variable(DATA_JOBS.download_of(w.file)[0]),
     shell:
         'python "$SCRIPTS"/step.py download {params.url:q} {params.checksum:q} --url-variable {params.url_variable}'
         " --out {output:q} --log {log:q}"
@@ -40,7 +40,7 @@ rule unpack:
     resources:
         runtime=growing(480),
     params:
-        location=lambda w: DATA_INPUTS.location_of(w.dataset),
+        location=lambda w: DATA_JOBS.location_of(w.dataset),
         code=lambda _: code("unpack", without=("datasets.catalog",)),
     shell:
         'python "$SCRIPTS"/step.py unpack --location {params.location:q} --out {output:q} --log {log:q}'
@@ -48,7 +48,7 @@ rule unpack:
 
 rule hierarchy:
     input:
-        lambda w: DATA_INPUTS.source_note(w.dataset),
+        lambda w: DATA_JOBS.source_note(w.dataset),
     output:
         f"{DATA}/hierarchy.json",
     log:
@@ -57,14 +57,14 @@ rule hierarchy:
     conda:
         ENVIRONMENT
     params:
-        code=lambda w: code("hierarchy", DATA_INPUTS.reader_of(w.dataset)),
+        code=lambda w: code("hierarchy", DATA_JOBS.reader_of(w.dataset)),
     shell:
         'python "$SCRIPTS"/step.py hierarchy --source {input:q} --out {output:q} --log {log:q}'
 
 
 rule prepare:
     input:
-        source=lambda w: DATA_INPUTS.source_note(w.dataset),
+        source=lambda w: DATA_JOBS.source_note(w.dataset),
         hierarchy=rules.hierarchy.output,
     output:
         images=[f"{DATA}/train_listed.json", f"{DATA}/test_listed.json"],
@@ -75,8 +75,8 @@ rule prepare:
     conda:
         ENVIRONMENT
     params:
-        per_class=lambda w: DATA_INPUTS.images_per_class(w.dataset),
-        code=lambda w: code("prepare", DATA_INPUTS.reader_of(w.dataset)),
+        per_class=lambda w: DATA_JOBS.images_per_class(w.dataset),
+        code=lambda w: code("prepare", DATA_JOBS.reader_of(w.dataset)),
     shell:
         'python "$SCRIPTS"/step.py prepare --source {input.source:q} --hierarchy {input.hierarchy:q}'
         " --per-class {params.per_class:q} --images {output.images:q} --labels {output.labels:q} --log {log:q}"
@@ -95,7 +95,7 @@ rule check_images:
     resources:
         runtime=growing(240),
     params:
-        regime=lambda w: DATA_INPUTS.training_of(w.dataset).regime,
+        regime=lambda w: DATA_JOBS.training_of(w.dataset).regime,
         code=lambda _: code("check_images"),
     shell:
         'python "$SCRIPTS"/step.py check_images --listed {input:q} --regime {params.regime}'
@@ -104,7 +104,7 @@ rule check_images:
 
 rule weights:
     input:
-        lambda w: DATA_INPUTS.listing_for_weights(w.dataset),
+        lambda w: DATA_JOBS.listing_for_weights(w.dataset),
     output:
         f"{DATA}/weights.safetensors",
     log:
@@ -113,7 +113,7 @@ rule weights:
     conda:
         ENVIRONMENT
     params:
-        backbone=lambda w: DATA_INPUTS.training_of(w.dataset).backbone,
+        backbone=lambda w: DATA_JOBS.training_of(w.dataset).backbone,
         cache=lambda _: str(CACHE),
         code=lambda _: code("weights"),
     shell:
@@ -130,7 +130,7 @@ rule names_model:
     conda:
         ENVIRONMENT
     params:
-        model=lambda w: DATA_INPUTS.names_model_of(w.dataset),
+        model=lambda w: DATA_JOBS.names_model_of(w.dataset),
         cache=lambda _: str(CACHE),
         code=lambda _: code("names_model"),
     shell:

@@ -1,8 +1,8 @@
 # The WordNet depth study: from Flickr's text to Figure 4, the fitted models and the empirical noise model.
 
-from everylabel.study.inputs.flickr import FlickrInputs
+from everylabel.studies.flickr.jobs import FlickrJobs
 
-FLICKR = FlickrInputs(DATA_INPUTS)
+FLICKR = FlickrJobs(DATA_JOBS)
 LAYOUT.parts.append(FLICKR.results)
 
 

@@ -1,8 +1,8 @@
 # Priced questions. Training labels reach only the oracle, and test labels only the scoring.
 
-from everylabel.study.inputs.priced import PricedInputs
+from everylabel.studies.priced.jobs import PricedJobs
 
-PRICED = PricedInputs(LAYOUT)
+PRICED = PricedJobs(LAYOUT)
 LAYOUT.parts.append(PRICED.results)
 
 

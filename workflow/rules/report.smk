@@ -1,8 +1,8 @@
 # The manifest and the report.
 
-from everylabel.records.contents import Contents
-from everylabel.records.inputs import evidence_files, rebuilding_command, shown_figures
-from everylabel.records.provenance import public_settings
+from everylabel.studies.records.contents import Contents
+from everylabel.studies.records.jobs import evidence_files, rebuilding_command, shown_figures
+from everylabel.studies.records.provenance import public_settings
 
 
 rule record:

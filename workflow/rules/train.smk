@@ -6,18 +6,18 @@ from everylabel.methods.own import method_in
 rule features:
     input:
         images=f"{DATA}/{{part}}_images.json",
-        weights=lambda w: DATA_INPUTS.starting_weights(w.dataset),
+        weights=lambda w: DATA_JOBS.starting_weights(w.dataset),
     output:
         f"{OUT}/features/{{dataset}}/{{part}}.npy",
     log:
         f"{LOGS}/features/{{dataset}}-{{part}}.log",
     conda:
         ENVIRONMENT
-    threads: lambda wildcards: DATA_INPUTS.feature_threads(wildcards.dataset)
+    threads: lambda wildcards: DATA_JOBS.feature_threads(wildcards.dataset)
     resources:
         **FOR_FEATURES,
     params:
-        training=lambda w: DATA_INPUTS.training_of(w.dataset).for_features().model_dump_json(exclude_defaults=True),
+        training=lambda w: DATA_JOBS.training_of(w.dataset).for_features().model_dump_json(exclude_defaults=True),
         cache=lambda _: str(CACHE),
         code=lambda _: code("features"),
     shell:
@@ -58,7 +58,7 @@ rule project:
     conda:
         ENVIRONMENT
     params:
-        dimensions=lambda w: DATA_INPUTS.training_of(w.dataset).dimensions,
+        dimensions=lambda w: DATA_JOBS.training_of(w.dataset).dimensions,
         code=lambda _: code("project"),
     shell:
         'python "$SCRIPTS"/step.py project --features {input:q} --dimensions {params.dimensions} --out {output:q}'
@@ -108,7 +108,7 @@ rule finetune:
         train=f"{DATA}/train_images.json",
         test=f"{DATA}/test_images.json",
         labels=NOISY,
-        weights=lambda w: DATA_INPUTS.starting_weights(w.dataset),
+        weights=lambda w: DATA_JOBS.starting_weights(w.dataset),
         features=lambda w: IMPRECISE.features_for(w.dataset, w.method),
     output:
         predictions=f"{OUT}/predictions/{{dataset}}/{{method}}/seed{{seed}}/{{setting}}.npz",
@@ -125,7 +125,7 @@ rule finetune:
     params:
         method=lambda w: method_in(w.method),
         settings=lambda w: IMPRECISE.method_settings(w.dataset, w.method),
-        training=lambda w: DATA_INPUTS.training_of(w.dataset).model_dump_json(),
+        training=lambda w: DATA_JOBS.training_of(w.dataset).model_dump_json(),
         keep=lambda w: json.dumps(STUDY.datasets[w.dataset].keep_probabilities),
         code=lambda w: code("finetune", IMPRECISE.method_module(w.method, w.dataset), without=BEFORE_TRAINING),
         store=lambda _: STORE,
@@ -143,7 +143,7 @@ rule pretrain:
         hierarchy=f"{DATA}/hierarchy.json",
         train=f"{DATA}/train_images.json",
         labels=f"{DATA}/train_labels.npy",
-        weights=lambda w: DATA_INPUTS.starting_weights(w.dataset),
+        weights=lambda w: DATA_JOBS.starting_weights(w.dataset),
     output:
         f"{OUT}/pretrained/{{dataset}}.safetensors",
     log:
@@ -154,7 +154,7 @@ rule pretrain:
     resources:
         **FOR_TRAINING,
     params:
-        training=lambda w: DATA_INPUTS.training_of(w.dataset).model_dump_json(),
+        training=lambda w: DATA_JOBS.training_of(w.dataset).model_dump_json(),
         code=lambda _: code("pretrain", "methods.leaves_only", without=BEFORE_TRAINING),
         store=lambda _: STORE,
     shell:

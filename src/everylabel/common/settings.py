@@ -7,6 +7,8 @@ from pydantic_core import PydanticCustomError
 
 from everylabel.common.errors import suggest
 
+MAX_RUNS = 100_000  # on one dataset
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from everylabel.records.verify import LIMITS, Verification, verify_record
+from everylabel.studies.records.verify import LIMITS, Verification, verify_record
 
 _MOST_SHOWN = 25
 

@@ -1,1 +1,0 @@
-"""Tables, figures and claims of learning from imprecise labels."""

@@ -1,1 +1,0 @@
-"""The table and figure of priced questions."""

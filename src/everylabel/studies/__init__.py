@@ -1,0 +1,1 @@
+"""Studies: their files, their jobs and their records. Each kind of study has a subpackage."""

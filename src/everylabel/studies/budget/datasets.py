@@ -1,0 +1,73 @@
+"""The benchmark's datasets in figures, as in Table 1 of Schmarje et al., with the published values below ours."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, astuple, dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from everylabel.annotations.table import Annotations
+from everylabel.common.files import read_versioned, write_versioned
+from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.table import Cell, Panel, Section, Table
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class DatasetFacts:
+    classes: int
+    pixels: str  # empty without image files
+    images: int
+    smallest_class: float  # in percent of the images, by their majority class
+    largest_class: float
+    votes_per_image: float
+    agreement: float | None = None  # in percent of the votes, with their image's majority
+
+    @classmethod
+    def of(cls, votes: Annotations, pixels: str) -> DatasetFacts:
+        sizes = 100 * np.bincount(votes.counts.argmax(axis=1), minlength=len(votes.classes)) / votes.image_count
+        agreement = 100 * votes.counts.max(axis=1).sum() / len(votes)
+        figures = (sizes.min(), sizes.max(), len(votes) / votes.image_count, agreement)
+        return cls(len(votes.classes), pixels, votes.image_count, *(round(float(own), 4) for own in figures))
+
+    def write(self, path: Path) -> None:
+        write_versioned(path, FORMAT_VERSION, asdict(self))
+
+    @classmethod
+    def read(cls, path: Path) -> DatasetFacts:
+        return cls(**read_versioned(path, FORMAT_VERSION))
+
+
+PUBLISHED = {
+    "plankton": DatasetFacts(10, "96×96", 12_280, 4.16, 30.37, 24),
+    "turkey": DatasetFacts(2, "96×96", 8040, 9.66, 90.33, 3),
+    "micebone": DatasetFacts(3, "224×224", 724, 10.81, 63.98, 3),
+    "cifar10h": DatasetFacts(10, "32×32", 10_000, 9.88, 10.16, 51),
+}
+_HEADER = ["Dataset", "Classes", "Pixels", "Images", "Smallest class (%)", "Largest class (%)", "Votes per image"]
+_FORMATS = ("d", "s", ",d", ".2f", ".2f", ".3g", ".1f")
+
+
+def datasets_table(datasets: Sequence[tuple[About, DatasetFacts]]) -> Table:
+    rows, records = [], []
+    for about, measured in datasets:
+        for origin, facts in (("measured", measured), ("published", PUBLISHED.get(about.source))):
+            if facts:
+                values = zip(astuple(facts), _FORMATS, strict=True)
+                texts = ["–" if value in (None, "") else format(value, form) for value, form in values]
+                rows.append([Cell(text) for text in (f"{about.title}, {origin}", *texts)])
+                records.append({"dataset": about.dataset, "origin": origin, **asdict(facts)})
+    notes = ["An image's class is that of most of its votes. Agreement is the share of votes for that class."]
+    if any(about.source in PUBLISHED for about, _ in datasets):
+        notes.append("Published values are from Table 1 of Schmarje et al. (2021).")
+    if any(about.source in ("turkey", "micebone") for about, _ in datasets):
+        notes.append("Turkey and MiceBone have grown since.")
+    for about, _ in datasets:
+        if sentences := [*about.caveats, *[f"{about.credit}."] * bool(about.credit)]:
+            notes.append(f"{about.title}: {' '.join(sentences)}")
+    section = Section("Measured on all images that have a vote.", [Panel([*_HEADER, "Agreement (%)"], rows)])
+    return Table("Datasets of the annotation-budget benchmark", [section], pd.DataFrame(records), notes)

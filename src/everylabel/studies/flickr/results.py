@@ -1,0 +1,88 @@
+"""The files in results/<study>/flickr/. They hold counts, and no text of any photo."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from everylabel.common.files import read_versioned, write_versioned
+from everylabel.studies.flickr.fits import MOST_BELOW, OTHER_LIMITS, Fit, compare
+from everylabel.studies.flickr.settings import FIELDS
+from everylabel.studies.flickr.variants import FITTED_VARIANTS
+
+FORMAT_VERSION = 2  # dropped the first and the last of `days`
+_ESTIMATES = [name + end for name in (*Fit._fields, "lead") for end in ("", "_low", "_high")]
+_FIT_COLUMNS = ["field", "variant", "most_below", "model", "images", *_ESTIMATES, "better", "resamples", "seed"]
+_CAVEATS = {
+    "paper": "",
+    "proxy": "This is not the paper's crawl of 2019.",
+    "invented": "The text is invented, and says nothing about Flickr.",
+}
+
+
+@dataclass(frozen=True)
+class Origin:
+    source: str
+    title: str
+    credit: str
+    data: str  # "paper", "proxy" or "invented"
+    records: int  # that were analysed
+    keep_one_in: int
+    files: list[dict[str, Any]]  # name, records, videos, malformed
+    dated: int
+    days: list[str]  # those after 5% and 95% of the dated records; empty without dates
+
+    @property
+    def caption(self) -> str:
+        credit = f" ({self.credit})" if self.credit else ""
+        sample = f", one in {self.keep_one_in:,} of all" if self.keep_one_in > 1 else ""
+        dates = ""
+        if len(self.days) == 2:
+            dates = ", of whose dates the middle 90% lie between {} and {}".format(*self.days)
+        elif self.days:  # version 1, whose records must keep their captions
+            first, early, late, last = self.days
+            dates = f", dated {first} to {last} (the middle 90%: {early} to {late})"
+        lacking = f"{self.records - self.dated:,}" if self.dated else "all"
+        undated = f"; {lacking} lack a date of the form YYYY-MM-DD" * (self.dated < self.records)
+        malformed = sum(file["malformed"] for file in self.files)
+        skipped = f" Malformed rows, left out: {malformed:,}." if malformed else ""
+        size = f"{self.records:,} records{sample}{dates}{undated}"
+        return f"Measured on: {self.title}{credit}. {size}.{skipped} {_CAVEATS[self.data]}".strip()
+
+    def write(self, folder: Path) -> None:
+        write_versioned(folder / "source.json", FORMAT_VERSION, asdict(self))
+
+    @classmethod
+    def read(cls, folder: Path) -> Origin:
+        return cls(**read_versioned(folder / "source.json", FORMAT_VERSION))
+
+
+def select(frame: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
+    return frame[np.logical_and.reduce([frame[column] == value for column, value in wanted.items()])]
+
+
+def histogram(histograms: pd.DataFrame, field: str, variant: str) -> NDArray[np.int64]:
+    """Images by depth, from the rows of histograms.csv."""
+    return select(histograms, field=field, variant=variant).sort_values("depth").images.to_numpy()
+
+
+def group_histograms(groups: pd.DataFrame, field: str, variant: str) -> NDArray[np.int64]:
+    """Images by group and depth, from the rows of groups.csv."""
+    return select(groups, field=field, variant=variant).filter(like="depth_").to_numpy(np.int64)
+
+
+def fit_fields(groups: pd.DataFrame, resamples: int, seed: int) -> pd.DataFrame:
+    """The rows of fits.csv."""
+    rows = [
+        {"field": field, "variant": variant, "most_below": limit, **row, "resamples": resamples, "seed": seed}
+        for field in FIELDS
+        for variant in FITTED_VARIANTS
+        for limit in (MOST_BELOW, *OTHER_LIMITS)
+        for row in compare(group_histograms(groups, field, variant), resamples, seed, limit)
+    ]
+    return pd.DataFrame(rows, columns=_FIT_COLUMNS).round(6)

@@ -1,0 +1,108 @@
+"""The tables of the depth study."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from everylabel.studies.flickr.fits import FEWEST_GROUPS, MOST_BELOW, OTHER_LIMITS
+from everylabel.studies.flickr.results import Origin, histogram, select
+from everylabel.studies.flickr.settings import FIELDS
+from everylabel.studies.flickr.variants import FITTED_VARIANTS, RULES, VARIANTS
+from everylabel.studies.presentation.table import Cell, Panel, Section, Table
+
+NAMES = {"geometric": "geometric", "poisson": "Poisson", "neither": "neither"}
+SYMBOLS = {"geometric": "q", "poisson": "λ"}
+
+
+def fits_table(folder: Path) -> Table:
+    origin, all_fits = Origin.read(folder), pd.read_csv(folder / "fits.csv")
+    fits = select(all_fits, most_below=MOST_BELOW)
+    columns = ["Images", "Shift", "q or λ", "Below shift (%)", "Distance", "Lead (nats)"]
+    panels = [
+        Panel([f"Variant {variant}", *columns], [_fit_row(row) for row in select(fits, variant=variant).itertuples()])
+        for variant in FITTED_VARIANTS
+    ]
+    limits = sorted([MOST_BELOW, *OTHER_LIMITS])
+    outcomes = [
+        [Cell(f"{field}, {variant}")]
+        + [Cell(_outcome(select(all_fits, field=field, variant=variant, most_below=limit))) for limit in limits]
+        for variant in FITTED_VARIANTS
+        for field in FIELDS
+    ]
+    by_limit = Panel(["Most images below the shift", *(f"{limit:.0%}" for limit in limits)], outcomes)
+    notes = [
+        f"Both models are scored on all images: up to {MOST_BELOW:.0%} may lie below the shift, where a model spreads "
+        "them evenly. Distance: total variation, from 0 to 1. Lead: log-likelihood per image, less the other model's; "
+        "bold where its interval lies above 0. Brackets: 95% bootstrap intervals, in which equal texts move together."
+    ]
+    if len(fits) < 2 * len(FIELDS) * len(FITTED_VARIANTS):
+        notes.append(f"A field needs a noun in at least {FEWEST_GROUPS} different texts to be fitted.")
+    sections = [
+        Section(origin.caption, panels),
+        Section(f"{origin.title}: the better model, under other limits on the shift.", [by_limit]),
+    ]
+    return Table("Noise models fitted to WordNet depths", sections, _with_origin(fits, origin), notes)
+
+
+def _fit_row(fit: Any) -> list[Cell]:
+    def interval(name: str, form: str) -> str:
+        value, low, high = (format(getattr(fit, name + end), form) for end in ("", "_low", "_high"))
+        return f"{value} [{low}, {high}]".replace("-", "−")
+
+    is_better = fit.better == fit.model
+    return [
+        Cell(f"{fit.field}, {NAMES[fit.model]}", is_better),
+        Cell(f"{fit.images:,}"),
+        Cell(interval("shift", ".0f")),
+        Cell(f"{SYMBOLS[fit.model]} = {interval('level', '.2f')}"),
+        Cell(f"{100 * fit.below:.1f}"),
+        Cell(interval("distance", ".3f")),
+        Cell(interval("lead", "+.3f"), is_better),
+    ]
+
+
+def _outcome(fits: pd.DataFrame) -> str:
+    if fits.empty:
+        return "–"
+    winner = fits[fits.model == fits.better]
+    return "neither" if winner.empty else f"{NAMES[winner.model.item()]}, shift {winner['shift'].item()}"
+
+
+def variants_table(folder: Path) -> Table:
+    origin, counts = Origin.read(folder), pd.read_csv(folder / "counts.csv")
+    histograms = pd.read_csv(folder / "histograms.csv")
+    rows = []
+    for own in counts.itertuples():
+        shares, paper = (_shares(histogram(histograms, own.field, name)) for name in (own.variant, "paper"))
+        coverage = 100 * own.with_noun / own.with_field if own.with_field else np.nan
+        rows.append((coverage, shares @ np.arange(len(shares)), np.abs(shares - paper).sum() / 2))
+    sheet = counts.join(pd.DataFrame(rows, columns=["coverage", "mean_depth", "distance_from_paper"]).round(4))
+    panels = []
+    for field in FIELDS:
+        by_variant = select(sheet, field=field).set_index("variant").loc[list(VARIANTS)]
+        heading = f"{field.capitalize()}: in {by_variant.with_field.max():,}, filled in {by_variant.with_text.max():,}"
+        header = [heading, "With a noun", "Coverage (%)", "Mean depth", "Distance from paper"]
+        panels.append(Panel(header, [_variant_row(row) for row in by_variant.itertuples()]))
+    note = (
+        "Each row between paper and cleaned changes one choice; cleaned changes all. Coverage: the share with a noun, "
+        "of the records whose source has the field. Distance: total variation between the two histograms, from 0 to 1."
+    )
+    title = "How far the choices that the paper leaves open move the depths"
+    return Table(title, [Section(origin.caption, panels)], _with_origin(sheet, origin), [note])
+
+
+def _shares(images: np.ndarray) -> np.ndarray:
+    return images / (images.sum() or np.nan)
+
+
+def _variant_row(row: Any) -> list[Cell]:
+    figures = ((row.coverage, 1), (row.mean_depth, 2), (row.distance_from_paper, 3))
+    texts = ["–" if np.isnan(value) else f"{value:.{decimals}f}" for value, decimals in figures]
+    return [Cell(text) for text in (RULES.get(row.Index, row.Index), f"{row.with_noun:,}", *texts)]
+
+
+def _with_origin(sheet: pd.DataFrame, origin: Origin) -> pd.DataFrame:
+    """A CSV file has no caption to say this."""
+    return sheet.assign(source=origin.title, data=origin.data).reset_index(drop=True)

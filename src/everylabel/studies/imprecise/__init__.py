@@ -1,0 +1,1 @@
+"""Studies of learning from imprecise labels: their settings, jobs, tables, figures and claims."""

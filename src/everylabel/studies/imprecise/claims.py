@@ -1,0 +1,161 @@
+"""Applies the rule of each claim of Brust et al. to the published figures and to ours."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from everylabel.metrics.outcomes import Outcomes
+from everylabel.studies.imprecise.claim_rules import CLAIMS, Claim
+from everylabel.studies.imprecise.evidence import Contrast, Evidence, Key, Measured, Published
+from everylabel.studies.imprecise.published import DATASET_TITLES, published_results, published_table
+from everylabel.studies.imprecise.runs import MODEL_TITLES, level_title
+from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.verdicts import (
+    BRUST_ET_AL,
+    CASES_NOTE,
+    HOLDS,
+    NOT_RUN,
+    OPEN,
+    OPEN_NOTE,
+    Findings,
+    Headline,
+    Judgement,
+    predicate,
+    sentences,
+    tally,
+    uncapitalised,
+    verdict_of,
+    worst_of,
+)
+
+_INTERVALS_NOTE = (
+    "For imprecise labels, our intervals add, in squares, a paired bootstrap over the test images and a t-interval of "
+    "differences paired by seed. Seeds with the very same outcomes count once, and a case with only one seed is open. "
+    "Differences are in points of accuracy or, for the quality of mistakes, in levels of the hierarchy. The thresholds "
+    "in the rules are our reading of the paper's words."
+)
+
+
+class Cases(NamedTuple):
+    outcomes: list[str]  # one for each case, which is NOT_RUN where a run is lacking
+    difference: str  # the mean, over the cases that ran, of each one's narrowest lead; empty if no seed has all
+
+    @property
+    def that_ran(self) -> list[str]:
+        return [outcome for outcome in self.outcomes if outcome != NOT_RUN]
+
+
+def try_cases(claim: Claim, evidence: Evidence) -> Cases:
+    outcomes, narrowest = [], []
+    for case in claim.cases(evidence):
+        estimates = [estimate for contrast in case if (estimate := evidence.estimate(contrast))]
+        if len(estimates) < len(case):
+            outcomes.append(NOT_RUN)
+            continue
+        is_replicated = all(map(evidence.is_replicated, case))
+        outcomes.append(worst_of(own.outcome(claim.bounds) for own in estimates) if is_replicated else OPEN)
+        narrowest.append(min(zip(estimates, case, strict=True), key=lambda pair: pair[0].mean)[1])
+    return Cases(outcomes, _mean_difference(evidence, narrowest) if narrowest else "")
+
+
+def _mean_difference(evidence: Evidence, contrasts: Sequence[Contrast]) -> str:
+    average: dict[Key, float] = defaultdict(float)
+    for contrast in contrasts:
+        for key, weight in contrast.items():
+            average[key] += weight / len(contrasts)
+    if not (estimate := evidence.estimate(average)):
+        return ""
+    decimals = 2 if next(iter(average)).metric == "lca_depth" else 1
+    is_one_seed = estimate.margin is not None and not evidence.is_replicated(average)
+    return estimate.text(decimals) + (", one seed" if is_one_seed else "")
+
+
+def paper_dataset(table: str) -> str:
+    return published_table(table).dataset.iloc[0]
+
+
+def published_evidence(table: str, results: pd.DataFrame | None = None) -> Published:
+    results = published_results() if results is None else results
+    return Published(results[results.dataset == paper_dataset(table)])
+
+
+def scope_of(about: About, table: str) -> str:
+    """How a study differs from the paper's experiment, in words that follow a verdict."""
+    if about.source != paper_dataset(table):
+        return " on proxy data"
+    return " with frozen features" if about.regime == "frozen" else ""
+
+
+def imprecise_findings(runs: pd.DataFrame, datasets: Sequence[About], outcomes: Mapping[str, Outcomes]) -> Findings:
+    """A judgement per claim and dataset that bears on it, and a headline per dataset that bears on a main claim."""
+    measured = {about.dataset: Measured(runs[runs.dataset == about.dataset], outcomes) for about in datasets}
+    judgements, headlines = [], {}
+    for topic, claims in CLAIMS.items():
+        for claim in claims:
+            for about in (about for about in datasets if claim.table in about.tables):
+                cases = try_cases(claim, measured[about.dataset])
+                if not cases.that_ran:
+                    continue
+                judgement = _judgement(topic, claim, about, cases, _settings_left_out(claim, measured[about.dataset]))
+                judgements.append(judgement)
+                if claim.is_main and about.dataset not in headlines:
+                    headlines[about.dataset] = _headline(judgement, about)
+    notes = [CASES_NOTE, _INTERVALS_NOTE, *(text for about in datasets for text in (about.caption, *about.caveats))]
+    return Findings(list(headlines.values()), judgements, notes)
+
+
+def _judgement(topic: str, claim: Claim, about: About, cases: Cases, left_out: str) -> Judgement:
+    verdict = verdict_of(cases.outcomes, claim.share)
+    published = try_cases(claim, published_evidence(claim.table))
+    return Judgement(
+        topic=f"Brust et al.: {uncapitalised(topic)}",
+        claim=claim.text,
+        rule=claim.rule,
+        published=_figures(DATASET_TITLES[paper_dataset(claim.table)], published.that_ran, published.difference),
+        measured=sentences(_figures(about.title, cases.outcomes, cases.difference), left_out),
+        verdict=verdict,
+        table=claim.table,
+        scope=scope_of(about, claim.table) + (", at the levels that ran" if left_out and verdict == HOLDS else ""),
+    )
+
+
+def _figures(dataset: str, outcomes: Sequence[str], difference: str) -> str:
+    if not outcomes:
+        return "The paper gives no figures."
+    if len(outcomes) == 1:
+        return f"{dataset}: the difference is {difference}."
+    mean = f"The mean difference is {difference}." if difference else ""
+    return sentences(f"{dataset}: {uncapitalised(tally(outcomes))}", mean)
+
+
+def _settings_left_out(claim: Claim, evidence: Evidence) -> str:
+    """Names the noise settings on which the paper rests the claim, and which the study did not run."""
+    keys = (key for case in claim.cases(published_evidence(claim.table)) for contrast in case for key in contrast)
+    ran = set(zip(evidence.cells.noise, evidence.cells.level, strict=True))
+    by_model: dict[str, list[str]] = defaultdict(list)
+    for model, level in sorted({(key.noise, key.level) for key in keys} - ran):
+        by_model[model].append(level_title(model, level))
+    if not by_model:
+        return ""
+    models = [f"{MODEL_TITLES[model]} ({', '.join(levels)})" for model, levels in by_model.items()]
+    return f"Of the paper's settings, these were not run: {', '.join(models)}."
+
+
+def _headline(judgement: Judgement, about: About) -> Headline:
+    claim = (
+        f"{BRUST_ET_AL} propose CHILLAX for learning from imprecise labels. Their claim is: "
+        f"{uncapitalised(judgement.claim)} We take that to mean: {uncapitalised(judgement.rule)} Each comparison "
+        "is one case, and its difference is the lead of CHILLAX over the stronger rival, in points of accuracy."
+    )
+    measured = sentences(f"Measured on {judgement.measured}", OPEN_NOTE if judgement.verdict == OPEN else "")
+    published = f"Published on {judgement.published}"
+    if scope_of(about, judgement.table):
+        model = "linear heads on frozen features" if about.regime == "frozen" else "a network"
+        published += (
+            f" The paper trained a whole ResNet-50 on that dataset, and this study trains {model} on {about.title}. "
+            "So it shows how far the claim carries over, and not whether the paper's own figures are right."
+        )
+    title = f"The paper's main claim {predicate(judgement.verdict)} on {about.title}."
+    return Headline(judgement.verdict, title, [claim, measured, published], judgement.table)

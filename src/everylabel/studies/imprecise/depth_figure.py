@@ -1,0 +1,40 @@
+"""Figure 3 of Brust et al.: how deep labels lie under each noise model."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from everylabel.studies.imprecise.runs import MODEL_TITLES, level_title, panels_in
+from everylabel.studies.imprecise.titles import NO_ADDED_NOISE
+from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.style import add_footnote, new_figure, series_styles
+
+
+def depth_figure(datasets: Sequence[tuple[About, pd.DataFrame]]) -> Figure:
+    """Each frame has a row per noise, level and depth, with the `expected` and the `drawn` percentage."""
+    figure = new_figure(3.5 * len(datasets))
+    for row, (about, own) in zip(figure.subfigures(len(datasets), squeeze=False).flat, datasets, strict=True):
+        levels = panels_in(own)
+        is_coarse_already = "precise_as_given" in own and (own.precise_as_given < 100).any()
+        panels = row.subplots(1, len(levels), sharey=True, squeeze=False)[0]
+        for axes, (panel, settings) in zip(panels, levels.items(), strict=True):
+            styles = series_styles({level_title(*setting): index for index, setting in enumerate(settings)})
+            shares = own[own.noise.isin(dict(settings))]
+            shares = shares.assign(series=[*map(level_title, shares.noise, shares.level)])
+            shares = shares.fillna({"expected": shares.drawn})  # simulated annotators have no formula
+            common = {"x": "depth", "estimator": None, "ax": axes}
+            sns.lineplot(shares, y="expected", **common, **styles, markevery=[], legend=panel != "none")
+            sns.lineplot(shares, y="drawn", **common, **styles, linewidth=0, clip_on=False, legend=False)
+            title = NO_ADDED_NOISE if panel == "none" and is_coarse_already else MODEL_TITLES[panel]
+            axes.set(title=title, xlabel="Depth (root = 0)")
+            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+            if panel != "none":
+                axes.legend(fontsize=8, handlelength=2.4)
+        panels[0].set(ylabel="Training labels (%)", ylim=(0, None))
+        source = f"{about.title} ({about.size}). Lines: expected. Markers: really drawn, over all seeds."
+        source += " Under simulated annotators, lines only join the markers." * ("simulated" in levels)
+        add_footnote(row, [source, *(caveat for caveat in about.caveats if "backbone" not in caveat)])
+    return figure

@@ -1,0 +1,133 @@
+"""Differences between cells of a table, with their intervals, from our runs or from published figures."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from math import hypot, sqrt
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from everylabel.metrics.outcomes import Outcomes, weighted_metric
+from everylabel.studies.imprecise.runs import METRICS, run_name
+from everylabel.studies.presentation.failures import without_diverged
+from everylabel.studies.presentation.verdicts import Estimate
+
+PUBLISHED_SEEDS = 6
+RESAMPLES = 1000
+_KEY = ["method", "noise", "level", "inaccuracy"]
+
+
+class Key(NamedTuple):
+    method: str
+    noise: str
+    level: float
+    inaccuracy: float = 0
+    metric: str = "top1"
+
+
+Contrast = Mapping[Key, float]  # cells, and the weights with which they are summed
+
+
+class Evidence(Protocol):
+    cells: pd.DataFrame
+
+    def estimate(self, contrast: Contrast) -> Estimate | None:
+        """None where a cell is lacking."""
+
+    def is_replicated(self, contrast: Contrast) -> bool:
+        """Whether the estimate may decide a case."""
+        return True
+
+
+class Measured(Evidence):
+    """Methods share a seed's labels and the test images, so differences are paired by both.
+
+    `outcomes` are by `run_name`. Without them, an interval covers the seeds alone.
+    """
+
+    def __init__(self, runs: pd.DataFrame, outcomes: Mapping[str, Outcomes] | None = None):
+        self.cells, self._outcomes = runs, outcomes or {}
+        long = without_diverged(runs, METRICS).melt([*_KEY, "seed"], METRICS, "metric").dropna()
+        self._by_seed = {key: own.set_index("seed").value for key, own in long.groupby([*_KEY, "metric"])}
+        self._resampled: dict[tuple[Any, ...], NDArray[np.float64]] = {}
+
+    def estimate(self, contrast: Contrast) -> Estimate | None:
+        if (values := self._values(contrast)).empty:
+            return None
+        if not self._outcomes:
+            return Estimate(values.mean(), _margin(values) if self.is_replicated(contrast) else None)
+        seeds = tuple(values.index)
+        distinct = {b"".join(self._of(key, [seed]).tobytes() for key in contrast): seed for seed in seeds}
+        over_seeds = _margin(values[list(distinct.values())]) if len(distinct) > 1 else 0
+        resampled = sum(weight * self._resample(key, seeds) for key, weight in contrast.items())
+        return Estimate(values.mean(), hypot(over_seeds, _t(RESAMPLES - 1) * np.nanstd(resampled, ddof=1)))
+
+    def is_replicated(self, contrast: Contrast) -> bool:
+        """Seeds that all agree show that the seed does not matter. Then only the images can give an interval."""
+        values = self._values(contrast)
+        return (len(values) if self._outcomes else values.nunique()) > 1
+
+    def _values(self, contrast: Contrast) -> pd.Series:
+        """By seed, for those that have every cell."""
+        if not all(key in self._by_seed for key in contrast):
+            return pd.Series()
+        return pd.concat([weight * self._by_seed[key] for key, weight in contrast.items()], axis=1).dropna().sum(axis=1)
+
+    def _of(self, key: Key, seeds: Iterable[int]) -> Outcomes:
+        run = {"dataset": self.cells.dataset.iloc[0], **key._asdict()}
+        return np.column_stack([self._outcomes[run_name(run | {"seed": seed})] for seed in seeds])
+
+    def _resample(self, key: Key, seeds: tuple[int, ...]) -> NDArray[np.float64]:
+        if (key, seeds) not in self._resampled:
+            self._resampled[key, seeds] = weighted_metric(self._of(key, seeds), key.metric, self._weights).mean(axis=1)
+        return self._resampled[key, seeds]
+
+    @cached_property
+    def _weights(self) -> NDArray[np.float32]:
+        images = len(self._outcomes[run_name(self.cells.iloc[0])])
+        rng = np.random.RandomState(0)  # the one generator that NumPy promises never to change, which `verify` needs
+        draws = (rng.randint(images, size=images) for _ in range(RESAMPLES))
+        return np.array([np.bincount(draw, minlength=images).astype(np.float32) for draw in draws])
+
+
+class FirstEdition(Measured):
+    """How records of the first release were judged: every seed is a replicate, and a single run stands as it is."""
+
+    def estimate(self, contrast: Contrast) -> Estimate | None:
+        values = self._values(contrast)
+        return None if values.empty else Estimate(values.mean(), _margin(values) if len(values) > 1 else None)
+
+    def is_replicated(self, contrast: Contrast) -> bool:
+        return True
+
+
+class Published(Evidence):
+    """Only means and deviations are known, so cells count as independent (Welch)."""
+
+    def __init__(self, results: pd.DataFrame):
+        self.cells = results
+        keys = results[[*_KEY, "metric"]].itertuples(index=False, name=None)
+        self._figures = dict(zip(keys, zip(results["mean"], results["std"], strict=True), strict=True))
+
+    def estimate(self, contrast: Contrast) -> Estimate | None:
+        if not all(key in self._figures for key in contrast):
+            return None
+        means, deviations = (np.array([self._figures[key] for key in contrast]) * [[w] for w in contrast.values()]).T
+        variances = deviations**2 / PUBLISHED_SEEDS
+        if not variances.sum() > 0:
+            return Estimate(means.sum(), None)
+        freedom = variances.sum() ** 2 / (variances**2).sum() * (PUBLISHED_SEEDS - 1)
+        return Estimate(means.sum(), _t(freedom) * sqrt(variances.sum()))
+
+
+def _margin(values: pd.Series) -> float:
+    return _t(len(values) - 1) * values.sem()
+
+
+def _t(freedom: float) -> float:
+    return float(stdtrit(freedom, 0.975))

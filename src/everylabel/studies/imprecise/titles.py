@@ -1,0 +1,62 @@
+"""What a study's tables and figures call its methods, its noise and themselves."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from everylabel.noise.setting import SIMULATED, is_own_noise
+from everylabel.studies.imprecise.runs import MODEL_TITLES, level_title, method_title
+from everylabel.studies.presentation.about import About
+
+NO_ADDED_NOISE = "No added noise"  # in place of "No imprecision", where the dataset's own labels are coarse
+
+
+class Titles:
+    """For the runs on one dataset. They carry the titles that their study gave, and else the usual ones apply."""
+
+    def __init__(self, runs: pd.DataFrame):
+        self._methods, self._models = _given(runs, "method"), _given(runs, "noise")
+        is_coarse = (runs.precise_share[runs.noise == "none"] < 100).any()
+        # Earlier releases, whose runs have fewer metrics, always wrote "all precise". Their records must verify.
+        self.has_coarse_labels = bool(is_coarse) and "macro_top1" in runs
+
+    def method(self, name: str) -> str:
+        return self._methods.get(name) or method_title(name)
+
+    def model(self, noise: str) -> str:
+        """`noise` is a noise model, or a key of `panels_in`."""
+        if noise == "none" and self.has_coarse_labels:
+            return NO_ADDED_NOISE
+        return self._models.get(noise) or MODEL_TITLES[noise]
+
+    def level(self, noise: str, level: float) -> str:
+        """For a column under the model's title."""
+        return "labels as given" if noise == "none" and self.has_coarse_labels else level_title(noise, level)
+
+    def setting(self, noise: str, level: float) -> str:
+        """For a column or a panel that stands alone."""
+        if noise == "none":
+            return self.level(noise, level).capitalize()
+        if noise in SIMULATED:
+            return f"Simulated {level_title(noise, level)}"
+        return f"{self.model(noise)}, {f'{level:g}' if is_own_noise(noise) else level_title(noise, level)}"
+
+
+def _given(runs: pd.DataFrame, column: str) -> dict[str, str]:
+    if f"{column}_title" not in runs:
+        return {}
+    return dict(runs[[column, f"{column}_title"]].dropna().itertuples(index=False))
+
+
+def stands_alone(about: About) -> bool:
+    """Whether the dataset's tables are the study's own, which do not refer to the paper of Brust et al.
+
+    Then `about.tables` maps each table to its title, which is empty where the study gives none.
+    """
+    return isinstance(about.tables, Mapping)
+
+
+def own_table_title(table: str, datasets: Sequence[About]) -> str:
+    """Empty if the study gives none."""
+    titles = [about.tables.get(table, "") for about in datasets if isinstance(about.tables, Mapping)]
+    return next(filter(None, titles), "").rstrip(". ")  # the caption that follows it brings the full stop

@@ -1,0 +1,103 @@
+"""A study's preflight: a few steps of each kind of job, through the study's own rules and on its own data."""
+
+import csv
+import os
+import shutil
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from everylabel.common.files import read_json
+from everylabel.studies.imprecise.settings import ImagesPerClass, NoiseGrid
+from everylabel.studies.plan import Plan
+from everylabel.studies.settings import Study
+from everylabel.training.schedule import steps_per_epoch
+
+STEPS = 100
+_CHECKPOINT_BYTES = 200 * 10**6  # ResNet-50 with its momentum
+_JOBS_AT_ONCE = 100
+_STAMP_VARIABLE = "EVERYLABEL_PREFLIGHT"
+
+
+class Preflight:
+    """`stamp` gives each preflight a folder of its own, so that none finds its jobs done."""
+
+    def __init__(self, study: Study, stamp: str):
+        self.plan = Plan(study)
+        clean = {"noise": NoiseGrid(), "inaccuracy": [0.0], "tables": None}
+        few = ImagesPerClass(train=4, test=1)
+        changes: dict[str, Any] = {
+            "name": f"preflight/{study.name}-{stamp}",
+            "pretraining": _cut_short(study.pretraining),
+            "datasets": {
+                name: _cut_short(own, seeds=own.seeds[:1], images_per_class=few, **clean)
+                for name, own in study.datasets.items()
+            },
+        }
+        if budget := study.budget:
+            once = {"budgets": [min(budget.budgets)], "slices": budget.slices[:1], "seeds": budget.seeds[:1]}
+            datasets = {name: _cut_short(own) for name, own in budget.datasets.items()}
+            changes["budget"] = budget.model_copy(update=once | {"datasets": datasets})
+        if priced := study.priced:
+            least = {"costs": priced.costs[:1], "coarse_prices": priced.coarse_prices[:1], "seeds": priced.seeds[:1]}
+            changes["priced"] = priced.model_copy(update=least)
+        self.trial = study.model_copy(update=changes)
+
+    def lack_of_space(self) -> list[str]:
+        """For the whole study. A quota does not show here."""
+        plan = self.plan
+        tuned = sum(plan.runs(name) for name, own in plan.sources.items() if own.training.regime == "finetune")
+        wanted = [
+            (plan.cache, plan.bytes_needed()[1]),
+            (Path("results"), min(tuned, _JOBS_AT_ONCE) * _CHECKPOINT_BYTES),
+        ]
+        needed: Counter[int] = Counter()  # by disk
+        for folder, size in wanted:
+            nearest = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
+            needed[disk := nearest.stat().st_dev] += size
+            if needed[disk] > (free := shutil.disk_usage(nearest).free):
+                return [
+                    f"The disk of {folder}/ has {free / 1e9:,.1f} GB free, and the study needs up to "
+                    f"{needed[disk] / 1e9:,.1f} GB there. Make room, or set `cache` in the study to a larger disk."
+                ]
+        return []
+
+    def findings(self, metrics: list[str], budget_runs: list[str]) -> tuple[list[str], list[str]]:
+        """What the trial's jobs showed, and what would spoil the study."""
+        runs = [run for path in metrics for run in read_json(Path(path))["runs"]]
+        by_dataset = {name: [run for run in runs if run["dataset"] == name] for name in self.trial.datasets}
+        lines = [self._describe(name, own) for name, own in by_dataset.items() if own]
+        for path in budget_runs:
+            runs += csv.DictReader(Path(path).read_text(encoding="utf-8").splitlines())
+            lines.append("The budget benchmark: every strategy ran.")
+        diverged = dict.fromkeys(
+            f"{run.get('method') or run['strategy']} diverged on {run['dataset']}. Lower the learning rates."
+            for run in runs
+            if run.get("failure") == "diverged"
+        )
+        return lines, [*diverged, *self.plan.all_missing()]
+
+    def _describe(self, dataset: str, runs: list[dict[str, Any]]) -> str:
+        entry, training = self.plan.entries[dataset], self.trial.datasets[dataset].training
+        line = f"{entry.title}: every method ran, on {' and '.join(sorted({run['hardware'] for run in runs}))}"
+        if training.regime == "frozen" or not (seconds := sum(run["seconds"] for run in runs)):
+            return f"{line}."
+        settings = training.finetune
+        steps = sum(min(STEPS, settings.epochs * steps_per_epoch(settings, run["samples"])) for run in runs)
+        rate = steps * settings.batch_size / seconds
+        hours = self.plan.runs(dataset) * settings.epochs * entry.train_images / rate / 3600
+        estimate = f" At that rate, the study's runs take {hours:,.1f} hours." if hours else ""
+        return f"{line}, at {rate:,.0f} images a second.{estimate}"
+
+
+def current_preflight(study: Study, *, is_starting: bool) -> Preflight | None:
+    """A cluster job is not told the target, and learns from its environment that it is part of a preflight."""
+    if is_starting:
+        os.environ[_STAMP_VARIABLE] = time.strftime("%Y%m%d-%H%M%S")
+    return Preflight(study, stamp) if (stamp := os.getenv(_STAMP_VARIABLE)) else None
+
+
+def _cut_short(source: Any, **changes: Any) -> Any:
+    finetune = source.training.finetune.model_copy(update={"max_steps": STEPS})
+    return source.model_copy(update=changes | {"training": source.training.model_copy(update={"finetune": finetune})})

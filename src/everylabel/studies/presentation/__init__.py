@@ -1,0 +1,1 @@
+"""What the tables, figures and claims of all kinds of study share. Needs no torch."""

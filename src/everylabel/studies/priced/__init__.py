@@ -1,0 +1,1 @@
+"""Priced questions as a study: its settings, jobs, table, figure and claim."""

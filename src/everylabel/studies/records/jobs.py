@@ -1,0 +1,37 @@
+"""What the step that writes the report asks for."""
+
+import json
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from everylabel.studies.layout import Layout
+from everylabel.studies.records.contents import Contents
+from everylabel.studies.records.provenance import public_settings
+
+
+def evidence_files(layout: Layout) -> list[str]:
+    contents = Contents.of(layout.plan)
+    return [f"{layout.out}/{name}" for name in (*contents.metrics_files(), *contents.predictions_files())]
+
+
+def shown_figures(layout: Layout) -> list[str]:
+    pictures = [Path(path) for path in layout.results() if path.endswith(".png")]
+    return [path.stem for path in pictures if path.parent == Path(layout.out, "figures")]
+
+
+def rebuilding_command(files: Sequence[Path], changes: Mapping[str, Any]) -> str:
+    """From the study files and the keys on the command line, without the paths of this machine."""
+    names = [f"config/{file.name}" if file.parent.name == "config" else file.name for file in files]
+    keys = [f"{key}={json.dumps(value)}" for key, value in public_settings(dict(changes)).items() if key != "cache"]
+    options = ["--configfile", *names] * bool(names) + ["--config", *keys] * bool(keys)
+    return shlex.join(["snakemake", "--cores", "all", *options])
+
+
+def rule_graph(jobs: Iterable[tuple[str, Iterable[str]]]) -> dict[str, Any]:
+    """From each job's rule, with the rules of the jobs that it needs."""
+    shown = [(rule, needs) for rule, needs in jobs if rule not in ("all", "record", "cut_record")]
+    edges = sorted({(need, rule) for rule, needs in shown for need in needs})
+    return {"jobs": dict(sorted(Counter(rule for rule, _ in shown).items())), "edges": edges}

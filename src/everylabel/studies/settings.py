@@ -1,0 +1,112 @@
+"""All that a study file can say. workflow/schemas/study.schema.json is generated from it."""
+
+from typing import Any, Self
+
+from pydantic import (
+    field_validator,
+    model_validator,
+)
+
+from everylabel.common.settings import (
+    Name,
+    merge,
+    named_entries,
+)
+from everylabel.datasets.source import Source
+from everylabel.studies.budget.settings import BudgetSettings
+from everylabel.studies.flickr.settings import FlickrSettings
+from everylabel.studies.imprecise.settings import Experiment, Grid
+from everylabel.studies.priced.settings import PricedSettings
+from everylabel.training.settings import Finetune, Training
+
+PRETRAINING = "inat2018"  # its dataset's name, and the `weights` that ask for it
+
+
+class Pretraining(Source):
+    """Makes the weights `inat2018`: a softmax over all species."""
+
+    training: Training = Training(
+        regime="finetune", image_size=256, crop_size=224, finetune=Finetune(epochs=30, batch_size=128, max_lr=0.02)
+    )
+
+    @field_validator("training", mode="before")
+    @classmethod
+    def _change_the_recipe(cls, given: Any) -> Any:
+        return merge(cls.model_fields["training"].default.model_dump(), given)
+
+
+class Study(Grid):
+    name: Name
+    """Results go to results/<name>/. By default, the file's name."""
+    extends: str | None = None
+    """Another study, by name or path, that this one changes."""
+    description: str = ""
+    """A sentence for the top of the report."""
+    rebuilding: str = ""
+    """What someone who wants to rebuild the results must know about the data. The report and record show it."""
+    cache: str = "cache"
+    """The folder for downloads, unpacked archives and features."""
+    request_gpu: bool = True
+    """Whether jobs that run a network ask the cluster for a GPU. One that asked and has none fails at once."""
+    datasets: dict[Name, Experiment] = {}
+    """The datasets for learning from imprecise labels."""
+    pretraining: Pretraining = Pretraining()
+    budget: BudgetSettings | None = None
+    """The annotation-budget benchmark."""
+    priced: PricedSettings | None = None
+    """The benchmark of priced questions on a hierarchy."""
+    flickr: FlickrSettings | None = None
+    """The WordNet depth study."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _hand_down_the_grid(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not isinstance(datasets := named_entries(given.get("datasets", {})), dict):
+            return given
+        shared = {key: value for key, value in given.items() if key in Grid.model_fields}
+        return given | {"datasets": {name: merge(shared, own) for name, own in datasets.items()}}
+
+    @field_validator("name")
+    @classmethod
+    def _not_reserved(cls, name: str) -> str:
+        if name.lower() == "reference":
+            raise ValueError("results/reference/ holds the committed records. Choose another name.")
+        return name
+
+    @field_validator("datasets")
+    @classmethod
+    def _findable(cls, datasets: dict[str, Experiment]) -> dict[str, Experiment]:
+        return {name: experiment.require_findable(name) for name, experiment in datasets.items()}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not (self.datasets or self.budget or self.priced or self.flickr):
+            raise ValueError(
+                "the study has nothing to run. Give `datasets`, `budget`, `priced`, `flickr` or `extends`."
+            )
+        names = [*self.datasets, *(name for own in (self.budget, self.priced) if own for name in own.datasets)]
+        names += [PRETRAINING] * self.pretrains()
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f'two datasets are named "{repeated[0]}". Rename one, and give it a `source`.')
+        if not self.flickr and any(own.noise.empirical for own in self.datasets.values()):
+            raise ValueError("empirical noise takes its depths from the `flickr` section, which is missing.")
+        backbone = self.pretraining.training.backbone
+        for name, own in self.sources().items():
+            if own.training.weights == PRETRAINING and (own.training.backbone != backbone or name == PRETRAINING):
+                raise ValueError(f"{name} cannot start from inat2018 weights, which pretraining makes for {backbone}.")
+        return self
+
+    def resolved(self) -> dict[str, Any]:
+        """All settings that had an effect: each dataset's own grid, without the one that it was handed."""
+        unused = {*Grid.model_fields, "cache", "request_gpu", *["pretraining"] * (not self.pretrains())}
+        return self.model_dump(mode="json", exclude=unused, exclude_none=True)
+
+    def pretrains(self) -> bool:
+        return any(own.training.weights == PRETRAINING for own in self._studied().values())
+
+    def sources(self) -> dict[str, Any]:
+        """Every dataset that the study reads: each a `Source` with a `training`."""
+        return self._studied() | ({PRETRAINING: self.pretraining} if self.pretrains() else {})
+
+    def _studied(self) -> dict[str, Any]:
+        return {name: one for own in (self, self.budget, self.priced) if own for name, one in own.datasets.items()}
