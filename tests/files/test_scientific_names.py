@@ -137,3 +137,60 @@ def test_a_hierarchy_that_cannot_tell_labelled_dogs_from_wolves_is_reported(tmp_
     labels = pd.Series(["Canis lupus", "Canis lupus familiaris"])
     match_labels(tree, labels, labels_file=tmp_path / "labels.csv", hierarchy_file=tmp_path / "hierarchy.csv")
     assert warning in caplog.text
+
+
+SUBGENERA = {
+    "by id": """taxonID,parentNameUsageID,scientificName,taxonRank
+1,,Calathus,genus
+2,1,"Calathus (Lindrothius) Kurnakov, 1961",subgenus
+3,1,"Calathus (Calathus) Bonelli, 1810",subgenus
+4,2,Calathus (Lindrothius) caucasicus,species
+5,2,Calathus robustus,species
+6,3,Calathus (Calathus) fuscipes,species
+""",
+    "by the names of species": """scientificName
+Calathus (Lindrothius)
+Calathus (Calathus)
+Calathus (Lindrothius) caucasicus
+Calathus (Lindrothius) robustus
+Calathus (Calathus) fuscipes
+""",
+    "by a column": """genus,subgenus,scientificName,taxonRank
+Calathus,Lindrothius,"Calathus (Lindrothius) Kurnakov, 1961",subgenus
+Calathus,,Calathus (Calathus),subgenus
+Calathus,Lindrothius,Calathus caucasicus,species
+Calathus,Calathus (Lindrothius),Calathus robustus,species
+Calathus,Calathus,Calathus fuscipes,species
+""",
+    "as botanists write them": """taxonID,parentNameUsageID,scientificName,taxonRank
+1,,Calathus,genus
+2,1,Calathus subg. Lindrothius (P.Beauv.) Heer,subgenus
+3,1,Calathus subg. Calathus,subgenus
+4,2,Calathus caucasicus,species
+5,2,Calathus robustus,species
+6,3,Calathus fuscipes,species
+""",
+}
+
+
+@pytest.mark.parametrize("layout", SUBGENERA)
+def test_a_subgenus_is_a_node_above_its_species(tmp_path, layout):
+    (tmp_path / "taxa.csv").write_text(SUBGENERA[layout])
+    matcher = LabelMatcher(tree := Hierarchy.read(tmp_path / "taxa.csv"))
+
+    def species(label):
+        return {tree.leaves[leaf].split()[1] for leaf in tree.leaves_under[matcher.candidates(label)].indices}
+
+    for label in ("Calathus (Lindrothius)", "Calathus subg. Lindrothius", "Lindrothius"):
+        assert species(label) == {"caucasicus", "robustus"}
+    assert species("Calathus (Calathus)") == {"fuscipes"}
+    assert species("Calathus") == species("Calathus sp.") == {"caucasicus", "robustus", "fuscipes"}
+    assert species("Calathus (Lindrothius) robustus") == {"robustus"}
+
+
+def test_a_genus_is_never_read_as_another_species_epithet():
+    tree = Hierarchy.from_edges([("Tragelaphus oryx", "Tragelaphus"), ("Tragelaphus", "Bovidae"), ("Bos", "Bovidae")])
+    for label in ("Oryx", "ORYX", "Oryx sp.", "oryx sp.", "Oryx?", "Bovidae>Oryx", "Oryx Blainville, 1816"):
+        assert LabelMatcher(tree).candidates(label) == []
+    assert LabelMatcher(tree).candidates("oryx") == tree.index(["Tragelaphus oryx"]).tolist()
+    assert LabelMatcher(tree, epithets=False).candidates("oryx") == []

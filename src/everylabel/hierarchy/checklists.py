@@ -11,10 +11,13 @@ from everylabel.common.errors import InputError, and_more
 from everylabel.common.spreadsheet import BLANKS, column_key, fold, name_key
 from everylabel.hierarchy.lineages import GENUS, RANK, SPECIES, SUBSPECIES, Lineage
 from everylabel.hierarchy.names import (
+    BELOW_GENUS,
+    PartOfGenus,
     determined_part,
     is_authorship,
     is_epithet,
     parse_scientific,
+    part_of_genus,
     without_brackets,
     without_qualifier,
 )
@@ -123,8 +126,9 @@ def _place_names(entries: list[Entry], ranks: list[str], categories: list[str], 
     known = {name: rank for entry in entries for rank, name in entry.cells.items() if rank < SPECIES}
     known = {words[0]: GENUS for words, _ in parsed if len(words) > 1} | known
     with_column, with_children = set(known.values()), set(map(id, parents))
+    parts_of_genera = _place_parts_of_genera(entries, ranks, with_children)
     for entry, (words, rest), rank, category in zip(entries, parsed, ranks, categories, strict=True):
-        if not entry.name or not entry.is_taxon:
+        if not entry.name or not entry.is_taxon or id(entry) in parts_of_genera:
             continue
         if category in _WITHIN_SPECIES | _ACROSS_SPECIES or _UNCERTAIN.search(entry.name):
             _place_uncertain(entry, category)
@@ -151,6 +155,33 @@ def _place_names(entries: list[Entry], ranks: list[str], categories: list[str], 
             if others[:1].islower() and known.get(first, GENUS) == GENUS:
                 entry.cells.setdefault(GENUS, first)
             entry.cells[SPECIES] = entry.name
+
+
+def _place_parts_of_genera(entries: list[Entry], ranks: list[str], with_children: set[int]) -> set[int]:
+    """Places the rows of subgenera and sections, and gives their ids. Species that name such a row go under it."""
+    own_rows: list[tuple[Entry, PartOfGenus, str]] = []
+    members = defaultdict(list)
+    for entry, rank in zip(entries, ranks, strict=True):
+        part, cell = part_of_genus(entry.name), entry.cells.get(RANK["subgenus"], "")
+        if part and rank in (*BELOW_GENUS, "") and not is_epithet(part.rest.partition(" ")[0]):
+            own_rows.append((entry, part, rank))
+        elif part := part or part_of_genus(cell):
+            members[part.genus, part.name].append(entry)
+        elif cell:
+            members[entry.cells.get(GENUS, entry.name.partition(" ")[0]), cell].append(entry)
+    placed = set()
+    for entry, part, rank in own_rows:
+        species = members[part.genus, part.name]
+        has_members = bool(species) or id(entry) in with_children
+        if entry.is_taxon and (rank or has_members):  # otherwise the brackets may hold an author
+            level = RANK[rank or part.rank]
+            above = {upper: name for upper, name in entry.cells.items() if upper < level}
+            entry.cells = {GENUS: part.genus} | above | {level: part.whole_name}
+            entry.is_taxon = has_members  # as a leaf, it would stand beside its own species
+            for member in species:
+                member.cells[level] = part.whole_name
+            placed.add(id(entry))
+    return placed
 
 
 def _place_uncertain(entry: Entry, category: str) -> None:

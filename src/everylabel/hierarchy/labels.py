@@ -15,11 +15,13 @@ from everylabel.common.spreadsheet import BLANKS, name_key
 from everylabel.hierarchy.conventions import OTHER
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.hierarchy.names import (
+    BELOW_GENUS,
     UNIDENTIFIED,
     determined_part,
     has_latin_ending,
     is_authorship,
     parse_scientific,
+    part_of_genus,
     without_accents,
     without_qualifier,
 )
@@ -37,8 +39,9 @@ def rules_out_a_leaf(tree: Hierarchy, labels: Indices) -> NDArray[np.bool_]:
 class LabelMatcher:
     """Tries the exact id, then the id spelled loosely, then other names for a node, then field notation."""
 
-    def __init__(self, tree: Hierarchy, other_names: Iterable[tuple[str, str]] = ()):
-        self.tree = tree
+    def __init__(self, tree: Hierarchy, other_names: Iterable[tuple[str, str]] = (), *, epithets: bool = True):
+        """With `epithets`, "fuscus" may mean Larus fuscus. Only people write so: a model's "zebra" is any zebra."""
+        self.tree, self.reads_epithets = tree, epithets
         self.exact = {node: index for index, node in enumerate(tree.nodes)}
         named = (*tree.other_names, *other_names)
         self.other_names = {(name, self.exact[node]) for name, node in named if node in self.exact}
@@ -54,7 +57,12 @@ class LabelMatcher:
             return nodes
         if (key := name_key(label)) in BLANKS or key in UNIDENTIFIED:
             return [0]
-        return read_notation(label, self.tree, self.named)
+        return self._named_or_epithet(label) or read_notation(label, self.tree, self._named_or_epithet)
+
+    def _named_or_epithet(self, name: str) -> list[int]:
+        """An epithet is in lower case. With a capital it is a genus, and Oryx is no Tragelaphus oryx."""
+        may_be_epithet = self.reads_epithets and name[:1].islower()
+        return self.named(name) or (self._epithets.get(name_key(name), []) if may_be_epithet else [])
 
     def named(self, name: str) -> list[int]:
         """The nodes that have this name, or for which it is "Larus sp."."""
@@ -80,8 +88,22 @@ class LabelMatcher:
                 tables[-1][name_key(name)].add(node)
         return list(map(dict, tables))
 
-    def _derived_names(self) -> Iterator[tuple[str, int]]:
+    @cached_property
+    def _epithets(self) -> dict[str, list[int]]:
+        nodes = defaultdict(list)
+        for node, _, epithets in self._binomials():
+            nodes[name_key(epithets)].append(node)
+        return dict(nodes)
+
+    def _binomials(self) -> Iterator[tuple[int, str, str]]:
+        """The nodes whose names start with a listed genus, with that genus and the rest."""
         plain_names = set(map(without_qualifier, self.tree.nodes))
+        for node, name in enumerate(self.tree.nodes):
+            genus, _, epithets = name.partition(" ")
+            if genus in plain_names and epithets[:1].islower():
+                yield node, genus, epithets
+
+    def _derived_names(self) -> Iterator[tuple[str, int]]:
         starts, parents = self.tree.parents.indptr, self.tree.parents.indices
         for name, node in (*self.exact.items(), *self.other_names):
             words, author = parse_scientific(name)
@@ -91,19 +113,20 @@ class LabelMatcher:
             yield from ((shorter, node) for shorter in (" ".join(words), plain) if shorter != name)
             if len(words) == 3 and words[1] != words[2] and has_latin_ending(words[2]):
                 yield f"{words[0]} {words[2]}", node  # some rank the subspecies as a species: Canis familiaris
+        for node, genus, epithets in self._binomials():
+            yield from ((shorter, node) for shorter in _shortened(genus, epithets))
         for node, name in enumerate(self.tree.nodes):
-            if not name.endswith(OTHER):
+            if self.tree.ranks[node] in BELOW_GENUS and (part := part_of_genus(name)):
+                yield part.name, node
+            elif not name.endswith(OTHER):
                 yield without_qualifier(name), node
-            genus, _, epithet = name.partition(" ")
-            if genus in plain_names and epithet[:1].islower():
-                yield from ((shorter, node) for shorter in _shortened(genus, epithet))
             if starts[node + 1] - starts[node] == 1:  # a binomial, where the taxonomy holds only the epithet
                 yield f"{self.tree.nodes[parents[starts[node]]]} {without_qualifier(name)}", node
 
 
 def _shortened(genus: str, epithets: str) -> Iterator[str]:
     """How people shorten Larus fuscus, and Larus fuscus graellsii."""
-    yield from (epithets, f"{genus[0]}. {epithets}")
+    yield f"{genus[0]}. {epithets}"
     species, _, subspecies = epithets.partition(" ")
     yield from (f"{start} {species[0]}. {subspecies}".strip() for start in (genus, f"{genus[0]}."))
 

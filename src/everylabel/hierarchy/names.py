@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from itertools import zip_longest
+from typing import NamedTuple
 
 from everylabel.common.spreadsheet import BLANKS, name_key
 
@@ -31,6 +32,10 @@ _WIDENING = ("agg", "aggr", "aggregate", "complex", "group", "gr", "grp", "hybri
 _WIDENED = re.compile(rf"[ -](species[ -])?({'|'.join(_WIDENING)})\.?$")
 _NO_EPITHETS = _BELOW_SPECIES | _AFTER_NAME | {*_WIDENING, "sp", "spp", "cf", "aff", "nr", "or", "and"}
 _DOUBT = re.compile(r"(?:^| )(?:sp\. )?(?:cf|cfr|aff|nr)(?:\. ?| )| ?\(\?\)| ?\? ?", re.IGNORECASE)
+BELOW_GENUS = {"subgenus": "subg|subgen", "section": "sect", "subsection": "subsect|ser"}  # and their abbreviations
+_PART_OF_GENUS = re.compile(
+    rf"([A-Z][a-zë]+) (?:\(([A-Z][a-zë]+)\)|({'|'.join(BELOW_GENUS.values())})\. ([A-Z][a-zë]+))(?: (.*))?"
+)
 
 _ANIMALS = {"animalia", "metazoa", "animal", "animals", "chordata", "arthropoda", "mammalia", "aves", "insecta"}
 _NO_ANIMALS = {"plantae", "viridiplantae", "plant", "plants", "fungi", "bacteria", "archaea"}
@@ -56,6 +61,23 @@ _HYBRID_SIGNS = [
         (r"^(×?[A-Z][a-zë-]+) × (?=[a-z])", r"\1 ×"),  # a hybrid with an epithet of its own
     )
 ]
+
+
+class PartOfGenus(NamedTuple):
+    genus: str
+    name: str
+    rank: str
+    whole_name: str  # with its genus, since a subgenus is often named like that
+    rest: str  # the authors, or the epithet of a species in it
+
+
+def part_of_genus(name: str) -> PartOfGenus | None:
+    """For a name that starts like "Calathus (Lindrothius)", as zoologists write it, or "Carex subg. Vignea"."""
+    if not (match := _PART_OF_GENUS.fullmatch(name)):
+        return None
+    genus, in_brackets, mark, marked, rest = match.groups("")
+    rank = next((rank for rank, marks in BELOW_GENUS.items() if mark in marks.split("|")), "subgenus")
+    return PartOfGenus(genus, in_brackets or marked, rank, name.removesuffix(rest).strip(), rest)
 
 
 def determined_part(name: str) -> str | None:

@@ -8,8 +8,10 @@ from everylabel.hierarchy.graph import Hierarchy
 from everylabel.hierarchy.names import (
     has_latin_ending,
     is_authorship,
+    is_epithet,
     is_placeholder,
     parse_scientific,
+    part_of_genus,
     split_at_doubt,
     with_usual_hybrid_signs,
     without_accents,
@@ -19,7 +21,6 @@ from everylabel.hierarchy.names import (
 Lookup = Callable[[str], list[int]]
 
 _EITHER = re.compile(r"\s*[/|]\s*| (?:or|OR|×) ")
-_WITHIN_GENUS = re.compile(r"([A-Z][a-z]+) (?:\(([A-Z][a-z]+)\)|(?:subg|subgen|sect|subsect|ser)\. ([A-Z][a-z]+).*)")
 _SHORTENED_SPECIES = re.compile(r"(\w+\.? [a-z]\.) [a-z]+")  # Larus f. graellsii
 _LONGEST = 300  # characters
 
@@ -39,9 +40,10 @@ def read_notation(label: str, tree: Hierarchy, named: Lookup) -> list[int]:
         return node
     if parts := split_at_doubt(label):
         return _doubted(*parts, tree, read, named)
-    if match := _WITHIN_GENUS.fullmatch(label):
-        genus, part = match[1], match[2] or match[3]
-        return _end_of_path([genus, part], tree, named) or named(genus)
+    if (part := part_of_genus(label)) and not is_epithet(part.rest.partition(" ")[0]):
+        spellings = part.whole_name, f"{part.genus} ({part.name})", f"{part.genus} subg. {part.name}"
+        listed = next(filter(None, map(named, spellings)), [])
+        return listed or _end_of_path([part.genus, part.name], tree, named) or named(part.genus)
     if match := _SHORTENED_SPECIES.fullmatch(label):
         return named(match[1])
     return _scientific(label, named)

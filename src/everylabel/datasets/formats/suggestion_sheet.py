@@ -111,7 +111,7 @@ def _with_nodes(sheet: pd.DataFrame, tree: Hierarchy, path: Path) -> pd.DataFram
     """Most models know classes that a survey does not list, so such rows are no error."""
     if len(empty := sheet.index[sheet.label == ""]):
         raise InputError(f"{path.name}, line {empty[0]}: there is a score but no label. Add one, or remove the row.")
-    matcher = LabelMatcher(tree)
+    matcher = LabelMatcher(tree, epithets=False)
     nodes = matcher.match(sheet.label)
     if len(unknown := sheet.label[nodes == UNKNOWN].drop_duplicates()):
         fault = f"{path.name}, line {unknown.index[0]}: {matcher.explain(unknown.iloc[0], 'the hierarchy')}"
