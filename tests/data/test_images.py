@@ -3,6 +3,7 @@ import struct
 import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps
+from PIL.PngImagePlugin import PngInfo
 from support.generated import write_awkward_images, write_table
 
 from everylabel import InputError
@@ -74,3 +75,24 @@ def test_a_broken_image_is_named_with_its_line(tmp_path, fault):
         path.unlink() if fault == "missing" else path.write_bytes(path.read_bytes()[:700])
     with pytest.raises(InputError, match=rf'labels.csv, line 4: the image "images/2.jpg" is {fault}.*1 more'):
         table.read_samples(folder, table.read_hierarchy(folder))[0].images.checked()
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}, {"subsampling": 0}])
+def test_a_jpeg_may_lack_its_end_marker_but_no_part_of_its_picture(tmp_path, options):
+    for seed in range(8):
+        pixels = np.random.default_rng(seed).integers(0, 256, (70, 90, 3), np.uint8)
+        Image.fromarray(pixels).save(path := tmp_path / "a.jpg", **options)
+        whole, content = open_image(path), path.read_bytes()
+        path.write_bytes(content[:-2])
+        assert open_image(path).tobytes() == whole.tobytes()
+        for share in (0.3, 0.6, 0.9):
+            path.write_bytes(content[: int(share * len(content))])
+            assert "corrupt" in inspect_images([path])[1][0]
+
+
+def test_a_valid_image_is_not_called_corrupt_for_its_size_or_its_metadata(tmp_path, monkeypatch):
+    (notes := PngInfo()).add_text("history", "edited " * 10**6, zip=True)
+    Image.new("I;16", (8, 8)).save(path := tmp_path / "a.png", pnginfo=notes)
+    assert inspect_images([path])[1] == [""]
+    monkeypatch.setattr("everylabel.datasets.images.as_seen", lambda *_: np.empty(2**60, np.uint8))
+    assert inspect_images([path])[1] == ["is too large for the memory that is free"]

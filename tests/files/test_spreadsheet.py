@@ -69,7 +69,8 @@ def test_another_encoding_is_refused_until_it_is_named(read, encoding, label, li
         read(saved)
     with reading_as(encoding):
         assert read(saved).label[3] == label
-        assert read(f"image,label\nb,{label}".encode("utf-8-sig")).label[2] == label
+        for ours in ("utf-8", "utf-8-sig"):  # as `convert` and `review` write them, beside the user's
+            assert read(f"image,label\nb,{label}".encode(ours)).label[2] == label
 
 
 def test_an_unknown_encoding_is_named():

@@ -1,5 +1,6 @@
 """Archives and images as other programs write them."""
 
+import unicodedata
 import zipfile
 
 import numpy as np
@@ -37,3 +38,15 @@ def test_a_zip_that_needs_another_program_gets_a_message(archive, offset, value,
 def test_sixteen_bits_keep_their_shades(tmp_path, name, dtype):
     Image.fromarray(np.array([[0, 100 * 257, 65535]], dtype)).save(tmp_path / name)
     assert np.array(open_image(tmp_path / name))[0, :, 0].tolist() == [0, 100, 255]
+
+
+@pytest.mark.parametrize(("encoding", "form"), [("utf-8", "NFD"), ("cp437", "NFC")], ids=["macOS", "Windows"])
+def test_accents_survive_a_zip_without_the_flag_for_utf8(tmp_path, encoding, form):
+    class Unflagged(zipfile.ZipInfo):
+        def _encodeFilenameFlags(self):
+            return self.filename.encode(encoding), self.flag_bits
+
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as packed:
+        packed.writestr(Unflagged(unicodedata.normalize(form, "Forêt/é.jpg")), "gull")
+    with as_folder(tmp_path / "a.zip") as folder:
+        assert (folder / "Forêt/é.jpg").read_text() == "gull"

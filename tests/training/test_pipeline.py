@@ -96,3 +96,11 @@ def test_feeding_a_gpu_leaves_the_next_call_its_loading_workers():
             workers.append(count)
     torch.set_num_threads(before)
     assert workers == [3, 3]
+
+
+def test_no_process_is_started_where_it_would_run_the_users_script_again(paths, monkeypatch):
+    batches = ImageBatches(paths, InOrder(len(paths), 1), (32, 32))
+    expected = list(batches.stream(CPU))
+    monkeypatch.setattr("multiprocessing.get_start_method", lambda allow_none: "spawn")
+    monkeypatch.delattr("multiprocessing.process.BaseProcess.start")
+    torch.testing.assert_close(list(batches.stream(CPU, workers=2)), expected)

@@ -1,12 +1,13 @@
 """The `everylabel` command. Each subcommand lies in the module of its name, and imports heavy code only when run."""
 
 import logging
+import signal
 import sys
 from importlib import import_module
 
 import typer
 
-from everylabel.common.errors import InputError
+from everylabel.common.errors import InputError, shortened
 from everylabel.common.log import ERROR_PREFIX, log
 
 COMMANDS = ("init", "convert", "fit", "review", "predict", "votes", "export", "verify")
@@ -25,7 +26,10 @@ def main() -> None:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that unfinished files are removed
     try:
         app(prog_name="everylabel")
-    except (InputError, OSError) as error:
+    except InputError as error:
         sys.exit(f"{ERROR_PREFIX}{error}")
+    except OSError as error:
+        sys.exit(ERROR_PREFIX + shortened(f"{error.filename}: {error.strerror}." if error.filename else str(error)))

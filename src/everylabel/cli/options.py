@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="The text encoding of your CSV files, such as cp1252. By default, UTF-8.")
+    str | None, Option(metavar="NAME", help="The encoding of those CSV files that are not in UTF-8, such as cp1252.")
 ]
 Trust = Annotated[
     list[str] | None,

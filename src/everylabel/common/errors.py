@@ -1,19 +1,42 @@
 """The error that users see without a traceback, and help in wording it."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from heapq import nlargest
 
 _MOST_LISTED = 14
+_LONGEST_NAME = 300  # characters
+_LONGEST_LINE = 1000
+_MOST_LINES = 30
+_MOST_COMPARED = 5000  # names, which difflib compares in a tenth of a second
+_LONG_QUOTE = re.compile(rf'"([^"\n]{{80}})[^"\n]{{{_LONGEST_NAME},}}"')
 
 
 class InputError(ValueError):
     """Something that the user can mend. The message names the place, the cause and the remedy."""
 
+    def __init__(self, message: object = ""):
+        super().__init__(shortened(str(message)))
+
+
+def shortened(message: str) -> str:
+    """A message may quote an input of any size. Its start has the place and its end the remedy, so the middle goes."""
+    lines = [_LONG_QUOTE.sub(r'"\1..."', line) if len(line) > _LONGEST_LINE else line for line in message.split("\n")]
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES // 2 : -_MOST_LINES // 2] = ["..."]
+    half = _LONGEST_LINE // 2
+    return "\n".join(line if len(line) <= _LONGEST_LINE else f"{line[:half]} ... {line[-half:]}" for line in lines)
+
 
 def suggest(name: str, valid: Iterable[str]) -> str:
     """A sentence, with a leading space, that offers the nearest valid name, or all of them if they are few."""
     by_folded = {option.casefold(): option for option in valid}
-    if nearest := get_close_matches(name.casefold(), by_folded, n=1):
+    folded, compared = name.casefold(), list(by_folded)
+    if len(compared) > _MOST_COMPARED:  # a misspelling leaves the start or the end of a name whole
+        parts = folded[:2], folded[:5], folded[-2:], folded[-5:]
+        compared = nlargest(_MOST_COMPARED, compared, key=lambda option: sum(part in option for part in parts))
+    if len(name) <= _LONGEST_NAME and (nearest := get_close_matches(folded, compared, n=1)):
         return f' Did you mean "{by_folded[nearest[0]]}"?'
     if 0 < len(by_folded) <= _MOST_LISTED:
         return f" Choose from: {', '.join(by_folded.values())}."

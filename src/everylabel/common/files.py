@@ -1,33 +1,80 @@
 """Atomic writes, links and fingerprints."""
 
+import errno
 import hashlib
 import json
 import os
+import platform
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 from everylabel.common.errors import InputError
 
+_PARTIAL = ".partial-"
+_ABANDONED_AFTER = 7 * 24 * 3600  # seconds, where it cannot be told whether the writer still lives
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a place to write a file or folder, which becomes `path` only once the block has ended well."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    _clear_abandoned(path.parent.absolute())
     # The suffix stays last, since NumPy and matplotlib go by it.
-    partial = path.with_name(f".partial-{uuid4().hex[:8]}-{path.name}")
+    partial = path.with_name(f"{_PARTIAL}{_machine()}.{os.getpid()}.{uuid4().hex[:6]}-{path.name}")
     try:
         yield partial
         if partial.is_file():
             flush_to_disk(partial)
         partial.replace(path)
+    except OSError as error:
+        if type(error) is OSError and not error.errno:  # as NumPy and Pillow report a full disk
+            raise OSError(errno.EIO, f"could not be written ({error})", str(path)) from error
+        if error.errno:  # the system names no file for a failed write, or the hidden one
+            error.filename = str(error.filename or partial).replace(str(partial), str(path))
+        raise
     finally:
-        if partial.is_dir():
-            shutil.rmtree(partial)
-        partial.unlink(missing_ok=True)
+        _remove(partial)
+
+
+@cache  # once for each folder, which may be getting a million files
+def _clear_abandoned(folder: Path) -> None:
+    """Removes what killed processes had begun to write."""
+    for partial in folder.glob(f"{_PARTIAL}*"):
+        machine, _, rest = partial.name.removeprefix(_PARTIAL).partition(".")
+        with suppress(OSError, ValueError):  # it may be another user's, or just have been finished
+            if machine == _machine() and os.name == "posix":
+                is_abandoned = not _is_running(int(rest.partition(".")[0]))
+            else:
+                is_abandoned = time.time() - partial.stat().st_mtime > _ABANDONED_AFTER
+            if is_abandoned:
+                _remove(partial)
+
+
+@cache
+def _machine() -> str:
+    """The same for all processes that see each other's ids, which those in different containers do not."""
+    namespace = Path("/proc/self/ns/pid")
+    return fingerprint(platform.node(), namespace.exists() and namespace.stat().st_ino)[:6]
+
+
+def _is_running(process: int) -> bool:
+    try:
+        os.kill(process, 0)  # sends no signal
+    except ProcessLookupError:
+        return False
+    return True
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
 
 
 def flush_to_disk(path: Path) -> None:
@@ -76,6 +123,17 @@ def require_version(path: Path, found: object, supported: int) -> None:
         raise InputError(f"{path} has format version {found}, and this release reads up to {supported}. Upgrade.")
 
 
+@contextmanager
+def damage_reported(path: Path, remedy: str) -> Iterator[None]:
+    """For a block that reads one of our own files and takes its fields apart, trusting their names and types."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        raise InputError(f"{path} is damaged. {remedy}") from None
+
+
 def write_versioned(path: Path, version: int, fields: dict[str, Any]) -> None:
     write_json(path, {"version": version, **fields})
 
@@ -83,6 +141,8 @@ def write_versioned(path: Path, version: int, fields: dict[str, Any]) -> None:
 def read_versioned(path: Path, supported: int) -> dict[str, Any]:
     """The fields that `write_versioned` was given."""
     fields = read_json(path)
+    if not isinstance(fields, dict):
+        raise ValueError(f"{path} holds no JSON object")
     require_version(path, fields.pop("version", None), supported)
     return fields
 

@@ -4,10 +4,15 @@ import hashlib
 import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 from everylabel.common.errors import InputError
-from everylabel.common.files import file_digest, read_json, require_version, write_json, write_text
+from everylabel.common.files import (
+    damage_reported,
+    file_digest,
+    read_versioned,
+    write_json,
+    write_text,
+)
 
 RECEIPT_VERSION = 1
 
@@ -35,12 +40,10 @@ def write_receipt(path: Path, digests: Iterable[str]) -> None:
 
 def read_receipt(path: Path) -> list[str]:
     """The digests of the files that a command has written into a folder. Empty if it has left no receipt there."""
-    try:
-        receipt: dict[str, Any] = dict(read_json(path)) if path.exists() else {"version": RECEIPT_VERSION}
-    except (TypeError, ValueError):
-        raise InputError(f"{path} is damaged. Choose another --out.") from None
-    require_version(path, receipt.get("version"), RECEIPT_VERSION)
-    return receipt.get("sha256", [])
+    if not path.exists():
+        return []
+    with damage_reported(path, "Choose another --out."):
+        return list(map(str, read_versioned(path, RECEIPT_VERSION)["sha256"]))
 
 
 class OutputFolder:

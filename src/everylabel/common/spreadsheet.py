@@ -10,18 +10,19 @@ from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
 
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.files import write_text
 from everylabel.common.log import log
-from everylabel.common.text import read_text
+from everylabel.common.text import read_text, require_parsable
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # rows
+_FIRST_BYTES = 2**20  # which show what kind of table a file is, however long
 _FORMULA = re.compile(r"[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?[\d.]+(e[+-]?\d+)?")
 _WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0+)?")
@@ -77,7 +78,13 @@ def read_sheet(
                 return header, list(map(_clean, cells))
         return None
 
-    fault, readings = None, _readings(path, max_rows=max_rows)
+    def starts_with_header(rows: Rows) -> bool:
+        with suppress(InputError):
+            return bool(find_header(rows))
+        return False
+
+    is_worth_reading = not _is_long(path) or any(map(starts_with_header, _readings(path, first_bytes=_FIRST_BYTES)))
+    fault, readings = None, _readings(path, max_rows=max_rows) if is_worth_reading else iter(())
     for rows in readings:
         try:
             header = find_header(rows)
@@ -98,7 +105,13 @@ def read_column(path: Path, *, max_rows: int | None = None) -> list[str] | None:
 
     People put no quotation marks around "Gull, herring", so a comma in a few of the lines belongs to their text.
     """
-    readings = islice(_readings(path, max_rows=max_rows), 1 if _is_workbook(path) else None)
+    if _is_long(path) and not _one_column(path, _FIRST_BYTES, None):
+        return None
+    return _one_column(path, None, max_rows)
+
+
+def _one_column(path: Path, first_bytes: int | None, max_rows: int | None) -> list[str] | None:
+    readings = islice(_readings(path, first_bytes=first_bytes, max_rows=max_rows), 1 if _is_workbook(path) else None)
     tables = [
         [[cell for cell in map(_clean, cells) if cell.strip(_SEPARATORS)] for _, cells in rows] for rows in readings
     ]
@@ -126,6 +139,10 @@ def _is_workbook(path: Path) -> bool:
     return path.suffix.lower() == ".xlsx"
 
 
+def _is_long(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > _FIRST_BYTES and not _is_workbook(path)
+
+
 def _readings(path: Path, *, first_bytes: int | None = None, max_rows: int | None = None) -> Iterator[Rows]:
     """The file's rows under each way of reading it: one per worksheet, or one per separator."""
     if not path.is_file():
@@ -134,6 +151,8 @@ def _readings(path: Path, *, first_bytes: int | None = None, max_rows: int | Non
         yield from _worksheets(path)
         return
     lines = io.StringIO(read_text(path, first_bytes), newline="").readlines()
+    if first_bytes and path.stat().st_size > first_bytes:
+        lines.pop()  # it is cut short
     if max_rows and len(lines) > max_rows and len(set(lines)) > max_rows:
         raise InputError(f"{path.name} has more than {max_rows:,} rows, which is the limit. Keep those that you need.")
     csv.field_size_limit(2**31 - 1)  # exports hold whole JSON documents in a cell
@@ -145,7 +164,11 @@ def _worksheets(path: Path) -> Iterator[Rows]:
     from openpyxl import load_workbook
 
     try:
+        with ZipFile(path) as archive:
+            require_parsable(path, sum(part.file_size for part in archive.infolist()))
         workbook = load_workbook(path, data_only=True, keep_links=False)
+    except InputError:
+        raise
     except (BadZipFile, KeyError, ValueError, SyntaxError) as error:
         raise InputError(f"{path.name} is not a readable Excel workbook. Save it again, or as CSV.") from error
     for sheet in sorted(workbook.worksheets, key=lambda sheet: sheet.sheet_state != "visible"):

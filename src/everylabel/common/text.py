@@ -1,14 +1,17 @@
-"""Turns users' files into text: as UTF-8, unless the user or a byte-order mark declares another encoding."""
+"""Turns users' files into text. A byte-order mark declares the encoding, and so does the user for what is not UTF-8."""
 
 import codecs
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from everylabel.common.errors import InputError
+
+# Of a file that is parsed whole, which takes about eight times its size in memory.
+MAX_DOCUMENT_BYTES = 500 * 10**6
 
 _declared = ContextVar("encoding", default="utf-8")
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
@@ -16,7 +19,7 @@ _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UT
 
 @contextmanager
 def reading_as(encoding: str | None) -> Iterator[None]:
-    """Within the block, tables without a byte-order mark have this encoding. None changes nothing."""
+    """Within the block, tables that are not in UTF-8 have this encoding. None changes nothing."""
     try:
         "a".encode(encoding or "utf-8")
     except LookupError:
@@ -36,7 +39,7 @@ def read_text(path: Path, first_bytes: int | None = None) -> str:
     """With `first_bytes`, only the start, in which a character may be cut in two."""
     with path.open("rb") as stream:
         content = stream.read(first_bytes)
-    encoding = next((name for mark, name in _MARKS.items() if content.startswith(mark)), _declared.get())
+    encoding = _encoding_of(content)
     try:
         text = content.decode(encoding, "replace" if first_bytes else "strict")
     except UnicodeDecodeError as error:
@@ -46,11 +49,34 @@ def read_text(path: Path, first_bytes: int | None = None) -> str:
     return text.removeprefix("\ufeff")
 
 
+def _encoding_of(content: bytes) -> str:
+    """One folder holds both tables that Excel has saved and our own, so --encoding cannot be meant for them all."""
+    if marked := next((name for mark, name in _MARKS.items() if content.startswith(mark)), None):
+        return marked
+    with suppress(UnicodeDecodeError):
+        if _declared.get() != "utf-8" and "\0" not in content.decode():
+            return "utf-8"
+    return _declared.get()
+
+
+def require_parsable(path: Path, size: int) -> None:
+    if size > MAX_DOCUMENT_BYTES:
+        raise InputError(
+            f"{path.name} holds {size / 1e6:,.0f} MB, and the limit for a JSON, XML or Excel file is "
+            f"{MAX_DOCUMENT_BYTES / 1e6:,.0f} MB. Split it, for example by camera."
+        )
+
+
 def read_users_json(path: Path) -> Any:
+    require_parsable(path, path.stat().st_size)
     try:
         return json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise InputError(f"{path.name}, line {error.lineno}: this is not whole JSON ({error.msg}).") from None
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError(f"{path.name} holds a number that is too long to be read.") from None
     except RecursionError:
         raise InputError(f"{path.name} is nested too deeply to be read.") from None
 

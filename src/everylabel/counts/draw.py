@@ -11,12 +11,13 @@ from everylabel.common.errors import InputError
 from everylabel.common.files import read_versioned, write_versioned
 from everylabel.common.log import log
 from everylabel.common.progress import progress
+from everylabel.common.spreadsheet import read_sheet
 from everylabel.counts.sample import Lottery, unit_numbers
 from everylabel.datasets.formats.table import LabelTable
 from everylabel.hierarchy.graph import Indices
 from everylabel.model.answered_images import NOT_FOUND, ImageFinder
 from everylabel.model.answers import DIGESTS
-from everylabel.model.folder import AUDIT, AUDIT_DRAW, read_own_sheet
+from everylabel.model.folder import AUDIT, AUDIT_DRAW
 
 FORMAT_VERSION = 1
 _OF_ANSWERS = ["row", "label", "annotator", "mode"]
@@ -44,7 +45,7 @@ def read_draw(folder: Path, *, will_draw: bool) -> Draw | None:
             raise InputError(f"{problem} Copy that file there too, or delete {AUDIT} to start a new audit.")
         log.warning("warning: %s Without that file, the audit checks neither the accuracy nor the counts.", problem)
         return None
-    listed = read_own_sheet(folder / AUDIT, ["image"])
+    listed = read_sheet(folder / AUDIT, ["image"])
     try:
         stored = read_versioned(folder / AUDIT_DRAW, FORMAT_VERSION)
         images, answers = pd.DataFrame(stored["images"]), pd.DataFrame(stored["earlier_answers"])

@@ -4,6 +4,7 @@ import hashlib
 import re
 import shutil
 import tarfile
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -22,6 +23,10 @@ from everylabel.datasets.catalog import Archive
 _CLASS_TAR = re.compile(r"n\d{8}\.tar")  # ILSVRC's training archive is a tar of these
 _SCRATCH = "everylabel-unpacked-"
 _ENCRYPTED = 0x1  # among a zip member's flags
+_NAME_IS_UTF8 = 0x800  # likewise
+_ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+# Photographs do not shrink when they are packed, and tables do to a thirtieth.
+MAX_GROWTH, ALWAYS_UNPACKED = 100, 10**9  # times the archive's size, and bytes beside that
 _IN_USE = ".unpacking"  # a file that is locked for as long as its folder is being filled
 
 
@@ -86,6 +91,8 @@ def as_folder(path: Path) -> Iterator[Path]:
     if path.is_dir():
         yield path
         return
+    if not is_archive(path):
+        raise InputError(f"{path} is neither a folder nor a tar or zip archive. Give the folder that holds the files.")
     _clear_abandoned(Path(gettempdir()), _SCRATCH)
     with TemporaryDirectory(prefix=_SCRATCH) as scratch, _in_use(Path(scratch)):
         (folder := Path(scratch, "contents")).mkdir()
@@ -93,34 +100,84 @@ def as_folder(path: Path) -> Iterator[Path]:
         yield folder
 
 
+def is_archive(path: Path) -> bool:
+    """By its name, since it may be cut short, or else by its contents."""
+    if not path.is_file() or path.suffix.lower() == ".xlsx":
+        return False
+    with suppress(EOFError, zlib.error):
+        return path.name.lower().endswith(_ARCHIVE_SUFFIXES) or zipfile.is_zipfile(path) or tarfile.is_tarfile(path)
+    return True
+
+
+class _Allowance:
+    """Refuses an archive before it fills a disk."""
+
+    def __init__(self, archive: Path, folder: Path):
+        self.archive, self.folder, self.used = archive, folder, 0
+        self.limit = ALWAYS_UNPACKED + MAX_GROWTH * archive.stat().st_size
+        self.free = shutil.disk_usage(folder).free
+
+    def take(self, size: int) -> None:
+        self.used += size
+        if self.used > self.limit:
+            raise InputError(
+                f"{self.archive} holds at least {self.used / 1e9:,.1f} GB. The limit is {ALWAYS_UNPACKED / 1e9:g} GB "
+                f"plus {MAX_GROWTH} times an archive's own size. If you trust it, unpack it and give the folder."
+            )
+        if 0 < self.free < self.used:  # some network file systems report no free space at all
+            raise InputError(
+                f"{self.archive} holds at least {self.used / 1e9:,.1f} GB, and the disk of {self.folder.parent} has "
+                f"{self.free / 1e9:,.1f} GB free. Unpack it on another disk, and give the folder."
+            )
+
+
 def _extract(path: Path, folder: Path) -> None:
     try:
         if tarfile.is_tarfile(path):
             with tarfile.open(path) as tar:
-                _extract_tar(tar, folder, path.name)
-            return
-        with zipfile.ZipFile(path) as archive:
-            for member in progress(archive.infolist(), f"Unpacking {path.name}"):
-                _require_inside(member.filename, path.name)
-                member.filename = member.filename.replace("\\", "/")  # as Windows PowerShell writes them
-                if member.flag_bits & _ENCRYPTED:
-                    raise InputError(f"{path} has a password. Unpack it, and give the folder.")
-                archive.extract(member, folder)
+                _extract_tar(tar, folder, path.name, _Allowance(path, folder))
+        else:
+            with zipfile.ZipFile(path) as archive:
+                _extract_zip(archive, folder, path)
     except NotImplementedError as error:  # such as Deflate64, which Windows uses for large archives
         raise InputError(f"{path} cannot be unpacked here ({error}). Unpack it, and give the folder.") from None
     except tarfile.FilterError as error:
         raise _would_escape(error.tarinfo.name, path.name) from None
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise InputError(f"{path} is not a whole tar or zip archive ({error}). Give one, or a folder.") from None
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path} is not a whole tar or zip archive ({cause}). Give one, or a folder.") from None
+    except OSError as error:
+        cause = error.strerror or str(error)
+        raise InputError(f"{path} could not be unpacked into {folder.parent} ({cause}).") from None
 
 
-def _extract_tar(tar: tarfile.TarFile, folder: Path, archive_name: str) -> None:
+def _extract_zip(archive: zipfile.ZipFile, folder: Path, path: Path) -> None:
+    _Allowance(path, folder).take(sum(member.file_size for member in archive.infolist()))
+    for member in progress(archive.infolist(), f"Unpacking {path.name}"):
+        member.filename = _meant_name(member)
+        _require_inside(member.filename, path.name)
+        if member.flag_bits & _ENCRYPTED:
+            raise InputError(f"{path} has a password. Unpack it, and give the folder.")
+        archive.extract(member, folder)
+
+
+def _meant_name(member: zipfile.ZipInfo) -> str:
+    """macOS writes UTF-8 without the flag that says so, and with its accents apart. PowerShell writes backslashes."""
+    name = member.filename
+    if not member.flag_bits & _NAME_IS_UTF8:
+        with suppress(UnicodeError):  # then it is in code page 437, as zipfile has read it
+            name = name.encode("cp437").decode()
+    return unicodedata.normalize("NFC", name).replace("\\", "/")
+
+
+def _extract_tar(tar: tarfile.TarFile, folder: Path, archive_name: str, allowance: _Allowance) -> None:
     for member in progress(tar, f"Unpacking {archive_name}", unit=" files"):
         _require_inside(member.name, archive_name)
         if member.isfile() and _CLASS_TAR.fullmatch(Path(member.name).name):
             with tarfile.open(fileobj=tar.extractfile(member)) as inner:
-                _extract_tar(inner, folder / Path(member.name).stem, archive_name)
+                _extract_tar(inner, folder / Path(member.name).stem, archive_name, allowance)
         else:
+            allowance.take(member.size)
             tar.extract(member, folder, filter="data")
 
 

@@ -3,15 +3,17 @@
 import hashlib
 import io
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache, partial
 from pathlib import Path
+from threading import Lock
 from typing import IO, Any
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, PngImagePlugin
 from PIL.ImageFile import ImageFile
 from PIL.JpegImagePlugin import JpegImageFile
 
@@ -22,6 +24,10 @@ from everylabel.datasets.pixels import as_seen, to_eight_bits
 
 MAX_DECODED_IN_CHECK = 100_000
 MAX_JPEG_PIXELS = 500_000_000
+_LARGE = 25_000_000  # pixels. Larger images are decoded one at a time, since each can take gigabytes.
+_END_OF_JPEG = b"\xff\xd9"
+_LOOKAHEAD = 16  # bytes, of which libjpeg reads up to 8 past those that it decodes
+_NO_MEMORY = "is too large for the memory that is free"
 _SHADES_OF_14_BITS = 64  # in the high byte of 16
 _UPRIGHT = {  # by EXIF orientation
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -34,8 +40,40 @@ _UPRIGHT = {  # by EXIF orientation
 }
 
 
+_decoding_a_large_image = Lock()
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # at half of the limit that we state
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # editors write megabytes of XMP
+
+
 class _TooLargeError(InputError):
-    pass
+    def __init__(self, file: object, fault: str):
+        super().__init__(f"{file} {fault}. Scale it down.")
+        self.fault = fault
+
+
+class _Jpeg(JpegImageFile):
+    """Some cameras leave out the marker that ends the file. Pillow would take that for a picture that is cut short."""
+
+    ending = b""
+
+    def load_read(self, read_bytes: int) -> bytes:
+        if content := super().load_read(read_bytes):
+            return content
+        if not self.ending:
+            self.ending = self._missing_end()
+            return self.ending
+        return b""
+
+    def _missing_end(self) -> bytes:
+        """What lets the decoder finish only if the file holds its whole picture. Given the marker, it always would."""
+        if not self.info.get("progressive"):
+            return bytes(_LOOKAHEAD)
+        # This kind needs the marker. Its last scan is whole if bytes that follow it change nothing.
+        assert self.fp
+        self.fp.seek(0)
+        content = self.fp.read()
+        plain, padded = (JpegImageFile(io.BytesIO(content + more + _END_OF_JPEG)) for more in (b"", b"U" * _LOOKAHEAD))
+        return _END_OF_JPEG if plain.tobytes() == padded.tobytes() else b""
 
 
 def open_image(file: Path | IO[bytes], at_least: int | None = None) -> Image.Image:
@@ -47,15 +85,24 @@ def open_image(file: Path | IO[bytes], at_least: int | None = None) -> Image.Ima
         with _open(file) as stored:
             if at_least:
                 stored.draft(None, (at_least, at_least))
-            has_deep_colour = stored.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in stored.tile)
-            stored.load()
-            if has_deep_colour and stored.format in ("PNG", "TIFF"):
-                return _deep_colour(_upright(stored), file)
-            return as_seen(_upright(stored), dict(getattr(stored, "tag_v2", {})))
+            with _decoding_a_large_image if stored.width * stored.height > _LARGE else nullcontext():
+                return _decoded(stored, file)
     except Image.DecompressionBombError:
-        raise _TooLargeError(f"{file} {_too_large()}. Scale it down.") from None
+        raise _TooLargeError(file, _too_large()) from None
+    except MemoryError:
+        raise _TooLargeError(file, _NO_MEMORY) from None
     except (OSError, ValueError, SyntaxError) as error:
+        if "out of memory" in str(error):  # as Pillow's decoders report it
+            raise _TooLargeError(file, _NO_MEMORY) from None
         raise InputError(f"{file} is not a readable image ({type(error).__name__}). Replace or remove it.") from None
+
+
+def _decoded(stored: ImageFile, file: Path | IO[bytes]) -> Image.Image:
+    has_deep_colour = stored.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in stored.tile)
+    stored.load()
+    if has_deep_colour and stored.format in ("PNG", "TIFF"):
+        return _deep_colour(_upright(stored), file)
+    return as_seen(_upright(stored), dict(getattr(stored, "tag_v2", {})))
 
 
 def read_exif(file: Path) -> dict[int, object]:
@@ -69,7 +116,7 @@ def read_exif(file: Path) -> dict[int, object]:
 def _open(file: Path | IO[bytes]) -> ImageFile:
     """Phones take photographs past Pillow's limit, which a JPEG need not keep: it decodes at an eighth of its size."""
     try:
-        jpeg = JpegImageFile(file)
+        jpeg = _Jpeg(file)
     except SyntaxError:
         _register_heic()
         return Image.open(file)
@@ -111,10 +158,10 @@ def _other_byte_order(decoder_arguments: Any) -> Any:
 
 def _upright(image: Image.Image) -> Image.Image:
     """`ImageOps.exif_transpose` also rewrites the other tags, and fails on any that a camera got wrong."""
+    turn = None
     with suppress(Exception):  # EXIF can be damaged in many ways, none of which harms the pixels
-        if (turn := _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))) is not None:
-            return image.transpose(turn)
-    return image
+        turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image if turn is None else image.transpose(turn)
 
 
 def _too_large() -> str:
@@ -146,8 +193,10 @@ def _inspect(path: Path, *, decode: bool = True) -> tuple[bytes, str]:
         content = path.read_bytes()
         if decode:
             open_image(io.BytesIO(content), at_least=1)
-    except _TooLargeError:
-        return b"", _too_large()
+    except _TooLargeError as error:
+        return b"", error.fault
+    except MemoryError:
+        return b"", _NO_MEMORY
     except OSError as error:
         return b"", f"cannot be read ({error.strerror})"
     except Exception:  # decoders fail on damaged files in many ways

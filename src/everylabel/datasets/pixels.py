@@ -41,7 +41,7 @@ def _deep_grey(image: Image.Image, tiff_tags: dict[int, Any]) -> Image.Image:
 def to_eight_bits(values: NDArray[Any], no_data: float = np.nan) -> NDArray[np.uint8]:
     """Pixels without data become black."""
     values = values.astype(np.float32)
-    has_data = (np.abs(values) < _FILL_VALUE) & (values != no_data)
+    has_data = (values > -_FILL_VALUE) & (values < _FILL_VALUE) & (values != no_data)
     if not has_data.any():
         raise ValueError("no pixel has a value")
     darkest = float(values.min(where=has_data, initial=np.inf))
@@ -50,7 +50,8 @@ def to_eight_bits(values: NDArray[Any], no_data: float = np.nan) -> NDArray[np.u
     values[~has_data] = black
     values -= black
     values *= 255 / (white - black)
-    return (values + 1e-3).clip(0, 255).astype(np.uint8)  # the small term keeps 99.99999 from becoming 99
+    values += 1e-3  # keeps 99.99999 from becoming 99
+    return values.clip(0, 255, out=values).astype(np.uint8)
 
 
 def _displayed_range(darkest: float, brightest: float) -> tuple[float, float]:

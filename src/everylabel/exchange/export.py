@@ -11,7 +11,7 @@ import pandas as pd
 
 from everylabel.common.errors import InputError, suggest
 from everylabel.common.outputs import OutputFolder, require_writable
-from everylabel.common.spreadsheet import column_key
+from everylabel.common.spreadsheet import column_key, read_sheet
 from everylabel.common.text import reading_as
 from everylabel.datasets.archives import as_folder
 from everylabel.exchange.account import counted
@@ -22,7 +22,7 @@ from everylabel.exchange.survey import survey_images
 from everylabel.exchange.tools import camtrap_dp, ecotaxa, label_studio, megadetector
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import LabelMatcher
-from everylabel.model.folder import HIERARCHY, REFINED, read_card, read_own_sheet, unchanging
+from everylabel.model.folder import HIERARCHY, REFINED, read_card, unchanging
 
 FORMATS = {"camtrap-dp": camtrap_dp, "ecotaxa": ecotaxa, "label-studio": label_studio, "megadetector": megadetector}
 _OTHER_NAMES = {"camtrap": camtrap_dp, "timelapse": megadetector}
@@ -100,7 +100,7 @@ def _read_refined(model: Path, best_leaf: bool) -> pd.DataFrame:
     if not (model / REFINED).exists():
         raise InputError(f"{model} has no {REFINED}, which holds the results. Fit again, with the default method.")
     node, confidence = ("best_leaf", "best_leaf_probability") if best_leaf else ("refined", "confidence")
-    sheet = read_own_sheet(model / REFINED, ["image", "given", node, confidence])
+    sheet = read_sheet(model / REFINED, ["image", "given", node, confidence])
     numbers = pd.to_numeric(sheet[confidence].str.replace(",", "."), errors="coerce")
     if len(wrong := sheet[confidence][~numbers.between(0, 1)]):
         raise InputError(f'{REFINED}, line {wrong.index[0]}: "{wrong.iloc[0]}" is no probability. Fit again.')

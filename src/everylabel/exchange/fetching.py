@@ -69,8 +69,6 @@ def fetch(urls: list[str], out: Path, speed: float = 1) -> Counter[str]:
     `speed` multiplies the limits.
     """
     folder = out / FETCHED
-    for leftover in folder.glob(".partial-*"):
-        leftover.unlink()
     have = already_fetched(urls, out)
     failed = set((folder / _FAILED).read_text().split()) if (folder / _FAILED).exists() else set()
     # Those that failed before go last, or a few private images would stop every run at the same place.

@@ -6,8 +6,10 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from everylabel.common.errors import InputError
-from everylabel.common.files import atomic, read_versioned
+from everylabel.common.files import atomic, damage_reported, read_versioned
 
 RECORD, ORIGINAL = "conversion.json", "original.zip"
 FORMAT_VERSION = 1
@@ -31,10 +33,8 @@ class Origin:
     def read(cls, folder: Path) -> "Origin | None":
         if not (folder / RECORD).exists():
             return None
-        try:
-            return cls(**read_versioned(folder / RECORD, FORMAT_VERSION))
-        except (TypeError, AttributeError, json.JSONDecodeError, UnicodeDecodeError):
-            raise InputError(f"{folder / RECORD} is damaged. Remove it, and run `everylabel convert` again.") from None
+        with damage_reported(folder / RECORD, "Remove it, and run `everylabel convert` again."):
+            return TypeAdapter(cls).validate_python(read_versioned(folder / RECORD, FORMAT_VERSION))
 
 
 def archive_names(files: list[Path]) -> list[str]:

@@ -9,7 +9,6 @@ import pandas as pd
 
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import find_sheet, name_key, read_sheet, write_csv
-from everylabel.common.text import reading_as
 from everylabel.datasets.file_names import match_images, paths_of
 from everylabel.exchange.account import account_of_suggestions, counted
 from everylabel.exchange.classes import listed
@@ -88,8 +87,7 @@ def read_earlier(folder: Path) -> pd.DataFrame:
         return pd.DataFrame(columns=COLUMNS, dtype=object)
     if path.name != SUGGESTIONS:
         raise InputError(f"Suggestions cannot be added to {path}. Save it as {SUGGESTIONS}, and move the other away.")
-    with reading_as("utf-8"):
-        sheet = read_sheet(path, COLUMNS[:3])
+    sheet = read_sheet(path, COLUMNS[:3])
     return sheet.reindex(columns=list(dict.fromkeys([*COLUMNS, *sheet])), fill_value="")
 
 

@@ -1,8 +1,12 @@
 """From image files to batches of uint8 squares on a device. A batch depends only on its number and the seed."""
 
+import multiprocessing
 import os
 import signal
+import sys
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -94,15 +98,9 @@ class ImageBatches(Dataset[Any]):
         self, device: torch.device, workers: int = 0, start: int = 0
     ) -> Generator[tuple[Tensor, Tensor], None, None]:
         """Each batch's rows, and its images as (batch, height, width, 3). Close it to stop the workers early."""
-        loader = DataLoader(
-            self,
-            batch_size=None,
-            sampler=range(start, len(self.order)),
-            num_workers=workers,
-            pin_memory=device.type == "cuda",
-            worker_init_fn=_leave_signals_to_the_parent,
-            multiprocessing_context="fork" if workers and self.cache else None,
-            generator=torch.Generator(),  # or it would draw from the global one, which dropout uses
+        steps = range(start, len(self.order))
+        loader = (
+            self._in_threads(steps, workers) if workers and not _can_fork() else self._loader(steps, workers, device)
         )
         for batch in loader:
             if isinstance(batch, str):
@@ -110,6 +108,28 @@ class ImageBatches(Dataset[Any]):
             views, images = batch
             if len(views):
                 yield views[:, 0], images.to(device, non_blocking=True)
+
+    def _loader(self, steps: range, workers: int, device: torch.device) -> DataLoader[Any]:
+        return DataLoader(
+            self,
+            batch_size=None,
+            sampler=steps,
+            num_workers=workers,
+            pin_memory=device.type == "cuda",
+            worker_init_fn=_leave_signals_to_the_parent,
+            multiprocessing_context="fork" if workers else None,
+            generator=torch.Generator(),  # or it would draw from the global one, which dropout uses
+        )
+
+    def _in_threads(self, steps: range, workers: int) -> Iterator[Any]:
+        """Decoding and resizing release the interpreter's lock, so threads do them side by side."""
+        ahead = deque[Future[Any]]()
+        with ThreadPoolExecutor(workers) as pool:
+            for step in steps:
+                ahead.append(pool.submit(self.__getitem__, step))
+                if len(ahead) > workers:
+                    yield ahead.popleft().result()
+            yield from (batch.result() for batch in ahead)
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor] | str:
         """A fault comes back as its message, since an exception would bring a worker's traceback."""
@@ -120,6 +140,8 @@ class ImageBatches(Dataset[Any]):
             try:
                 crops[len(readable)] = self._crop(self._square(view.row), view)
                 readable.append(view)
+            except MemoryError:
+                return f"{os.fsdecode(self.paths[view.row])} is too large for the memory that is free. Scale it down."
             except (InputError, OSError) as error:
                 if not self.skip_unreadable:
                     return str(error)
@@ -135,6 +157,11 @@ class ImageBatches(Dataset[Any]):
     def _crop(self, square: Tensor, view: View) -> Tensor:
         crop = square[view.top : view.top + self.crop_size, view.left : view.left + self.crop_size]
         return crop.flip(1) if view.is_flipped else crop
+
+
+def _can_fork() -> bool:
+    """A worker that is spawned instead, as on Windows and macOS, would run the user's script again."""
+    return sys.platform == "linux" and multiprocessing.get_start_method(allow_none=True) != "spawn"
 
 
 def share_threads(threads: int, device: torch.device) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 
 import timm
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from everylabel.common.errors import InputError, suggest
@@ -16,7 +16,8 @@ from everylabel.features.hub import HUB, hub_file
 CONFIG_KEY = "timm_config"  # in the metadata of a weights file, so that a stored model needs no network
 _INPUT_KEYS = ("mean", "std", "input_size", "fixed_input_size")
 _OTHER_LIBRARIES = (
-    "An open_clip model, such as BioCLIP, can compare photographs with class names: give it to `fit --names-model`. "
+    "An open_clip model can compare photographs with class names, as in `fit --names-model "
+    "hf-hub:imageomics/bioclip-2`. "
     "To learn from the embeddings of a model of open_clip or transformers, save them as features.npy."
 )
 
@@ -77,7 +78,7 @@ def read_weights(path: Path) -> tuple[dict[str, Tensor], Config | None]:
 def write_weights(path: Path, tensors: dict[str, Tensor], config: Config | None = None) -> None:
     metadata = {CONFIG_KEY: json.dumps(config)} if config else None
     with atomic(path) as partial:
-        save_file({key: value.contiguous() for key, value in tensors.items()}, partial, metadata)
+        partial.write_bytes(save({key: value.contiguous() for key, value in tensors.items()}, metadata))
 
 
 def _hub_config(model: str, cache: Path | None) -> Config:

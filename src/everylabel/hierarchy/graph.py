@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -15,8 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from everylabel.common.errors import InputError, and_more, suggest
-from everylabel.common.files import read_json, require_version, write_json
-from everylabel.common.text import reading_as
+from everylabel.common.files import damage_reported, require_version, write_json
+from everylabel.common.text import read_users_json, reading_as
 from everylabel.hierarchy.conventions import ADDED_ROOT, MAX_NODES
 
 MAX_LEVELS = 100
@@ -108,13 +107,13 @@ class Hierarchy:
         """From a spreadsheet (CSV or xlsx), another program's JSON, or the JSON that `write` makes."""
         path = Path(path)
         if path.suffix.lower() == ".json":
-            stored: Any = None
-            with suppress(ValueError):  # the reader of other programs' files says what is wrong
-                stored = read_json(path)
+            with reading_as(encoding):
+                stored = read_users_json(path)
             if _is_ours(stored):
                 require_version(path, stored["version"], FORMAT_VERSION)
                 optional = stored.get("names"), stored.get("ranks"), stored.get("other_names", ())
-                return cls(stored["nodes"], stored["parents"], *optional)
+                with damage_reported(path, "Copy it again, or make it anew."):
+                    return cls(stored["nodes"], stored["parents"], *optional)
         from everylabel.hierarchy.taxonomy import read_taxonomy  # pandas is slow to import, and jobs need only JSON
 
         with reading_as(encoding):

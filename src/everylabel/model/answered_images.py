@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from everylabel.common.files import file_digest
 from everylabel.common.progress import progress
-from everylabel.common.spreadsheet import name_key
+from everylabel.common.spreadsheet import name_key, read_sheet
 from everylabel.datasets.formats.table import LabelTable
 from everylabel.datasets.prepared import FEATURES_FILE, feature_chunks
 from everylabel.model.answers import DIGESTS
-from everylabel.model.folder import ANSWERED_IMAGES, read_own_sheet
+from everylabel.model.folder import ANSWERED_IMAGES
 
 NOT_FOUND = -1
 _PREFIX = "sha256:"  # keeps a spreadsheet from taking a digest for a number
@@ -98,7 +98,7 @@ def with_remembered_digests(folder: Path, answers: pd.DataFrame) -> pd.DataFrame
     """
     if not (folder / ANSWERED_IMAGES).exists():
         return answers
-    noted = read_own_sheet(folder / ANSWERED_IMAGES, [*_SAME_ANSWER, *DIGESTS]).drop_duplicates(_SAME_ANSWER)
+    noted = read_sheet(folder / ANSWERED_IMAGES, [*_SAME_ANSWER, *DIGESTS]).drop_duplicates(_SAME_ANSWER)
     bare = answers[_lacks_digests(answers)]
     found = bare[_SAME_ANSWER].merge(noted, how="left", on=_SAME_ANSWER).set_axis(bare.index)
     answers = answers.copy()

@@ -13,8 +13,8 @@ import pandas as pd
 from filelock import FileLock
 
 from everylabel.common.errors import InputError
-from everylabel.common.spreadsheet import column_key, write_csv
-from everylabel.model.folder import ANSWERS, read_own_sheet
+from everylabel.common.spreadsheet import column_key, read_sheet, write_csv
+from everylabel.model.folder import ANSWERS
 
 # How the question was put: one image with the model's candidates, many images at once, or one image blind.
 MODES = SINGLE, GRID, BLIND = "single", "grid", "audit"
@@ -29,7 +29,7 @@ def read_answers(folder: Path) -> pd.DataFrame:
     path = folder / ANSWERS
     if not (path.exists() and path.stat().st_size):
         return pd.DataFrame(columns=COLUMNS, dtype=object)
-    sheet = read_own_sheet(path, COLUMNS[:2])
+    sheet = read_sheet(path, COLUMNS[:2])
     ours = {column_key(column): column for column in COLUMNS if column not in sheet}  # "Off list" for off_list
     sheet = sheet.rename(columns=lambda typed: ours.pop(column_key(typed), typed))
     sheet = sheet.assign(**{column: "" for column in COLUMNS if column not in sheet})

@@ -7,21 +7,17 @@ command that opens the folder finishes the move.
 """
 
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from filelock import FileLock
 
 from everylabel.common.errors import InputError
 from everylabel.common.files import atomic, file_digest, flush_to_disk, read_json, require_version, write_json
 from everylabel.common.outputs import read_receipt, require_unedited, require_writable, write_receipt
-from everylabel.common.spreadsheet import read_sheet
-from everylabel.common.text import reading_as
 
 FORMAT = "everylabel model"
 FORMAT_VERSION = 2  # adds the backbone's recipe, without which an earlier release would compute other features
@@ -74,15 +70,6 @@ def read_any_card(folder: Path) -> dict[str, Any]:
             return _checked_card(folder)
     with unchanging(folder):
         return _checked_card(folder)
-
-
-def read_own_sheet(path: Path, columns: list[str]) -> pd.DataFrame:
-    """A table in the folder, which is UTF-8 whatever the user's own files are."""
-    with reading_as("utf-8"):
-        try:
-            return read_sheet(path, columns)
-        except InputError as error:  # --encoding would not help
-            raise InputError(re.sub(", or name its encoding.*", ".", str(error))) from None
 
 
 @contextmanager

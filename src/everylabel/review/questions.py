@@ -7,7 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from everylabel.common.log import log
-from everylabel.model.folder import AUDIT, NEXT, SEPARATOR, read_own_sheet
+from everylabel.common.spreadsheet import read_sheet
+from everylabel.model.folder import AUDIT, NEXT, SEPARATOR
 from everylabel.review.collection import Collection
 
 CANDIDATES = 5
@@ -25,7 +26,7 @@ class Question:
 
 def read_questions(folder: Path, collection: Collection) -> list[Question]:
     """In the order in which to ask. An image of the audit is asked about in no other way."""
-    audit = read_own_sheet(folder / AUDIT, ["image"]) if (folder / AUDIT).exists() else pd.DataFrame({"image": []})
+    audit = read_sheet(folder / AUDIT, ["image"]) if (folder / AUDIT).exists() else pd.DataFrame({"image": []})
     rows = zip(audit.image, collection.finder.rows(audit), strict=True)
     blind = {collection.names[row] if row >= 0 else name: None for name, row in rows}
     others = _listed(folder / NEXT, collection) if (folder / NEXT).exists() else _doubted(collection)
@@ -33,7 +34,7 @@ def read_questions(folder: Path, collection: Collection) -> list[Question]:
 
 
 def _listed(path: Path, collection: Collection) -> list[Question]:
-    rows = read_own_sheet(path, ["image"]).reindex(columns=["image", "candidates", "reason"], fill_value="")
+    rows = read_sheet(path, ["image"]).reindex(columns=["image", "candidates", "reason"], fill_value="")
     # A name may hold the separator itself.
     whole = sorted((name for name in collection.tree.nodes if SEPARATOR in name), key=len, reverse=True)
     name = re.compile(f"({'|'.join([*map(re.escape, whole), '.+?'])})(?:{re.escape(SEPARATOR)}|$)")

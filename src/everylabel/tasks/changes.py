@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from everylabel.common.files import read_json
+from everylabel.common.spreadsheet import read_sheet
 from everylabel.hierarchy import Hierarchy
-from everylabel.model.folder import CARD, CHANGES, REFINED, read_own_sheet, unchanging
+from everylabel.model.folder import CARD, CHANGES, REFINED, unchanging
 
 _COUNTS = {
     "trusted": "Annotators named by --trust",
@@ -32,7 +33,7 @@ def changes_since(
     if not (folder / REFINED).exists():
         return None
     with unchanging(folder):
-        card, earlier = read_json(folder / CARD), read_own_sheet(folder / REFINED, ["image", "refined"])
+        card, earlier = read_json(folder / CARD), read_sheet(folder / REFINED, ["image", "refined"])
     both = refined[["image", "refined"]].rename(columns={"refined": "after"})
     both = earlier[["image", "refined"]].rename(columns={"refined": "before"}).merge(both, on="image")
     table = both[both.before != both.after]

@@ -19,14 +19,14 @@ from werkzeug.serving import make_server
 
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
-from everylabel.common.spreadsheet import find_sheet
+from everylabel.common.spreadsheet import find_sheet, read_sheet
 from everylabel.common.text import declared_encoding, reading_as
 from everylabel.datasets.archives import as_folder
 from everylabel.datasets.file_names import is_address
 from everylabel.datasets.formats.table import find_survey, read_table
 from everylabel.hierarchy import Hierarchy
 from everylabel.model.answers import read_answers
-from everylabel.model.folder import ANSWERS, ONLY_QUESTIONS, REFINED, read_any_card, read_own_sheet
+from everylabel.model.folder import ANSWERS, ONLY_QUESTIONS, REFINED, read_any_card
 from everylabel.review.app import create_app
 from everylabel.review.collection import Collection
 from everylabel.review.questions import Question, read_questions
@@ -121,7 +121,7 @@ def _read_refined(out: Path) -> pd.DataFrame:
     """The columns that an earlier release did not write are empty. Before the first model, there are no rows."""
     columns = ["image", "given", "best_leaf", "wrong_probability", "best_leaf_probability"]
     has_model = not read_any_card(out).get(ONLY_QUESTIONS)
-    refined = read_own_sheet(out / REFINED, columns) if has_model else pd.DataFrame(columns=columns, dtype=object)
+    refined = read_sheet(out / REFINED, columns) if has_model else pd.DataFrame(columns=columns, dtype=object)
     optional = ("refined", "probably_wrong", "group", "sequence", "unlisted_cluster", "unlisted_probability")
     refined = refined.assign(**{name: "" for name in optional if name not in refined})
     numbers = ("wrong_probability", "best_leaf_probability", "unlisted_probability")

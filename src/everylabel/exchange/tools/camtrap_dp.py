@@ -56,8 +56,7 @@ class Package:
 
     def __init__(self, folder: Path):
         self.folder = folder
-        with reading_as("utf-8"):
-            self.descriptor = read_users_json(folder / DESCRIPTOR) if (folder / DESCRIPTOR).exists() else {}
+        self.descriptor = read_users_json(folder / DESCRIPTOR) if (folder / DESCRIPTOR).exists() else {}
         self.resources = {entry.get("name"): entry for entry in self.descriptor.get("resources", [])}
 
     def path(self, name: str) -> Path | None:
