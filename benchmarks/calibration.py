@@ -12,11 +12,11 @@ from studies import Data, load
 
 from everylabel.annotations.table import Annotations
 from everylabel.common.progress import progress
-from everylabel.datasets.formats.table import LabelTable
 from everylabel.datasets.prepared import ImageSet, Samples
 from everylabel.metrics.soft import calibration_error
 from everylabel.model.fitting import Fit, fit_table
 from everylabel.noise import apply_noise
+from everylabel.survey import Survey
 
 SETTINGS = (("none", 0, 0), ("poisson", 2, 0.1), ("poisson", 1, 0))
 SEEDS = (0,)
@@ -29,7 +29,9 @@ def fit_arrays(data: Data, seed: int) -> Fit:
     rows, chunks = np.arange(len(labels)), [data.train_features, data.test_features]
     typed = pd.DataFrame({"image": rows.astype(str), "label": np.array(tree.nodes)[labels]})
     samples = Samples(ImageSet(Path(), typed.image.tolist(), rows.tolist()), labels)
-    table = LabelTable(samples, rows >= len(data.train_labels), rows, typed, Annotations.of(tree, labels))
+    table = Survey(
+        samples, rows >= len(data.train_labels), typed.assign(group="", sequence=""), Annotations.of(tree, labels)
+    )
     return fit_table(tree, table, lambda: chunks, method_name="refine", extractor=None, seed=seed)
 
 

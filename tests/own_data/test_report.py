@@ -73,7 +73,7 @@ def test_a_report_of_the_users_own_is_not_replaced(tmp_path):
     assert classes.images[[*"ABC"]].tolist() == classes.labels_family[[*"ABC"]].tolist() == [2, 2, 2]  # not 5, 0, 0
     (tmp_path / "report.html").write_text("my notes")
     (tmp_path / "answers.csv").touch()
-    with pytest.raises(InputError, match=r"was edited.*answers go unused"):
+    with pytest.raises(InputError, match=r"was edited.*copy these into it: answers.csv"):
         fitted(*arguments)
 
 

@@ -9,9 +9,11 @@ from support.generated import write_name_model, write_table
 
 import everylabel
 from everylabel import InputError
-from everylabel.datasets.formats.suggestion_sheet import read_suggestions
-from everylabel.datasets.formats.table import read_hierarchy, read_table
+from everylabel.datasets.formats.table import read_hierarchy
 from everylabel.model.folder import read_card
+from everylabel.survey.reading import read_survey
+from everylabel.survey.sources import Sources
+from everylabel.survey.suggestions import read_suggestions
 from everylabel.tasks import machine_evidence
 from everylabel.tasks.fit import FitOptions, check, fit
 from everylabel.tasks.review import review_app
@@ -37,7 +39,10 @@ def suggested(folder, text):
     """What is read from this sheet, as {(source, image's row, class): score}."""
     (folder / "suggestions.csv").write_text(text)
     tree = read_hierarchy(folder)
-    found = {own.source: own.by_node(tree).todok() for own in read_suggestions(folder, tree, read_table(folder, tree))}
+    sources = Sources(folder)
+    found = {
+        own.source: own.by_node(tree).todok() for own in read_suggestions(sources, tree, read_survey(sources, tree))
+    }
     return {
         (source, row, tree.nodes[node]): round(float(score), 4)
         for source, scores in found.items()
@@ -101,7 +106,7 @@ def test_suggestions_alone_give_a_model_and_never_count_as_labels(unlabelled, tm
 def test_other_methods_say_that_they_use_neither_suggestions_nor_names(labelled, caplog):
     (labelled / "suggestions.csv").write_text("image,label,score\n0.jpg,cat,1\n")
     check(labelled, FitOptions(method="hex"))
-    assert "suggestions.csv is not used" in caplog.text
+    assert "the suggestions are not used" in caplog.text
     with pytest.raises(InputError, match="cannot use --names"):
         check(labelled, FitOptions(method="hex", names=True))
 
@@ -133,8 +138,8 @@ def test_the_scored_sample_only_grows_by_the_images_that_get_a_label(unlabelled,
     monkeypatch.setattr(machine_evidence, "MOST_SCORED", 10)
     folder, truth = unlabelled
     tree = read_hierarchy(folder)
-    first = set(machine_evidence.images_to_score(tree, read_table(folder, tree)))
+    first = set(machine_evidence.images_to_score(tree, read_survey(Sources(folder), tree)))
     new, for_testing = sorted(set(range(len(truth))) - first)[:2]
     truth.iloc[[new, for_testing]].reset_index().assign(split=["", "test"]).to_csv(folder / "labels.csv", index=False)
     assert len(first) == 10
-    assert set(machine_evidence.images_to_score(tree, read_table(folder, tree))) == first | {new}
+    assert set(machine_evidence.images_to_score(tree, read_survey(Sources(folder), tree))) == first | {new}

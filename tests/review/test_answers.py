@@ -7,12 +7,14 @@ from PIL import Image
 
 from everylabel import InputError
 from everylabel.common.spreadsheet import write_csv
-from everylabel.datasets.formats.table import read_hierarchy, read_table
+from everylabel.datasets.formats.table import read_hierarchy
 from everylabel.model.answered_images import ImageFinder
 from everylabel.model.answers import read_answers, record_answer
+from everylabel.survey.reading import read_survey
+from everylabel.survey.sources import Sources
 from everylabel.tasks.expert_answers import with_answers
 from everylabel.tasks.fit import FitOptions, fit
-from everylabel.tasks.fit_command import refit_command
+from everylabel.tasks.fit_options import options_for
 
 #   bird ─┬─ gull ─┬─ mew
 #         │        └─ herring
@@ -36,7 +38,7 @@ def write_data(folder, contents, *, files=True, features=False, names=None):
 
 def read(folder):
     tree = read_hierarchy(folder)
-    return tree, read_table(folder, tree)
+    return tree, read_survey(Sources(folder), tree)
 
 
 def answer(folder, row, label, reviewer="Ada", **further):
@@ -131,4 +133,4 @@ def test_a_fit_learns_an_unlisted_class_and_keeps_its_options(survey):
         record_answer(model, name, "Larus", "Ada", off_list="unlisted", unlisted_name="Larus minutus")
     refined = fit(data, model, FitOptions(prune=True, next_images=3, trust=[sheet.annotator[0]])).refined
     assert np.flatnonzero(refined.best_leaf == "Larus minutus").tolist() == strangers
-    assert f"--prune --trust '{sheet.annotator[0]}' --next 3" in refit_command(data, model)[0]
+    assert options_for(model, {}) == FitOptions(prune=True, trust=(sheet.annotator[0],))

@@ -18,7 +18,8 @@ from everylabel.model import answers as answers_file
 from everylabel.model.answers import read_answers, record_answer, withdraw_answer
 from everylabel.review import notes
 from everylabel.review.search import NameSearch
-from everylabel.tasks.fit import FitOptions, fit, outcome
+from everylabel.tasks.fit import FitOptions, fit
+from everylabel.tasks.fit_outcome import outcome
 from everylabel.tasks.review import _listen, review_app
 
 OWN = {"Origin": "http://localhost"}
@@ -367,7 +368,7 @@ def test_later_fits_learn_from_the_answers_keep_them_and_say_what_changed(survey
     record_answer(model, "deleted.png", "Anas", "Ada")
     record_answer(model, images[3], "Renamed since", "Ada")
     (model / "next.csv").unlink()
-    with pytest.raises(InputError, match=r'answers\.csv, line 5: "Renamed since" is not in.*Correct the name there'):
+    with pytest.raises(InputError, match=r'answers\.csv, line 5: "Renamed since" is not in.*a column synonyms'):
         fit(data, model, FitOptions())
     withdraw_answer(model, images[3], "Ada")
     answers = (model / "answers.csv").read_bytes()

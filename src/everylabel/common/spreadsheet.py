@@ -100,6 +100,15 @@ def read_sheet(
     )
 
 
+def frame_as_sheet(frame: pd.DataFrame, name: Path, columns: Sequence[str] = ()) -> pd.DataFrame:
+    """A caller's data frame as `read_sheet` would give it. Its first row is line 1."""
+    typed = list(map(str, frame.columns))
+    if not set(columns) <= set(header := _lower(typed)):
+        raise InputError(f"{name} needs the columns {', '.join(columns)}, and has {', '.join(typed)}.")
+    cells = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
+    return _body(name, header, typed, enumerate(([*map(str, row)] for row in cells), start=1), None)
+
+
 def read_column(path: Path, *, max_rows: int | None = None) -> list[str] | None:
     """The lines of a file that has a single column, empty ones included and without a footer. None if it has several.
 

@@ -13,11 +13,11 @@ from everylabel.common.log import log
 from everylabel.common.progress import progress
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.counts.sample import Lottery, unit_numbers
-from everylabel.datasets.formats.table import LabelTable
 from everylabel.hierarchy.graph import Indices
 from everylabel.model.answered_images import NOT_FOUND, ImageFinder
 from everylabel.model.answers import DIGESTS
 from everylabel.model.folder import AUDIT, AUDIT_DRAW
+from everylabel.survey import Survey
 
 FORMAT_VERSION = 1
 _OF_ANSWERS = ["row", "label", "annotator", "mode"]
@@ -59,7 +59,7 @@ def read_draw(folder: Path, *, will_draw: bool) -> Draw | None:
 
 
 def current_draw(
-    earlier: Draw | None, table: LabelTable, answers: pd.DataFrame, count: int | None, seed: int
+    earlier: Draw | None, table: Survey, answers: pd.DataFrame, count: int | None, seed: int
 ) -> tuple[Draw, Lottery, pd.DataFrame]:
     """The draw for the images of `table`, with at least `count` units, and its audit.csv.
 

@@ -207,7 +207,10 @@ def _inspect(path: Path, *, decode: bool = True) -> tuple[bytes, str]:
 def describe_faults(faults: Sequence[str], names: Sequence[str], places: Sequence[str] | None, most: int = 1) -> str:
     """A line for each of the first few broken images. Empty if there is none."""
     broken = [row for row, fault in enumerate(faults) if fault]
-    lines = [f'{places[row] + ": " if places else ""}the image "{names[row]}" {faults[row]}.' for row in broken[:most]]
+    lines = [
+        f'{places[row] + ": " if places and places[row] else ""}the image "{names[row]}" {faults[row]}.'
+        for row in broken[:most]
+    ]
     advice = ""
     if addresses := sum(is_address(names[row]) for row in broken):
         advice = (

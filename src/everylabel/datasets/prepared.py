@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from everylabel.common.files import read_json, require_version, write_json
 
 FORMAT_VERSION = 1
 FEATURES_FILE = "features.npy"
+NO_FOLDER = Path(os.devnull)  # the root of images that have no files, or only whole paths
 _CHUNK = 8192  # rows
 
 
@@ -28,6 +30,7 @@ class ImageSet:
     feature_rows: list[int] | None = None
     places: list[str] | None = None  # where the user listed each, for messages
     digest: str = ""  # of the contents, once checked
+    matrix: NDArray[Any] | None = field(default=None, compare=False)  # a caller's features, in place of the file
 
     def __len__(self) -> int:
         return len(self.names)
@@ -39,11 +42,16 @@ class ImageSet:
         def pick(values: list[Any] | None) -> Any:
             return None if values is None else [values[row] for row in rows]
 
-        return ImageSet(self.root, pick(self.names), pick(self.feature_rows), pick(self.places))
+        return ImageSet(self.root, pick(self.names), pick(self.feature_rows), pick(self.places), matrix=self.matrix)
+
+    @property
+    def feature_source(self) -> Path | NDArray[Any]:
+        """What `feature_rows` count in."""
+        return self.root / FEATURES_FILE if self.matrix is None else self.matrix
 
     def given_features(self) -> NDArray[Any]:
         """Maps the file into memory where all its rows are wanted in order."""
-        matrix = load_features(self.root / FEATURES_FILE)
+        matrix = load_features(self.feature_source)
         return matrix if self.feature_rows == list(range(len(matrix))) else matrix[self.feature_rows]
 
     def checked(self, *, needs_files: bool = False) -> ImageSet:
@@ -56,7 +64,8 @@ class ImageSet:
         return replace(self, feature_rows=None, digest=check_images(self.root, self.names, self.places))
 
     def write(self, path: Path) -> None:
-        write_json(path, {"version": FORMAT_VERSION, **vars(self), "root": str(self.root)})
+        stored = {name: getattr(self, name) for name in ("names", "feature_rows", "places", "digest")}
+        write_json(path, {"version": FORMAT_VERSION, "root": str(self.root), **stored})
 
     @classmethod
     def read(cls, path: Path) -> ImageSet:
@@ -81,41 +90,24 @@ class Samples:
         return self.select(np.sort(order[rank < count]))
 
 
-def load_features(path: Path) -> NDArray[Any]:
+def load_features(path: Path | NDArray[Any]) -> NDArray[Any]:
+    """Maps a file into memory. An array is given back."""
+    if not isinstance(path, Path):
+        return path
     try:
         return np.lib.format.open_memmap(path, mode="r")
     except (ValueError, EOFError):
         raise InputError(f"{path.name} is not an array of numbers as `numpy.save` writes it.") from None
 
 
-def feature_chunks(path: Path) -> Iterator[NDArray[np.float32]]:
+def feature_chunks(path: Path | NDArray[Any]) -> Iterator[NDArray[np.float32]]:
     """The file's rows, checked. Each chunk maps the file anew, so that what has been read does not stay in memory."""
-    matrix = load_features(path)
+    matrix, name = load_features(path), path.name if isinstance(path, Path) else "`features`"
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or 0 in matrix.shape:
-        raise InputError(f"{path.name} must be numbers with a row per image, not {matrix.dtype} of {matrix.shape}.")
+        raise InputError(f"{name} must be numbers with a row per image, not {matrix.dtype} of {matrix.shape}.")
     for start in range(0, len(matrix), _CHUNK):
         with np.errstate(over="ignore"):
             chunk = np.array(load_features(path)[start : start + _CHUNK], dtype=np.float32)
         if len(broken := np.flatnonzero(~np.isfinite(chunk).all(axis=1))):
-            raise InputError(f"{path.name}: row {start + broken[0]} (from 0) holds NaN or infinity. Mend or remove it.")
+            raise InputError(f"{name}: row {start + broken[0]} (from 0) holds NaN or infinity. Mend or remove it.")
         yield chunk
-
-
-def listed_images(root: Path, names: Sequence[str], lines: Sequence[int], sheet: Path) -> ImageSet:
-    """The images that a user's sheet lists, a row each: by features.npy if it is there, and by their files."""
-    from everylabel.datasets.file_names import find_files  # it brings pandas, which most steps do without
-
-    rows = None
-    if (root / FEATURES_FILE).exists():
-        count = sum(map(len, feature_chunks(root / FEATURES_FILE)))
-        if count != len(names):
-            last = f' The last, on line {lines[-1]}, is "{names[-1]}".' if len(names) > count else ""
-            if count == len(set(names)):
-                last = " For a row per image, add an images.csv whose column `image` gives their order."
-            raise InputError(
-                f"{FEATURES_FILE} has {count} rows and {sheet.name} has {len(names)}. They must match.{last}"
-            )
-        rows = list(range(count))
-    sheet_name = sheet.name
-    places = [f"{sheet_name}, line {line}" for line in lines]
-    return ImageSet(root, find_files(root, names, places), rows, places)

@@ -52,6 +52,13 @@ def names_images(header: set[str]) -> bool:
 def read_votes(path: Path, question: str | None = None) -> tuple[pd.DataFrame, str]:
     """A row per vote, by its line, with image, label and perhaps annotator and left_out (why); and a note."""
     sheet = read_sheet(path, ["image", "label"], also_accept=lambda h: has_header(set(h)), alternative=_ALTERNATIVE)
+    return as_votes(sheet, path, question)
+
+
+def as_votes(sheet: pd.DataFrame, path: Path, question: str | None = None) -> tuple[pd.DataFrame, str]:
+    """As `read_votes`, for a sheet that has been read."""
+    if not has_header(set(sheet)):
+        raise InputError(f"{path.name} has no header with the columns image, label{_ALTERNATIVE}.")
     if is_batch(set(sheet)):
         return batch_votes(sheet, path, question)
     sheet = _with_whole_paths(sheet)

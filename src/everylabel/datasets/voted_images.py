@@ -7,7 +7,6 @@ import numpy as np
 from everylabel.annotations.table import FOLDS, Annotations, Indices
 from everylabel.common.errors import InputError
 from everylabel.datasets.prepared import ImageSet
-from everylabel.hierarchy import Hierarchy
 
 MAX_CLASSES = 2000
 MAX_CELLS = 10**8  # classes × the greater of images and votes
@@ -19,8 +18,6 @@ class VotedImages:
     names: list[str]  # as the data spells them
     votes: Annotations
     folds: Indices | None = None  # from 1
-    tree: Hierarchy | None = None  # None for flat votes
-    bursts: Indices | None = None  # as `infer` takes them
 
     def for_benchmark(self) -> "VotedImages":
         """Only images with votes have a soft label. Data without folds is dealt into them at random, always alike."""
@@ -32,20 +29,19 @@ class VotedImages:
         return VotedImages(self.images.select(kept), [self.names[row] for row in kept], votes, folds)
 
 
-def require_workable(votes: Annotations, file_name: str) -> Annotations:
-    classes, rows = len(votes.classes), max(votes.image_count, len(votes))
+def require_workable_classes(classes: list[str], rows: int, file_name: str) -> None:
+    """Refuses flat classes that leave nothing to tell apart, or too much. `rows` counts images or votes."""
     if not classes:
         raise InputError(f"{file_name} holds no vote.")
-    if classes == 1:
-        raise InputError(f'{file_name}: every vote is "{votes.classes[0]}". There must be at least two classes.')
-    if classes > MAX_CLASSES:
+    if len(classes) == 1:
+        raise InputError(f'{file_name}: every vote is "{classes[0]}". There must be at least two classes.')
+    if len(classes) > MAX_CLASSES:
         raise InputError(
-            f"{file_name} has {classes:,} different labels, and the limit is {MAX_CLASSES:,}. "
+            f"{file_name} has {len(classes):,} different labels, and the limit is {MAX_CLASSES:,}. "
             "Does the label column hold class names?"
         )
-    if classes * rows > MAX_CELLS:
+    if len(classes) * rows > MAX_CELLS:
         raise InputError(
-            f"{file_name}: {rows:,} votes or images times {classes:,} classes is past the limit of {MAX_CELLS:,}. "
-            "Split the images into parts."
+            f"{file_name}: {rows:,} votes or images times {len(classes):,} classes is past the limit of "
+            f"{MAX_CELLS:,}. Split the images into parts."
         )
-    return votes

@@ -6,9 +6,9 @@ import pandas as pd
 
 from everylabel.common.errors import and_more
 from everylabel.datasets.file_names import is_address
-from everylabel.datasets.formats.suggestion_sheet import OWN_SOURCE
 from everylabel.exchange.labels import Label
 from everylabel.exchange.tidying import Fates
+from everylabel.survey.suggestions import OWN_SOURCE
 
 
 def account_of_labels(fates: Fates) -> list[str]:

@@ -14,7 +14,6 @@ from everylabel.common.outputs import require_writable
 from everylabel.common.spreadsheet import find_sheet
 from everylabel.common.text import reading_as
 from everylabel.datasets.archives import as_folder
-from everylabel.datasets.file_names import paths_of
 from everylabel.exchange.account import account_of_labels, account_of_suggestions
 from everylabel.exchange.classes import (
     checklist_sheet,
@@ -34,6 +33,7 @@ from everylabel.exchange.suggestions import add_to_survey, as_suggestions, sugge
 from everylabel.exchange.taxa import place_in
 from everylabel.exchange.tidying import Fates, tidy
 from everylabel.hierarchy import Hierarchy
+from everylabel.survey.paths import paths_of
 
 
 @dataclass(frozen=True)

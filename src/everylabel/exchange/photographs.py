@@ -10,16 +10,15 @@ from everylabel.common.files import copy_file, link_or_copy
 from everylabel.common.progress import progress
 from everylabel.datasets.file_names import (
     IMAGE_SUFFIXES,
-    clashes,
     image_files,
     is_address,
     is_file,
-    likeliest_files,
     slashed,
 )
 from everylabel.exchange import fetching
 from everylabel.exchange.account import account_of_images
 from everylabel.exchange.labels import Label
+from everylabel.survey.paths import clashes, files_in
 
 IMAGES = "images"
 
@@ -49,7 +48,8 @@ def find_on_disk(images: list[Label], root: Path, *, search: bool) -> OnDisk:
     is_only_a_name = {label.key: label.key == slashed(label.image) for label in images}
     for wanted in ({label.key: label.image for label in images}, original_names(images)):
         names = {key: slashed(name) for key, name in wanted.items() if key not in found.files and key not in found.same}
-        guesses = likeliest_files(root, list(names.values())) if search else [f"{IMAGES}/{n}" for n in names.values()]
+        fitting = map(files_in(root), names.values()) if search else ([f"{IMAGES}/{n}"] for n in names.values())
+        guesses = [files[0] if len(files) == 1 else "" for files in fitting]
         claimants, taken = defaultdict(list), set(found.files.values())
         for (key, name), guess in zip(names.items(), guesses, strict=True):
             if file := next((path for path in (name, guess) if _is_image_within(root, path)), ""):

@@ -9,7 +9,6 @@ import pandas as pd
 
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import find_sheet, name_key, read_sheet, write_csv
-from everylabel.datasets.file_names import match_images, paths_of
 from everylabel.exchange.account import account_of_suggestions, counted
 from everylabel.exchange.classes import listed
 from everylabel.exchange.labels import TOP, Export, Label
@@ -18,6 +17,7 @@ from everylabel.exchange.taxa import in_same_kingdom, synonyms
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.hierarchy.lineages import Lineage
+from everylabel.survey.paths import match_images, paths_of
 
 SUGGESTIONS = "suggestions.csv"
 COLUMNS = ["image", "label", "score", "source"]

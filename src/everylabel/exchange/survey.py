@@ -5,11 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from everylabel.common.errors import InputError
-from everylabel.common.spreadsheet import find_sheet, read_sheet
-from everylabel.datasets.file_names import find_by_original_names, find_files, image_files, with_relative_paths
-from everylabel.datasets.formats.table import images_listing
-from everylabel.datasets.vote_sheet import read_votes
+from everylabel.common.spreadsheet import find_sheet
 from everylabel.hierarchy import Hierarchy
+from everylabel.survey.listing import list_survey
+from everylabel.survey.sources import Sources
 
 _COLUMNS = ["image", "file_name", "url"]
 
@@ -22,16 +21,9 @@ def read_survey_hierarchy(folder: Path) -> Hierarchy:
 
 def survey_images(folder: Path) -> pd.DataFrame:
     """A row per image: its name in the sheets, its `file` if that can be found, and its `file_name` and `url` or ""."""
-    if path := images_listing(folder):
-        sheet = read_sheet(path, ["image"], only=_COLUMNS)
-    elif path := find_sheet(folder, "labels"):
-        sheet = with_relative_paths(read_sheet(path, ["image"]), "image")[["image"]].drop_duplicates()
-    elif path := find_sheet(folder, "votes"):
-        sheet = read_votes(path)[0][["image"]].drop_duplicates()
-    else:
-        sheet = pd.DataFrame({"image": list(image_files(folder))}, dtype=object)
-    if sheet.empty:
+    sources = Sources(folder)
+    labels = sources.sheet("labels", ["image"]) or (sources.votes() if sources.path("votes") else None)
+    listing = list_survey(sources, labels)
+    if listing.rows.empty:
         raise InputError(f"{folder} has no images. Put them into it, or list them in a labels.csv.")
-    sheet = sheet.reindex(columns=_COLUMNS, fill_value="")
-    files = find_files(folder, sheet.image.tolist(), None)
-    return sheet.assign(file=find_by_original_names(folder, files, sheet.file_name.tolist()))
+    return listing.rows.reindex(columns=_COLUMNS, fill_value="").assign(file=listing.images.names)

@@ -69,6 +69,15 @@ def _from_table(path: Path) -> Taxonomy:
         if (lines := read_column(path, max_rows=MAX_NODES)) is None:
             raise
         return _from_list(lines, path)
+    return from_frame(sheet, path)
+
+
+def from_frame(sheet: pd.DataFrame, path: Path) -> Taxonomy:
+    """From a table in any layout, which has been read or was a caller's data frame."""
+    if not ({"child", "parent"} <= set(sheet) or _is_other_layout(list(sheet))):
+        if len(sheet.columns) != 1:
+            raise InputError(f"{path.name} has no header with the columns child, parent{_OTHER_LAYOUTS}.")
+        return _from_list(sheet.iloc[:, 0].tolist(), path)
     if not is_checklist(list(sheet)) and (names := column_of_names(list(sheet))):
         sheet = sheet.rename(columns={names: "child"}).assign(parent="")
     return from_sheet(sheet, path)

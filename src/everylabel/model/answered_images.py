@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from everylabel.common.files import file_digest
 from everylabel.common.progress import progress
 from everylabel.common.spreadsheet import name_key, read_sheet
-from everylabel.datasets.formats.table import LabelTable
-from everylabel.datasets.prepared import FEATURES_FILE, feature_chunks
+from everylabel.datasets.prepared import feature_chunks
 from everylabel.model.answers import DIGESTS
 from everylabel.model.folder import ANSWERED_IMAGES
+from everylabel.survey import Survey
 
 NOT_FOUND = -1
 _PREFIX = "sha256:"  # keeps a spreadsheet from taking a digest for a number
@@ -27,7 +27,7 @@ _SAME_ANSWER = ["image", "label", "annotator", "time"]
 class ImageFinder:
     """An image has up to two digests: one of its file, and one of its row in features.npy. Either identifies it."""
 
-    def __init__(self, table: LabelTable):
+    def __init__(self, table: Survey):
         self._images, self._typed = table.samples.images, table.typed.image.tolist()
         self._digests = cache(self._of_file), cache(self._of_features)  # in the order of DIGESTS
         self._rows_by_digest = cache(self._index)
@@ -77,7 +77,7 @@ class ImageFinder:
     @cached_property
     def _of_feature_rows(self) -> list[str]:
         """All at once, so that the file is not kept open: the user may replace it while the review page runs."""
-        rows = (row for chunk in feature_chunks(self._images.root / FEATURES_FILE) for row in chunk)
+        rows = (row for chunk in feature_chunks(self._images.feature_source) for row in chunk)
         return [_PREFIX + hashlib.sha256(row.tobytes()).hexdigest()[:_DIGITS] for row in rows]
 
     @cached_property

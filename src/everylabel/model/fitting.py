@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from everylabel.common.log import log
-from everylabel.datasets.formats.table import LabelTable
 from everylabel.features.photographs import Extractor
 from everylabel.features.projection import Features, Projection, evened_rows
 from everylabel.hierarchy.graph import Hierarchy, Indices
@@ -23,6 +22,7 @@ from everylabel.model.learner import Learner
 from everylabel.model.outcomes import IN_TRIALS, ON_TEST, Outcomes
 from everylabel.model.temperature import fit_temperature
 from everylabel.model.validation import HeldOut, accuracy, cross_validate, joined, label_ranks, likeliest_leaves
+from everylabel.survey import Survey
 
 _PROJECTION_ROWS = 20_000
 
@@ -67,7 +67,7 @@ def _selected(chunks: Iterable[Features], rows: Indices) -> Iterable[Features]:
 
 
 def fit_table(
-    tree: Hierarchy, table: LabelTable, source: Source, *, method_name: str, extractor: Extractor | None, seed: int
+    tree: Hierarchy, table: Survey, source: Source, *, method_name: str, extractor: Extractor | None, seed: int
 ) -> Fit:
     """The model of all training images. It is scored on the test images if any has a precise label, else in trials."""
     images, is_test = table.samples.images, table.is_test

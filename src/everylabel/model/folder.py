@@ -44,6 +44,7 @@ LASTING = (
     (AUDIT := "audit.csv"),
     (AUDIT_DRAW := "audit_draw.json"),
 )
+CARRIED_OVER = (*LASTING, ANSWERED_IMAGES, FIT_OPTIONS)  # what a new folder needs to go on from an old one
 SEPARATOR = " | "  # between several names in one cell, as of the candidates in next.csv
 
 _LOCK, _INCOMING = ".model.lock", ".incoming-model"
@@ -86,7 +87,7 @@ def unchanging(folder: Path) -> Iterator[None]:
 def require_replaceable(folder: Path) -> None:
     """Passes a new or empty folder, or one of our models, unless writing there would cost the user a file."""
     require_writable(folder)
-    if not folder.exists() or all(path.name.startswith(".") or path.name in LASTING for path in folder.iterdir()):
+    if not folder.exists() or all(path.name.startswith(".") or path.name in CARRIED_OVER for path in folder.iterdir()):
         return
     with unchanging(folder):
         card = _card(folder)

@@ -7,18 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from everylabel.annotations.table import Annotations
-from everylabel.datasets.formats.table import LabelTable
 from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Indices
 from everylabel.inference import Posterior, infer
 from everylabel.methods.base import Method
 from everylabel.methods.refine import Refine
+from everylabel.survey import Survey
 from everylabel.training.frozen import train_frozen
 from everylabel.training.heads import Head
 
 
 class Learner:
-    def __init__(self, method: Method, table: LabelTable, features: Features, seed: int):
+    def __init__(self, method: Method, table: Survey, features: Features, seed: int):
         """`features` are projected, with a row per image of `table`."""
         self.method, self.table, self.features, self.seed = method, table, features, seed
 
@@ -40,7 +40,7 @@ class Learner:
         posterior = self.posterior if is_used is None else self._infer(table, features, self.posterior.bursts[is_used])
         return train_frozen(self.method, features, posterior, seed=self.seed)[0]
 
-    def _infer(self, table: LabelTable, features: Features, bursts: Indices) -> Posterior:
+    def _infer(self, table: Survey, features: Features, bursts: Indices) -> Posterior:
         return infer(
             self.method.tree,
             table.annotations,

@@ -10,11 +10,11 @@ import pandas as pd
 
 from everylabel.annotations.table import UNNAMED
 from everylabel.common.spreadsheet import name_key
-from everylabel.datasets.formats.table import LabelTable
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.model.answered_images import ImageFinder
 from everylabel.model.taxa import path_to
+from everylabel.survey import Survey
 
 EXAMPLES = 4
 _SURE = 0.8
@@ -26,7 +26,7 @@ _BLANK_NAMES = ("empty", "blank")  # what camera trappers call a frame without a
 class Collection:
     """Images go by their names in labels.csv."""
 
-    def __init__(self, tree: Hierarchy, table: LabelTable, refined: pd.DataFrame):
+    def __init__(self, tree: Hierarchy, table: Survey, refined: pd.DataFrame):
         self.tree, self.matcher, self.finder = tree, LabelMatcher(tree), ImageFinder(table)
         self.names: list[str] = table.typed.image.tolist()
         paths = zip(self.names, table.samples.images.paths(), strict=True)

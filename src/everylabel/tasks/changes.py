@@ -10,6 +10,7 @@ import pandas as pd
 from everylabel.common.files import read_json
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.hierarchy import Hierarchy
+from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.model.folder import CARD, CHANGES, REFINED, unchanging
 
 _COUNTS = {
@@ -29,15 +30,15 @@ class Changes:
 def changes_since(
     folder: Path, tree: Hierarchy, refined: pd.DataFrame, facts: dict[str, Any], answered: set[str]
 ) -> Changes | None:
-    """None where the folder holds no earlier fit. It must have passed `require_replaceable`."""
+    """The changes, or None where the folder holds no earlier fit. The folder must have passed `require_replaceable`."""
     if not (folder / REFINED).exists():
         return None
     with unchanging(folder):
         card, earlier = read_json(folder / CARD), read_sheet(folder / REFINED, ["image", "refined"])
     both = refined[["image", "refined"]].rename(columns={"refined": "after"})
     both = earlier[["image", "refined"]].rename(columns={"refined": "before"}).merge(both, on="image")
-    table = both[both.before != both.after]
-    before, after = pd.Index(tree.nodes).get_indexer(table.before), tree.index(table.after)
+    before, after = LabelMatcher(tree).match(both.before), tree.index(both.after)  # a new name alone is no change
+    table, before, after = both[before != after], before[before != after], after[before != after]
     is_kept = before >= 0  # in the hierarchy
     relations = [is_kept & tree.covers(before.clip(0), after), is_kept & tree.covers(after, before.clip(0))]
     table = table.assign(
@@ -53,7 +54,7 @@ def changes_since(
 
 
 def _in_words(card: dict[str, Any]) -> dict[str, str]:
-    """The options too: one that was forgotten may have changed more than the answers did."""
+    """A card's counts and its main options, since a new option may have changed more than the answers did."""
     scored, backbone = card.get("accuracy"), card.get("backbone")
     return {
         "Features": f"{backbone['name']} at {backbone['image_size']} px" if backbone else "features.npy",

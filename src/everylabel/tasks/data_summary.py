@@ -1,17 +1,17 @@
-"""What a table of labels holds, and where it may mislead."""
+"""What a survey holds, and where it may mislead."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from everylabel.datasets.formats.table import LabelTable
 from everylabel.hierarchy.graph import ADDED_ROOT, Hierarchy, Indices
 from everylabel.hierarchy.labels import rules_out_a_leaf
 from everylabel.reporting.model.wording import counted
+from everylabel.survey import Survey
 
 
-def summarise(tree: Hierarchy, table: LabelTable, most_named: int) -> str:
-    """No list in it has more than `most_named` names."""
+def summarise(tree: Hierarchy, table: Survey, most_named: int) -> str:
+    """What `fit` prints before it starts. No list in the summary has more than `most_named` names."""
     has_added_root = tree.nodes[0] == ADDED_ROOT  # it is none of the user's groups
     classes, groups = len(tree.leaves), len(tree) - len(tree.leaves) - has_added_root
     in_groups = f" in {counted(groups, 'wider group')}" if groups else ""
@@ -19,7 +19,7 @@ def summarise(tree: Hierarchy, table: LabelTable, most_named: int) -> str:
     if has_added_root and groups:
         tops = [tree.nodes[top] for top in tree.children[[0]].indices]
         lines.append(_listed("Names at the top of the hierarchy, with nothing above them", tops, most_named))
-    lines += _image_lines(table)
+    lines += _image_lines(table, most_named)
     if rules_out_a_leaf(tree, table.samples.labels[~table.is_test]).any():
         lines += _label_lines(tree, table, most_named)
     else:
@@ -27,7 +27,7 @@ def summarise(tree: Hierarchy, table: LabelTable, most_named: int) -> str:
     return "\n".join([*lines, *_test_lines(tree, table)])
 
 
-def in_both_splits(table: LabelTable, numbers: Indices) -> int:
+def in_both_splits(table: Survey, numbers: Indices) -> int:
     """How many groups or bursts have both training and test images. `numbers` says which each image belongs to."""
     return len(np.intersect1d(numbers[table.is_test], numbers[~table.is_test]))
 
@@ -37,19 +37,38 @@ def _listed(title: str, names: list[str], most_named: int) -> str:
     return f"{title}: {len(names):,}\n  {', '.join(names[:most_named])}{rest}"
 
 
-def _image_lines(table: LabelTable) -> Iterator[str]:
+def _image_lines(table: Survey, most_named: int) -> Iterator[str]:
     yield f"Images: {(~table.is_test).sum():,} for training, {table.is_test.sum():,} for testing"
-    for column, title, numbers in (
-        ("group", "Groups of images", table.groups),
-        ("sequence", "Bursts", table.sequences),
-    ):
-        if (count := len(np.unique(numbers))) < len(numbers):
-            yield f"{title}, by the column “{column}”: {count:,}"
+    if table.found["label"]:
+        yield f"Images that are labelled by the name of their folder: {table.found['label']:,}"
+    yield from _capture_lines(table, most_named)
     for own in table.suggestions:
         yield f"Images with suggestions from {own.source}: {(own.scores.sum(axis=1) > 0).sum():,}"
 
 
-def _label_lines(tree: Hierarchy, table: LabelTable, most_named: int) -> Iterator[str]:
+def _capture_lines(table: Survey, most_named: int) -> Iterator[str]:
+    """Where and when the images were taken, and how that is known."""
+    typed = table.typed
+    has_time, has_group, has_sequence = (typed[column] != "" for column in ("time", "group", "sequence"))
+
+    def origin(column: str, other: str) -> str:
+        is_stated = (typed[column] != "").sum() > table.found[column]
+        return " and ".join([f"the column “{column}”"] * int(is_stated) + [other] * bool(table.found[column]))
+
+    if has_time.any():
+        first, last = typed.time[has_time].agg(["min", "max"]).str.partition(" ")[0]
+        yield f"Images with a time, by {origin('time', 'their EXIF tags')}: {has_time.sum():,} ({first} to {last})"
+    else:
+        yield "No image has a time, in a column “time” or in EXIF tags."
+    if has_group.any():
+        sizes = [f"{name} ({size:,})" for name, size in typed.group[has_group].value_counts().sort_index().items()]
+        yield _listed(f"Groups of images, such as cameras, by {origin('group', 'their folders')}", sizes, most_named)
+    if has_sequence.any():
+        count = len(np.unique(table.sequences[has_sequence]))
+        yield f"Bursts, by {origin('sequence', 'the times')}: {count:,}, with {has_sequence.sum():,} images"
+
+
+def _label_lines(tree: Hierarchy, table: Survey, most_named: int) -> Iterator[str]:
     per_node = np.bincount(table.samples.labels[~table.is_test], minlength=len(tree))
     yield "Training labels by their depth in the hierarchy. A precise label names a class, and not a wider group."
     yield from _depth_rows(tree, per_node)
@@ -63,7 +82,7 @@ def _label_lines(tree: Hierarchy, table: LabelTable, most_named: int) -> Iterato
         yield _listed("Groups with a single member, so that both names mean the same to the model", pairs, most_named)
 
 
-def _test_lines(tree: Hierarchy, table: LabelTable) -> Iterator[str]:
+def _test_lines(tree: Hierarchy, table: Survey) -> Iterator[str]:
     if unscored := (table.is_test & ~tree.is_leaf[table.samples.labels]).sum():
         yield f"Test images with no precise label, which do not count towards the accuracy: {unscored:,}"
     for title, numbers in (("Groups", table.groups), ("Bursts", table.sequences)):

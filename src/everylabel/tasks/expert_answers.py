@@ -9,13 +9,13 @@ import pandas as pd
 from everylabel.annotations.table import Annotations
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
-from everylabel.datasets.formats.table import LabelTable
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.model.added_classes import answered_classes, with_classes
 from everylabel.model.answered_images import NOT_FOUND, ImageFinder, digests_to_remember, with_remembered_digests
 from everylabel.model.answers import COLUMNS, DIGESTS, GRID, read_answers, says_something
 from everylabel.model.folder import ANSWERED_IMAGES, ANSWERS
+from everylabel.survey import Survey
 
 # These end an annotator's name. They keep a reviewer apart from their own earlier labels, which the answers may
 # correct, and their quick answers in a grid apart from their careful ones.
@@ -26,7 +26,7 @@ _CLASSES_NAMED = 8
 @dataclass(frozen=True)
 class Answered:
     tree: Hierarchy  # with the classes that the answers add
-    table: LabelTable
+    table: Survey
     # The rows of answers.csv that were used. `image` is as `table.typed` has it today, and `label` is a node of `tree`.
     answers: pd.DataFrame
     own_labels: Annotations  # the dataset's, without any answer
@@ -39,11 +39,12 @@ class Answered:
         node_of = pd.Index(tree.nodes).get_indexer(own.classes)  # --prune may have dropped a class
         own = own.select(node_of[own.label] >= 0)
         labels = replace(own, classes=tree.nodes, label=node_of[own.label])
-        answers = answers[answers.label.isin(tree.nodes) & (answers.row < len(names))]
+        nodes = LabelMatcher(tree).match(answers.label)  # a class may have been renamed since the answer
+        answers = answers.assign(label=np.array(tree.nodes, object)[nodes])[(nodes >= 0) & (answers.row < len(names))]
         return add_answers(tree, labels, answers) if len(answers) else labels
 
 
-def with_answers(tree: Hierarchy, table: LabelTable, folder: Path | None, *, skip_unknown: bool) -> Answered:
+def with_answers(tree: Hierarchy, table: Survey, folder: Path | None, *, skip_unknown: bool) -> Answered:
     """Each answer becomes an annotation.
 
     One given to a single image is trusted, and replaces a trusted label that it contradicts. One given in a grid comes
@@ -72,8 +73,8 @@ def with_answers(tree: Hierarchy, table: LabelTable, folder: Path | None, *, ski
     return Answered(tree, table, answers.drop(columns="row"), *own, {ANSWERED_IMAGES: noted} if len(noted) else {})
 
 
-def answers_per_image(table: LabelTable, *, with_grid: bool = True) -> pd.Series:
-    """Indexed by the image's name."""
+def answers_per_image(table: Survey, *, with_grid: bool = True) -> pd.Series:
+    """The number of answers about each image, by its name."""
     given, endings = table.annotations, (_REVIEW, _GRID_REVIEW) if with_grid else _REVIEW
     is_reviewer = np.array([name.endswith(endings) for name in given.annotators], bool)
     images = given.image[:0] if given.annotator is None else given.image[is_reviewer[given.annotator]]
@@ -81,7 +82,7 @@ def answers_per_image(table: LabelTable, *, with_grid: bool = True) -> pd.Series
 
 
 def _placed(answers: pd.DataFrame, finder: ImageFinder) -> pd.DataFrame:
-    """Those whose image is in the dataset, with its `row`."""
+    """The answers whose image is in the survey, with its `row`."""
     rows, named = finder.rows(answers), np.array([finder.named(name) for name in answers.image])
     is_lost = rows == NOT_FOUND
     if moved := (~is_lost & (rows != named)).sum():
@@ -107,17 +108,21 @@ def _report_unknown(labels: pd.Series, matcher: LabelMatcher, folder: Path, skip
     problem = f"{folder / ANSWERS}, line {labels.index[0]}: {matcher.explain(labels.iloc[0], 'the hierarchy')}"
     problem += and_more(len(labels), "such answer")
     if not skip_unknown:
-        raise InputError(f"{problem} Correct the name there, or leave such answers unused with --skip-unknown.")
+        raise InputError(
+            f'{problem} If you have renamed the class, write "{labels.iloc[0]}" into a column synonyms of '
+            "hierarchy.csv, in the row of its new name, and all its answers follow. Otherwise correct the answer, or "
+            "leave such answers unused with --skip-unknown."
+        )
     log.warning("warning: %s Such answers stay there, unused.", problem)
 
 
 def add_answers(tree: Hierarchy, given: Annotations, answers: pd.DataFrame) -> Annotations:
-    """`answers` has `row`, `label`, `annotator` and `mode`."""
+    """The `given` labels and the `answers`, which have `row`, `label`, `annotator` and `mode`."""
     rows, labels, is_careful = answers.row.to_numpy(), tree.index(answers.label), (answers["mode"] != GRID).to_numpy()
     endings = np.where(is_careful, _REVIEW, _GRID_REVIEW)
     names = pd.Series([f"{name} {ending}".strip() for name, ending in zip(answers.annotator, endings, strict=True)])
 
     latest = pd.Series(labels, rows)[is_careful].groupby(level=0).last()
-    said = latest.reindex(given.image, fill_value=0).to_numpy()  # the root contradicts nothing
-    is_corrected = given.is_trusted & ~tree.covers(said, given.label) & ~tree.covers(given.label, said)
+    answered = latest.reindex(given.image, fill_value=0).to_numpy()  # the root contradicts nothing
+    is_corrected = given.is_trusted & ~tree.covers(answered, given.label) & ~tree.covers(given.label, answered)
     return given.select(~is_corrected).extended(rows, labels, names.tolist()).trusting(names[is_careful].unique())

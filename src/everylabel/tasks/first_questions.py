@@ -3,21 +3,20 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from everylabel.common.shell import command_line
 from everylabel.common.spreadsheet import write_csv
-from everylabel.datasets.formats.table import LabelTable
 from everylabel.features.projection import Features
 from everylabel.hierarchy import Hierarchy
 from everylabel.inference import infer
 from everylabel.inference.questions import choose_questions
 from everylabel.model.folder import HIERARCHY, NEXT, ONLY_QUESTIONS, replacing, write_folder
+from everylabel.survey import Survey
 from everylabel.tasks.expert_answers import Answered, answers_per_image
-from everylabel.tasks.fit_command import write_options
+from everylabel.tasks.fit_options import FitOptions
 
 _REASON = "No label yet: the image is typical of several others."
 
@@ -27,6 +26,7 @@ class FirstQuestions:
     questions: pd.DataFrame  # the rows of next.csv
 
     def outcome(self, data: Path, out: Path) -> str:
+        """What `fit` prints."""
         return (
             "There is no model yet, since no image has a label or a suggestion.\n"
             f"The images to label first are in {out / NEXT}: {len(self.questions):,}\n"
@@ -35,7 +35,7 @@ class FirstQuestions:
         )
 
 
-def first_questions(tree: Hierarchy, table: LabelTable, features: Features, count: int, seed: int) -> FirstQuestions:
+def first_questions(tree: Hierarchy, table: Survey, features: Features, count: int, seed: int) -> FirstQuestions:
     """Images that cover the survey. `features` are those of the training images. Nothing is known of any class."""
     table = table.select(np.flatnonzero(~table.is_test))
     ignorance = infer(tree, table.annotations)
@@ -45,10 +45,10 @@ def first_questions(tree: Hierarchy, table: LabelTable, features: Features, coun
     return FirstQuestions(pd.DataFrame({"image": images, "label": "", "candidates": "", "reason": _REASON}))
 
 
-def write_first_questions(out: Path, first: FirstQuestions, given: Answered, options: Any) -> None:
+def write_first_questions(out: Path, first: FirstQuestions, given: Answered, options: FitOptions) -> None:
     """A folder that `review` and the next `fit` take for a model's, and that every other command refuses."""
     sheets = given.sheets | {NEXT: first.questions}
     writers = {name: partial(write_csv, frame=sheet) for name, sheet in sheets.items()}
     with replacing(out) as stage:
         write_folder(stage, {ONLY_QUESTIONS: True}, {HIERARCHY: partial(given.tree.write, whole=True), **writers})
-        write_options(stage, options)
+        options.write(stage)

@@ -1,6 +1,6 @@
 """The course of `everylabel fit`. All that can be refused is refused before any training, or torch, starts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,12 +11,11 @@ import numpy as np
 import pandas as pd
 
 from everylabel.common.errors import InputError
-from everylabel.common.files import write_text
+from everylabel.common.files import file_digest, write_text
 from everylabel.common.log import log
+from everylabel.common.text import reading_as
 from everylabel.counts.audit import Counted, count_and_audit
 from everylabel.counts.draw import read_draw
-from everylabel.datasets.archives import as_folder
-from everylabel.datasets.formats.table import LabelTable, find_survey, read_hierarchy, read_table
 from everylabel.datasets.images import describe_faults, inspect_images
 from everylabel.datasets.prepared import FEATURES_FILE, feature_chunks
 from everylabel.features.photographs import Extractor, ImageOptions, photograph_features
@@ -27,7 +26,9 @@ from everylabel.inference import Posterior
 from everylabel.methods import check_frozen_method
 from everylabel.model.folder import (
     ANNOTATORS,
-    ANSWERS,
+    AUDIT,
+    AUDIT_DRAW,
+    CARRIED_OVER,
     CHANGES,
     CLASSES,
     CONFUSIONS,
@@ -36,15 +37,19 @@ from everylabel.model.folder import (
     REPORT,
     replacing,
     require_replaceable,
+    unchanging,
 )
 from everylabel.reporting.model.findings import Findings
 from everylabel.reporting.model.page import report_page
+from everylabel.survey import Survey
+from everylabel.survey.reading import read_survey
+from everylabel.survey.sources import Sources, open_survey
 from everylabel.tasks.annotator_sheets import annotator_sheet, confusion_sheet
 from everylabel.tasks.changes import changes_since
 from everylabel.tasks.data_summary import in_both_splits, summarise
 from everylabel.tasks.expert_answers import Answered, answers_per_image, with_answers
 from everylabel.tasks.first_questions import FirstQuestions, first_questions, write_first_questions
-from everylabel.tasks.fit_command import option_arguments, write_options
+from everylabel.tasks.fit_options import FitOptions
 from everylabel.tasks.machine_evidence import require_method_for_names, with_name_suggestions, with_suggestions
 from everylabel.tasks.next_sheet import next_sheet
 from everylabel.tasks.refined_sheet import refined_table
@@ -54,33 +59,6 @@ if TYPE_CHECKING:
     from everylabel.model.fitting import Fit, Source
 
 _NAMED_IN_CHECK, _NAMED_IN_FIT, _FAULTS_SHOWN = 200, 8, 5
-
-
-@dataclass(frozen=True, kw_only=True)
-class FitOptions:
-    method: str = "refine"
-    backbone: str | None = None
-    weights: Path | None = None
-    image_size: int | None = None
-    confidence: float = 0.9
-    skip_unknown: bool = False
-    skip_broken: bool = False
-    prune: bool = False
-    cache: Path | None = None
-    seed: int = 0
-    trust: Sequence[str] = ()
-    next_images: int | None = None
-    audit: int | None = None
-    names: bool = False
-    names_model: str | None = None  # implies `names`
-
-    @property
-    def uses_names(self) -> bool:
-        return self.names or bool(self.names_model)
-
-    @property
-    def images(self) -> ImageOptions:
-        return ImageOptions(self.backbone, self.weights, self.image_size, self.cache)
 
 
 @dataclass(frozen=True)
@@ -101,17 +79,15 @@ def check(data: Path, options: FitOptions, out: Path | None = None) -> str:
 
 
 def fit(
-    data: Path, out: Path, options: FitOptions, show: Callable[[str], object] = log.info, *, shown_as: str = ""
+    data: Path | Sources, out: Path, options: FitOptions, show: Callable[[str], object] = log.info
 ) -> FitResult | FirstQuestions:
-    """`show` is given a summary of the data before the long work starts. The report calls the data `shown_as`.
+    """Fits a model to the survey `data`, and writes it into the folder `out`.
 
-    With nothing to learn from, `next_images` gives the first questions in place of a model.
+    `show` is given a summary of the survey before the long work starts. With nothing to learn from, `next_images`
+    gives the first questions in place of a model.
     """
-    try:
-        require_replaceable(out)
-    except InputError as error:
-        advice = f" A new folder needs a copy of {ANSWERS}, or the answers go unused." * (out / ANSWERS).is_file()
-        raise InputError(f"{error}{advice}") from None
+    _require_usable(out)
+    audit_at_start = _audit_digests(out)
     draw = read_draw(out, will_draw=bool(options.audit))
     with _opened(data, out, options) as (given, digests):
         tree, table = given.tree, given.table
@@ -123,33 +99,52 @@ def fit(
             table = with_name_suggestions(tree, table, digests, options.names_model or NAMES_MODEL, options.cache)
         fitted = _fit(tree, table, digests, options)
         counted = count_and_audit(fitted.learner, given.answers, given.labels_with, draw, options.audit)
-        result = _described(fitted, counted, table, shown_as or str(data), out, options)
+        result = _described(fitted, counted, table, str(data) if isinstance(data, Path) else "DIR", out, options)
         page = report_page(result.findings)  # while an archive's images are still unpacked
     with replacing(out) as stage:
+        if _audit_digests(out) != audit_at_start:
+            raise InputError(
+                f"The audit in {out} has changed while this fit ran, as it does when another fit draws one. This fit "
+                "would undo that, and so has written nothing. Run it again."
+            )
         result.model.write(stage, result.facts, result.refined, result.sheets | given.sheets)
         write_text(stage / REPORT, page)
-        write_options(stage, options)
+        options.write(stage)
         if counted.draw:
             counted.draw.write(stage)
     return result
 
 
+def _require_usable(out: Path) -> None:
+    """Whoever is sent to a new folder must learn what to take along."""
+    try:
+        require_replaceable(out)
+    except InputError as error:
+        needed = [name for name in CARRIED_OVER if (out / name).is_file()]
+        advice = f" A new folder starts afresh, unless you copy these into it: {', '.join(needed)}." * bool(needed)
+        raise InputError(f"{error}{advice}") from None
+
+
+def _audit_digests(out: Path) -> list[str]:
+    with unchanging(out):
+        return [file_digest(out / name) for name in (AUDIT, AUDIT_DRAW) if (out / name).is_file()]
+
+
 @contextmanager
-def _opened(data: Path, out: Path | None, options: FitOptions) -> Iterator[tuple[Answered, list[bytes]]]:
-    """The hierarchy and the table, with any answers in `out`, and, if the photographs count, their digests."""
+def _opened(data: Path | Sources, out: Path | None, options: FitOptions) -> Iterator[tuple[Answered, list[bytes]]]:
+    """The hierarchy and the survey, with any answers in `out`, and, if the photographs count, their digests."""
     check_frozen_method(options.method)
     if options.uses_names:
         require_method_for_names(options.method)
     images = options.images  # refuses unusable weights
-    with as_folder(data) as folder:
-        root = find_survey(folder, data)
-        tree = read_hierarchy(root)
-        table = read_table(root, tree, skip_unknown=options.skip_unknown)
+    with reading_as(options.encoding), open_survey(data) as sources:
+        tree = sources.hierarchy()
+        table = read_survey(sources, tree, skip_unknown=options.skip_unknown)
         if options.trust:
             table = table.with_annotations(tree, table.annotations.trusting(options.trust))
         given = with_answers(tree, table, out, skip_unknown=options.skip_unknown)
         tree, digests = given.tree, list[bytes]()
-        table = with_suggestions(root, tree, given.table, options.method)
+        table = with_suggestions(sources, tree, given.table, options.method)
         if _embeds_photographs(table, images) or options.uses_names:
             table, digests = _readable(table, options.skip_broken)
         if options.prune:
@@ -157,22 +152,24 @@ def _opened(data: Path, out: Path | None, options: FitOptions) -> Iterator[tuple
         yield replace(given, tree=tree, table=table), digests
 
 
-def _embeds_photographs(table: LabelTable, options: ImageOptions) -> bool:
+def _embeds_photographs(table: Survey, options: ImageOptions) -> bool:
     return table.samples.images.feature_rows is None or options.asks_for_images
 
 
-def _readable(table: LabelTable, skip_broken: bool) -> tuple[LabelTable, list[bytes]]:
+def _readable(table: Survey, skip_broken: bool) -> tuple[Survey, list[bytes]]:
     images = table.samples.images
     digests, faults = inspect_images(images.paths())
     if any(faults):
         listed = describe_faults(faults, images.names, images.places, _FAULTS_SHOWN)
         if not skip_broken:
-            raise InputError(f"{listed}\nReplace such images, remove their rows, or leave them out with --skip-broken.")
+            raise InputError(
+                f"{listed}\nReplace such images, remove them and their rows, or leave them out with --skip-broken."
+            )
         log.warning("%s\nImages left out as missing or broken: %d.", listed, sum(map(bool, faults)))
     return table.select(np.flatnonzero([not fault for fault in faults])), list(filter(None, digests))
 
 
-def _pruned(tree: Hierarchy, table: LabelTable) -> tuple[Hierarchy, LabelTable]:
+def _pruned(tree: Hierarchy, table: Survey) -> tuple[Hierarchy, Survey]:
     """Only the nodes that labels name, and those above them. A genus that is only ever named as such becomes a leaf."""
     named, label_of = np.unique(table.annotations.label, return_inverse=True)
     kept = {tree.nodes[node] for node in tree.ancestors[named].indices}
@@ -185,14 +182,14 @@ def _pruned(tree: Hierarchy, table: LabelTable) -> tuple[Hierarchy, LabelTable]:
     return pruned, table.with_annotations(pruned, replace(table.annotations, classes=pruned.nodes, label=labels))
 
 
-def _has_evidence(tree: Hierarchy, table: LabelTable, options: FitOptions) -> bool:
+def _has_evidence(tree: Hierarchy, table: Survey, options: FitOptions) -> bool:
     """Whether a label or a machine says anything about a training image."""
     labels = table.annotations.of_images(~table.is_test).label
     is_suggested = any(own.of_images(~table.is_test).by_node(tree).nnz for own in table.suggestions)
     return options.uses_names or is_suggested or bool(rules_out_a_leaf(tree, labels).any())
 
 
-def _require_something_to_learn(tree: Hierarchy, table: LabelTable, options: FitOptions) -> None:
+def _require_something_to_learn(tree: Hierarchy, table: Survey, options: FitOptions) -> None:
     if (~table.is_test).sum() < 2:
         raise InputError("Fewer than two training images are left. Add rows whose split is `train` or empty.")
     if not _has_evidence(tree, table, options):
@@ -211,16 +208,16 @@ def _require_something_to_learn(tree: Hierarchy, table: LabelTable, options: Fit
         raise InputError("leaves_only needs precise labels, and there are none. Choose another --method.")
 
 
-def _features(table: LabelTable, digests: list[bytes], options: FitOptions) -> tuple["Source", Extractor | None]:
+def _features(table: Survey, digests: list[bytes], options: FitOptions) -> tuple["Source", Extractor | None]:
     images = table.samples.images
     if _embeds_photographs(table, options.images):
         features, extractor = photograph_features(images.paths(), digests, options.images)
         return [features].__iter__, extractor
     log.info("Using %s, so the model will predict on such features. --backbone uses the images.", FEATURES_FILE)
-    return partial(feature_chunks, images.root / FEATURES_FILE), None
+    return partial(feature_chunks, images.feature_source), None
 
 
-def _fit(tree: Hierarchy, table: LabelTable, digests: list[bytes], options: FitOptions) -> "Fit":
+def _fit(tree: Hierarchy, table: Survey, digests: list[bytes], options: FitOptions) -> "Fit":
     from everylabel.model.fitting import fit_table
 
     source, extractor = _features(table, digests, options)
@@ -241,9 +238,7 @@ def _ask_first(given: Answered, digests: list[bytes], out: Path, options: FitOpt
     return first
 
 
-def _described(
-    fitted: "Fit", counted: Counted, table: LabelTable, data: str, out: Path, options: FitOptions
-) -> FitResult:
+def _described(fitted: "Fit", counted: Counted, table: Survey, data: str, out: Path, options: FitOptions) -> FitResult:
     model, posterior, tree = fitted.model, fitted.posterior, fitted.model.method.tree
     facts = fitted.facts | {"answers": int(answers_per_image(table).sum()), "trusted": len(set(options.trust))}
     facts["audit"] = counted.facts
@@ -275,7 +270,7 @@ def _described(
         has_groups=len(np.unique(table.groups)) < len(refined),
         shared_groups=shared_groups,
         shared_bursts=shared_bursts,
-        options=option_arguments(options),
+        options=options.lasting_arguments(),
         data=data,
         out=str(out),
         features=model.extractor.training.backbone if model.extractor else FEATURES_FILE,

@@ -1,7 +1,6 @@
 """The commands as Python functions: folders or data frames in, data frames out. `everylabel` exports them."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
@@ -11,16 +10,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from everylabel.common.errors import InputError
-from everylabel.common.files import link_or_copy
 from everylabel.common.log import log
-from everylabel.common.spreadsheet import find_sheet, write_csv
+from everylabel.common.spreadsheet import frame_as_sheet, write_csv
 from everylabel.common.text import reading_as
-from everylabel.datasets.file_names import list_images
 from everylabel.datasets.prepared import FEATURES_FILE
 from everylabel.features.photographs import ImageOptions
 from everylabel.features.projection import check_features
 from everylabel.hierarchy import Hierarchy
-from everylabel.hierarchy.graph import ADDED_ROOT
+from everylabel.hierarchy.taxonomy import from_frame
+from everylabel.survey.sources import Sources
 
 Place = str | Path
 Taxa: TypeAlias = Hierarchy | pd.DataFrame | Place
@@ -34,37 +32,36 @@ def fit(
     images: Place | None = None,
     features: ArrayLike | None = None,
     suggestions: pd.DataFrame | None = None,
-    trust: str | Iterable[str] = (),
-    encoding: str | None = None,
+    forget: str | Iterable[str] = (),
     **options: Any,
 ) -> pd.DataFrame:
-    """Fits a model into the folder `out`, or into none, and returns the refined labels.
+    """Fits a model to a survey.
 
-    `data` is a folder, or a frame with the columns of labels.csv. A frame needs a `hierarchy`, and either `features`
-    or the folder that its `images` are in. With a `hierarchy`, a folder without labels.csv is taken to have a subfolder
-    per label. `suggestions` has the columns of suggestions.csv. `options` are the command's, as in
-    `names=True, next_images=100`. With no labels, suggestions or names, `next_images` returns the first questions.
+    Args:
+        data: A survey's folder or archive, or a data frame with the columns of labels.csv, which lists all images.
+        out: The model's folder. Without one, nothing is kept.
+        hierarchy: The classes. A data frame needs them, and so does a folder without a hierarchy.csv.
+        images: For a data frame, the folder that its photographs are in.
+        features: For a data frame, a row of numbers for each of its rows, or for each distinct image.
+        suggestions: For a data frame, another model's scores, with the columns of suggestions.csv.
+        forget: The names of options that are not to be kept from the last fit in `out`, or "all".
+        **options: The command's options, as in `names=True`, `trust="Ada"` or `next_images=100` for --next.
+
+    Returns:
+        The table of refined.csv or, with `next_images` and nothing to learn from, the first questions.
     """
     from everylabel.tasks import fit as task
+    from everylabel.tasks.fit_options import options_for
 
-    chosen = task.FitOptions(**_with_paths(options), trust=_names(trust))
+    if "trust" in options:
+        options["trust"] = _names(options["trust"] or ())
+    chosen = options_for(Path(out) if out else None, _with_paths(options), _names(forget))
     _require_options(chosen.confidence, next_images=chosen.next_images, audit=chosen.audit)
-    if (
-        isinstance(data, Place)
-        and hierarchy is not None
-        and Path(data).is_dir()
-        and not find_sheet(Path(data), "labels")
-    ):
-        data, images = _sorted_photographs(Path(data)), data
-    is_frame = isinstance(data, pd.DataFrame)
-    if is_frame and hierarchy is None:
+    if isinstance(data, pd.DataFrame) and hierarchy is None:
         raise InputError("Give the classes with `hierarchy`: a file, a data frame or a Hierarchy.")
-    if suggestions is not None and not is_frame:
-        raise InputError("`suggestions` go with a data frame. A folder holds its own, as suggestions.csv.")
-    with _folder(data, "labels", hierarchy, images, features, encoding) as folder, TemporaryDirectory() as scratch:
-        if suggestions is not None:
-            write_csv(folder / "suggestions.csv", suggestions)
-        result = task.fit(folder, Path(out or scratch), chosen, shown_as="DIR" * is_frame)
+    with reading_as(chosen.encoding), TemporaryDirectory() as scratch:
+        survey = _survey(data, "labels", hierarchy, images, features, suggestions)
+        result = task.fit(survey, Path(out or scratch), chosen)
     if isinstance(result, task.FirstQuestions):
         return _with_own_ids(result.questions, data)
     refined = result.refined
@@ -84,14 +81,30 @@ def votes(
     encoding: str | None = None,
     **backbone: Any,
 ) -> pd.DataFrame:
-    """Returns a label per image, and writes the other tables too if `out` is given. The inputs are those of `fit`."""
+    """Finds consensus labels for images whose votes are few, wrong or disputed.
+
+    Args:
+        data: A folder or archive with a votes.csv, or a data frame with its columns.
+        out: A folder for the labels and the other tables. Without one, nothing is written.
+        hierarchy: The classes, if votes may be coarse. By default, they are those that the votes name.
+        images: For a data frame, the folder that its photographs are in.
+        features: For a data frame, a row of numbers for each of its rows, or for each distinct image.
+        trust: The annotators who are experts.
+        next_images: How many images to list in next.csv, which need another vote most.
+        votes_only: Whether to ignore what the images look like.
+        encoding: That of the text files, if it is not UTF-8.
+        **backbone: The command's `backbone`, `weights`, `image_size` and `cache`.
+
+    Returns:
+        A row per image, with its label and the confidence in it.
+    """
     from everylabel.tasks import votes as task
 
     _require_options(next_images=next_images)
     chosen = ImageOptions(**_with_paths(backbone))
-    with _folder(data, "votes", hierarchy, images, features, encoding) as folder:
+    with reading_as(encoding):
         result = task.votes(
-            folder,
+            _survey(data, "votes", hierarchy, images, features),
             Path(out) if out else None,
             next_images=next_images,
             images=None if votes_only else chosen,
@@ -108,9 +121,17 @@ def predict(
     confidence: float = 0.9,
     cache: Place | None = None,
 ) -> pd.DataFrame:
-    """A row per image. `images` are files or folders, a frame with their paths in `image`, or features.
+    """Names new images.
 
-    A frame may name each image's burst in `sequence`. `cache` is the folder that keeps features.
+    Args:
+        model: A folder that `fit` has made.
+        images: Files or folders, features, or a data frame with paths in `image` and perhaps bursts in `sequence`.
+        top: How many of the likeliest classes to list for each image.
+        confidence: The probability that a prediction must reach. Below it, the prediction is coarser.
+        cache: The folder that keeps features.
+
+    Returns:
+        A row per image, with the columns that the command writes.
     """
     from everylabel.tasks import predict as task
 
@@ -164,36 +185,40 @@ def export(survey: Place, model: Place, out: Place, **options: Any) -> pd.DataFr
     return result.results
 
 
-@contextmanager
-def _folder(
+def _survey(
     data: Place | pd.DataFrame,
-    sheet: str,
+    stem: str,
     hierarchy: Taxa | None,
     images: Place | None,
     features: ArrayLike | None,
-    encoding: str | None,
-) -> Iterator[Path]:
-    """A frame becomes a temporary folder, so that it meets the same readers and checks as a file."""
+    suggestions: pd.DataFrame | None = None,
+) -> Path | Sources:
+    """`stem` names the table that a data frame stands for."""
+    tree = None if hierarchy is None else _as_hierarchy(hierarchy)
     if not isinstance(data, pd.DataFrame):
-        if any(part is not None for part in (hierarchy, images, features)):
-            raise InputError("`hierarchy`, `images` and `features` go with a data frame. A folder holds its own.")
-        with reading_as(encoding):
-            yield Path(data)
-        return
-    with TemporaryDirectory(prefix="everylabel-") as scratch:
-        folder = Path(scratch)
-        data = data.reset_index() if data.index.name == "image" and "image" not in data else data
-        write_csv(folder / f"{sheet}.csv", data)
-        if hierarchy is not None:
-            with reading_as(encoding):
-                write_csv(folder / "hierarchy.csv", _taxonomy(hierarchy))
-        if images is not None:
-            if not Path(images).is_dir():
-                raise InputError(f"`images`: {images} is not a folder.")
-            link_or_copy(Path(images).resolve(), folder / "images")
-        if features is not None:
-            _write_features(folder, data, check_features(features))
-        yield folder
+        if any(part is not None for part in (images, features, suggestions)):
+            raise InputError("`images`, `features` and `suggestions` go with a data frame. A folder holds its own.")
+        return Sources(_folder(data), tree) if tree else Path(data)
+    frames = {stem: data.reset_index() if data.index.name == "image" and "image" not in data else data}
+    if suggestions is not None:
+        frames["suggestions"] = suggestions
+    matrix = None if features is None else check_features(features)
+    return Sources(None if images is None else _folder(images), tree, frames, matrix)
+
+
+def _folder(place: Place) -> Path:
+    if not Path(place).is_dir():
+        raise InputError(f"{place} is not a folder.")
+    return Path(place)
+
+
+def _as_hierarchy(hierarchy: Taxa) -> Hierarchy:
+    if not isinstance(hierarchy, pd.DataFrame):
+        return hierarchy if isinstance(hierarchy, Hierarchy) else Hierarchy.read(hierarchy)
+    name = Path("The data frame of the hierarchy")
+    taxonomy = from_frame(frame_as_sheet(hierarchy, name), name)
+    taxonomy.report()
+    return Hierarchy.from_edges(taxonomy.edges, None, taxonomy.ranks, taxonomy.other_names)
 
 
 def _with_own_ids(result: pd.DataFrame, data: Place | pd.DataFrame) -> pd.DataFrame:
@@ -209,42 +234,13 @@ def _sequences(images: object) -> dict[Path, str]:
     return {Path(image): sequence for image, sequence in named.to_numpy() if sequence}
 
 
-def _sorted_photographs(folder: Path) -> pd.DataFrame:
-    if not (names := list_images(folder)):
-        raise InputError(f"{folder} holds neither a labels.csv nor images.")
-    return pd.DataFrame({"image": names, "label": [Path(name).parent.name for name in names]})
-
-
-def _write_features(folder: Path, data: pd.DataFrame, features: np.ndarray) -> None:
-    if "image" not in data:
-        raise InputError('The data frame has no column "image".')
-    is_first = ~data.image.duplicated().to_numpy()
-    if len(features) not in (len(data), is_first.sum()):
-        raise InputError(
-            f"`features` has {len(features):,} rows. Give one per row of the data frame ({len(data):,}), or one per "
-            f"image ({is_first.sum():,}) in the order in which they first appear."
-        )
-    write_csv(folder / "images.csv", data.loc[is_first, ["image"]])
-    np.save(folder / FEATURES_FILE, features[is_first] if len(features) > is_first.sum() else features)
-
-
-def _taxonomy(hierarchy: Taxa) -> pd.DataFrame:
-    if isinstance(hierarchy, pd.DataFrame):
-        return hierarchy
-    tree = hierarchy if isinstance(hierarchy, Hierarchy) else Hierarchy.read(hierarchy)
-    top = [] if tree.nodes[0] == ADDED_ROOT else [(tree.nodes[0], "")]
-    sheet = pd.DataFrame([*top, *tree.edges()], columns=["child", "parent"]).replace({"parent": {ADDED_ROOT: ""}})
-    others = pd.DataFrame(tree.other_names, columns=["name", "node"]).groupby("node").name.agg(";".join)
-    return sheet.assign(rank=sheet.child.map(tree.rank_of()), synonyms=sheet.child.map(others))
-
-
 def _with_paths(options: dict[str, Any]) -> dict[str, Any]:
     kinds = {"weights": Path, "cache": Path, "names_model": str}  # the last is a folder, or a name on Hugging Face
     return options | {name: kind(options[name]) for name, kind in kinds.items() if options.get(name)}
 
 
-def _names(trust: str | Iterable[str]) -> list[str]:
-    return [trust] if isinstance(trust, str) else list(trust)
+def _names(names: str | Iterable[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 def _require_options(confidence: float = 1, **counts: int | None) -> None:

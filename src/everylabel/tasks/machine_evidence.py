@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from everylabel.annotations.suggestions import NAMES_SOURCE, Suggestions
 from everylabel.common.errors import InputError
 from everylabel.common.log import log
-from everylabel.common.spreadsheet import find_sheet
-from everylabel.datasets.formats.suggestion_sheet import read_suggestions
-from everylabel.datasets.formats.table import LabelTable
 from everylabel.features.names import name_scores
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.hierarchy.labels import rules_out_a_leaf
+from everylabel.survey import Survey
+from everylabel.survey.sources import Sources
+from everylabel.survey.suggestions import read_suggestions
 
 METHOD = "refine"  # the only one that learns from suggestions
 
@@ -29,20 +29,24 @@ LABELLED_SCORED = 1000  # beyond the sample; the weight of the names is learned 
 
 def require_method_for_names(method: str) -> None:
     if method != METHOD:
-        raise InputError(f"{method} learns from labels alone, and cannot use --names. Leave out --method, or --names.")
+        raise InputError(
+            f"{method} learns from labels alone, and cannot use --names. Give --method {METHOD}, or --no-names."
+        )
 
 
-def with_suggestions(root: Path, tree: Hierarchy, table: LabelTable, method: str) -> LabelTable:
+def with_suggestions(sources: Sources, tree: Hierarchy, table: Survey, method: str) -> Survey:
     if method == METHOD:
-        return replace(table, suggestions=read_suggestions(root, tree, table))
-    if path := find_sheet(root, "suggestions"):
-        log.warning("warning: %s learns from labels alone, so %s is not used. %s uses it.", method, path.name, METHOD)
+        return replace(table, suggestions=read_suggestions(sources, tree, table))
+    if sources.path("suggestions") or "suggestions" in (sources.frames or {}):
+        log.warning(
+            "warning: %s learns from labels alone, so the suggestions are not used. %s uses them.", method, METHOD
+        )
     return table
 
 
 def with_name_suggestions(
-    tree: Hierarchy, table: LabelTable, digests: Sequence[bytes], model_name: str, cache: Path | None
-) -> LabelTable:
+    tree: Hierarchy, table: Survey, digests: Sequence[bytes], model_name: str, cache: Path | None
+) -> Survey:
     """`digests` are those of the table's photographs."""
     rows, paths = images_to_score(tree, table), table.samples.images.paths()
     if len(rows) < (count := (~table.is_test).sum()):
@@ -52,12 +56,12 @@ def with_name_suggestions(
     return replace(table, suggestions=(*table.suggestions, names))
 
 
-def images_to_score(tree: Hierarchy, table: LabelTable) -> Indices:
+def images_to_score(tree: Hierarchy, table: Survey) -> Indices:
     """A random sample of the training images, and further ones with a label, the precisely labelled first.
 
     The draw goes by the images' names, so a refit with more answers or images finds nearly all of it in the cache.
     """
-    shuffled = np.argsort(_lots(table.typed.image.tolist()), kind="stable")
+    shuffled = np.argsort(_hashes(table.typed.image.tolist()), kind="stable")
     shuffled = shuffled[~table.is_test[shuffled]]
     size = int(np.clip(SCORED_PER_CLASS * len(tree.leaves), FEWEST_SCORED, MOST_SCORED))
     labelled = shuffled[rules_out_a_leaf(tree, table.samples.labels[shuffled])]
@@ -65,5 +69,5 @@ def images_to_score(tree: Hierarchy, table: LabelTable) -> Indices:
     return np.union1d(shuffled[:size], labelled[:LABELLED_SCORED])
 
 
-def _lots(names: list[str]) -> NDArray[np.uint64]:
+def _hashes(names: list[str]) -> NDArray[np.uint64]:
     return np.frombuffer(b"".join(hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names), "<u8")

@@ -1,25 +1,30 @@
 """What `predict` is given, photographs or a file of features, brought to one form."""
 
 import os
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
-from everylabel.common.spreadsheet import find_sheet, read_sheet
+from everylabel.common.spreadsheet import SUFFIXES
 from everylabel.datasets.file_names import list_images
-from everylabel.datasets.formats.table import images_listing
 from everylabel.datasets.images import digest_images, inspect_images
-from everylabel.datasets.prepared import FEATURES_FILE, feature_chunks, load_features
-from everylabel.datasets.sequences import listed_sequences, number_bursts, sequences_of_files, timed_sequences
+from everylabel.datasets.prepared import FEATURES_FILE, ImageSet, feature_chunks, load_features
 from everylabel.features.cache import store_features, writable_cache
 from everylabel.features.projection import Features
-from everylabel.hierarchy.graph import Indices
+from everylabel.hierarchy.graph import Hierarchy, Indices
+from everylabel.survey.bursts import burst_numbers
+from everylabel.survey.capture import CAPTURE, complete_capture
+from everylabel.survey.folders import read_folders
+from everylabel.survey.paths import find_files
+from everylabel.survey.reading import stated_capture
+from everylabel.survey.sources import Sources
 
 if TYPE_CHECKING:
     from everylabel.model.fitted import Model
@@ -39,7 +44,7 @@ def find_photographs(inputs: Sequence[Path]) -> list[Path]:
     for path in inputs:
         if path.suffix.lower() == ".npy":
             raise InputError(f"The model was fitted on photographs, and cannot take {path.name}. Give photographs.")
-        found = [path / name for name in list_images(path)] if path.is_dir() else [path]
+        found = [path / name for name in list_images(path, SUFFIXES)] if path.is_dir() else [path]
         if not found:
             raise InputError(f"{path} holds no images, such as .jpg or .png files, at any depth.")
         files += found
@@ -70,7 +75,9 @@ def of_photographs(
 
     is_readable = [not fault for fault in faults]
     files, digests = list(compress(files, is_readable)), list(compress(digests, is_readable))
-    bursts = _bursts_of_files(files, inputs, sequences) if model.burst_cohesion else np.arange(len(files))
+    bursts = np.arange(len(files))
+    if model.burst_cohesion:
+        bursts = _bursts_of_files(model.method.tree, files, inputs, sequences)
     return NewImages(names, faults, bursts, lambda rows: store.read([digests[row] for row in rows]))
 
 
@@ -82,13 +89,23 @@ def _report_faults(names: list[str], faults: list[str]) -> None:
         log.warning("%s The column `error` marks each.", first)
 
 
-def _bursts_of_files(files: list[Path], inputs: Sequence[Path], given: Mapping[Path, str]) -> Indices:
-    sequences: dict[Path, Hashable] = {}
+def _bursts_of_files(tree: Hierarchy, files: list[Path], inputs: Sequence[Path], given: Mapping[Path, str]) -> Indices:
+    stated: dict[Path, tuple[str, str, str]] = {}
     for folder in filter(Path.is_dir, inputs):
-        sequences |= sequences_of_files(folder)
-    sequences |= given
-    sequences |= timed_sequences([file for file in files if file not in sequences])
-    return number_bursts([sequences.get(file) for file in files])
+        for file, group, sequence, time in stated_capture(folder).itertuples():
+            # Two folders may name their cameras and bursts alike.
+            stated[folder / file] = group and f"{folder}/{group}", sequence and f"{folder}/{sequence}", time
+    stated |= {file: ("", sequence, "") for file, sequence in given.items()}
+    rows = pd.DataFrame([stated.get(file, ("", "", "")) for file in files], columns=CAPTURE, dtype=object)
+    return _bursts(tree, ImageSet(Path(), [file.as_posix() for file in files]), rows)
+
+
+def _bursts(tree: Hierarchy, images: ImageSet, stated: pd.DataFrame) -> Indices:
+    """Numbered from 0, with one for each image that stands alone."""
+    capture = complete_capture(images, stated, read_folders(images.names, tree).camera, with_exif=True)
+    if not (capture.time.any() or capture.sequence.any()):
+        log.info("The model knows bursts, but no image has a time or a sequence. So each is judged on its own.")
+    return pd.factorize(burst_numbers(capture))[0]
 
 
 def find_feature_file(inputs: Sequence[Path]) -> Path:
@@ -104,14 +121,18 @@ def find_feature_file(inputs: Sequence[Path]) -> Path:
 def of_features(model: "Model", file: Path, *, is_table: bool) -> NewImages:
     """The rows are named by their numbers from 0, or by the images that a table's sheet lists for them."""
     count = sum(map(len, feature_chunks(file)))  # which also checks every number
-    sheet = (images_listing(file.parent) or find_sheet(file.parent, "labels")) if is_table else None
-    names = read_sheet(sheet, ["image"]).image.tolist() if sheet else list(map(str, range(count)))
+    sources = Sources(file.parent if is_table else None)
+    sheet = sources.listing or sources.sheet("labels", ["image"])
+    names = sheet.rows.image.tolist() if sheet else list(map(str, range(count)))
     if sheet and len(names) != count:
-        raise InputError(f"{file.name} has {count} rows and {sheet.name} has {len(names)}. They must match.")
+        raise InputError(f"{file.name} has {count} rows and {sheet.path.name} has {len(names)}. They must match.")
     width, wanted = load_features(file).shape[1], len(model.projection.mean)
     if width != wanted:
         raise InputError(f"{file.name} has {width} columns, and the model was fitted on {wanted}. They must match.")
-    sequences = listed_sequences(file.parent) if sheet and model.burst_cohesion else {}
-    bursts = number_bursts([sequences.get(name) for name in names])
+    bursts = np.arange(count)
+    if sheet and model.burst_cohesion:
+        files = find_files(file.parent, names)
+        stated = stated_capture(file.parent).reindex(files, fill_value="").reset_index(drop=True)
+        bursts = _bursts(model.method.tree, ImageSet(file.parent, files, list(range(count))), stated)
     # The file is mapped anew each time, so that the pages that have been read do not pile up in memory.
     return NewImages(names, [""] * count, bursts, lambda rows: load_features(file)[rows])

@@ -28,7 +28,9 @@ def refined_table(
     if len(refinement.unlisted):
         sheet["unlisted_probability"] = refinement.unlisted.astype(float).round(4)
         sheet["unlisted_cluster"] = _cluster_names(tree, labels, refinement.unlisted_clusters)
-    return sheet.assign(**{column: typed[column].to_numpy() for column in ("group", "sequence") if column in typed})
+    return sheet.assign(
+        **{column: typed[column].to_numpy() for column in ("group", "sequence", "time") if column in typed}
+    )
 
 
 def _cluster_names(tree: Hierarchy, labels: Indices, clusters: Indices) -> list[str]:

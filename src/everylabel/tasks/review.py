@@ -19,19 +19,18 @@ from werkzeug.serving import make_server
 
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
-from everylabel.common.spreadsheet import find_sheet, read_sheet
+from everylabel.common.spreadsheet import read_sheet
 from everylabel.common.text import declared_encoding, reading_as
-from everylabel.datasets.archives import as_folder
 from everylabel.datasets.file_names import is_address
-from everylabel.datasets.formats.table import find_survey, read_table
-from everylabel.hierarchy import Hierarchy
 from everylabel.model.answers import read_answers
 from everylabel.model.folder import ANSWERS, ONLY_QUESTIONS, REFINED, read_any_card
 from everylabel.review.app import create_app
 from everylabel.review.collection import Collection
 from everylabel.review.questions import Question, read_questions
 from everylabel.review.session import Session
-from everylabel.tasks.fit_command import refit_command
+from everylabel.survey.reading import read_survey
+from everylabel.survey.sources import Sources, open_survey
+from everylabel.tasks.fit_options import refit_command
 
 LOOPBACK, USUAL_PORT = "127.0.0.1", 8765
 
@@ -73,9 +72,8 @@ def review_app(data: Path, out: Path, reviewer: str | None = None) -> Iterator[F
     read_any_card(out)
     if not os.access(out, os.W_OK):
         raise InputError(f"{out} is not a folder that you can write to, so no answer could be saved. Copy it.")
-    with as_folder(data) as folder:
-        root = find_survey(folder, data)
-        session = Session(out, _name(reviewer), partial(_load, root, data, out, declared_encoding()))
+    with open_survey(data) as sources:
+        session = Session(out, _name(reviewer), partial(_load, sources.folder, data, out, declared_encoding()))
         try:
             yield create_app(session, partial(refit_command, data, out))
         finally:
@@ -91,13 +89,12 @@ def _name(reviewer: str | None) -> str:
         raise InputError("You have no login name to save the answers under. Give one with --name.") from None
 
 
-def _load(root: Path, data: Path, out: Path, encoding: str) -> tuple[Collection, list[Question]]:
+def _load(root: Path | None, data: Path, out: Path, encoding: str) -> tuple[Collection, list[Question]]:
     """Runs again after each fit, then in a thread of the server's, which does not know the encoding."""
-    if not (path := find_sheet(root, "hierarchy")):
-        raise InputError(f"{root} has no hierarchy.csv (or .xlsx).")
+    sources = Sources(root)
     with reading_as(encoding):
-        tree = Hierarchy.read(path)  # the user's whole one, since the answer may be a taxon that --prune has dropped
-        table = read_table(root, tree, skip_unknown=True)
+        tree = sources.hierarchy()  # the user's whole one, since the answer may be a taxon that --prune has dropped
+        table = read_survey(sources, tree, skip_unknown=True, with_exif=False)  # refined.csv has the bursts
     collection = Collection(tree, table, _read_refined(out))
     if not collection.files:
         fetch = " `everylabel convert --fetch` downloads those on http(s)." * is_address(collection.names[0])

@@ -1,7 +1,8 @@
 """The course of `everylabel votes`. All that can be refused is refused before any features are extracted."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,6 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
-from everylabel.annotations.flat import flat_hierarchy
-from everylabel.annotations.table import Annotations
 from everylabel.common.errors import InputError
 from everylabel.common.log import log
 from everylabel.common.outputs import OutputFolder
@@ -18,13 +17,14 @@ from everylabel.common.spreadsheet import frame_text
 from everylabel.datasets.archives import as_folder
 from everylabel.datasets.file_names import image_files
 from everylabel.datasets.formats import FORMATS
-from everylabel.datasets.formats.votes import read_voted_images
 from everylabel.datasets.images import describe_faults, inspect_images
 from everylabel.datasets.prepared import FEATURES_FILE, ImageSet
 from everylabel.datasets.voted_images import MAX_CELLS, MAX_CLASSES
 from everylabel.features.photographs import ImageOptions, photograph_features
 from everylabel.inference import Posterior, infer
 from everylabel.inference.estimation import LISTED_LEAVES
+from everylabel.survey.reading import read_voted_survey
+from everylabel.survey.sources import Sources
 from everylabel.tasks.annotator_sheets import annotator_sheet, confusion_sheet
 from everylabel.tasks.vote_sheets import label_sheet, next_sheet, summary
 
@@ -43,28 +43,26 @@ class VotesResult:
 
 
 def votes(
-    data: Path,
+    data: Path | Sources,
     out: Path | None = None,
     *,
     next_images: int | None = None,
     images: ImageOptions | None = ImageOptions(),  # noqa: B008 (it is frozen)
     trust: Sequence[str] = (),
 ) -> VotesResult:
-    """With `images` None, only the votes count. Without `out`, nothing is written."""
+    """Finds each image's label. With `images` None, only the votes count. Without `out`, it writes nothing."""
     folder = OutputFolder(out, "votes", _FILES) if out else None
-    with as_folder(data) as unpacked:
-        is_converted = FORMATS["table"].is_root(unpacked)  # its votes are in labels.csv
-        root = unpacked if is_converted else FORMATS["votes"].find_root(unpacked, data)
-        voted = read_voted_images(root, with_files=images is not None, with_folds=False, with_hierarchy=True)
-        tree = voted.tree or flat_hierarchy(voted.votes.classes)
-        annotations = Annotations.of(tree, voted.votes).trusting(trust)
-        features = _features(voted.images, images) if images else None
-        log.info("Weighing %s votes on %s images.", f"{len(annotations):,}", f"{len(voted.names):,}")
-        fits = len(tree.leaves) <= MAX_CLASSES and len(tree.leaves) * len(voted.names) <= MAX_CELLS
-        listed = len(tree.leaves) if fits else LISTED_LEAVES
-        posterior = infer(tree, annotations, features, bursts=voted.bursts, complete_list=False, listed=listed)
+    with _opened(data) as sources:
+        given_tree = sources.hierarchy() if sources.tree or sources.path("hierarchy") else None
+        tree, survey = read_voted_survey(sources, given_tree, with_files=images is not None)
+        names, annotations = survey.typed.image.tolist(), survey.annotations.trusting(trust)
+        features = _features(survey.samples.images, images) if images else None
+    log.info("Weighing %s votes on %s images.", f"{len(annotations):,}", f"{len(names):,}")
+    fits = len(tree.leaves) <= MAX_CLASSES and len(tree.leaves) * len(names) <= MAX_CELLS
+    listed = len(tree.leaves) if fits else LISTED_LEAVES
+    posterior = infer(tree, annotations, features, bursts=survey.sequences, complete_list=False, listed=listed)
     saw_images, is_flat = features is not None, bool(tree.depth.max() == 1)
-    labels = label_sheet(tree, voted.names, annotations, posterior, saw_images=saw_images, is_flat=is_flat)
+    labels = label_sheet(tree, names, annotations, posterior, saw_images=saw_images, is_flat=is_flat)
     sheets = {LABELS: labels, CONFUSIONS: confusion_sheet(tree, annotations, posterior)}
     if annotations.annotators:
         sheets[ANNOTATORS] = annotator_sheet(tree, annotations, posterior, saw_images=saw_images)
@@ -75,6 +73,16 @@ def votes(
         folder.write({name: frame_text(sheet) for name, sheet in sheets.items()})
         text += f"\nWrote {', '.join(str(folder.path / name) for name in sheets)}"
     return VotesResult(sheets, posterior, text)
+
+
+@contextmanager
+def _opened(data: Path | Sources) -> Iterator[Sources]:
+    if isinstance(data, Sources):
+        yield data
+        return
+    with as_folder(data) as folder:
+        is_converted = FORMATS["table"].is_root(folder)  # its votes are in labels.csv
+        yield Sources(folder if is_converted else FORMATS["votes"].find_root(folder, data))
 
 
 def _features(images: ImageSet, options: ImageOptions) -> NDArray[Any] | None:

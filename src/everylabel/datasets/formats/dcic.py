@@ -10,7 +10,7 @@ from everylabel.annotations.table import Annotations
 from everylabel.common.errors import InputError
 from everylabel.common.files import read_json
 from everylabel.datasets.prepared import ImageSet
-from everylabel.datasets.voted_images import VotedImages, require_workable
+from everylabel.datasets.voted_images import VotedImages, require_workable_classes
 
 _IMAGE = re.compile(r"(?:^|/)(fold[1-5]/[^/]+)$")
 
@@ -30,7 +30,8 @@ def read_voted_images(root: Path) -> VotedImages:
     names = {given: _name_under_root(given, path) for given in frame.image.unique()}
     image, images = pd.factorize(frame.image.map(names), sort=True)
     label, classes = pd.factorize(frame.label, sort=True)
-    votes = require_workable(Annotations(len(images), list(classes), image, label), path.name)
+    require_workable_classes(list(classes), len(image), path.name)
+    votes = Annotations(len(images), list(classes), image, label)
     folds = np.array([int(name[len("fold")]) for name in images])
     return VotedImages(ImageSet(root, list(images)), list(images), votes, folds)
 

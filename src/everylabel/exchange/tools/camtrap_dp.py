@@ -15,13 +15,13 @@ from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import BLANKS, as_text, column_key, find_sheet, is_unnamed, read_sheet
 from everylabel.common.text import read_text, read_users_json, reading_as
 from everylabel.datasets.file_names import is_address, is_file
-from everylabel.datasets.formats.suggestion_sheet import OWN_SOURCE
 from everylabel.exchange.labels import NO_IMAGE, NO_SCORE, TOP, UNIDENTIFIED, UNLABELLED, Export, Label, taxon
 from everylabel.exchange.results import Results, Written, exact_table, json_text, table_text
 from everylabel.exchange.taxa import BLANK, HUMAN, VEHICLE
 from everylabel.hierarchy.conventions import OTHER
 from everylabel.hierarchy.lineages import RANK, SPECIES, Lineage
 from everylabel.hierarchy.names import parse_scientific, without_qualifier
+from everylabel.survey.suggestions import OWN_SOURCE
 
 TITLE = "Camtrap DP"
 DESCRIPTOR = "datapackage.json"

@@ -10,11 +10,11 @@ from typing import Any
 import pandas as pd
 
 from everylabel.common.spreadsheet import as_text, column_key, is_unnamed, read_sheet
-from everylabel.datasets.formats.suggestion_sheet import OWN_SOURCE
 from everylabel.exchange.labels import NO_SCORE, ONLY_PREDICTED, Export, Label
 from everylabel.exchange.results import Results, Written, exact_table, table_text
 from everylabel.hierarchy.conventions import OTHER
 from everylabel.hierarchy.lineages import unranked
+from everylabel.survey.suggestions import OWN_SOURCE
 
 TITLE = "EcoTaxa"
 PREFIX = "object_annotation_"

@@ -15,10 +15,10 @@ from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import column_key, read_sheet
 from everylabel.common.text import read_users_json
 from everylabel.datasets.file_names import IMAGE_SUFFIXES
-from everylabel.datasets.formats.suggestion_sheet import OWN_SOURCE
 from everylabel.datasets.questions import Answer, choose_questions, is_about_the_class
 from everylabel.exchange.labels import NO_SCORE, Export, Label, answered
 from everylabel.exchange.results import Results, Written, json_text
+from everylabel.survey.suggestions import OWN_SOURCE
 
 TITLE = "Label Studio"
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")

@@ -5,7 +5,6 @@ from typing import Any
 
 from everylabel.common.text import read_users_json
 from everylabel.datasets.file_names import slashed
-from everylabel.datasets.formats.suggestion_sheet import OWN_SOURCE
 from everylabel.exchange.detections import FAILED, USUAL_THRESHOLD, Box, from_detections, main_box
 from everylabel.exchange.labels import NO_IMAGE, TOP, Export, Label
 from everylabel.exchange.results import Results, Written, json_text
@@ -13,6 +12,7 @@ from everylabel.exchange.taxa import BLANK, HUMAN, VEHICLE, is_no_animal
 from everylabel.exchange.tools import speciesnet
 from everylabel.exchange.tools.vote_tables import TIMELAPSE
 from everylabel.hierarchy.names import is_placeholder
+from everylabel.survey.suggestions import OWN_SOURCE
 
 TITLE = "MegaDetector"
 

@@ -9,23 +9,25 @@ from scipy import sparse
 from everylabel.annotations.suggestions import Suggestions
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
-from everylabel.common.spreadsheet import find_sheet, is_unnamed, name_key, read_sheet
-from everylabel.datasets.annotation_sheets import one_spelling
-from everylabel.datasets.file_names import match_images, paths_of, slashed, with_relative_paths
-from everylabel.datasets.formats.table import LabelTable
+from everylabel.common.spreadsheet import is_unnamed, name_key
+from everylabel.datasets.file_names import slashed, with_relative_paths
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import UNKNOWN, LabelMatcher, rules_out_a_leaf
+from everylabel.survey import Survey
+from everylabel.survey.paths import match_images, paths_of
+from everylabel.survey.sheets import one_spelling
+from everylabel.survey.sources import Sources
 
 OWN_SOURCE = "everylabel"  # what `everylabel export` calls the model
 MOST_SOURCES = 20  # each costs a pass over the images in every round of the inference
 _ROUNDING = 0.02  # by so much, scores that were rounded may pass 1 without a warning
 
 
-def read_suggestions(root: Path, tree: Hierarchy, table: LabelTable) -> tuple[Suggestions, ...]:
-    """One entry per source, with a row per image of `table`. None if the folder has no such sheet."""
-    if not (path := find_sheet(root, "suggestions")):
+def read_suggestions(sources: Sources, tree: Hierarchy, table: Survey) -> tuple[Suggestions, ...]:
+    """One entry per source, with a row per image of `table`. Empty if the survey has no such sheet."""
+    if not (given := sources.sheet("suggestions", ["image", "label", "score"])):
         return ()
-    sheet = with_relative_paths(read_sheet(path, ["image", "label", "score"]), "image")
+    sheet, path = with_relative_paths(given.rows, "image"), given.path
     sheet = sheet[(sheet.label != "") | (sheet.score != "")]  # a model may list an image that it could not read
     if len(sheet):
         sheet = _without_own_results(sheet.assign(source=_sources(sheet, path)), path)
@@ -90,7 +92,7 @@ def _probabilities(cells: pd.Series, path: Path) -> pd.Series:
     return scores
 
 
-def _with_rows(sheet: pd.DataFrame, table: LabelTable, path: Path) -> pd.DataFrame:
+def _with_rows(sheet: pd.DataFrame, table: Survey, path: Path) -> pd.DataFrame:
     """The rows about images of `table`, with each image's position in `row`."""
     names, paths = table.typed.image.tolist(), sheet.image.map(slashed)
     found = match_images(paths.unique(), paths_of(zip(names, table.samples.images.names, strict=True)))
@@ -100,8 +102,8 @@ def _with_rows(sheet: pd.DataFrame, table: LabelTable, path: Path) -> pd.DataFra
         if not found:
             raise InputError(f'{fault}, and nor is any other. Name them as the survey does, as in "{names[0]}".')
         log.warning(
-            "warning: %s, so its suggestions are left out.%s To use such an image, give it a row with an empty label "
-            "in labels.csv, or in images.csv if there is one.",
+            "warning: %s, so its suggestions are left out.%s To use such an image, put it into the folder, and into "
+            "images.csv if there is one.",
             *(fault, and_more(len(unknown), "such image")),
         )
     return sheet[rows.notna()].assign(row=rows.dropna().astype(np.int64))

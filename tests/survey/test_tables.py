@@ -4,9 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from everylabel import InputError
-from everylabel.datasets.file_names import find_files
-from everylabel.datasets.formats.table import read_hierarchy, read_table
+from everylabel.datasets.formats.table import read_hierarchy
 from everylabel.datasets.holdout import assign_folds
+from everylabel.survey.paths import find_files
+from everylabel.survey.reading import read_survey
+from everylabel.survey.sources import Sources
 
 HIERARCHY = "genus,species,common name\nLarus,fuscus,Möwe\nLarus,canus,\n"
 LABELS = "image,label,split,group\na.jpg,Möwe,train,7\nb.jpg,Larus sp.,,7.0\nc.jpg,canus,TEST,\n"
@@ -18,7 +20,7 @@ def read(tmp_path):
         (tmp_path / "hierarchy.csv").write_bytes(save(HIERARCHY))
         (tmp_path / "labels.csv").write_bytes(save(labels))
         tree = read_hierarchy(tmp_path)
-        table = read_table(tmp_path, tree, **options)
+        table = read_survey(Sources(tmp_path), tree, **options)
         return table, [tree.nodes[label] for label in table.samples.labels]
 
     return read

@@ -1,0 +1,73 @@
+"""What the folders around a photograph say about it: its class, and its camera."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from everylabel.annotations.table import Indices
+from everylabel.datasets.file_names import is_address
+from everylabel.hierarchy import Hierarchy
+from everylabel.hierarchy.labels import LabelMatcher
+from everylabel.survey.paths import USUAL_FOLDER
+
+# A camera writes into DCIM/100MEDIA, DCIM/101MEDIA and so on, as the Design rule for Camera File system has it.
+_NO_CAMERA = re.compile(
+    rf"(?i:{USUAL_FOLDER}|dcim|train|test)|[1-9]\d\d(?!\d{{5}})[A-Z\d_]{{5}}"
+    r"|20\d\d([-_. ]?\d\d){2}|20\d\d[-_.][01]\d|\d\d[-_.]\d\d[-_.]20\d\d"  # dates
+)
+# A card or a year is part of the camera that it lies under. At the top, it may be a camera's own name.
+_CARD = re.compile(r"(sd[-_ ]?)?(card|sd|check)[-_ ]?\d+|20\d\d", re.IGNORECASE)
+_SORTED_SHARE = 0.8  # of a folder's labels. People who sort by class misplace some images, but not this many.
+
+
+def read_folders(files: Sequence[str], tree: Hierarchy | None) -> pd.DataFrame:
+    """For each file, the `label` and `node` of its innermost folder that is named like a class, and its `camera`.
+
+    The camera is the path of the other folders, without those of a card or a date. So north/DCIM/100MEDIA,
+    north/card 2/DCIM/101MEDIA and north/fox are all the camera "north". A name is empty, and a node 0, if none fits.
+    """
+    matcher = LabelMatcher(tree) if tree else None
+
+    @cache
+    def nodes_named(folder: str) -> list[int]:
+        return matcher.named(folder) if matcher and folder != USUAL_FOLDER else []
+
+    @cache
+    def meaning(path: str) -> tuple[str, int, str]:
+        label, node, camera = "", 0, list[str]()
+        for folder in filter(None, path.split("/")):
+            if nodes := nodes_named(folder):
+                label, node = (folder, nodes[0]) if len(nodes) == 1 and nodes[0] else (label, node)
+            elif not (_NO_CAMERA.fullmatch(folder) or (camera and _CARD.fullmatch(folder))):
+                camera.append(folder)
+        return label, node, "/".join(camera)
+
+    paths = (path if not is_address(path := file.rpartition("/")[0] + "/") else "" for file in files)
+    folders = pd.DataFrame(map(meaning, paths), columns=["label", "node", "camera"], dtype=object)
+    return folders.astype({"node": np.int64})
+
+
+def are_sorted_by_class(cameras: pd.Series, labels: Indices) -> bool:
+    """Whether the folders hold a class each, under names that are not on the list, such as 017.Cardinal.
+
+    Taken for cameras, such folders would be held out whole, and each class would be tested without being learned.
+    """
+    counts = pd.DataFrame({"folder": cameras.to_numpy(), "label": labels})[labels > 0].value_counts()
+    # The counts fall, so a folder's first row has its commonest class, and a class's first row its commonest folder.
+    folder, label = (counts.index.get_level_values(level) for level in ("folder", "label"))
+    own_class = counts.where(~folder.duplicated() & ~label.duplicated(), 0)
+    shares = own_class.groupby("folder").sum() / counts.groupby("folder").sum()
+    return len(shares) > 1 and bool(shares.mean() >= _SORTED_SHARE)
+
+
+def with_cameras(groups: pd.Series, cameras: pd.Series) -> pd.Series:
+    """Gives each image without a group that of the other images of its camera, or else the camera's own name.
+
+    Where the table gives one folder several groups, that folder is no camera.
+    """
+    named = groups[groups != ""].groupby(cameras).agg(["first", "nunique"])
+    of_camera = named["first"].where(named["nunique"] == 1, "").to_dict() | {"": ""}
+    return groups.mask(groups == "", cameras.map(lambda camera: of_camera.get(camera, camera)))

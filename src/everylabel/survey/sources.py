@@ -1,0 +1,117 @@
+"""The tables, features and photographs that a survey is read from: those in a folder, or a caller's data frames."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from everylabel.common.errors import InputError, and_more
+from everylabel.common.log import log
+from everylabel.common.spreadsheet import find_sheet, frame_as_sheet, read_sheet
+from everylabel.datasets.archives import as_folder
+from everylabel.datasets.formats import FORMATS, sheet_markers
+from everylabel.datasets.prepared import FEATURES_FILE
+from everylabel.datasets.vote_sheet import as_votes, read_votes
+from everylabel.hierarchy import Hierarchy
+
+
+class Sheet(NamedTuple):
+    rows: pd.DataFrame  # of text, indexed by line
+    path: Path  # messages give its name
+
+
+@dataclass(frozen=True)
+class Sources:
+    """A survey's folder. Whatever a caller gives in memory takes the place of the folder's own."""
+
+    folder: Path | None  # None where there are only features, or whole paths of photographs
+    tree: Hierarchy | None = None
+    frames: dict[str, pd.DataFrame] | None = None  # by the stem of the file that each stands for, such as "labels"
+    matrix: NDArray[Any] | None = None  # features: a row per row of the labels, or one per image
+
+    def sheet(self, stem: str, columns: list[str]) -> Sheet | None:
+        """The table of this name, such as "labels", if there is one. It must have the `columns`."""
+        if self.frames is None:
+            path = self.path(stem)
+            return Sheet(read_sheet(path, columns), path) if path else None
+        if stem not in self.frames:
+            return None
+        name = Path(f"The data frame of {stem}")
+        return Sheet(frame_as_sheet(self.frames[stem], name, columns), name)
+
+    def path(self, stem: str) -> Path | None:
+        """The file of a table. A caller who gives data frames gives all tables."""
+        return find_sheet(self.folder, stem) if self.folder and self.frames is None else None
+
+    @cached_property
+    def listing(self) -> Sheet | None:
+        """images.csv, unless it lacks the column `image` and so serves some other program."""
+        try:
+            return self.sheet("images", ["image"])
+        except InputError as error:
+            if "found no header row" not in str(error) or not (path := self.path("images")):
+                raise
+            log.warning('%s has no column "image", and is not used.', path.name)
+            return None
+
+    @property
+    def features(self) -> Path | NDArray[Any] | None:
+        if self.frames is None and self.folder and (self.folder / FEATURES_FILE).exists():
+            return self.folder / FEATURES_FILE
+        return self.matrix
+
+    def votes(self) -> Sheet:
+        """A row per vote, whatever the layout of the table. A converted survey has its votes in labels.csv."""
+        if self.frames is not None and (given := self.sheet("votes", [])):
+            (rows, note), path = as_votes(*given), given.path
+        else:
+            path = self.path("votes") or self.path("labels") or Path(self.folder or "", "votes.csv")
+            rows, note = read_votes(path)
+        if note:
+            log.info("%s", note)
+        return Sheet(rows, path)
+
+    @property
+    def hierarchy_path(self) -> Path:
+        """What messages call the list of classes."""
+        return (None if self.tree else self.path("hierarchy")) or Path("the hierarchy")
+
+    def hierarchy(self) -> Hierarchy:
+        if self.tree:
+            return self.tree
+        if not (path := self.path("hierarchy")):
+            raise InputError(f"{self.folder} has no hierarchy.csv (or .xlsx).")
+        tree = Hierarchy.read(path)
+        _report_several_parents(tree, path)
+        return tree
+
+
+@contextmanager
+def open_survey(data: Path | Sources) -> Iterator[Sources]:
+    """Finds the survey in a folder or an archive, which stays unpacked for the length of the block.
+
+    Archives and people wrap it in further folders. It lies where the labels do or, without any, the list of classes.
+    """
+    if isinstance(data, Sources):
+        yield data
+        return
+    with_labels = FORMATS["table"]
+    with_classes = replace(with_labels, markers=sheet_markers("hierarchy"), expected="a labels.csv or a hierarchy.csv")
+    with as_folder(data) as folder:
+        yield Sources(with_labels.search(folder, data) or with_classes.find_root(folder, data))
+
+
+def _report_several_parents(tree: Hierarchy, path: Path) -> None:
+    if len(shared := np.flatnonzero(tree.parents.sum(axis=1) > 1)):
+        name, (one, another, *_) = tree.nodes[shared[0]], [tree.nodes[n] for n in tree.parents[[shared[0]]].indices]
+        log.warning(
+            f'{path.name}: "{name}" is under both "{one}" and "{another}", and is taken as one class with several '
+            f'parents. If two things share the name, rename one, as in "{name} ({another})", there and in the labels.'
+            + and_more(len(shared), "such name")
+        )

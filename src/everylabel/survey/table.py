@@ -1,0 +1,63 @@
+"""The survey as every command sees it."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from everylabel.annotations.majority import majority
+from everylabel.annotations.suggestions import Suggestions
+from everylabel.annotations.table import Annotations, Indices
+from everylabel.datasets.holdout import FOLDS
+from everylabel.datasets.prepared import Samples
+from everylabel.hierarchy import Hierarchy
+from everylabel.survey.bursts import burst_numbers
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Each array has an entry per image. An image's label in `samples` is the majority of its annotations."""
+
+    samples: Samples
+    is_test: NDArray[np.bool_]
+    typed: pd.DataFrame  # `image`, `label`, `group`, `sequence` and `time`, as text, which is empty where unknown
+    annotations: Annotations
+    suggestions: tuple[Suggestions, ...] = ()
+    # For how many images the reader has found what no table gave: by `label`, `group`, `sequence` and `time`.
+    found: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def groups(self) -> Indices:
+        """Images with the same number are held out together. An image without a group has a number of its own.
+
+        Cameras that were taken from the folders are held out only if there is a labelled one for each fold. With
+        fewer, a fold would lack most of the labels, and its accuracy would say little about the final model.
+        """
+        names, alone = self.typed.group.to_numpy(), np.arange(len(self.typed))
+        if self.found["group"] and len(set(names[self.samples.labels > 0]) - {""}) < FOLDS:
+            return alone
+        return np.where(names == "", alone, len(names) + pd.factorize(names)[0])
+
+    @property
+    def sequences(self) -> Indices:
+        """The frames of a burst share a number. An image outside any known burst has a negative one of its own."""
+        return burst_numbers(self.typed)
+
+    def select(self, rows: Indices) -> "Survey":
+        return replace(
+            self,
+            samples=self.samples.select(rows),
+            is_test=self.is_test[rows],
+            typed=self.typed.iloc[rows],
+            annotations=self.annotations.of_images(rows),
+            suggestions=tuple(own.of_images(rows) for own in self.suggestions),
+        )
+
+    def with_annotations(self, tree: Hierarchy, annotations: Annotations) -> "Survey":
+        """An image with several labels is shown under their majority."""
+        labels = majority(tree, annotations)
+        shown = self.typed.label.mask(annotations.per_image > 1, np.array(tree.nodes, object)[labels])
+        samples = replace(self.samples, labels=labels)
+        return replace(self, samples=samples, typed=self.typed.assign(label=shown), annotations=annotations)
