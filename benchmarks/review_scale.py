@@ -51,7 +51,7 @@ def measure(count: int) -> dict[str, float]:
             for name in names[ANSWERED : ANSWERED + TURNS]:
                 form, own = {"label": "genus 1"}, {"Origin": "http://localhost"}
                 assert client.post(f"/answer?image={name}", data=form, headers=own).status_code == 303
-                assert client.get("/").status_code == 200
+                assert client.get("/question").status_code == 200
             marks.append(process_time())
             for turn in range(TURNS):
                 assert client.get(f"/search?text=spec {turn}").json

@@ -22,7 +22,7 @@ from everylabel.noise.crowd import simulate_crowd
 
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parents[1] / "tests"))
-from support.browser import chromium, review_server  # noqa: E402
+from support.browser import headless, review_server  # noqa: E402
 
 DATA, MODEL = Path("digits-simulated-votes"), Path("model")
 
@@ -62,7 +62,7 @@ if __name__ == "__main__":
     with TemporaryDirectory() as scratch, chdir(scratch):
         write_digits()
         everylabel.fit(DATA, MODEL, next_images=20)
-        with chromium(1180, 760) as browser, review_server(DATA, MODEL, "--name", "demo") as address:
+        with headless("chromium", 1180, 760) as browser, review_server(DATA, MODEL, "--name", "demo") as address:
             browser.get((MODEL / "report.html").resolve().as_uri())
             shorten_paths(browser)
             save(browser, "report.png")

@@ -20,6 +20,7 @@ from support.project import REPOSITORY, Project
 from everylabel.cli.export import export
 from everylabel.cli.fit import fit
 from everylabel.cli.predict import predict
+from everylabel.common.files import file_digest
 from everylabel.tasks.review import review_app
 
 COLOURS = {
@@ -68,12 +69,13 @@ def write_labels(folder):
 
 def review(survey: Path, out: Path = Path(), name: str = ""):
     """In place of the command and a person, answers each question of the page truthfully."""
+    species = {f"sha256:{file_digest(file)[:20]}": TRUTH[file.name] for file in survey.rglob("*.jpg")}
     with review_app(survey, out, name) as app:
-        client = app.test_client()
-        while form := re.search(r'id="answer" method="post" action="(.*?)"', client.get("/").text):
+        client, action = app.test_client(), r'id="answer" method="post" action="(.*?)"'
+        while form := re.search(action, client.get("/", follow_redirects=True).text):
             address = html.unescape(form[1])
-            image = Path(parse_qs(urlparse(address).query)["image"][0])
-            reply = client.post(address, data={"label": TRUTH[image.name]}, headers={"Origin": "http://localhost"})
+            [digest] = parse_qs(urlparse(address).query)["seen"]  # the audit does not tell a file's name
+            reply = client.post(address, data={"label": species[digest]}, headers={"Origin": "http://localhost"})
             assert reply.status_code == 303
 
 

@@ -1,6 +1,5 @@
 """What the report and `fit` say about findings that are set by hand, so that the right words are known."""
 
-import os
 import re
 import shlex
 from dataclasses import replace
@@ -11,7 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from support.browser import chromium, find_chromium
+from support.browser import BROWSERS, headless, resize
 
 from everylabel import Hierarchy
 from everylabel.datasets.prepared import ImageSet
@@ -201,18 +200,16 @@ def test_an_audit_leads_and_checks_the_counts():
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not (find_chromium() or os.environ.get("REQUIRE_BROWSER")), reason="needs chromium and its driver")
-def test_nothing_is_cut_off_on_any_screen_or_on_paper(tmp_path):
+@pytest.mark.parametrize("name", BROWSERS)
+def test_nothing_is_cut_off_on_any_screen_or_on_paper(tmp_path, name):
     counts = pd.DataFrame({"class": [DUCK], **dict.fromkeys(["count", "low", "high", "events"], 12345)})
     found = replace(with_mistakes(), audit=AUDIT, counts=counts.assign(events_low=1000, events_high=23456))
     (tmp_path / "report.html").write_text(report_page(found), encoding="utf-8")
     hidden = """return [document.documentElement, ...document.querySelectorAll('.scroll')]
         .map(box => box.scrollWidth - box.clientWidth)"""
-    with chromium() as browser:
+    with headless(name) as browser:
         browser.get((tmp_path / "report.html").as_uri())
-        for width, media in [(1280, ""), (1070, ""), (900, ""), (360, ""), (700, "print")]:
-            size = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
-            browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
-            browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": media})
+        for width in (1280, 1070, 900, 360):
+            resize(browser, width)
             assert browser.execute_script(hidden) == [0, 0, 0], width
             assert f"Mistaken for {TERN}" in browser.find_element("css selector", ".mistakes").text

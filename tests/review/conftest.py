@@ -1,4 +1,5 @@
 import shutil
+from contextlib import ExitStack
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,7 @@ import pytest
 from PIL import Image
 
 from everylabel.tasks.fit import FitOptions, fit
+from everylabel.tasks.review import review_app
 
 MARKUP = '<img src=x onerror="document.title=1">'
 SPECIES = {"Larus fuscus": "Larus", "Larus canus": "Larus", "Anas crecca": "Anas", f"={MARKUP}": "Anas"}
@@ -40,3 +42,10 @@ def survey(fitted_survey, tmp_path):
     questions = pd.DataFrame({"image": names, "label": "", "candidates": candidates, "reason": MARKUP})
     questions.to_csv(tmp_path / "model/next.csv", index=False)
     return tmp_path / "survey", tmp_path / "model", names.tolist()
+
+
+@pytest.fixture
+def visit(survey):
+    """Gives a client of a new server, run by the named reviewer."""
+    with ExitStack() as stack:
+        yield lambda name="Ada": stack.enter_context(review_app(*survey[:2], name)).test_client()

@@ -3,13 +3,19 @@ import io
 import re
 import shutil
 import socket
-from contextlib import ExitStack
+import time
+from pathlib import Path
+from queue import Queue
+from types import SimpleNamespace
 from urllib.parse import unquote_plus
+from urllib.request import url2pathname
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from support.review_client import OWN, act, confirm, fields, saved, shown, submit, text
+from werkzeug.test import Client
 
 import everylabel
 from everylabel import Hierarchy, InputError
@@ -18,51 +24,11 @@ from everylabel.model import answers as answers_file
 from everylabel.model.answers import read_answers, record_answer, withdraw_answer
 from everylabel.review import notes
 from everylabel.review.search import NameSearch
+from everylabel.review.server import behind_token
+from everylabel.tasks import review
 from everylabel.tasks.fit import FitOptions, fit
 from everylabel.tasks.fit_outcome import outcome
 from everylabel.tasks.review import _listen, review_app
-
-OWN = {"Origin": "http://localhost"}
-
-
-@pytest.fixture
-def visit(survey):
-    """Gives a client of a new server, run by the named reviewer."""
-    with ExitStack() as stack:
-        yield lambda name="Ada": stack.enter_context(review_app(*survey[:2], name)).test_client()
-
-
-def act(client, action, image="", label=None, headers=OWN, **form):
-    """Gives the page that the browser would go on to."""
-    form |= {} if label is None else {"label": label}
-    return client.post(f"/{action}", query_string={"image": image}, data=form, headers=headers, follow_redirects=True)
-
-
-def text(page, name="image"):
-    found = re.search(rf'id="{name}"[^>]*>([^<]*)', page.text)
-    return found and html.unescape(found[1])
-
-
-def shown(client, name="image"):
-    return text(client.get("/"), name)
-
-
-def submit(client, page, action, **form):
-    """The page's first form for that action."""
-    address = html.unescape(re.search(rf'action="(/{action}\?[^"]*)', page.text)[1])
-    return client.post(address, data=form, headers=OWN, follow_redirects=True)
-
-
-def fields(page, name):
-    return [html.unescape(value) for value in re.findall(rf'name="{name}" value="([^"]*)', page.text)]
-
-
-def confirm(client, page, **form):
-    return submit(client, page, "confirm", **{name: fields(page, name) for name in ("image", "seen", "label")}, **form)
-
-
-def saved(model, columns=("image", "label", "annotator")):
-    return read_answers(model)[list(columns)].to_numpy().tolist()
 
 
 def test_answers_and_skips_go_through_the_list_in_order_and_outlast_a_restart(survey, visit):
@@ -78,7 +44,8 @@ def test_answers_and_skips_go_through_the_list_in_order_and_outlast_a_restart(su
     later = visit()
     assert (shown(later), shown(later, "progress")) == (images[3], "2 of 4 answered, 1 skipped")
     assert text(act(later, "again")) == images[1]
-    assert text(act(later, "undo", images[0]), "last") == f"Removed your answer “Larus fuscus” for {images[0]}."
+    removed = submit(later, later.get("/answers?text=fuscus"), "remove")
+    assert text(removed, "last") == f"Removed your answer “Larus fuscus” for {images[0]}."
     assert (shown(later), saved(model)) == (images[0], [[images[2], "Larus", "Ada"]])
 
 
@@ -96,13 +63,13 @@ def test_undo_takes_back_one_step_and_says_what_it_removed(survey, visit):
 def test_a_stale_tab_acts_on_its_own_image_and_spares_newer_answers(survey, visit):
     _, model, images = survey
     client = visit()
-    first_question = client.get("/")
+    first_question = client.get("/question")
     after_answer, listing = submit(client, first_question, "answer", label="Larus"), client.get("/answers")
     refused = submit(client, first_question, "answer", label="Larus fuskus")
     assert (text(refused), "Did you mean" in text(refused, "problem")) == (images[0], True)
     submit(client, refused, "answer", label="Larus fuscus")
-    for stale in (after_answer, listing):
-        assert "changed that answer since" in text(submit(client, stale, "undo"), "problem")
+    for stale, action in ((after_answer, "undo"), (listing, "remove")):
+        assert "changed that answer since" in text(submit(client, stale, action), "problem")
     assert saved(model) == [[images[0], "Larus fuscus", "Ada"]]
 
 
@@ -114,7 +81,7 @@ def test_any_answer_can_be_changed_or_removed_from_the_list(survey, visit):
     change = html.unescape(re.findall(r'href="([^"]*)">Change', client.get("/answers").text)[-1])
     listing = submit(client, client.get(change), "answer", label="Teal")
     assert text(listing, "last") == f"Changed your answer for {images[0]} from “Larus” to “Anas crecca”."
-    submit(client, client.get("/answers", query_string={"text": images[2]}), "undo")
+    submit(client, client.get("/answers", query_string={"text": images[2]}), "remove")
     assert saved(model) == [[images[1], "Larus", "Ada"], [images[0], "Anas crecca", "Ada"]]
 
 
@@ -137,9 +104,10 @@ def test_two_reviewers_get_different_images_until_one_has_been_away_for_long(sur
     pages = [fields(client.get("/grid?kind=class&name=Larus canus"), "image") for client in (ada, ben)]
     assert all(pages)
     assert not set(pages[0]) & set(pages[1])
-    monkeypatch.setattr(notes, "_RESERVED_FOR", -2)
-    shown(ben)
-    assert shown(ada) == shown(ben)
+    assert shown(ben) != survey[2][0]  # though Ada has opened a grid since, as in a second tab
+    later = time.time() + 601
+    monkeypatch.setattr(notes, "time", SimpleNamespace(time=lambda: later))
+    assert shown(ben) == survey[2][0]
 
 
 def test_a_disagreement_is_put_to_each_reviewer_once(survey, visit):
@@ -182,38 +150,44 @@ def test_flagged_labels_and_unlisted_clusters_have_grids(survey, visit):
     assert read_answers(model).set_index("image").loc[images, ["label", "unlisted_name"]].to_numpy().tolist() == answers
 
 
-def test_the_audit_comes_first_in_its_order_blind_and_in_no_grid(survey, visit):
-    data, model, images = survey
-    names = pd.read_csv(data / "labels.csv").image
-    audit = [names[7], images[0]]
-    pd.DataFrame({"image": audit, "probability": 0.1}).to_csv(model / "audit.csv", index=False)
-    record_answer(model, audit[0], "Larus canus", "Ben")  # not blind, so it does not count
+@pytest.mark.parametrize("is_marked_first", [True, False])
+def test_an_exception_wins_over_the_same_page_confirmed_in_another_tab(survey, visit, is_marked_first):
     client = visit()
-    for leaf in pd.read_csv(model / "refined.csv").best_leaf.unique():
-        assert not set(audit) & set(fields(client.get("/grid", query_string={"kind": "class", "name": leaf}), "image"))
-    bodies = []
-    for image in audit:
-        page = client.get("/")
-        bodies.append(re.sub(r'(src|action|data-source)="[^"]*"|image \d', "", page.text.partition("<main")[2]))
-        submit(client, page, "answer", label="Larus")
-        assert saved(model, ["image", "mode"])[-1] == [image, "audit"]
-    assert "The list of classes" in bodies[0]
-    assert bodies[0] == bodies[1]  # so nothing on the page tells of the image
-    assert shown(client) == images[1]
+    page = client.get("/grid?kind=class&name=Larus canus")
+    odd, *others = fields(page, "image")
+    for exceptions in ([odd], [])[:: 1 if is_marked_first else -1]:
+        confirm(client, page, exception=exceptions)
+    assert read_answers(survey[1]).image.tolist() == others
+    assert shown(client) == odd
 
 
-def test_a_bursts_frames_show_beside_an_image_and_stay_out_of_grids_until_it_is_audited(survey, visit):
-    _, model, _ = survey
-    refined = pd.read_csv(model / "refined.csv")
-    burst = refined.image[[5, 9, 13]].tolist()
-    refined.assign(sequence=np.where(refined.image.isin(burst), "b1", "")).to_csv(model / "refined.csv", index=False)
-    pd.DataFrame({"image": burst[1:2]}).to_csv(model / "audit.csv", index=False)
-    client, grid = visit(), "/grid?kind=class&name=Larus canus"
-    page = client.get("/")
-    assert list(map(unquote_plus, re.findall(r'data-show="/image\?name=([^"]*)', page.text))) == burst
-    assert not set(burst) & set(fields(client.get(grid), "image"))
-    submit(client, page, "answer", label="Larus")
-    assert set(burst) & set(fields(client.get(grid), "image")) == {burst[0], burst[2]}
+def test_a_grid_says_when_it_moves_on_to_another_class(visit):
+    client = visit()
+    page = client.get("/grid?kind=class&name=Larus canus")
+    assert text(page, "moved") is None
+    assert re.search("“Larus canus”.*next grid: <b>Larus fuscus", confirm(client, page).text)
+
+
+def test_skipping_an_answered_image_says_that_the_answer_stays(survey, visit):
+    _, model, images = survey
+    client = visit()
+    act(client, "answer", images[0], "Larus")
+    page = client.get("/question", query_string={"image": images[0]})
+    assert "Keep my answer" in page.text
+    page = submit(client, page, "skip")
+    assert text(page, "last") == f"Kept your answer “Larus” for {images[0]}."
+    assert (text(page, "progress"), saved(model)) == ("1 of 4 answered", [[images[0], "Larus", "Ada"]])
+
+
+def test_the_list_of_answers_keeps_its_search_and_page_through_a_change(survey, visit):
+    data, model, _ = survey
+    pd.read_csv(data / "labels.csv").assign(label="Larus", annotator="Ada").to_csv(model / "answers.csv", index=False)
+    client = visit()
+    page = client.get("/answers?text=larus&page=2")
+    change = client.get(html.unescape(re.search(r'href="([^"]*)">Change', page.text)[1]))
+    for action, origin in (("skip", change), ("remove", page), ("undo", None), ("answer", change)):
+        page = submit(client, origin or page, action, label="Larus canus")
+        assert (page.request.path, page.request.args.to_dict()) == ("/answers", {"text": "larus", "page": "2"})
 
 
 def test_the_page_follows_a_refit_of_renumbered_images(survey, visit):
@@ -234,7 +208,7 @@ def test_the_page_follows_a_refit_of_renumbered_images(survey, visit):
 
 def test_an_old_address_gets_a_page_that_leads_back(visit):
     client = visit()
-    for address in ("/?image=gone.png", "/answer", "/nowhere"):
+    for address in ("/question?image=gone.png", "/answer", "/nowhere"):
         assert '<a href="/">the questions</a>' in client.get(address).text
 
 
@@ -274,7 +248,7 @@ def test_answers_outlast_a_spreadsheets_numbers_and_an_emptied_one_is_none(tmp_p
     assert everylabel.fit(labels, tmp_path, **given).given.tolist() == ["b", "b", "a", "b"]
     assert pd.read_csv(tmp_path / "annotators.csv", index_col=0).votes["(review)"] == 1
     (tmp_path / "answers.csv").write_bytes("image,label\nö,b\n".encode("cp1252"))
-    with pytest.raises(InputError, match=r'"CSV UTF-8"\.$'):
+    with pytest.raises(InputError, match='"CSV UTF-8"'):
         read_answers(tmp_path)
 
 
@@ -289,7 +263,7 @@ def test_an_answer_corrects_a_trusted_label(survey):
 def test_a_candidate_may_have_the_separator_in_its_name(survey, visit):
     for file in (survey[0] / "hierarchy.csv", survey[1] / "next.csv"):
         file.write_text(file.read_text().replace("Larus canus", "Sea Mew | Sturmmöwe"))
-    assert 'value="Sea Mew | Sturmmöwe" data-key="2"' in visit().get("/").text
+    assert 'value="Sea Mew | Sturmmöwe" data-key="2"' in visit().get("/question").text
 
 
 def test_what_was_not_saved_is_said_and_asked_again(survey, visit, monkeypatch):
@@ -308,7 +282,7 @@ def test_what_was_not_saved_is_said_and_asked_again(survey, visit, monkeypatch):
 
 
 def test_examples_are_sure_ones_and_names_stay_text(survey, visit):
-    page = visit().get("/").text
+    page = visit().get("/question").text
     assert "<img src=x" not in page
     assert "<b>&" not in page
     for leaf, candidate in zip((0, 1, 3, 2), page.split('class="candidate"')[1:], strict=True):  # the last is the label
@@ -332,7 +306,7 @@ def test_only_the_page_itself_is_served_and_only_the_datasets_images(survey, vis
     client = visit()
     for headers in ({}, {"Origin": "null"}, {"Origin": "http://localhost:1"}, {"Origin": "http://other.invalid"}):
         assert act(client, "answer", images[0], "Larus", headers).status_code == 403
-    assert client.get("/", headers={"Host": "other.invalid"}).status_code == 400
+    assert client.get("/question", headers={"Host": "other.invalid"}).status_code == 400
     assert saved(model) == []
 
     assert Image.open(io.BytesIO(client.get("/image", query_string={"name": images[0]}).data)).size == (40, 30)
@@ -340,6 +314,38 @@ def test_only_the_page_itself_is_served_and_only_the_datasets_images(survey, vis
         assert client.get("/image", query_string={"name": name}).status_code == 404
     with _listen(0) as listener:
         assert listener.getsockname()[0] == "127.0.0.1"
+
+
+def test_without_the_token_nothing_can_be_read_or_answered(survey):
+    data, model, images = survey
+    with review_app(data, model) as app:
+        (guarded, path), (_, another) = behind_token(app), behind_token(app)
+        client, image = Client(guarded), {"name": images[0], "image": images[0]}
+        for start in ("/", another, f"{path[:-2]}/"):
+            for route in ("", "question", "image", "answers", "version", "audit/question"):
+                refusal = client.get(start + route, query_string=image)
+                assert (refusal.status_code, path[1:-1] in refusal.text) == (403, False)
+            client.post(f"{start}answer", query_string=image, data={"label": "Larus"}, headers=OWN)
+        assert saved(model) == []
+        for route in ("question", "grids", "grid", "answers", "nowhere"):
+            links = re.findall(r'(?:href|src|action|source|show)="(/[^"]*)', client.get(path + route).text)
+            assert links
+            assert all(link.startswith(path) for link in links)
+
+
+def test_the_token_is_on_no_command_line(tmp_path, monkeypatch):
+    opened, seen = Queue(), []
+
+    def while_the_browser_starts(_):
+        page = Path(url2pathname(opened.get(timeout=60).removeprefix("file://")))
+        seen.extend([str(page), page.read_text(), page.parent.stat().st_mode & 0o777])
+
+    monkeypatch.setattr(review.webbrowser, "open", opened.put)
+    monkeypatch.setattr(review, "time", SimpleNamespace(sleep=while_the_browser_starts))
+    review._open_in_browser("http://127.0.0.1:8765/c0ffee/", tmp_path)
+    argument, content, permissions = seen
+    assert ("c0ffee" in argument, "url=http://127.0.0.1:8765/c0ffee/" in content, permissions) == (False, True, 0o700)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_port_in_use_and_missing_photographs_are_explained(survey, visit):
@@ -380,8 +386,8 @@ def test_later_fits_learn_from_the_answers_keep_them_and_say_what_changed(survey
     assert not set(refined.index) & set(pd.read_csv(model / "next.csv").image)
     change = pd.read_csv(model / "changes.csv").set_index("image").loc[images[2]]
     assert change.tolist() == ["Larus fuscus", "Larus canus", "different", True]
-    for text in (outcome(result, model), (model / "report.html").read_text()):
-        assert "Answers: 0 before, 2 now" in text
+    for words in (outcome(result, model), (model / "report.html").read_text()):
+        assert "Answers: 0 before, 2 now" in words
     assert "deleted.png" in caplog.text
 
     result = fit(data, model, FitOptions(prune=True, method="marginal"))

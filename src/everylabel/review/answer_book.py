@@ -28,19 +28,16 @@ class Answer:
 
 
 class AnswerBook:
-    """Hold `answers_lock` while using it."""
+    """Every answer, blind or not. Pages read it through a `Worklist`. Hold `answers_lock` while using it."""
 
     def __init__(self, folder: Path, collection: Collection):
-        self._folder, self._collection = folder, collection
+        self._folder, self.collection = folder, collection
         self._read()
 
     def refresh(self) -> None:
         """Another reviewer, or a spreadsheet, may have written the file."""
         if self._stamp != file_stamp(self._folder / ANSWERS):
             self._read()
-
-    def own(self, reviewer: str, images: Iterable[str]) -> list[Answer]:
-        return [answer for image in images for answer in self.by_image.get(image, ()) if answer.reviewer == reviewer]
 
     def replace(self, removed: list[Answer], added: Iterable[Mapping[str, str]]) -> list[Cells]:
         """Gives the rows that it has removed, with which they can be put back."""
@@ -52,7 +49,7 @@ class AnswerBook:
 
     def cells_for(self, name: str) -> Cells:
         """The cells that say this class: a listed one by any of its names, or one that answers have added."""
-        matcher = self._collection.matcher
+        matcher = self.collection.matcher
         if name == UNUSABLE_CLASS:
             return {"label": "", "off_list": UNUSABLE}
         if name in self.added:
@@ -65,14 +62,14 @@ class AnswerBook:
 
     def cells_for_unlisted(self, typed: str, group: str) -> Cells:
         """The name and the group may each be empty."""
-        matcher, typed = self._collection.matcher, " ".join(typed.split())
+        matcher, typed = self.collection.matcher, " ".join(typed.split())
         if typed and len(matcher.named(typed)) == 1:
             return self.cells_for(typed)
         group = "" if group in ("", matcher.tree.nodes[0]) else self.cells_for(group)["label"]
         return {"label": group, "off_list": UNLISTED, "unlisted_name": typed}
 
     def _read(self) -> None:
-        collection, stamp = self._collection, file_stamp(self._folder / ANSWERS)
+        collection, stamp = self.collection, file_stamp(self._folder / ANSWERS)
         self._stored = read_answers(self._folder)
         answers = with_remembered_digests(self._folder, self._stored[says_something(self._stored)])
         classes, self.added = answered_classes(collection.matcher, answers)  # `added` has each such class's parent
@@ -94,5 +91,5 @@ class AnswerBook:
         return any(a not in self._lineage(b) and b not in self._lineage(a) for a, b in combinations(names, 2))
 
     def _lineage(self, name: str) -> set[str]:
-        tree, node = self._collection.tree, self._collection.matcher.exact.get(self.added.get(name, name), 0)
+        tree, node = self.collection.tree, self.collection.matcher.exact.get(self.added.get(name, name), 0)
         return {name, *(tree.nodes[above] for above in tree.ancestors[[node]].indices)}

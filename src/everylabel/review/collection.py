@@ -69,9 +69,13 @@ class Collection:
         """Images on which a label and the model agree, no two from one burst."""
         return self._examples.get(node, [])
 
-    def frames_around(self, image: str) -> list[str]:
+    def burst_of(self, image: str) -> list[str]:
         """The frames of its burst, itself among them."""
-        burst = self._bursts[self._burst_of[image]]
+        return self._bursts[self._burst_of[image]]
+
+    def frames_around(self, image: str) -> list[str]:
+        """As many frames of its burst as fit on a page."""
+        burst = self.burst_of(image)
         start = min(burst.index(image) - _MOST_FRAMES // 2, len(burst) - _MOST_FRAMES)
         return burst[max(start, 0) :][:_MOST_FRAMES]
 

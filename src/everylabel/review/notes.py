@@ -1,7 +1,7 @@
 """What reviewers' servers remember and tell each other, apart from answers: skips, and who is looking at what."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from everylabel.common.errors import InputError
@@ -10,22 +10,27 @@ from everylabel.common.files import read_versioned, write_versioned
 # A reviewer's mark on an image: to be asked singly, passed over, or answered in the knowledge of a disagreement.
 WANTED, SKIPPED, RECONSIDERED = "wanted", "skipped", "reconsidered"
 FORMAT_VERSION = 1
-_FILE = ".review.json"
 _RESERVED_FOR = 600  # seconds, after which the images on a page that was left open go to others
 
 
 class Notes:
     """Read anew for each request. Hold `answers_lock` while using it."""
 
-    def __init__(self, folder: Path, reviewer: str):
-        self._path, self._reviewer = folder / _FILE, reviewer
+    def __init__(self, path: Path, reviewer: str):
+        self._path, self.reviewer = path, reviewer
         try:
             stored = read_versioned(self._path, FORMAT_VERSION) if self._path.exists() else {}
         except InputError:
             raise
         except ValueError:
             raise InputError(f"{self._path} is damaged. Delete it: it holds skips, and no answers.") from None
-        self._marks, self._reservations = stored.get("marks", {}), stored.get("reservations", {})
+        self._marks = stored.get("marks", {})
+        # By reviewer, until when each image is theirs.
+        self._reserved: dict[str, dict[str, int]] = {
+            name: {image: until for image, until in own.items() if until > time.time()}
+            for name, own in stored.get("reserved", {}).items()
+        }
+        self._own_reserved = self._reserved.setdefault(reviewer, {})
         self.marks: dict[str, str] = self._marks.setdefault(reviewer, {})
 
     def marked_by_anybody(self) -> set[str]:
@@ -44,13 +49,20 @@ class Notes:
         return earlier
 
     def reserved_by_others(self) -> set[str]:
-        others = [own for reviewer, own in self._reservations.items() if reviewer != self._reviewer]
-        return {image for own in others if own["until"] > time.time() for image in own["images"]}
+        return set().union(*self._reserved.values()) - self._own_reserved.keys()
 
-    def reserve(self, images: list[str]) -> None:
-        """In place of those that this reviewer had."""
-        self._reservations[self._reviewer] = {"images": images, "until": round(time.time()) + _RESERVED_FOR}
+    def reserve(self, images: Iterable[str]) -> None:
+        """Beside those that this reviewer has already, which may be open in another tab."""
+        self._own_reserved |= dict.fromkeys(images, round(time.time()) + _RESERVED_FOR)
         self._write()
 
+    def release(self, images: Iterable[str] | None = None) -> None:
+        """Frees these images for the others, or all."""
+        held = self._own_reserved.keys() & (self._own_reserved if images is None else images)
+        for image in held:
+            del self._own_reserved[image]
+        if held:
+            self._write()
+
     def _write(self) -> None:
-        write_versioned(self._path, FORMAT_VERSION, {"marks": self._marks, "reservations": self._reservations})
+        write_versioned(self._path, FORMAT_VERSION, {"marks": self._marks, "reserved": self._reserved})

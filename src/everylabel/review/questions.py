@@ -21,16 +21,20 @@ class Question:
     image: str
     candidates: list[str] = field(default_factory=list)
     reason: str = ""
-    is_blind: bool = False  # then nothing may show that comes from the model, a label or another reviewer
+
+
+def read_audit(folder: Path, collection: Collection) -> list[str]:
+    """The audit's images, by today's names, in the order in which to ask. Empty without an audit."""
+    if not (folder / AUDIT).exists():
+        return []
+    audit = read_sheet(folder / AUDIT, ["image"])
+    rows = zip(audit.image, collection.finder.rows(audit), strict=True)
+    return list(dict.fromkeys(collection.names[row] if row >= 0 else name for name, row in rows))
 
 
 def read_questions(folder: Path, collection: Collection) -> list[Question]:
-    """In the order in which to ask. An image of the audit is asked about in no other way."""
-    audit = read_sheet(folder / AUDIT, ["image"]) if (folder / AUDIT).exists() else pd.DataFrame({"image": []})
-    rows = zip(audit.image, collection.finder.rows(audit), strict=True)
-    blind = {collection.names[row] if row >= 0 else name: None for name, row in rows}
-    others = _listed(folder / NEXT, collection) if (folder / NEXT).exists() else _doubted(collection)
-    return [*(Question(image, is_blind=True) for image in blind), *(own for own in others if own.image not in blind)]
+    """The model's questions, in the order in which to ask."""
+    return _listed(folder / NEXT, collection) if (folder / NEXT).exists() else _doubted(collection)
 
 
 def _listed(path: Path, collection: Collection) -> list[Question]:

@@ -5,11 +5,13 @@ import logging
 import os
 import socket
 import sys
+import time
 import webbrowser
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Thread
 from unicodedata import normalize
 
@@ -26,29 +28,45 @@ from everylabel.model.answers import read_answers
 from everylabel.model.folder import ANSWERS, ONLY_QUESTIONS, REFINED, read_any_card
 from everylabel.review.app import create_app
 from everylabel.review.collection import Collection
-from everylabel.review.questions import Question, read_questions
+from everylabel.review.questions import Question, read_audit, read_questions
+from everylabel.review.server import behind_token
 from everylabel.review.session import Session
 from everylabel.survey.reading import read_survey
 from everylabel.survey.sources import Sources, open_survey
 from everylabel.tasks.fit_options import refit_command
 
 LOOPBACK, USUAL_PORT = "127.0.0.1", 8765
+_BROWSER_START = 60  # seconds that a browser may take to start
 
 
 def run_review(data: Path, out: Path, *, reviewer: str | None, port: int | None, opens_browser: bool) -> None:
     """Serves until it is interrupted."""
     with _listen(port) as listener, review_app(data, out, reviewer) as app:
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
-        server = make_server(LOOPBACK, 0, app, threaded=True, fd=listener.fileno())
-        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
-        print(f"Review at {address}\nEach answer is saved at once. Stop with Ctrl+C.", flush=True)
+        guarded, path = behind_token(app)
+        server = make_server(LOOPBACK, 0, guarded, threaded=True, fd=listener.fileno())
+        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}{path}"
+        print(f"Review at {address}\nWhoever has that address can answer as you, so keep it to yourself.")
+        print("Each answer is saved at once. Stop with Ctrl+C.", flush=True)
         if opens_browser and _has_desktop():
-            Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            Thread(target=_open_in_browser, args=[address, out], daemon=True).start()
         server.serve_forever()
     command, has_options = refit_command(data, out)
     print(f"\nAnswers in {out / ANSWERS}: {len(read_answers(out)):,}.")
     print(f"To learn from them, fit again{'' if has_options else ', with the options that you used before'}:")
     print(f"  {command}")
+
+
+def _open_in_browser(address: str, out: Path) -> None:
+    """Through a file that only this user can read, since everybody can read a browser's command line.
+
+    It lies in the model's folder, because a browser from Snap or Flatpak cannot see the system's temporary one.
+    """
+    with TemporaryDirectory(prefix=".review-", dir=out) as private:
+        page = Path(private, "open.html").resolve()
+        page.write_text(f'<!doctype html><meta http-equiv="refresh" content="0; url={address}">', encoding="utf-8")
+        Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()  # it may wait for the browser to end
+        time.sleep(_BROWSER_START)
 
 
 def _has_desktop() -> bool:
@@ -68,7 +86,7 @@ def _listen(port: int | None) -> socket.socket:
 
 @contextmanager
 def review_app(data: Path, out: Path, reviewer: str | None = None) -> Iterator[Flask]:
-    """The page, as a WSGI application."""
+    """The page, as a WSGI application. Serve it only `behind_token`."""
     read_any_card(out)
     if not os.access(out, os.W_OK):
         raise InputError(f"{out} is not a folder that you can write to, so no answer could be saved. Copy it.")
@@ -89,7 +107,7 @@ def _name(reviewer: str | None) -> str:
         raise InputError("You have no login name to save the answers under. Give one with --name.") from None
 
 
-def _load(root: Path | None, data: Path, out: Path, encoding: str) -> tuple[Collection, list[Question]]:
+def _load(root: Path | None, data: Path, out: Path, encoding: str) -> tuple[Collection, list[Question], list[str]]:
     """Runs again after each fit, then in a thread of the server's, which does not know the encoding."""
     sources = Sources(root)
     with reading_as(encoding):
@@ -102,16 +120,17 @@ def _load(root: Path | None, data: Path, out: Path, encoding: str) -> tuple[Coll
             f'{data} has no file for any of its images, such as "{collection.names[0]}". Give the folder that the '
             f"model was fitted on, with the photographs in it.{fetch}"
         )
-    questions = read_questions(out, collection)
-    shown = [question for question in questions if question.image in collection.files]
-    if missing := [question.image for question in questions if question.image not in collection.files]:
+    questions, audit = read_questions(out, collection), read_audit(out, collection)
+    asked = dict.fromkeys([*audit, *(question.image for question in questions)])
+    if missing := [image for image in asked if image not in collection.files]:
         log.warning(
             'The model asks about "%s", whose file is not in %s.%s The page leaves such images out.',
             *(missing[0], data, and_more(len(missing), "such image")),
         )
-    if collection.refined.empty and not shown:
+    if collection.refined.empty and len(missing) == len(asked):
         raise InputError(f"The model knows none of the images in {data}. Give the folder it was fitted on, or refit.")
-    return collection, shown
+    shown = [question for question in questions if question.image in collection.files]
+    return collection, shown, [image for image in audit if image in collection.files]
 
 
 def _read_refined(out: Path) -> pd.DataFrame:

@@ -96,7 +96,10 @@ box.addEventListener("blur", () => {
 list.addEventListener("mousedown", (event) => event.preventDefault()); // keeps the focus, and so the list, until the click
 box.addEventListener("keydown", async (event) => {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  if (event.key === "Escape") box.blur();
+  if (event.key === "Escape" && !event.isComposing) {
+    box.value = "";
+    box.blur();
+  }
   if (event.isComposing || !(step || (event.key === "Enter" && !event.repeat))) return;
   event.preventDefault();
   await lookup; // or a quick typist would accept a match for half the word

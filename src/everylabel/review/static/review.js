@@ -34,7 +34,7 @@ addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 document.addEventListener("click", (event) => {
   // The system knows a double click even where the user has set a longer limit than ours.
-  if (event.detail > 1 && event.target.closest("button:not([type=button]), [role=option]")) {
+  if (event.detail > 1 && event.target.closest("button:not([type=button]), [role=option], .tile label")) {
     event.preventDefault();
     event.stopPropagation();
   }
@@ -50,7 +50,7 @@ document.addEventListener("keydown", (event) => {
 
 setInterval(async () => {
   if (document.hidden) return;
-  const version = await fetch("/version").then((reply) => reply.text()).catch(() => null);
+  const version = await fetch(document.body.dataset.versionSource).then((reply) => (reply.ok ? reply.text() : null)).catch(() => null);
   select("#stopped").hidden = version !== null;
   select("#outdated").hidden = version === null || version === document.body.dataset.version;
 }, POLL_MS);
