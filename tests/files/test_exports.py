@@ -459,7 +459,7 @@ def test_a_darwin_core_archive_is_a_checklist_whatever_else_it_holds(converted):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({"a.csv": "make,model\nFord,Ka\n"}, "is no export of Camtrap DP"),
+        ({"a.csv": "make,model\nFord,Ka\n"}, "is no export of .*Camtrap DP"),
         ({"a.json": '[{"data": {"image": "a.jpg"}, "annotations": ['}, "line 1: this is not whole JSON"),
         ({"a.json": [{"data": {"image": "a.jpg"}, "annotations": [3]}]}, "not as Label Studio writes it"),
         ({"media.csv": MEDIA}, "lacks its observations.csv"),

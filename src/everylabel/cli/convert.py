@@ -37,9 +37,9 @@ def convert(
 ) -> None:
     """Turn a tool's export into a folder for `fit` and `votes`, or add a model's output to one.
 
-    Reads labels from Camtrap DP, Wildlife Insights, Timelapse, iNaturalist, Zooniverse, EcoTaxa, Label Studio,
-    Mechanical Turk and tables of votes, and classes from checklists. The output of SpeciesNet, MegaDetector or
-    pybioclip becomes suggestions.csv.
+    Reads labels from Camtrap DP, COCO Camera Traps, camtrapR, Wildlife Insights, Timelapse, iNaturalist, Zooniverse,
+    EcoTaxa, Label Studio, CVAT, Mechanical Turk and tables of votes, and classes from checklists. The output of
+    SpeciesNet, MegaDetector, AddaxAI, DeepFaune or pybioclip becomes suggestions.csv.
     """
     from everylabel.exchange.convert import convert
 

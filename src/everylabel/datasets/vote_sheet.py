@@ -1,16 +1,20 @@
-"""Votes in any layout: a row per vote, a column per annotator, a Mechanical Turk batch, or Timelapse's CSV."""
+"""Votes in any layout: a row per vote, a column per annotator, a Mechanical Turk batch, or Timelapse's CSV.
+
+Every column is either used or named in the note that comes with the votes.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from everylabel.common.errors import InputError
+from everylabel.common.errors import InputError, shortened
 from everylabel.common.spreadsheet import BLANKS, column_key, name_key, read_sheet
-from everylabel.datasets.file_names import with_relative_paths
+from everylabel.datasets.file_names import slashed
 from everylabel.datasets.mechanical_turk import batch_votes, is_batch
 from everylabel.hierarchy.names import is_placeholder
 from everylabel.hierarchy.ranks import rank_columns
@@ -23,11 +27,27 @@ _NAMES = {
 }
 # Columns that a conversion keeps beside the votes, and what they may be called.
 KEPT = {
-    "group": ("group",),
+    "group": (
+        "group",
+        *(
+            name + ending
+            for name in ("deployment", "station", "site", "camera", "location")
+            for ending in ("", "id", "name")
+        ),
+    ),
     "sequence": ("sequence", "sequenceid", "seqid", "burst", "burstid", "eventid", "episode"),
-    "time": ("datetime", "timestamp", "time"),
+    "time": ("datetime", "datetimeoriginal", "timestamp", "time"),
     "count": ("count",),
+    "split": ("split",),
 }
+_FOLDERS = ("relativepath", "directory", "dir", "folder", "subfolder", "foldername", "folderpath", "path")
+_SCORE = re.compile(r".*(score|probability|confidence).*|(.*_)?(prob|conf)(_.*)?")
+_PREDICTION = re.compile(r"pred(ict(ed|ion))?(label|class|species|category)?|top1")
+# The names of columns that a model has filled.
+_MODEL = re.compile(
+    r"predict|classifier|detector|speciesnet|deepfaune|bioclip"
+    r"|(^|[\W_])(pred|model|ai|ml|cv|cnn|auto|machine|top\d)\d*($|[\W_])"
+)
 _ENDINGS = ("", "id", "name", "url", "path")
 _NO_ANNOTATOR = re.compile(
     r"id|notes?|comments?|remarks?|date|time|timestamp|split|fold|group|site|camera|count|n|votes|total|confidence"
@@ -41,7 +61,7 @@ ABOVE = " > "
 
 
 def has_header(header: set[str]) -> bool:
-    is_long = _column(header, "image") and _column(header, "label")
+    is_long = _column(header, "image") and (_column(header, "label") or _prediction_column(header))
     return bool(is_long or is_batch(header) or (_first_of_wide(header) and len(header - {""}) > 2))
 
 
@@ -49,51 +69,130 @@ def names_images(header: set[str]) -> bool:
     return _column(header, "image") not in ("", "url") or is_batch(header)
 
 
-def read_votes(path: Path, question: str | None = None) -> tuple[pd.DataFrame, str]:
-    """A row per vote, by its line, with image, label and perhaps annotator and left_out (why); and a note."""
+def read_votes(path: Path, question: str | None = None, *, accept_scores: bool = False) -> tuple[pd.DataFrame, str]:
+    """A row per vote, by its line, with image, label and perhaps annotator, left_out (why) and `KEPT`; and a note.
+
+    A model's results are refused. With `accept_scores` they come with the columns score and source instead.
+    """
     sheet = read_sheet(path, ["image", "label"], also_accept=lambda h: has_header(set(h)), alternative=_ALTERNATIVE)
-    return as_votes(sheet, path, question)
+    return as_votes(sheet, path, question, accept_scores=accept_scores)
 
 
-def as_votes(sheet: pd.DataFrame, path: Path, question: str | None = None) -> tuple[pd.DataFrame, str]:
+def as_votes(
+    sheet: pd.DataFrame, path: Path, question: str | None = None, *, accept_scores: bool = False
+) -> tuple[pd.DataFrame, str]:
     """As `read_votes`, for a sheet that has been read."""
     if not has_header(set(sheet)):
         raise InputError(f"{path.name} has no header with the columns image, label{_ALTERNATIVE}.")
     if is_batch(set(sheet)):
         return batch_votes(sheet, path, question)
-    sheet = _with_whole_paths(sheet)
-    columns = {role: column for role in _NAMES if (column := _column(sheet, role))}
-    if not {"image", "label"} <= set(columns):
-        return _from_wide(sheet, path)
+    images, kept = _first_of_wide(list(sheet)), _kept_columns(sheet)
+    paths, folder, on_paths = _whole_paths(sheet, images, kept.get("group", []))
+    scores = _score_column(sheet)
+    if labels := _column(sheet, "label") or (_prediction_column(sheet) if scores else ""):
+        votes, used, notes = _from_long(sheet, labels)
+    else:
+        votes, used, notes = _from_wide(sheet, path, [images, folder, *chain(*kept.values())])
+    if labels and scores and "annotator" not in votes:
+        if not accept_scores:
+            raise InputError(
+                f'{path.name} has the scores "{scores}" and no annotator, so it holds a model\'s results, which belong '
+                "in suggestions.csv. If people gave these labels, remove that column."
+            )
+        source = next((column for column in ("source", "model") if column in sheet), "")
+        votes = votes.assign(score=sheet[scores], source=sheet[source].replace("", path.stem) if source else path.stem)
+        used += [scores, source]
+        notes.append(f'With the scores "{scores}", these are suggestions. If people gave them, remove that column.')
+    per_row = pd.DataFrame({"image": paths} | {role: _kept_cells(sheet, own) for role, own in kept.items()})
+    votes = votes.assign(**{column: cells.to_numpy() for column, cells in per_row.loc[votes.index].items()})
+    roles = {"image": [images]} | kept
+    renamed = [f'"{" ".join(own)}" as the {role}' for role, own in roles.items() if own != [role]]
+    notes = [f"Read {', '.join(renamed)}." * bool(renamed), on_paths, *notes]
+    note = " ".join([f"{path.name}:", *filter(None, notes)]) * any(notes)
+    return votes, f"{note}\n{note_on_unused(sheet, path, [folder, *used, *chain(*roles.values())])}".strip()
+
+
+def note_on_unused(sheet: pd.DataFrame, path: Path, used: Iterable[str]) -> str:
+    unused = [typed for column, typed in sheet.attrs["typed"].items() if column and column not in set(used)]
+    return shortened(f"{path.name}: these columns are not used: {', '.join(unused)}.") if unused else ""
+
+
+def _from_long(sheet: pd.DataFrame, labels: str) -> tuple[pd.DataFrame, list[str], list[str]]:
+    """The labels and annotators, the columns that they come from, and notes."""
+    votes, used, notes = pd.DataFrame({"label": sheet[labels]}), [labels], []
     ranks = [column for column in rank_columns(sheet).values() if not sheet[column].str.isdigit().any()]
-    if columns["label"] in ranks and len(ranks) > 1:
+    if labels in ranks and len(ranks) > 1:
         paths = (ABOVE.join(cell for cell in cells if not is_placeholder(cell)) for cells in sheet[ranks].to_numpy())
-        columns["label"] = ABOVE.join(ranks)
-        sheet = sheet.assign(**{columns["label"]: list(paths)}).drop(columns=ranks)
-        sheet.attrs["has_paths"] = True
-    renamed = ", ".join(f'"{column}" as the {role}' for role, column in columns.items() if role != column)
-    note = f"{path.name}: read the column {renamed}." if renamed else ""
-    others = [name for name in sheet if name not in columns.values() and not _NO_ANNOTATOR.fullmatch(column_key(name))]
-    if "annotator" not in columns and others:
-        note += f' {path.name}: if the column "{others[0]}" or another says who voted, name it "annotator".'
-    sheet = sheet.rename(columns={column: role for role, column in columns.items()})
-    return sheet.assign(**_kept_columns(sheet)), note.strip()
+        votes, used = votes.assign(label=list(paths)), ranks
+        votes.attrs["has_paths"] = True
+    if used != ["label"]:
+        notes.append(f'The label is "{ABOVE.join(used)}".')
+    if annotators := _column(sheet, "annotator"):
+        notes += [f'The annotator is "{annotators}".'] * (annotators != "annotator")
+        return votes.assign(annotator=sheet[annotators]), [*used, annotators], notes
+    others = (name for name in sheet if name not in (*used, _first_of_wide(list(sheet))))
+    if unknown := next((name for name in others if not _is_no_annotator(name)), ""):
+        notes.append(f'If the column "{unknown}" or another says who voted, name it "annotator".')
+    return votes, used, notes
 
 
-def _with_whole_paths(sheet: pd.DataFrame) -> pd.DataFrame:
-    """Timelapse keeps an image's folder apart from its name."""
-    whole = with_relative_paths(sheet, _first_of_wide(list(sheet)))
-    whole.attrs["is_timelapse"] = whole is not sheet
-    return whole
+def _whole_paths(sheet: pd.DataFrame, images: str, group: list[str]) -> tuple[pd.Series, str, str]:
+    """Each camera counts its files from IMG_0001.JPG. Gives paths that tell them apart, the folder's column, a note."""
+    columns = {column_key(column): column for column in sheet if column != images}
+    folder = next((columns[key] for key in _FOLDERS if key in columns), "")
+    paths = (
+        pd.Series(list(map(_within, sheet[folder], sheet[images])), sheet.index, object) if folder else sheet[images]
+    )
+    note = f'Each file lies in the folder that "{folder}" gives.' * bool(folder)
+    sites = _kept_cells(sheet, group).replace("", None) if group else None
+    if sites is not None and (sites.dropna().map(name_key).groupby(paths).nunique() > 1).any():
+        paths = pd.Series(
+            [f"{site}/{path}" if site and path else path for site, path in zip(sites, paths, strict=True)],
+            sheet.index,
+            object,
+        )
+        note += f' Files of one name are different images where "{group[0]}" differs, so each path starts with that.'
+    return paths, folder, note.strip()
 
 
-def _kept_columns(sheet: pd.DataFrame) -> dict[str, pd.Series]:
-    keys = {column_key(column): column for column in sheet}
-    found = {role: next((keys[name] for name in names if name in keys), "") for role, names in KEPT.items()}
-    kept = {role: sheet[column] for role, column in found.items() if column}
-    if "sequence" in kept:  # Timelapse writes 25:1|8 for the first of the eight images of episode 25
-        kept["sequence"] = kept["sequence"].str.replace(r":\d+\|\d+$", "", regex=True)
-    return kept
+def _within(folder: str, name: str) -> str:
+    folder = slashed(folder).rstrip("/")
+    if folder.lower() in BLANKS or not name or slashed(name).startswith((f"{folder}/", "/")) or ":" in name:
+        return name
+    return folder if folder.endswith(f"/{name}") or folder == name else f"{folder}/{name}"  # a "path" may be whole
+
+
+def _kept_columns(sheet: pd.DataFrame) -> dict[str, list[str]]:
+    """For each of `KEPT` that the sheet has, its column. A time may need two."""
+    columns = {column_key(column): column for column in sheet}
+    kept = {role: [columns[key] for key in keys if key in columns][:1] for role, keys in KEPT.items()}
+    if "date" in columns and kept["time"] in ([], ["time"]):
+        kept["time"].insert(0, columns["date"])
+    return {role: own for role, own in kept.items() if own}
+
+
+def _kept_cells(sheet: pd.DataFrame, columns: list[str]) -> pd.Series:
+    cells = [" ".join(cell for cell in row if cell.lower() not in BLANKS) for row in sheet[columns].to_numpy()]
+    # Timelapse writes 25:1|8 for the first of the eight images of episode 25.
+    return pd.Series(cells, sheet.index, object).str.replace(r":\d+\|\d+$", "", regex=True)
+
+
+def _score_column(sheet: pd.DataFrame) -> str:
+    """One of probabilities, some of which are fractions."""
+    for column in filter(_SCORE.fullmatch, sheet):
+        numbers = pd.to_numeric(sheet[column].str.replace(",", "."), errors="coerce").dropna()
+        if numbers.between(0, 1).all() and (numbers % 1 > 0).any():
+            return column
+    return ""
+
+
+def _prediction_column(header: Iterable[str]) -> str:
+    return next((column for column in header if _PREDICTION.fullmatch(column_key(column))), "")
+
+
+def _is_no_annotator(column: str) -> bool:
+    key = column_key(column)
+    return bool(_NO_ANNOTATOR.fullmatch(key) or _SCORE.fullmatch(column) or key in (*_FOLDERS, *chain(*KEPT.values())))
 
 
 def has_no_label(labels: pd.Series) -> pd.Series:
@@ -112,31 +211,39 @@ def _first_of_wide(header: Iterable[str]) -> str:
     return _column(header, "image") or ("id" if "id" in header else "")
 
 
-def _from_wide(sheet: pd.DataFrame, path: Path) -> tuple[pd.DataFrame, str]:
-    """An annotator's column uses a class that another's uses too."""
-    images, typed = _first_of_wide(list(sheet)), sheet.attrs["typed"]
-    others = [column for column in sheet if column != images]
-    candidates = [column for column in others if not _NO_ANNOTATOR.fullmatch(column_key(column))]
+def _from_wide(sheet: pd.DataFrame, path: Path, taken: list[str]) -> tuple[pd.DataFrame, list[str], list[str]]:
+    """As `_from_long`. An annotator's column uses a class that another's uses too."""
+    typed = sheet.attrs["typed"]
+    others = [column for column in sheet if column not in taken and not _is_no_annotator(column)]
+    by_models = [column for column in others if _MODEL.search(column) or _has_own_scores(column, sheet)]
+    candidates = [column for column in others if column not in by_models]
     used = {column: {name_key(cell) for cell in sheet[column].unique()} - BLANKS for column in candidates}
     users = Counter(label for labels in used.values() for label in labels)
     voters = [column for column, labels in used.items() if not labels or any(users[label] > 1 for label in labels)]
+    on_models = (
+        f'"{typed[by_models[0]]}" looks like a model\'s column, and results belong in suggestions.csv.'
+        if by_models
+        else ""
+    )
     if sum(bool(used[column]) for column in voters) < 2 or _column(sheet, "annotator") or _are_figures(sheet[voters]):
         raise InputError(
             f"{path.name} has no column label, and its columns are not those of annotators who each name a class. "
-            "Give it the columns image, label and annotator, with a row per vote."
+            f"Give it the columns image, label and annotator, with a row per vote. {on_models}".strip()
         )
     cells = sheet[voters].to_numpy()
     is_vote = ~has_no_label(pd.Series(cells.ravel())).to_numpy().reshape(cells.shape)
     is_vote[~is_vote.any(axis=1), 0] = True  # an image without votes keeps a row
     rows, columns = is_vote.nonzero()
     names = np.array([typed[column] for column in voters], object)
-    votes = {"image": sheet[images].to_numpy()[rows], "label": cells[rows, columns], "annotator": names[columns]}
-    votes |= {role: own.to_numpy()[rows] for role, own in _kept_columns(sheet).items()}
+    votes = pd.DataFrame({"label": cells[rows, columns], "annotator": names[columns]}, sheet.index[rows], dtype=object)
     listed = ", ".join(names[:_MOST_LISTED]) + ", ..." * (len(names) > _MOST_LISTED)
-    note = f"{path.name} has a column per annotator: {listed}."
-    if unused := [typed[column] for column in others if column not in voters]:
-        note += f" These hold no votes, or only classes that nobody else names, and are not read: {', '.join(unused)}."
-    return pd.DataFrame(votes, index=sheet.index[rows], dtype=object), note
+    return votes, voters, [f"It has a column per annotator: {listed}.", on_models]
+
+
+def _has_own_scores(column: str, sheet: pd.DataFrame) -> bool:
+    """As resnet has in resnet_score."""
+    companions = [other for other in sheet if other != column and column in re.split(r"[\W_]", other)]
+    return bool(_score_column(sheet[companions]))
 
 
 def _are_figures(cells: pd.DataFrame) -> bool:

@@ -10,6 +10,8 @@ from everylabel.exchange.labels import Label
 from everylabel.exchange.tidying import Fates
 from everylabel.survey.suggestions import OWN_SOURCE
 
+_MOST_LISTED = 6
+
 
 def account_of_labels(fates: Fates) -> list[str]:
     labelled = [(label, node) for label, node in fates.kept if node]
@@ -73,3 +75,7 @@ def account_of_images(
 
 def counted(count: int, noun: str, plural: str = "s") -> str:
     return f"{count:,} {noun}{plural * (count != 1)}"
+
+
+def listed(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_LISTED]) + and_more(len(names) - _MOST_LISTED + 1, "name")

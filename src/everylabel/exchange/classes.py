@@ -7,16 +7,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from everylabel.common.errors import and_more
 from everylabel.common.spreadsheet import name_key
+from everylabel.exchange.account import listed
 from everylabel.exchange.labels import NO_RANK, Label
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.conventions import ADDED_ROOT, OTHER
 from everylabel.hierarchy.lineages import GENUS, RANK_NAMES, SPECIES, Lineage, merge_lineages
 from everylabel.hierarchy.names import determined_part, has_latin_ending, parse_scientific, without_qualifier
 from everylabel.hierarchy.taxonomy import from_sheet
-
-_MOST_LISTED = 6
 
 
 @dataclass
@@ -161,7 +159,3 @@ def edge_sheet(
     rows = [(child, parent, ranks.get(child, ""), "; ".join(dict.fromkeys(names[child]))) for child, parent in edges]
     sheet = pd.DataFrame(rows, columns=["child", "parent", "rank", "synonyms"], dtype=object)
     return sheet.drop(columns=[column for column in ("rank", "synonyms") if (sheet[column] == "").all()])
-
-
-def listed(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_LISTED]) + and_more(len(names) - _MOST_LISTED + 1, "name")

@@ -5,7 +5,6 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from pathlib import Path
-from types import ModuleType
 
 import pandas as pd
 
@@ -13,8 +12,9 @@ from everylabel.common.errors import InputError
 from everylabel.common.outputs import require_writable
 from everylabel.common.spreadsheet import find_sheet
 from everylabel.common.text import reading_as
-from everylabel.datasets.archives import as_folder
+from everylabel.datasets.archives import as_folder, is_archive
 from everylabel.exchange.account import account_of_labels, account_of_suggestions
+from everylabel.exchange.checklist import place_in
 from everylabel.exchange.classes import (
     checklist_sheet,
     classes_of,
@@ -25,12 +25,11 @@ from everylabel.exchange.classes import (
 )
 from everylabel.exchange.folder import ConvertedFolder, fate_sheet, image_sheet, label_sheet
 from everylabel.exchange.joining import joined, note_on_lookalikes
-from everylabel.exchange.labels import ONLY_PREDICTED, Export, Label
+from everylabel.exchange.labels import Export, Label
 from everylabel.exchange.origin import Origin, archive_names
 from everylabel.exchange.photographs import ImageFinder
-from everylabel.exchange.recognition import TEXT_SUFFIXES, recognise
+from everylabel.exchange.recognition import read_contents
 from everylabel.exchange.suggestions import add_to_survey, as_suggestions, suggestion_sheet
-from everylabel.exchange.taxa import place_in
 from everylabel.exchange.tidying import Fates, tidy
 from everylabel.hierarchy import Hierarchy
 from everylabel.survey.paths import paths_of
@@ -79,12 +78,12 @@ def convert(
     """
     source, target = Path(source), None if out is None else Path(out)
     _require_options(source, target, fetch, fetch_speed)
-    is_table = source.is_file() and source.suffix.lower() in TEXT_SUFFIXES
-    with reading_as(encoding), nullcontext(source) if is_table else as_folder(source) as unpacked:
-        contents = recognise(unpacked, source)
-        outputs = [_read(*output, question) for output in contents.model_outputs]
+    is_one_file = source.is_file() and not is_archive(source)
+    with reading_as(encoding), nullcontext(source) if is_one_file else as_folder(source) as unpacked:
+        contents = read_contents(unpacked, source, question)
+        outputs = contents.model_outputs
         if contents.export:
-            (export,) = joined([_read(*contents.export, question)], join or {})
+            (export,) = joined([contents.export], join or {})
         elif outputs:
             outputs = joined(outputs, join or {})
             if target and _is_survey_to_add_to(target, outputs[0], has_new_list=bool(hierarchy)):
@@ -132,20 +131,6 @@ def _is_survey_to_add_to(folder: Path, output: Export, *, has_new_list: bool) ->
     return not (has_new_list and origin and origin.tool == output.title)
 
 
-def _read(reader: ModuleType, files: list[Path], question: str | None) -> Export:
-    try:
-        export = reader.read(files, question)
-    except InputError:
-        raise
-    except (KeyError, TypeError, AttributeError, ValueError) as error:
-        if not any(file.suffix.lower() == ".json" for file in files) and reader.TITLE != "Zooniverse":
-            raise
-        raise InputError(
-            f"The JSON in {files[0].name} is not as {reader.TITLE} writes it ({error!r}). Export it again."
-        ) from error
-    return replace(export, title=export.title or reader.TITLE)
-
-
 def _of_checklist(tree: Hierarchy) -> Conversion:
     account = (
         f"Checklist: {len(tree.leaves):,} leaves among {len(tree):,} nodes, with {len(tree.other_names):,} other names."
@@ -176,7 +161,7 @@ def _of_outputs(outputs: list[Export], checklist: Hierarchy | None, finder: Imag
         best[label.key, label.source] = max(best.get((label.key, label.source), label), label, key=attrgetter("score"))
     if not best:
         raise InputError(f"The output of {outputs[0].title} has a result for no image.")
-    images = {key: Label(label.place, key, label.image, why_empty=ONLY_PREDICTED) for (key, _), label in best.items()}
+    images = {key: label.without_model() for (key, _), label in best.items()}
     fates = tidy(finder.search(list(images.values())), [""] * len(images))
     account = [f"A new survey of {len(images):,} images. Nobody has labelled them."]
     if checklist:

@@ -65,6 +65,7 @@ def label_sheet(kept: list[Said], names: Mapping[str, str]) -> pd.DataFrame:
             "annotator": label.annotator if node else "",
             "group": groups.get(label.key, ""),
             "sequence": sequences.get(label.key, ""),
+            "split": label.split,
             "time": label.time,
             "count": label.individuals,
             **dict(label.image_ids + label.row_ids),

@@ -1,22 +1,18 @@
 """What each tool's reader gives: every label that the export holds, including those that cannot be used."""
 
-import re
-from collections.abc import Mapping
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import product, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from everylabel.datasets.file_names import is_address, slashed
 from everylabel.datasets.questions import Answer
-from everylabel.hierarchy.lineages import GENUS, RANK, SPECIES, SUBSPECIES, Lineage, unranked
+from everylabel.hierarchy.lineages import GENUS, Lineage, unranked
 from everylabel.hierarchy.names import UNIDENTIFIED as UNSURE
-from everylabel.hierarchy.names import (
-    determined_part,
-    is_placeholder,
-    parse_scientific,
-    split_at_doubt,
-    with_usual_hybrid_signs,
-)
+from everylabel.survey.paths import is_absolute
 
 TOP = -1  # the rank of classes such as "animal" and "blank"
 NO_RANK = GENUS - 0.5  # that of a one-word name which comes without
@@ -24,8 +20,28 @@ UNIDENTIFIED = "nobody could identify it"
 UNLABELLED = "nobody has labelled it"
 ONLY_PREDICTED = "its class is only predicted"
 NO_IMAGE = "it is a video or a sound"
+VIDEOS_AND_SOUNDS = (
+    *(
+        ".avi",
+        ".mp4",
+        ".m4v",
+        ".mov",
+        ".mpg",
+        ".mpeg",
+        ".mts",
+        ".m2ts",
+        ".asf",
+        ".wmv",
+        ".mkv",
+        ".webm",
+        ".flv",
+        ".3gp",
+    ),
+    *(".mp3", ".m4a", ".wav", ".flac", ".ogg"),
+)
 NO_SCORE = 1.0  # where a tool may keep none, a model is taken to be sure; a fit learns how far to trust it
 
+Files = dict[Path, Any]  # an export's files, each with its value if it is JSON, which has been parsed to recognise it
 Ids = tuple[tuple[str, str], ...]  # each under the name of the tool's own column
 
 
@@ -46,6 +62,7 @@ class Label(NamedTuple):
     sequence: str = ""  # the burst
     time: str = ""  # when the image was taken
     individuals: str = ""  # how many were counted
+    split: str = ""
     image_ids: Ids = ()
     row_ids: Ids = ()
     source: str = ""
@@ -60,6 +77,10 @@ class Label(NamedTuple):
         fault = "" if 0 <= probability <= 1 else "its score is no probability from 0 to 1"
         return self._replace(source=source, score=probability, annotator="", left_out=self.left_out or fault)
 
+    def without_model(self) -> "Label":
+        """The image of a model's label, with no label."""
+        return self._replace(lineage=(), source="", individuals="", row_ids=(), why_empty=ONLY_PREDICTED)
+
 
 @dataclass
 class Export:
@@ -67,47 +88,9 @@ class Export:
     labels: list[Label]
     notes: list[str] = field(default_factory=list)
     originals: list[Path] = field(default_factory=list)  # the files that results can be written back into
-    title: str = ""  # of the tool, if it is not its reader's
+    title: str = ""  # of the tool
+    is_model_output: bool = False  # it holds no person's label, and so can be added to any survey
     lookalikes: list[tuple[str, str]] = field(default_factory=list)  # names that may be one class's old and new code
-
-
-def taxon(higher: Mapping[str, str], name: str = "", rank: str = "") -> Lineage:
-    """From names by rank, and a scientific name, which brings its own genus."""
-    steps: dict[float, str] = {
-        RANK[key]: cell for key, cell in higher.items() if key in RANK and not is_placeholder(cell)
-    }
-    if is_placeholder(name):
-        return tuple(sorted(steps.items()))
-    name = _sure_part(with_usual_hybrid_signs(" ".join(name.split())))
-    first, _, rest = name.partition(" ")
-    words = parse_scientific(name)[0] or ([first] if determined_part(name) == first.lower() else [])
-    if len(words) == 1 and (not rest or determined_part(name) or rank):
-        given = next((level for level, cell in steps.items() if cell == first), NO_RANK)
-        if rank in RANK or GENUS not in steps:  # otherwise it is the genus, or an unknown part of that
-            steps[min(RANK.get(rank, given), SPECIES)] = first
-    elif len(words) > 1:
-        steps.setdefault(GENUS, first)
-        steps.setdefault(SPECIES, " ".join(words[:2]))
-        if len(words) > 2 and max(steps) == SPECIES:
-            steps[SUBSPECIES] = " ".join(words)
-    elif name not in steps.values():  # a hybrid, a morphospecies or a common name
-        steps[SPECIES] = name
-        if " × " in name and _has_one_genus(name):
-            steps.setdefault(GENUS, first)
-    return tuple(sorted(steps.items()))
-
-
-def _sure_part(name: str) -> str:
-    """Larus for "Larus cf. fuscus", "Larus fuscus agg." and "Larus fuscus/canus": doubt makes a label coarser."""
-    before, after = split_at_doubt(name) or (name.partition("/")[0] if _has_one_genus(name) else name, "")
-    words = parse_scientific(before if before else after)[0]
-    if before == name or not words:
-        return name
-    return " ".join(words if before and after else words[:-1]) or name
-
-
-def _has_one_genus(name: str) -> bool:
-    return len(set(re.findall(r"[A-Z][a-z]+", name))) == 1
 
 
 def answered(vote: Label, answers: list[Answer], chosen: list[str], *, refine: bool) -> list[Label]:
@@ -120,3 +103,38 @@ def answered(vote: Label, answers: list[Answer], chosen: list[str], *, refine: b
     # Ticking a species may also tick its genus.
     paths = [path for path in paths if not any(other[: len(path)] == path != other for other in paths)]
     return [vote._replace(lineage=unranked(path), why_empty=UNIDENTIFIED) for path in paths]
+
+
+def image_label(place: str, path: str, **fields: Any) -> Label:
+    """For a tool that knows an image by its path."""
+    return Label(place, slashed(path), path, **fields)
+
+
+def model_output(labels: list[Label], notes: Iterable[str] = (), originals: Iterable[Path] = ()) -> Export:
+    source = f"results for {len({label.key for label in labels}):,} images"
+    return Export(source, labels, list(notes), list(originals), is_model_output=True)
+
+
+def folder_prefixes(files: Iterable[Path]) -> dict[Path, str]:
+    """Each file's folder, from the lowest one that holds them all, as in "north/". Empty if it lies in that."""
+    folders = {file: file.absolute().parent for file in files}
+    top = os.path.commonpath(list(folders.values()))
+    return {file: "".join(f"{part}/" for part in folder.relative_to(top).parts) for file, folder in folders.items()}
+
+
+def from_all_folders(labels: Mapping[Path, list[Label]]) -> list[Label]:
+    """The labels of several files. Where two cameras' folders each have an IMG_0001.JPG, paths get their folder."""
+    prefixes, folders = folder_prefixes(labels), defaultdict(set)
+    for file, own in labels.items() if len(set(prefixes.values())) > 1 else ():
+        for label in own:
+            if not (is_absolute(label.key) or is_address(label.key)):
+                folders[label.key, label.source].add(prefixes[file])
+    if all(len(own) == 1 for own in folders.values()):
+        return [label for own in labels.values() for label in own]
+    return [
+        label._replace(key=prefixes[file] + label.key, image=prefixes[file] + label.key)
+        if (label.key, label.source) in folders
+        else label
+        for file, own in labels.items()
+        for label in own
+    ]

@@ -18,7 +18,7 @@ from everylabel.datasets.file_names import (
 from everylabel.exchange import fetching
 from everylabel.exchange.account import account_of_images
 from everylabel.exchange.labels import Label
-from everylabel.survey.paths import clashes, files_in
+from everylabel.survey.paths import clashes, files_in, is_absolute
 
 IMAGES = "images"
 
@@ -48,7 +48,7 @@ def find_on_disk(images: list[Label], root: Path, *, search: bool) -> OnDisk:
     is_only_a_name = {label.key: label.key == slashed(label.image) for label in images}
     for wanted in ({label.key: label.image for label in images}, original_names(images)):
         names = {key: slashed(name) for key, name in wanted.items() if key not in found.files and key not in found.same}
-        fitting = map(files_in(root), names.values()) if search else ([f"{IMAGES}/{n}"] for n in names.values())
+        fitting = map(files_in(root), names.values()) if search else ([_beside(root, name)] for name in names.values())
         guesses = [files[0] if len(files) == 1 else "" for files in fitting]
         claimants, taken = defaultdict(list), set(found.files.values())
         for (key, name), guess in zip(names.items(), guesses, strict=True):
@@ -64,6 +64,15 @@ def find_on_disk(images: list[Label], root: Path, *, search: bool) -> OnDisk:
                 found.contested.append(file)
     found.contested = list(dict.fromkeys(found.contested))
     return found
+
+
+def _beside(root: Path, name: str) -> str:
+    """In the usual folder or, for a path from another computer, under the longest end of it that is here."""
+    if not is_absolute(name) or is_file(root, name):
+        return f"{IMAGES}/{name}"
+    parts = name.split("/")
+    ends = ("/".join(parts[start:]) for start in range(1, len(parts)))
+    return next((end for end in ends if _is_image_within(root, end)), "")
 
 
 def _is_image_within(root: Path, path: str) -> bool:

@@ -1,36 +1,27 @@
-"""Tells from their contents which tool wrote the files at a path."""
+"""Tells from their contents which tool wrote the files at a path, and has that tool's reader read them."""
 
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
+from typing import Any
+from xml.etree import ElementTree
 
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import SUFFIXES, column_key, possible_headers, read_column
 from everylabel.common.text import read_users_json
 from everylabel.datasets import vote_sheet
 from everylabel.datasets.mechanical_turk import is_batch
-from everylabel.exchange.tools import (
-    bioclip,
-    camtrap_dp,
-    ecotaxa,
-    inaturalist,
-    label_studio,
-    megadetector,
-    speciesnet,
-    vote_tables,
-    wildlife_insights,
-    zooniverse,
-)
+from everylabel.exchange.labels import NO_IMAGE, VIDEOS_AND_SOUNDS, Export, Files, Label
+from everylabel.exchange.tools import TOOLS, vote_tables, zooniverse
 from everylabel.hierarchy import taxonomy
 from everylabel.hierarchy.name_lists import column_of_names
 from everylabel.hierarchy.ranks import is_checklist
 
-TOOLS = (camtrap_dp, wildlife_insights, inaturalist, zooniverse, ecotaxa, label_studio)
-MODELS = (speciesnet, megadetector, bioclip)
-TEXT_SUFFIXES = (*SUFFIXES, ".txt", ".json")
+_READ_SUFFIXES = (*SUFFIXES, ".txt", ".json", ".xml")
 _CHECKLIST_NAMES = ("hierarchy", "taxa", "taxon", "taxonomy", "checklist")
 _DEEPEST = 4  # folders
 
@@ -39,37 +30,50 @@ _DEEPEST = 4  # folders
 class Contents:
     """What was found at a path. At least one of the three is there."""
 
-    export: tuple[ModuleType, list[Path]] | None  # a tool's reader, and its files
-    model_outputs: list[tuple[ModuleType, list[Path]]]
+    export: Export | None  # with people's labels
+    model_outputs: list[Export]
     checklist: Path | None
 
 
-def recognise(source: Path, shown_as: Path) -> Contents:
-    found = defaultdict(list)
-    for file in _files(source) if source.is_dir() else [source]:
-        found[_kind(file, is_alone=file == source)].append(file)
-    checklists = found[taxonomy]
+def read_contents(source: Path, shown_as: Path, question: str | None) -> Contents:
+    if source.is_file() and source.suffix.lower() not in _READ_SUFFIXES:
+        raise InputError(
+            f"{shown_as} is no tar or zip archive, and its name ends in none of {', '.join(_READ_SUFFIXES)}. "
+            "Export or save it as one of those."
+        )
+    found = _by_kind(source)
+    checklists = list(found.pop(taxonomy, ()))
+    tables = found.pop(vote_tables, {})
+    exports = [_read(tool, found.pop(tool), question) for tool in TOOLS if tool in found]
+    # A Darwin Core archive has tables of other kinds beside its checklist.
+    is_darwin_core = any((file.parent / "meta.xml").exists() for file in checklists)
+    if tables and not is_darwin_core and all(export.is_model_output for export in exports):
+        exports.append(_read(vote_tables, dict.fromkeys(_vote_files(list(tables), shown_as)), question))
+    by_people = [export for export in exports if not export.is_model_output]
+    if len(by_people) > 1:
+        raise InputError(f"{shown_as} holds exports of both {by_people[0].title} and {by_people[1].title}. Give one.")
     named = [file for file in checklists if file.stem.lower() in _CHECKLIST_NAMES]
-    if any((file.parent / "meta.xml").exists() for file in checklists):  # a Darwin Core archive, with its extensions
-        found[vote_tables].clear()
-    readers = [tool for tool in TOOLS if found[tool]] or [vote_tables] * bool(found[vote_tables])
-    outputs = [(model, found[model]) for model in MODELS if found[model]]
-    if len(readers) > 1:
-        raise InputError(f"{shown_as} holds exports of both {readers[0].TITLE} and {readers[1].TITLE}. Give one.")
-    if readers:
-        files = _vote_files(found[vote_tables], shown_as) if readers == [vote_tables] else found[readers[0]]
-        return Contents((readers[0], files), outputs, next(iter(named), None))
-    if outputs:
-        return Contents(None, outputs, next(iter(named), None))
+    if exports:
+        outputs = [export for export in exports if export.is_model_output]
+        return Contents(next(iter(by_people), None), outputs, next(iter(named), None))
     if len(checklists := named or checklists) > 1:
         raise InputError(f"{shown_as} holds the checklists {checklists[0].name} and {checklists[1].name}. Give one.")
     if not checklists:
         raise InputError(
-            f"{shown_as} is no export of {', '.join(tool.TITLE for tool in TOOLS)}, Timelapse or Mechanical Turk, no "
-            "output of SpeciesNet, MegaDetector or pybioclip, no checklist, and no table of votes with the columns "
-            "image and label, or image and a column per annotator."
+            f"{shown_as} is no export of {', '.join(sorted((tool.TITLE for tool in TOOLS), key=str.lower))} or "
+            "Mechanical Turk, no checklist, and no table of votes with the columns image and label, or image and a "
+            "column per annotator."
         )
     return Contents(None, [], checklists[0])
+
+
+def _by_kind(source: Path) -> dict[ModuleType, Files]:
+    found = defaultdict[ModuleType, Files](dict)
+    for file in _files(source) if source.is_dir() else [source]:
+        value = read_users_json(file) if file.suffix.lower() == ".json" else None
+        if kind := _kind(file, value, may_be_any_list=file == source or file.stem.lower() in _CHECKLIST_NAMES):
+            found[kind][file] = value
+    return dict(found)
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -77,19 +81,17 @@ def _files(folder: Path) -> Iterator[Path]:
         here = Path(parent)
         is_deep = len(here.relative_to(folder).parts) >= _DEEPEST
         folders[:] = [] if is_deep else sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        wanted = (name for name in sorted(names) if name.lower().endswith(TEXT_SUFFIXES))
+        wanted = (name for name in sorted(names) if name.lower().endswith(_READ_SUFFIXES))
         yield from (here / name for name in wanted if not name.startswith((".", "~$")))
 
 
-def _kind(file: Path, *, is_alone: bool) -> ModuleType | None:
-    readers, may_be_any_list = (*TOOLS, *MODELS), is_alone or file.stem.lower() in _CHECKLIST_NAMES
+def _kind(file: Path, value: Any, *, may_be_any_list: bool) -> ModuleType | None:
     if file.suffix.lower() == ".json":
-        value = read_users_json(file)
-        tool = next((tool for tool in readers if hasattr(tool, "has_json") and tool.has_json(value)), None)
-        return tool or (taxonomy if may_be_any_list else None)
+        return _tool_that("has_json", value) or (taxonomy if may_be_any_list and taxonomy.is_tree(value) else None)
+    if file.suffix.lower() == ".xml":
+        return _tool_that("has_xml", _root_tag(file))
     for header in possible_headers(file):
-        keys = set(map(column_key, header))
-        if tool := next((tool for tool in readers if hasattr(tool, "has_header") and tool.has_header(keys)), None):
+        if tool := _tool_that("has_header", set(map(column_key, header))):
             return tool
         is_taxonomy = {"child", "parent"} <= set(header) or is_checklist(header)
         if vote_sheet.has_header(set(header)) and (vote_sheet.names_images(set(header)) or not is_taxonomy):
@@ -97,6 +99,17 @@ def _kind(file: Path, *, is_alone: bool) -> ModuleType | None:
         if is_taxonomy or (may_be_any_list and column_of_names(header)):
             return taxonomy
     return taxonomy if may_be_any_list and read_column(file) else None
+
+
+def _tool_that(test: str, sign: Any) -> ModuleType | None:
+    return next((tool for tool in TOOLS if hasattr(tool, test) and getattr(tool, test)(sign)), None)
+
+
+def _root_tag(file: Path) -> str:
+    with suppress(ElementTree.ParseError, LookupError, ValueError), file.open("rb") as stream:
+        for _, element in ElementTree.iterparse(stream, ["start"]):
+            return element.tag
+    return ""
 
 
 def _vote_files(files: list[Path], shown_as: Path) -> list[Path]:
@@ -107,3 +120,22 @@ def _vote_files(files: list[Path], shown_as: Path) -> list[Path]:
     if len(files) > 1 and not batches:
         raise InputError(f"{shown_as} holds several tables, such as {files[0].name} and {files[1].name}. Give one.")
     return files
+
+
+def _read(tool: ModuleType, files: Files, question: str | None) -> Export:
+    try:
+        export = tool.read(files, question)
+        labels = [label._replace(left_out=NO_IMAGE) if _is_video(label) else label for label in export.labels]
+    except InputError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
+        if not any(file.suffix.lower() == ".json" for file in files) and tool is not zooniverse:
+            raise
+        raise InputError(
+            f"The JSON in {next(iter(files)).name} is not as {tool.TITLE} writes it ({error!r}). Export it again."
+        ) from error
+    return replace(export, labels=labels, title=tool.TITLE)
+
+
+def _is_video(label: Label) -> bool:
+    return not label.left_out and label.image.partition("?")[0].lower().endswith(VIDEOS_AND_SOUNDS)

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from everylabel.common.spreadsheet import read_sheet
-from everylabel.common.text import read_text
+from everylabel.common.text import read_text, read_users_json
+from everylabel.exchange.labels import Files
 from everylabel.exchange.origin import Origin
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.conventions import ADDED_ROOT, OTHER
@@ -40,6 +41,9 @@ class Results:
 
     def sure(self) -> list[Result]:
         return [row for row in self.rows if row.node]
+
+    def parsed_originals(self) -> Files:
+        return {path: read_users_json(path) if path.suffix.lower() == ".json" else None for path in self.originals}
 
     def lineage(self, node: str) -> list[str]:
         """From the top down to the node, by the first of several parents."""

@@ -2,61 +2,23 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from functools import cache, cached_property
 from pathlib import Path
 
 import pandas as pd
 
 from everylabel.common.errors import InputError
-from everylabel.common.spreadsheet import find_sheet, name_key, read_sheet, write_csv
-from everylabel.exchange.account import account_of_suggestions, counted
-from everylabel.exchange.classes import listed
-from everylabel.exchange.labels import TOP, Export, Label
+from everylabel.common.spreadsheet import find_sheet, read_sheet, write_csv
+from everylabel.exchange.account import account_of_suggestions, counted, listed
+from everylabel.exchange.labels import Export, Label
 from everylabel.exchange.survey import read_survey_hierarchy, survey_images
-from everylabel.exchange.taxa import in_same_kingdom, synonyms
+from everylabel.exchange.taxa import TaxonMatcher
 from everylabel.hierarchy import Hierarchy
-from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.hierarchy.lineages import Lineage
 from everylabel.survey.paths import match_images, paths_of
 
 SUGGESTIONS = "suggestions.csv"
 COLUMNS = ["image", "label", "score", "source"]
 _DIGITS = 6
-
-
-class TaxonMatcher:
-    """Finds a model's classes on the user's list."""
-
-    def __init__(self, tree: Hierarchy):
-        self.tree, self.matcher = tree, LabelMatcher(tree)
-        self.match = cache(self._match)
-
-    def _match(self, lineage: Lineage, common_name: str) -> tuple[str, bool]:
-        """The node, and whether it is the class itself rather than the lowest listed taxon above it.
-
-        The node is empty if that is the root, which says nothing.
-        """
-        if not lineage:
-            return "", False
-        own, *above = (name for _, name in reversed(lineage))
-        taxa = [name for rank, name in lineage if rank != TOP]
-        attempts = [
-            *((self._named, name, True) for name in (*synonyms(own), common_name) if name),
-            (self.matcher.candidates, own, False),
-            *((self._named, name, False) for taxon in above for name in synonyms(taxon)),
-        ]
-        for look_up, name, is_exact in attempts:
-            if len(nodes := in_same_kingdom(self.tree, look_up(name), taxa)) == 1:
-                return self.tree.nodes[nodes[0]] if nodes[0] else "", is_exact
-        return "", False
-
-    def _named(self, name: str) -> list[int]:
-        return self.matcher.named(name) or self._without_spaces.get(name_key(name), [])
-
-    @cached_property
-    def _without_spaces(self) -> dict[str, list[int]]:
-        """MegaDetector's format writes "vulpesvulpes"."""
-        return {name_key(node).replace(" ", ""): [index] for index, node in enumerate(self.tree.nodes)}
 
 
 def suggestion_sheet(suggested: Iterable[tuple[Label, str]], names: Mapping[str, str]) -> pd.DataFrame:
@@ -130,7 +92,7 @@ def as_suggestions(
             )
         suggested, raised, unlisted = [], defaultdict[str, float](float), defaultdict[str, float](float)
         for label in (label for label in usable if label.key in names and label.lineage):
-            node, is_exact = taxa.match(label.lineage, label.common_name)
+            node, is_exact = taxa.nearest(label.lineage, label.common_name)
             if node:
                 suggested.append((label, node))
             if not is_exact:

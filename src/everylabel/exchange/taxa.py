@@ -1,95 +1,154 @@
-"""The few classes that camera-trap tools share, under the names that each gives them."""
+"""The one way from a tool's name for a class to its lineage, and from that to a node of the user's list."""
 
-from collections import defaultdict
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
 
-from everylabel.exchange.classes import Classes, listed
+from everylabel.common.spreadsheet import name_key
+from everylabel.exchange.labels import NO_RANK, TOP
 from everylabel.hierarchy import Hierarchy
-from everylabel.hierarchy.conventions import ADDED_ROOT
 from everylabel.hierarchy.labels import LabelMatcher
-from everylabel.hierarchy.names import is_animal, parse_scientific, without_qualifier
+from everylabel.hierarchy.lineages import GENUS, RANK, SPECIES, SUBSPECIES, Lineage, unranked
+from everylabel.hierarchy.names import (
+    BELOW_GENUS,
+    determined_part,
+    is_animal,
+    is_placeholder,
+    parse_scientific,
+    part_of_genus,
+    split_at_doubt,
+    with_usual_hybrid_signs,
+)
 
+# The few classes that camera-trap tools share, under the names that each gives them.
 BLANK = ("blank", "empty", "nothing", "nothing here", "no animal", "false trigger")
 HUMAN = ("human", "homo sapiens", "person", "people", "humans")
 VEHICLE = ("vehicle", "vehicles")
 ANIMAL = ("animal", "animals", "animalia")
 _SYNONYMS = (BLANK, HUMAN, VEHICLE, ANIMAL, ("aves", "bird", "birds"), ("mammalia", "mammal", "mammals"))
 
-
-def synonyms(name: str) -> tuple[str, ...]:
-    """The name itself comes first."""
-    return name, *next((names for names in _SYNONYMS if name.lower() in names), ())
+FIVE_RANKS = ("class", "order", "family", "genus", "species")  # those of Wildlife Insights, SpeciesNet and AddaxAI
+NO_RESULT = "no cv result"
 
 
-def is_no_animal(name: str) -> bool:
-    return name.lower() in (*BLANK, *HUMAN, *VEHICLE)
+def taxon(higher: Mapping[str, str], name: str = "", rank: str = "") -> Lineage:
+    """From names by rank, and a scientific name, which brings its own genus."""
+    steps: dict[float, str] = {
+        RANK[key]: cell for key, cell in higher.items() if key in RANK and not is_placeholder(cell)
+    }
+    if is_placeholder(name):
+        return tuple(sorted(steps.items()))
+    name = _sure_part(with_usual_hybrid_signs(" ".join(name.split())))
+    if rank in BELOW_GENUS and (part := part_of_genus(name)):
+        return tuple(sorted(({GENUS: part.genus} | steps | {RANK[rank]: part.whole_name}).items()))
+    first, _, rest = name.partition(" ")
+    words = parse_scientific(name)[0] or ([first] if determined_part(name) == first.lower() else [])
+    if len(words) == 1 and (not rest or determined_part(name) or rank):
+        given = next((level for level, cell in steps.items() if cell == first), NO_RANK)
+        if rank in RANK or GENUS not in steps:  # otherwise it is the genus, or an unknown part of that
+            steps[min(RANK.get(rank, given), SPECIES)] = first
+    elif len(words) > 1:
+        steps.setdefault(GENUS, first)
+        steps.setdefault(SPECIES, " ".join(words[:2]))
+        if len(words) > 2 and max(steps) == SPECIES:
+            steps[SUBSPECIES] = " ".join(words)
+    elif name not in steps.values():  # a hybrid, a morphospecies or a common name
+        steps[SPECIES] = name
+        if " × " in name and _has_one_genus(name):
+            steps.setdefault(GENUS, first)
+    return tuple(sorted(steps.items()))
 
 
-def in_same_kingdom(tree: Hierarchy, nodes: list[int], lineage: list[str]) -> list[int]:
-    """Those of the nodes that are no mere namesakes of the taxon with this lineage, as a mulberry is of a gannet."""
-    own = is_animal(lineage)
-    if own is None:
-        return nodes
-    lineages = ([tree.nodes[above] for above in tree.ancestors[[node]].indices] for node in nodes)
-    return [node for node, names in zip(nodes, lineages, strict=True) if is_animal(names) in (own, None)]
+def _sure_part(name: str) -> str:
+    """Larus for "Larus cf. fuscus", "Larus fuscus agg." and "Larus fuscus/canus": doubt makes a label coarser."""
+    before, after = split_at_doubt(name) or (name.partition("/")[0] if _has_one_genus(name) else name, "")
+    words = parse_scientific(before if before else after)[0]
+    if before == name or not words:
+        return name
+    return " ".join(words if before and after else words[:-1]) or name
 
 
-def place_in(checklist: Hierarchy, classes: Classes, nodes: list[str]) -> list[str]:
-    """Moves each class that the checklist knows to its place there, and gives `nodes` under their new names."""
-    named = set(nodes) - {""}
-    found = _find(checklist, classes)
-    _keep_subspecies_apart(found, checklist, classes, named)
-    ids = ["" if node == ADDED_ROOT else node for node in checklist.nodes]
-    renamed = {node: ids[at] for node, at in found.items()}
-    for node in (classes.parents.keys() - found.keys()) & set(ids):  # a namesake of one of the checklist's
-        renamed[node] = f"{node} ({classes.above(node)[-1]})"
-
-    placed = {node: parent for node, parent in classes.parents.items() if node not in found}
-    parents = {renamed.get(node, node): renamed.get(parent, parent) for node, parent in placed.items()}
-    starts, above = checklist.parents.indptr, checklist.parents.indices
-    for node, at in found.items():
-        highest_known = next(step for step in reversed(classes.above(node)) if step in found)
-        beyond = classes.parents[highest_known]  # the export may know ranks above the checklist's
-        while ids[at] and ids[at] not in parents:
-            parent = above[starts[at]] if at else 0
-            parents[ids[at]] = (ids[parent] if at else "") or renamed.get(beyond, beyond)
-            at = parent
-
-    if found and (lacking := sorted(named - set(found))):
-        classes.notes.append(f"Not in the checklist, and so placed as the export has them: {listed(lacking)}.")
-    changes = {node: renamed[node] for node in sorted(named & set(found))}
-    if changed := [
-        f"{old} as {new}" for old, new in changes.items() if without_qualifier(old) != without_qualifier(new)
-    ]:
-        classes.notes.append(f"Counted as the checklist has them: {', '.join(changed)}.")
-    classes.parents, classes.unplaced = parents, classes.unplaced - set(found) - set(parents.values())
-    classes.ranks = {renamed.get(node, node): rank for node, rank in classes.ranks.items()} | checklist.rank_of()
-    classes.other_names = [(name, renamed.get(node, node)) for name, node in classes.other_names]
-    return [renamed.get(node, node) for node in nodes]
+def _has_one_genus(name: str) -> bool:
+    return len(set(re.findall(r"[A-Z][a-z]+", name))) == 1
 
 
-def _find(checklist: Hierarchy, classes: Classes) -> dict[str, int]:
-    """The checklist's node for each class that it knows."""
-    matcher, found = LabelMatcher(checklist), {}
-    for node in classes.parents:
-        lineage = classes.above(node)
-        # "Morus (Moraceae)" is the checklist's Morus if their kingdoms agree, but no "egg (Copepoda)" is just an egg.
-        names = [node, *[without_qualifier(node)] * (is_animal(lineage) is not None and node[:1].isupper())]
-        fits = (in_same_kingdom(checklist, matcher.candidates(name), lineage) for name in names)
-        if len(fitting := next(filter(None, fits), [])) == 1:
-            found[node] = fitting[0]
-    return found
+@cache
+def by_five_ranks(common_name: str, *names: str) -> Lineage:
+    """From a name for each of `FIVE_RANKS`, in any case. Without any, the common name is a class such as vehicle."""
+    *higher, epithet = ("" if name.lower() == NO_RESULT or is_placeholder(name) else name for name in names)
+    higher, kind = [name[:1].upper() + name[1:] for name in higher], common_name.lower()
+    species = f"{higher[-1]} {epithet.removeprefix(f'{higher[-1]} ')}" if higher[-1] and epithet else ""
+    if (steps := taxon(dict(zip(FIVE_RANKS, higher, strict=False)), species)) or kind == "animal":
+        return ((TOP, "animal"), *steps)
+    return () if kind == NO_RESULT or is_placeholder(kind) else ((TOP, kind),)
 
 
-def _keep_subspecies_apart(found: dict[str, int], checklist: Hierarchy, classes: Classes, named: set[str]) -> None:
-    """Takes those out of `found` that the labels tell apart, though the checklist has only their species."""
-    sharing = defaultdict(list)
-    for node in sorted(named & set(found)):
-        sharing[found[node]].append(node)
-    for at, nodes in sharing.items():
-        if len(nodes) < 2 or len(parse_scientific(checklist.nodes[at])[0]) != 2:
-            continue
-        for node in filter(classes.is_subspecies, nodes):
-            fitting = (other for other in (classes.parents[node], *nodes) if found.get(other) == at)
-            if species := next((other for other in fitting if not classes.is_subspecies(other)), None):
-                classes.parents[node] = species
-                del found[node]
+def by_name_alone(name: str, above: Sequence[str] = ()) -> Lineage:
+    """For a camera-trap model's class, which is an animal unless it is blank, a person or a vehicle."""
+    if is_placeholder(name):
+        return ()
+    if name.lower() in (*BLANK, *HUMAN, *VEHICLE, "animal"):
+        return ((TOP, name),)
+    steps = ((depth + 0.5, step) for depth, step in enumerate((*above, name)))  # whole numbers would be taken for ranks
+    return ((TOP, "animal"), *steps)
+
+
+def by_path(*names: str) -> Lineage:
+    """For a class that people have named themselves, after those above it. "unknown" is none."""
+    return unranked([name for name in dict.fromkeys(map(str.strip, names)) if not is_placeholder(name)])
+
+
+class TaxonMatcher:
+    """Finds a tool's classes on the user's list."""
+
+    def __init__(self, tree: Hierarchy):
+        self.tree, self._names = tree, LabelMatcher(tree, epithets=False)
+        self.nearest = cache(self._nearest)
+
+    def find(
+        self, name: str, lineage: Sequence[str], *, is_genus: bool = False, by_notation: bool = False
+    ) -> int | None:
+        """The one node that is this taxon. `by_notation` also takes the species for a subspecies, and the like."""
+        usual = next((names for names in _SYNONYMS if name.lower() in names), ())
+        named = next(filter(None, map(self._named, (name, *usual))), [])
+        nodes = [
+            node
+            for node in named or (self._names.candidates(name) if by_notation else [])
+            if self._shares_kingdom(node, lineage) and not (is_genus and self._is_species_called(node, name))
+        ]
+        return nodes[0] if len(nodes) == 1 else None
+
+    def _nearest(self, lineage: Lineage, common_name: str) -> tuple[str, bool]:
+        """The node, and whether it is the class itself rather than the lowest listed taxon above it.
+
+        The node is empty if that is the root, which says nothing.
+        """
+        taxa = [name for rank, name in lineage if rank != TOP]
+        (own_rank, own), *above = reversed(lineage)
+        itself = self.find(own, taxa, is_genus=own_rank == GENUS), self.find(common_name, taxa) if common_name else None
+        coarser = (
+            self.find(own, taxa, is_genus=own_rank == GENUS, by_notation=True),
+            *(self.find(name, taxa, is_genus=rank == GENUS) for rank, name in above),
+        )
+        node = next((node for node in (*itself, *coarser) if node is not None), 0)
+        return self.tree.nodes[node] if node else "", node in itself
+
+    def _named(self, name: str) -> list[int]:
+        return self._names.named(name) or self._without_spaces.get(name_key(name), [])
+
+    @cached_property
+    def _without_spaces(self) -> dict[str, list[int]]:
+        """MegaDetector's format writes "vulpesvulpes"."""
+        return {name_key(node).replace(" ", ""): [index] for index, node in enumerate(self.tree.nodes)}
+
+    def _shares_kingdom(self, node: int, lineage: Sequence[str]) -> bool:
+        """A mulberry is a mere namesake of a gannet."""
+        own = is_animal(lineage)
+        listed = (self.tree.nodes[above] for above in self.tree.ancestors[[node]].indices)
+        return own is None or is_animal(listed) in (own, None)
+
+    def _is_species_called(self, node: int, genus: str) -> bool:
+        """A list's "lynx" or "oryx" is one species, by its common name or its epithet. A bobcat is not that lynx."""
+        name = self.tree.nodes[node]
+        is_species = self.tree.ranks[node] == "species" or name == genus.lower() or name.startswith(f"{genus} ")
+        return bool(self.tree.is_leaf[node]) and name != genus and is_species and determined_part(name) is None

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from everylabel.datasets.questions import SEVERAL_IN_IMAGE, SEVERAL_IN_VOTE
-from everylabel.exchange.labels import ONLY_PREDICTED, Label
+from everylabel.exchange.labels import Label
 
 Said = tuple[Label, str]  # with its node, which is empty for no label
 
@@ -30,8 +30,7 @@ def tidy(labels: list[Label], nodes: list[str]) -> Fates:
             by_image[label.key][label.verdict].append((label, node))
     for label, _ in by_models:
         if not by_image[label.key]:
-            unlabelled = label._replace(lineage=(), source="", individuals="", row_ids=(), why_empty=ONLY_PREDICTED)
-            by_image[label.key][""].append((unlabelled, ""))
+            by_image[label.key][""].append((label.without_model(), ""))
     for verdicts in by_image.values():
         _tidy_image(list(verdicts.values()), fates)
     kept = {label.key for label, _ in fates.kept}

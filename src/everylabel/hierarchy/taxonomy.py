@@ -29,6 +29,7 @@ _OTHER_LAYOUTS = (
     ", nor one with a column per rank (such as family, genus, species; or level 1, level 2), "
     "and it is no single column of names"
 )
+_NO_TREE = "holds no tree of a known layout"
 _SHORTEST_MISSPELT = 5  # letters; shorter names differ by one all the time
 
 
@@ -96,6 +97,15 @@ def _from_list(lines: list[str], path: Path) -> Taxonomy:
     return Taxonomy([(name, ADDED_ROOT) for name in names], [], note)
 
 
+def is_tree(value: Any) -> bool:
+    """Whether some JSON has one of the layouts that are read."""
+    try:
+        _from_json(value, Path())
+    except InputError as error:
+        return _NO_TREE not in str(error)
+    return True
+
+
 def _from_json(value: Any, path: Path) -> Taxonomy:
     if (records := as_records(value)) is not None:
         if "child" not in records and "parent" in records:
@@ -105,11 +115,11 @@ def _from_json(value: Any, path: Path) -> Taxonomy:
             return from_sheet(records, path)
     try:
         paths = [] if records is not None else list(nested_paths(value))
-    except ValueError:
+    except (RecursionError, ValueError):
         paths = []
     if not paths or not all(map(all, paths)):
         raise InputError(
-            f'{path.name} holds no tree of a known layout. Give nested objects with a "name" and "children", or '
+            f'{path.name} {_NO_TREE}. Give nested objects with a "name" and "children", or '
             "records with a field per rank, or save it as a CSV file with the columns child and parent."
         )
     return _from_merged(merge_lineages(list(map(unranked, paths)), {}), {})

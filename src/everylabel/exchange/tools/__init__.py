@@ -1,1 +1,46 @@
-"""A file per tool, with its reader and, where results can go back, its writer."""
+"""A file per tool. To add one, write its module and name it in `TOOLS`. A module has:
+
+- `TITLE`, the tool's name;
+- `has_header(keys)`, `has_json(value)` or `has_xml(root_tag)`, by which its files are known;
+- `read(files, question)`, which gives an `Export`;
+- where results can be written for the tool, `WRITERS`: for each name that --format takes, a function from `Results`
+  to `Written`. The first is the default for a survey from this tool;
+- where its results go into another tool's format instead, `GOES_BACK_AS`, the name of that.
+"""
+
+from everylabel.exchange.tools import (
+    addaxai,
+    bioclip,
+    camtrap_dp,
+    camtrapr,
+    coco,
+    cvat,
+    deepfaune,
+    ecotaxa,
+    inaturalist,
+    label_studio,
+    megadetector,
+    speciesnet,
+    timelapse,
+    wildlife_insights,
+    zooniverse,
+)
+
+# Of two that know a file, the first reads it. `vote_tables` takes the tables that none of them knows.
+TOOLS = (
+    camtrap_dp,
+    wildlife_insights,
+    inaturalist,
+    zooniverse,
+    ecotaxa,
+    label_studio,
+    speciesnet,
+    megadetector,
+    coco,
+    cvat,
+    bioclip,
+    deepfaune,
+    addaxai,
+    camtrapr,
+    timelapse,
+)

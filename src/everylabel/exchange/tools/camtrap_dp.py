@@ -15,9 +15,9 @@ from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import BLANKS, as_text, column_key, find_sheet, is_unnamed, read_sheet
 from everylabel.common.text import read_text, read_users_json, reading_as
 from everylabel.datasets.file_names import is_address, is_file
-from everylabel.exchange.labels import NO_IMAGE, NO_SCORE, TOP, UNIDENTIFIED, UNLABELLED, Export, Label, taxon
+from everylabel.exchange.labels import NO_IMAGE, NO_SCORE, TOP, UNIDENTIFIED, UNLABELLED, Export, Files, Label
 from everylabel.exchange.results import Results, Written, exact_table, json_text, table_text
-from everylabel.exchange.taxa import BLANK, HUMAN, VEHICLE
+from everylabel.exchange.taxa import BLANK, HUMAN, VEHICLE, taxon
 from everylabel.hierarchy.conventions import OTHER
 from everylabel.hierarchy.lineages import RANK, SPECIES, Lineage
 from everylabel.hierarchy.names import parse_scientific, without_qualifier
@@ -88,8 +88,8 @@ class Package:
         return sheet, path.name
 
 
-def read(files: list[Path], question: str | None) -> Export:
-    folder = files[0].parent
+def read(files: Files, question: str | None) -> Export:
+    folder = next(iter(files)).parent
     if others := [file for file in files if file.parent != folder]:
         raise InputError(f"There are packages in both {folder.name} and {others[0].parent.name}. Give one of them.")
     package = Package(folder)
@@ -257,7 +257,7 @@ def write(results: Results) -> Written:
             "converted from one. Choose another --format."
         )
     package = Package(results.originals[0].parent)
-    images = {label.key: label for label in read(results.originals[:1], None).labels}
+    images = {label.key: label for label in read(dict.fromkeys(results.originals[:1]), None).labels}
     with package.reading("observations") as path:
         table = exact_table(path, ["observationtype"], ",")
     table, added = _with_observations(table, results, images)

@@ -1,16 +1,15 @@
 """EcoTaxa's TSV export: a row per object, or per image of it."""
 
-import os
 import re
 from collections import defaultdict
 from functools import cache
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
 import pandas as pd
 
 from everylabel.common.spreadsheet import as_text, column_key, is_unnamed, read_sheet
-from everylabel.exchange.labels import NO_SCORE, ONLY_PREDICTED, Export, Label
+from everylabel.exchange.labels import NO_SCORE, ONLY_PREDICTED, Export, Files, Label, folder_prefixes
 from everylabel.exchange.results import Results, Written, exact_table, table_text
 from everylabel.hierarchy.conventions import OTHER
 from everylabel.hierarchy.lineages import unranked
@@ -49,13 +48,11 @@ def object_key(sample: str, object_id: str) -> str:
     return f"{sample}/{object_id}"
 
 
-def read(files: list[Path], question: str | None) -> Export:
+def read(files: Files, question: str | None) -> Export:
     labels, paths, first_images, has_hierarchy = [], [], dict[str, str](), False
-    top = os.path.commonpath([file.parent for file in files])  # a backup has a folder per sample
-    for file in files:
+    for file, folder in folder_prefixes(files).items():  # a backup has a folder per sample
         sheet = read_sheet(file, ["object_id"], only=_COLUMNS).rename(columns=lambda name: name.removeprefix(PREFIX))
         has_hierarchy |= any(sheet.hierarchy)
-        folder = "".join(f"{part}/" for part in file.parent.relative_to(top).parts)
         for row in sheet[sheet.object_id != "[t]"].itertuples():  # the optional row of types
             key, image = object_key(row.sample_id, row.object_id), folder + (row.img_file_name or row.object_id)
             is_first = first_images.setdefault(key, image) == image
@@ -78,7 +75,7 @@ def read(files: list[Path], question: str | None) -> Export:
     groups = {path[:depth] for path in whole.values() for depth in range(len(path))} - {("not-living",)}
     whole = {own: path + path[-1:] if path in groups and set(path) & _NO_TAXA else path for own, path in whole.items()}
     labels = [label._replace(lineage=unranked(whole[path])) for label, path in zip(labels, paths, strict=True)]
-    return Export(f"{len(labels):,} rows", labels, [] if has_hierarchy else [_NO_HIERARCHY], files)
+    return Export(f"{len(labels):,} rows", labels, [] if has_hierarchy else [_NO_HIERARCHY], list(files))
 
 
 def _predicted(label: Label, row: Any) -> Label:

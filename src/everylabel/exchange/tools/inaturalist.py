@@ -7,8 +7,8 @@ from typing import Any
 
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import read_sheet
-from everylabel.common.text import read_users_json
-from everylabel.exchange.labels import Export, Label, taxon
+from everylabel.exchange.labels import Export, Files, Label
+from everylabel.exchange.taxa import taxon
 from everylabel.hierarchy.lineages import GENUS, RANK, RANK_NAMES, SPECIES, Lineage
 
 TITLE = "iNaturalist"
@@ -38,12 +38,12 @@ def has_json(value: Any) -> bool:
     )
 
 
-def read(files: list[Path], question: str | None) -> Export:
+def read(files: Files, question: str | None) -> Export:
     in_json = [
         (f"{file.name}, observation {observation.get('id', number)}", observation)
         for file in files
         if file.suffix.lower() == ".json"
-        for number, observation in enumerate(_observations(read_users_json(file)), start=1)
+        for number, observation in enumerate(_observations(files[file]), start=1)
     ]
     # Version 2 of the API gives only the fields that were asked for, so a taxon may be a bare id in most places.
     known: dict[int, dict[str, Any]] = {}

@@ -13,10 +13,9 @@ from xml.etree import ElementTree
 
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import column_key, read_sheet
-from everylabel.common.text import read_users_json
 from everylabel.datasets.file_names import IMAGE_SUFFIXES
 from everylabel.datasets.questions import Answer, choose_questions, is_about_the_class
-from everylabel.exchange.labels import NO_SCORE, Export, Label, answered
+from everylabel.exchange.labels import NO_SCORE, Export, Files, Label, answered
 from everylabel.exchange.results import Results, Written, json_text
 from everylabel.survey.suggestions import OWN_SOURCE
 
@@ -51,7 +50,7 @@ def has_json(value: Any) -> bool:
     return any(_is_stored_annotation(record) or any(keys <= record.keys() for keys in layouts) for record in records)
 
 
-def read(files: list[Path], question: str | None) -> Export:
+def read(files: Files, question: str | None) -> Export:
     tasks = read_tasks(files, question)
     chosen, note = questions_of([task for _, task in tasks], question)
     votes, others = defaultdict[str, list[tuple[Label, Record]]](list), defaultdict[str, list[Label]](list)  # by image
@@ -72,14 +71,14 @@ def read(files: list[Path], question: str | None) -> Export:
             answers = _without_children_of_ticked_parents([tick.answer for tick in ticks(annotation)], offered)
             labels += answered(_vote(image, annotation, order), answers, chosen, refine=True)
         labels += others[path]
-    return Export(f"{len({place for place, _ in tasks}):,} tasks", labels, [note], files)
+    return Export(f"{len({place for place, _ in tasks}):,} tasks", labels, [note], list(files))
 
 
-def read_tasks(files: list[Path], question: str | None) -> list[tuple[str, Record]]:
+def read_tasks(files: Files, question: str | None) -> list[tuple[str, Record]]:
     """Each task as the full JSON has it, with its place. A task of the other layouts comes once per annotation."""
     tasks = []
-    for file in files:
-        value = read_users_json(file) if file.suffix.lower() == ".json" else csv_records(file)
+    for file, parsed in files.items():
+        value = csv_records(file) if parsed is None else parsed
         records = value if isinstance(value, list) else [value]
         if any("annotator" in record for record in records):
             records = as_tasks(records, question, file)
@@ -313,7 +312,7 @@ def _prediction(results: list[Record], confidence: float) -> Record:
 
 def _into_project(results: Results) -> Written:
     question = results.origin.question if results.origin else None
-    tasks = _whole_tasks(read_tasks(results.originals, question))
+    tasks = _whole_tasks(read_tasks(results.parsed_originals(), question))
     chosen, _ = questions_of([task for _, task in tasks], question)
     controls = _Controls([task for _, task in tasks], chosen)
     by_key, for_existing, lacking = {result.key: result for result in results.sure()}, [], set()

@@ -1,45 +1,56 @@
 """MegaDetector's output format, in which AddaxAI and many classifiers also write their results."""
 
+from collections import defaultdict
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from everylabel.common.spreadsheet import name_key
 from everylabel.common.text import read_users_json
 from everylabel.datasets.file_names import slashed
 from everylabel.exchange.detections import FAILED, USUAL_THRESHOLD, Box, from_detections, main_box
-from everylabel.exchange.labels import NO_IMAGE, TOP, Export, Label
+from everylabel.exchange.labels import NO_IMAGE, TOP, Export, Files, Label, from_all_folders, image_label, model_output
 from everylabel.exchange.results import Results, Written, json_text
-from everylabel.exchange.taxa import BLANK, HUMAN, VEHICLE, is_no_animal
+from everylabel.exchange.taxa import (
+    ANIMAL,
+    BLANK,
+    FIVE_RANKS,
+    HUMAN,
+    NO_RESULT,
+    VEHICLE,
+    by_five_ranks,
+    by_name_alone,
+)
 from everylabel.exchange.tools import speciesnet
-from everylabel.exchange.tools.vote_tables import TIMELAPSE
-from everylabel.hierarchy.names import is_placeholder
+from everylabel.hierarchy.lineages import Lineage
 from everylabel.survey.suggestions import OWN_SOURCE
 
 TITLE = "MegaDetector"
 
 # These name an image by the path under which Timelapse knows it.
-TOOLS_WITH_OWN_PATHS = (TITLE, speciesnet.TITLE, TIMELAPSE)
+TOOLS_WITH_OWN_PATHS = (TITLE, speciesnet.TITLE, "Timelapse")
 FILE = "results.json"
 _FORMAT_VERSION = "1.6"
 _CATEGORIES = {"1": "animal", "2": "person", "3": "vehicle"}
 _WHOLE_IMAGE = [0.0, 0.0, 1.0, 1.0]
 
 Document = dict[str, Any]
+_Class = tuple[Lineage, str]  # with another name for it
 
 
 def has_json(value: Any) -> bool:
     return isinstance(value, dict) and {"images", "detection_categories"} <= value.keys()
 
 
-def read(files: list[Path], question: str | None) -> Export:
-    labels = []
-    for file in files:
-        results = read_users_json(file)
-        info = results.get("info") or {}
-        source = str(info.get("classifier") or info.get("detector") or TITLE)
-        for number, entry in enumerate(results["images"], start=1):
-            image = Label(f"{file.name}, image {number}", slashed(entry["file"]), entry["file"], source=source)
-            labels += _suggestions(image, entry, results)
-    return Export(f"results for {len({label.key for label in labels}):,} images", labels, originals=files)
+def read(files: Files, question: str | None) -> Export:
+    labels: dict[Path, list[Label]] = {file: [] for file in files}
+    for file, document in files.items():
+        info = document.get("info") or {}
+        source, classes = str(info.get("classifier") or info.get("detector") or TITLE), _classes(document)
+        for number, entry in enumerate(document["images"], start=1):
+            image = image_label(f"{file.name}, image {number}", entry["file"], source=source)
+            labels[file] += _suggestions(image, entry, document, classes)
+    return model_output(from_all_folders(labels), originals=files)
 
 
 def threshold_of(results: dict[str, Any]) -> float:
@@ -52,37 +63,58 @@ def known_boxes(entry: dict[str, Any], results: dict[str, Any]) -> list[Box]:
     return [box for box in entry.get("detections") or () if box["category"] in results["detection_categories"]]
 
 
-def _suggestions(image: Label, entry: dict[str, Any], results: dict[str, Any]) -> list[Label]:
+def _suggestions(image: Label, entry: Document, document: Document, classes: dict[str, _Class]) -> list[Label]:
     if entry.get("failure") or entry.get("detections") is None:
         return [image._replace(left_out=FAILED)]
-    if "frame_rate" in entry:
+    if entry.get("frame_rate"):
         return [image._replace(left_out=NO_IMAGE)]
-    boxes, threshold = known_boxes(entry, results), threshold_of(results)
+    boxes, threshold = known_boxes(entry, document), threshold_of(document)
     box = main_box(boxes, threshold)
     if not (box and box.get("classifications")):
-        return [from_detections(image, boxes, results["detection_categories"], threshold)]
-    names, descriptions = (
-        results["classification_categories"],
-        results.get("classification_category_descriptions") or {},
-    )
+        return [from_detections(image, boxes, document["detection_categories"], threshold)]
+    scores = defaultdict[_Class, list[float]](list)  # classes that a script has made one are still listed apart
+    for key, score in box["classifications"]:
+        scores[classes[str(key)]].append(float(score))
     return [
-        _with_class(image, names[str(key)], descriptions.get(str(key), "")).by_model(image.source, score)
-        for key, score in box["classifications"]
+        image._replace(lineage=lineage, common_name=name).by_model(image.source, min(sum(own), max(1, *own)))
+        for (lineage, name), own in scores.items()
     ]
 
 
-def _with_class(image: Label, name: str, description: str) -> Label:
-    """A description may be a lineage, such as "animalia;chordata;mammalia;carnivora;canidae;vulpesvulpes"."""
-    if speciesnet.is_class(description):
-        return speciesnet.with_class(image, description)
-    if is_placeholder(name):
-        return image
-    if is_no_animal(name) or name.lower() == "animal":
-        return image._replace(lineage=((TOP, name),))
-    *higher, lowest = description.strip(";").split(";")
-    steps = [step.capitalize() for step in higher if step and step.lower() != "animalia"] + [name]
-    unranked = ((depth + 0.5, step) for depth, step in enumerate(steps))  # whole numbers would be taken for ranks
-    return image._replace(lineage=((TOP, "animal"), *unranked), common_name=lowest if higher else "")
+def _classes(document: Document) -> dict[str, _Class]:
+    descriptions = document.get("classification_category_descriptions") or {}
+    names = document.get("classification_categories") or {}
+    return {key: _class_of(name, descriptions.get(key) or "") for key, name in names.items()}
+
+
+def _class_of(name: str, description: str) -> _Class:
+    """MegaDetector's scripts join the descriptions of the categories that they merge with a "|"."""
+    members = {_described(name, part.strip()) for part in description.split("|")}
+    if len(members) == 1:
+        return members.pop()
+    lineages = {lineage for lineage, _ in members}
+    steps = zip(*lineages, strict=False)
+    shared = tuple(step[0] for step in takewhile(lambda step: len(set(step)) == 1, steps))
+    if not shared or shared[-1][0] == TOP:
+        return by_name_alone(name), ""
+    if shared in lineages or name_key(name) == name_key(shared[-1][1]):
+        return shared, name
+    return (*shared, (shared[-1][0] + 0.25, name)), ""  # mule deer and moose are not all deer of their family
+
+
+def _described(name: str, description: str) -> _Class:
+    """A description has SpeciesNet's five ranks, alone or between an id and a name, or is any other lineage."""
+    fields = description.split(";")
+    is_from_the_top = fields[0].lower() in ANIMAL
+    if len(fields) == len(FIVE_RANKS) + 2 and not is_from_the_top:
+        fields = fields[1:-1]
+    elif not (len(fields) == len(FIVE_RANKS) and description == description.lower() and not is_from_the_top):
+        *higher, lowest = description.strip(";").split(";")  # as in "animalia;chordata;...;canidae;vulpesvulpes"
+        above = [step.capitalize() for step in higher if step and step.lower() not in ANIMAL]
+        return by_name_alone(name, above), lowest if higher else ""
+    if name.lower() == NO_RESULT or any(fields):
+        return by_five_ranks(name, *fields), "" if name.lower() == NO_RESULT else name
+    return by_name_alone(name), ""
 
 
 def write(results: Results) -> Written:

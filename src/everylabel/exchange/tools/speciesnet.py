@@ -1,62 +1,90 @@
 """The JSON that SpeciesNet writes: with classes per image or, from its format 20261015, per detection."""
 
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from everylabel.common.text import read_users_json
-from everylabel.datasets.file_names import slashed
 from everylabel.exchange.detections import FAILED, from_detections
-from everylabel.exchange.labels import Export, Label
-from everylabel.exchange.tools.wildlife_insights import lineage_of
+from everylabel.exchange.labels import Export, Files, Label, from_all_folders, image_label, model_output
+from everylabel.exchange.taxa import FIVE_RANKS, by_five_ranks
 
 TITLE = "SpeciesNet"
-_FIELDS = 7  # of a class: an id, the class, order, family, genus and species, and the common name
+GOES_BACK_AS = "megadetector"
 _DETECTED = ("blank", "human", "vehicle")
 _CATEGORIES = {"1": "animal", "2": "human", "3": "vehicle"}
 
+Entry = dict[str, Any]
+
+
+class _Answer(NamedTuple):
+    """What SpeciesNet says of a box or a whole image."""
+
+    scores: dict[str, float]  # the classifier's, the highest first
+    final: dict[str, float]  # one class, once the detector and the geofence have had their say; or none
+    is_geofenced: bool  # the classifier's first class does not occur in this region
+
 
 def has_json(value: Any) -> bool:
-    first = next(iter(value.get("predictions") or ()), None) if isinstance(value, dict) else None
-    return isinstance(first, dict) and "filepath" in first
+    entries = value.get("predictions") if isinstance(value, dict) else None
+    return isinstance(entries, list) and any(isinstance(first, dict) and "filepath" in first for first in entries[:1])
 
 
-def read(files: list[Path], question: str | None) -> Export:
-    labels = []
-    for file in files:
-        for number, entry in enumerate(read_users_json(file)["predictions"], start=1):
-            image = Label(f"{file.name}, image {number}", slashed(entry["filepath"]), entry["filepath"], source=TITLE)
-            labels += _suggestions(image, entry)
-    return Export(f"predictions for {len({label.key for label in labels}):,} images", labels)
+def read(files: Files, question: str | None) -> Export:
+    ruled_out = {
+        (_region(entry), next(iter(answer.scores), ""))
+        for document in files.values()
+        for entry in document["predictions"]
+        for answer in _answers(entry)
+        if answer.is_geofenced
+    }
+    labels = {
+        file: [
+            label
+            for number, entry in enumerate(document["predictions"], start=1)
+            for label in _suggestions(f"{file.name}, image {number}", entry, ruled_out)
+        ]
+        for file, document in files.items()
+    }
+    return model_output(from_all_folders(labels), originals=files)
 
 
-def is_class(text: str) -> bool:
-    return text.count(";") == _FIELDS - 1 and text.partition(";")[0].count("-") == 4
+def _region(entry: Entry) -> tuple[str, str]:
+    return entry.get("country") or "", entry.get("admin1_region") or ""
 
 
-def with_class(image: Label, text: str) -> Label:
-    """`text` is like "<id>;mammalia;carnivora;canidae;vulpes;vulpes;red fox"."""
-    _, *higher, epithet, common_name = text.split(";") if text.count(";") == _FIELDS - 1 else [""] * 6 + [text]
-    lineage = lineage_of("", common_name, *(name.capitalize() for name in higher), epithet)
-    return image._replace(lineage=lineage, common_name=common_name if lineage else "")
-
-
-def _suggestions(image: Label, entry: dict[str, Any]) -> list[Label]:
-    """The classifier's top classes, unless the detector has overruled them with blank, human or vehicle."""
-    detections = entry.get("detections")
-    boxes = (box for box in detections or () if box.keys() & {"raw_classifications", "processed_classification"})
-    box: dict[str, Any] = next(boxes, {})  # the most confident comes first
-    raw = entry.get("classifications") or box.get("raw_classifications") or {}
-    final = box.get("processed_classification") or {
+def _answers(entry: Entry) -> Iterator[_Answer]:
+    """That of the most confident box comes first."""
+    of_image = {
         "class": entry.get("prediction"),
         "score": entry.get("prediction_score"),
+        "source": entry.get("prediction_source"),
     }
-    scores = dict(zip(raw.get("classes", ()), raw.get("scores", ()), strict=False))
-    decision = final["class"] or ""
-    is_overruled = decision.rpartition(";")[2] in _DETECTED and decision != next(iter(scores), None)
-    if decision and (is_overruled or not scores):
-        scores = {decision: final["score"]}
-    if scores:
-        return [with_class(image, text).by_model(TITLE, score) for text, score in scores.items()]
-    if detections is None:
+    boxes = [
+        box for box in entry.get("detections") or () if box.keys() & {"raw_classifications", "processed_classification"}
+    ]
+    for box in boxes or [{}]:
+        raw = entry.get("classifications") or box.get("raw_classifications") or {}
+        final = box.get("processed_classification") or of_image
+        scores = dict(zip(raw.get("classes", ()), raw.get("scores", ()), strict=False))
+        decision = {final["class"]: final["score"]} if final["class"] else {}
+        yield _Answer(scores, decision, "geofence" in (final.get("source") or ""))
+
+
+def _suggestions(place: str, entry: Entry, ruled_out: set[tuple[tuple[str, str], str]]) -> list[Label]:
+    """The classifier's top classes, unless the detector or the geofence has overruled the first of them."""
+    image, (scores, final, _) = image_label(place, entry["filepath"], source=TITLE), next(_answers(entry))
+    allowed = {text: score for text, score in scores.items() if (_region(entry), text) not in ruled_out}
+    first = next(iter(scores), None)
+    is_overruled = first not in allowed or any(text.rpartition(";")[2] in _DETECTED and text != first for text in final)
+    if said := final if final and is_overruled else allowed:
+        return [_with_class(image, text).by_model(TITLE, score) for text, score in said.items()]
+    if entry.get("detections") is None:
         return [image._replace(left_out=FAILED)]
-    return [from_detections(image, detections, _CATEGORIES)]
+    return [from_detections(image, entry["detections"], _CATEGORIES)]
+
+
+def _with_class(image: Label, text: str) -> Label:
+    """`text` is like "<id>;mammalia;carnivora;canidae;vulpes;vulpes;red fox"."""
+    *fields, common_name = text.split(";")
+    names = fields[1:] if len(fields) == 1 + len(FIVE_RANKS) else [""] * len(FIVE_RANKS)
+    lineage = by_five_ranks(common_name, *names)
+    return image._replace(lineage=lineage, common_name=common_name if lineage else "")

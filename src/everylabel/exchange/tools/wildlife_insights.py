@@ -1,24 +1,21 @@
 """A download from Wildlife Insights: images.csv and, where whole sequences are identified, sequences.csv."""
 
 from collections import defaultdict
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import is_unnamed, read_sheet
-from everylabel.exchange.labels import NO_SCORE, TOP, UNIDENTIFIED, UNLABELLED, Export, Label, taxon
+from everylabel.exchange.labels import NO_SCORE, UNIDENTIFIED, UNLABELLED, Export, Files, Label
+from everylabel.exchange.taxa import FIVE_RANKS, NO_RESULT, by_five_ranks
 from everylabel.hierarchy.lineages import Lineage
 from everylabel.hierarchy.names import is_placeholder
 
 TITLE = "Wildlife Insights"
-_RANKS = ("class", "order", "family", "genus", "species")
 _COLUMNS = (
     *("project_id", "image_id", "sequence_id", "filename", "location", "timestamp"),
     *("identified_by", "number_of_objects", "group_size"),
 )
-_IDENTIFICATION = ("is_blank", "common_name", *_RANKS)
-_NO_RESULT = "no cv result"
+_IDENTIFICATION = ("is_blank", "common_name", *FIVE_RANKS)
 _MACHINE = "computer vision"  # in identified_by, until a person has reviewed the image
 
 
@@ -27,7 +24,7 @@ def has_header(keys: set[str]) -> bool:
     return "deploymentid" in keys and bool(is_identified or {"imageid", "sequenceid", "location"} <= keys)
 
 
-def read(files: list[Path], question: str | None) -> Export:
+def read(files: Files, question: str | None) -> Export:
     images, sequences = [], defaultdict(list)
     for file in files:
         sheet = read_sheet(file, ["deployment_id"], only=(*_COLUMNS, *_IDENTIFICATION))
@@ -38,19 +35,21 @@ def read(files: list[Path], question: str | None) -> Export:
             else:
                 sequences[_sequence(row)].append(row)
     if not images:
-        raise InputError(f"{files[0].name} names no images. Give the whole folder of the download, with images.csv.")
+        raise InputError(
+            f"{next(iter(files)).name} names no images. Give the whole folder of the download, with images.csv."
+        )
 
     labels = [
         Label(
             said["place"],
             f"{row['project_id']}/{row['deployment_id']}/{row['image_id'] or row['location'] or row['filename']}",
             row["location"] or row["filename"] or row["image_id"],
-            lineage_of(*(said[column] for column in _IDENTIFICATION)),
+            _lineage(said),
             "" if is_unnamed(said["identified_by"]) else said["identified_by"],
             row["deployment_id"],
             why_empty=UNIDENTIFIED if said["common_name"].lower().startswith("unknown") else UNLABELLED,
             file_name=row["filename"],
-            common_name="" if said["common_name"].lower() == _NO_RESULT else said["common_name"],
+            common_name="" if said["common_name"].lower() == NO_RESULT else said["common_name"],
             sequence="" if is_placeholder(row["sequence_id"]) else row["sequence_id"],
             time=row["timestamp"],
             individuals=said["number_of_objects"] or said["group_size"],
@@ -77,13 +76,6 @@ def _sequence(row: dict[Any, str]) -> tuple[str, ...]:
     return row["deployment_id"], row["sequence_id"]
 
 
-@cache
-def lineage_of(is_blank: str, common_name: str, *names: str) -> Lineage:
-    *higher, epithet = ("" if name.lower() == _NO_RESULT or is_placeholder(name) else name for name in names)
-    genus, kind = higher[-1], common_name.lower()
-    species = f"{genus} {epithet.removeprefix(f'{genus} ')}" if genus and epithet else ""
-    if (steps := taxon(dict(zip(_RANKS, higher, strict=False)), species)) or kind == "animal":
-        return ((TOP, "animal"), *steps)
-    if is_blank.lower() in ("1", "1.0", "true", "yes") and kind in ("", "blank"):
-        return ((TOP, "blank"),)
-    return () if kind == _NO_RESULT or is_placeholder(kind) else ((TOP, kind),)  # such as a vehicle
+def _lineage(row: dict[Any, str]) -> Lineage:
+    is_blank = row["is_blank"].lower() in ("1", "1.0", "true", "yes")
+    return by_five_ranks(row["common_name"] or "blank" * is_blank, *(row[rank] for rank in FIVE_RANKS))

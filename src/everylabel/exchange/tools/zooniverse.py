@@ -6,20 +6,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import combinations
-from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import name_key, read_sheet
-from everylabel.datasets.file_names import IMAGE_SUFFIXES
+from everylabel.datasets.file_names import IMAGE_SUFFIXES, is_address
 from everylabel.datasets.questions import Answer, choose_questions
-from everylabel.exchange.labels import NO_IMAGE, Export, Label, answered
+from everylabel.exchange.labels import NO_IMAGE, VIDEOS_AND_SOUNDS, Export, Files, Label, answered
 
 TITLE = "Zooniverse"
 _COLUMNS = ("classification_id", "user_name", "workflow_id", "workflow_version", "created_at", "subject_data")
 _SUBJECTS = {"subject_id", "locations"}
-_OTHER_MEDIA = (".mp4", ".webm", ".mov", ".mp3", ".m4a", ".wav", ".txt", ".json")
+_OTHER_MEDIA = (*VIDEOS_AND_SOUNDS, ".txt", ".json")
 _HOW_MANY = ("HOWMANY", "HWMN")
 _ALIKE = 0.8  # the share of their consonants that two spellings of one code have in common
 _PICTURE = re.compile(r"!\[([^]]*)\]\([^)]*\)")  # answers are Markdown
@@ -37,7 +36,7 @@ def has_header(keys: set[str]) -> bool:
     return {"annotations", "subjectids"} <= keys or keys >= {"subjectid", "locations"}
 
 
-def read(files: list[Path], question: str | None) -> Export:
+def read(files: Files, question: str | None) -> Export:
     rows, addresses = [], {}
     for file in files:
         wanted = (*_COLUMNS, *_SUBJECTS, "annotations", "subject_ids")
@@ -49,7 +48,7 @@ def read(files: list[Path], question: str | None) -> Export:
             else:
                 rows.append((place, row, list(_tasks(_json(row.annotations, list, place)))))
     if not rows:
-        raise InputError(f"{files[0].name} holds no classifications. Request that export too.")
+        raise InputError(f"{next(iter(files)).name} holds no classifications. Request that export too.")
 
     # Each workflow numbers its tasks from T0. One that is worded as in an earlier workflow is that question.
     owners: dict[tuple[str, str], str] = {}
@@ -194,4 +193,5 @@ def _shortcuts(said: list[list[Answer]], chosen: list[str], ticks: set[str]) -> 
 
 def _file_names(subject: Any) -> list[str]:
     cells = subject.values() if isinstance(subject, dict) else ()
-    return [cell for cell in cells if isinstance(cell, str) and cell.lower().endswith(IMAGE_SUFFIXES)]
+    names = [cell for cell in cells if isinstance(cell, str) and cell.lower().endswith(IMAGE_SUFFIXES)]
+    return [name for name in names if not is_address(name)] or names  # an address says where the upload came from

@@ -1,0 +1,111 @@
+"""The tables that AddaxAI exports, as CSV files or as one workbook: one of files, and one of the boxes in them.
+
+What a person has verified there is a label, and the rest a suggestion. Two layouts are in use. The earlier has
+results_files.csv and results_detections.csv, with a path in each row. The later joins its tables by `file_id`.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from everylabel.common.errors import InputError
+from everylabel.common.spreadsheet import BLANKS, column_key, possible_headers, read_sheet
+from everylabel.exchange.labels import NO_SCORE, UNIDENTIFIED, Export, Files, Label, image_label, model_output
+from everylabel.exchange.taxa import FIVE_RANKS, by_five_ranks, by_name_alone
+
+TITLE = "AddaxAI"
+GOES_BACK_AS = "megadetector"
+# The columns by which each table is known.
+_EARLIER_FILES = ["relative_path", "n_detections", "human_verified"]
+_EARLIER_BOXES = ["relative_path", "label", "confidence", "human_verified"]
+_LATER_FILES = ["file_id", "relative_path", "observation_type"]
+_LATER_BOXES = ["file_id", "detection_category", "detection_confidence"]
+_TABLES = _EARLIER_FILES, _EARLIER_BOXES, _LATER_FILES, _LATER_BOXES
+_RANKS = [f"taxon_{rank}" for rank in FIVE_RANKS]
+_COLUMNS = [
+    *(column for table in _TABLES for column in table),
+    *("absolute_path", "max_confidence", "deployment_id", "event_id", "datetime", "is_verified"),
+    *("classification_label", "classification_confidence", *_RANKS),
+]
+
+Row = dict[Any, str]
+
+
+def has_header(keys: set[str]) -> bool:
+    return any(keys >= set(map(column_key, table)) for table in _TABLES)
+
+
+def read(files: Files, question: str | None) -> Export:
+    earlier_files, earlier_boxes, later_files, later_boxes = (list(_rows(files, table)) for table in _TABLES)
+    if later_boxes and not later_files:
+        raise InputError(f"{TITLE}'s table of detections names no images. Give its folder, with the table of files.")
+    if earlier_files and not earlier_boxes and any(row["n_detections"] != "0" for row in earlier_files):
+        raise InputError(f"{TITLE}'s table of files names no classes. Give its folder, with results_detections.csv.")
+    labels = [*_of_earlier(earlier_files, earlier_boxes), *_of_later(later_files, later_boxes)]
+    notes = []
+    if earlier_boxes and not earlier_files:
+        notes.append("Empty images are not in this table. For them too, give its folder, with results_files.csv.")
+    if all(label.source for label in labels):
+        return model_output(labels, notes)
+    return Export(f"{len(labels):,} rows", labels, [*notes, "Only what a person has verified is a label."])
+
+
+def _rows(files: Files, table: list[str]) -> Iterator[Row]:
+    for file in files:
+        if any(set(map(column_key, header)) >= set(map(column_key, table)) for header in possible_headers(file)):
+            sheet = read_sheet(file, table, only=_COLUMNS).map(lambda cell: "" if cell.lower() in BLANKS else cell)
+            for line, row in zip(sheet.index, sheet.to_dict("records"), strict=True):
+                yield row | {"place": f"{file.name}, line {line}"}
+
+
+def _of_earlier(files: list[Row], boxes: list[Row]) -> Iterator[Label]:
+    def image(row: Row, name: str) -> Label:
+        root = row["absolute_path"].rstrip("/\\")  # the folder that was analysed
+        path = f"{root}/{row['relative_path']}" if root else row["relative_path"]
+        return image_label(row["place"], path, lineage=by_name_alone(name), why_empty=UNIDENTIFIED)
+
+    for row in boxes:
+        yield _as_said(image(row, row["label"])._replace(individuals="1"), row["human_verified"], row["confidence"])
+    for row in (row for row in files if row["n_detections"] in ("0", "0.0")):
+        yield _as_said(image(row, "blank"), row["human_verified"], _surely_blank(row["max_confidence"]))
+
+
+def _surely_blank(best_box: str) -> float | str:
+    """As surely as the best box, which is below the user's threshold, is false."""
+    try:
+        return 1 - float(best_box.replace(",", ".") or 0)
+    except ValueError:
+        return best_box
+
+
+def _of_later(files: list[Row], boxes: list[Row]) -> Iterator[Label]:
+    """A file's row describes its main box. Those that a person has verified say whether there are other species."""
+    verified = defaultdict(list)
+    for row in (row for row in boxes if _is_true(row["is_verified"])):
+        verified[row["file_id"]].append(row | {"individuals": "1"})
+    for file in files:
+        for row in verified.get(file["file_id"]) or [file]:
+            name = row["classification_label"] or row["detection_category"] or row["observation_type"]
+            ranks = [row[column] for column in _RANKS]
+            image = image_label(
+                row["place"],
+                file["absolute_path"] or "/".join(filter(None, (file["deployment_id"], file["relative_path"]))),
+                lineage=by_five_ranks(name, *ranks) if any(ranks) else by_name_alone(name),
+                common_name=name if any(ranks) else "",
+                group=file["deployment_id"],
+                sequence=file["event_id"],
+                time=file["datetime"],
+                individuals=row.get("individuals", ""),
+                why_empty=UNIDENTIFIED,
+            )
+            score = row["classification_confidence"] or row["detection_confidence"] or NO_SCORE
+            yield _as_said(image, row["is_verified"], score)
+
+
+def _as_said(label: Label, verified: str, score: float | str) -> Label:
+    return label if _is_true(verified) else label.by_model(TITLE, score)
+
+
+def _is_true(cell: str) -> bool:
+    """Excel writes it in its own language."""
+    return cell.lower() in ("true", "1", "1.0", "yes", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro")

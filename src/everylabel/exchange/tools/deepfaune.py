@@ -1,0 +1,47 @@
+"""The CSV or workbook that DeepFaune saves: a row per file, with the class of its frame and that of its burst."""
+
+import re
+from typing import Any
+
+from everylabel.common.spreadsheet import BLANKS, read_sheet
+from everylabel.exchange.labels import Export, Files, Label, from_all_folders, image_label, model_output
+from everylabel.exchange.taxa import by_name_alone
+
+TITLE = "DeepFaune"
+GOES_BACK_AS = "megadetector"
+_NEEDED = ["filename", "prediction", "score"]
+# It writes in the language of its window. Species keep those names, for the user's column of synonyms.
+_IN_ENGLISH = {
+    **dict.fromkeys(("vide", "vuoto", "leer"), "empty"),
+    **dict.fromkeys(("humain", "umano", "mensch"), "human"),
+    **dict.fromkeys(("vehicule", "veicolo", "fahrzeug"), "vehicle"),
+}
+_BELOW_THRESHOLD = ("undefined", "indéfini", "indeterminato", "undefiniert")
+
+
+def has_header(keys: set[str]) -> bool:
+    return {*_NEEDED} <= keys and bool(keys & {"predictionbase", "seqnum"})
+
+
+def read(files: Files, question: str | None) -> Export:
+    labels = {}
+    for file in files:
+        sheet = read_sheet(file, _NEEDED, only=["date", "dates", "seqnum", "top1"])
+        bursts = f"{file.stem}/" * (len(files) > 1)  # each run counts them from 1
+        labels[file] = [_suggestion(f"{file.name}, line {row.Index}", row, bursts) for row in sheet.itertuples()]
+    note = "Each image gets the column prediction, which is the class of its burst, as a suggestion."
+    return model_output(from_all_folders(labels), [note])
+
+
+def _suggestion(place: str, row: Any, bursts: str) -> Label:
+    name = row.top1 if row.prediction.lower() in _BELOW_THRESHOLD else row.prediction
+    name = "" if name.lower() in _BELOW_THRESHOLD else _IN_ENGLISH.get(name.lower(), name)
+    time = re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", row.date or row.dates)  # as EXIF has it
+    image = image_label(
+        place,
+        row.filename,
+        lineage=by_name_alone(name),
+        sequence="" if row.seqnum.lower() in BLANKS else bursts + row.seqnum,
+        time="" if time.lower() in BLANKS else time,
+    )
+    return image.by_model(TITLE, row.score)
