@@ -29,10 +29,12 @@ class Draw:
     threshold: float
     earlier_answers: pd.DataFrame  # as they stood before the first draw; `row` is a position in `images`
     listed: pd.DataFrame  # audit.csv as it was found
+    has_timed_bursts: bool = True  # whether bursts that were found from the times are drawn whole; not before 0.2.0
 
     def write(self, folder: Path) -> None:
         parts = {"images": self.images.to_dict("list"), "earlier_answers": self.earlier_answers.to_dict("list")}
-        write_versioned(folder / AUDIT_DRAW, FORMAT_VERSION, {"threshold": self.threshold, **parts})
+        rules = {"threshold": self.threshold, "has_timed_bursts": self.has_timed_bursts}
+        write_versioned(folder / AUDIT_DRAW, FORMAT_VERSION, {**rules, **parts})
 
 
 def read_draw(folder: Path, *, will_draw: bool) -> Draw | None:
@@ -49,7 +51,8 @@ def read_draw(folder: Path, *, will_draw: bool) -> Draw | None:
     try:
         stored = read_versioned(folder / AUDIT_DRAW, FORMAT_VERSION)
         images, answers = pd.DataFrame(stored["images"]), pd.DataFrame(stored["earlier_answers"])
-        return Draw(images[["image", *DIGESTS, "lot"]], float(stored["threshold"]), answers[_OF_ANSWERS], listed)
+        threshold, has_timed_bursts = float(stored["threshold"]), stored.get("has_timed_bursts", False)
+        return Draw(images[["image", *DIGESTS, "lot"]], threshold, answers[_OF_ANSWERS], listed, has_timed_bursts)
     except InputError:
         raise
     except (KeyError, TypeError, ValueError):

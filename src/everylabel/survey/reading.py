@@ -1,6 +1,5 @@
 """Reads a survey: its images, then their labels, then where and when they were taken."""
 
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +49,7 @@ def read_survey(sources: Sources, tree: Hierarchy, *, skip_unknown: bool = False
     by_folder = folders[folders.node > 0].drop(index=given.row, errors="ignore")
     known = pd.concat([given[nodes != UNKNOWN], by_folder.assign(row=by_folder.index)]).fillna("")
     survey = _assembled(tree, listing, Sheet(known, labels.path), stated, folders.camera, with_exif)
-    survey.found["label"] = len(by_folder)
+    survey.found["label"] = set(survey.typed.image[by_folder.index])
     left_out = np.setdiff1d(given.row, known.row).astype(np.int64)
     return survey.select(np.delete(np.arange(len(stated)), left_out)) if len(left_out) else survey
 
@@ -126,7 +125,7 @@ def _assembled(
         is_test=stated.split.to_numpy() == "test",
         typed=typed.join(capture).astype(object),
         annotations=annotations,
-        found=Counter((capture != stated[CAPTURE]).sum().to_dict()),
+        found={column: set(typed.image[capture[column] != stated[column]]) for column in CAPTURE},
     )
     return survey.with_annotations(tree, annotations)
 

@@ -1,6 +1,5 @@
 """The survey as every command sees it."""
 
-from collections import Counter
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -25,8 +24,12 @@ class Survey:
     typed: pd.DataFrame  # `image`, `label`, `group`, `sequence` and `time`, as text, which is empty where unknown
     annotations: Annotations
     suggestions: tuple[Suggestions, ...] = ()
-    # For how many images the reader has found what no table gave: by `label`, `group`, `sequence` and `time`.
-    found: Counter[str] = field(default_factory=Counter)
+    # For `label`, `group`, `sequence` and `time`, the names of the images whose value no table gave.
+    found: dict[str, set[str]] = field(default_factory=dict)
+
+    def is_found(self, column: str) -> NDArray[np.bool_]:
+        """Whether each image's value in this column comes from its folder or its photograph."""
+        return self.typed.image.isin(self.found.get(column, ())).to_numpy()
 
     @property
     def groups(self) -> Indices:
@@ -36,7 +39,7 @@ class Survey:
         fewer, a fold would lack most of the labels, and its accuracy would say little about the final model.
         """
         names, alone = self.typed.group.to_numpy(), np.arange(len(self.typed))
-        if self.found["group"] and len(set(names[self.samples.labels > 0]) - {""}) < FOLDS:
+        if self.is_found("group").any() and len(set(names[self.samples.labels > 0]) - {""}) < FOLDS:
             return alone
         return np.where(names == "", alone, len(names) + pd.factorize(names)[0])
 

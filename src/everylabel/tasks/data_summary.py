@@ -39,8 +39,8 @@ def _listed(title: str, names: list[str], most_named: int) -> str:
 
 def _image_lines(table: Survey, most_named: int) -> Iterator[str]:
     yield f"Images: {(~table.is_test).sum():,} for training, {table.is_test.sum():,} for testing"
-    if table.found["label"]:
-        yield f"Images that are labelled by the name of their folder: {table.found['label']:,}"
+    if by_folder := table.is_found("label").sum():
+        yield f"Images that are labelled by the name of their folder: {by_folder:,}"
     yield from _capture_lines(table, most_named)
     for own in table.suggestions:
         yield f"Images with suggestions from {own.source}: {(own.scores.sum(axis=1) > 0).sum():,}"
@@ -52,8 +52,9 @@ def _capture_lines(table: Survey, most_named: int) -> Iterator[str]:
     has_time, has_group, has_sequence = (typed[column] != "" for column in ("time", "group", "sequence"))
 
     def origin(column: str, other: str) -> str:
-        is_stated = (typed[column] != "").sum() > table.found[column]
-        return " and ".join([f"the column “{column}”"] * int(is_stated) + [other] * bool(table.found[column]))
+        is_found = table.is_found(column)
+        origins = {f"the column “{column}”": typed[column][~is_found].any(), other: is_found.any()}
+        return " and ".join(words for words, holds in origins.items() if holds)
 
     if has_time.any():
         first, last = typed.time[has_time].agg(["min", "max"]).str.partition(" ")[0]

@@ -15,7 +15,7 @@ from everylabel.common.files import file_digest, write_text
 from everylabel.common.log import log
 from everylabel.common.text import reading_as
 from everylabel.counts.audit import Counted, count_and_audit
-from everylabel.counts.draw import read_draw
+from everylabel.counts.draw import Draw, read_draw
 from everylabel.datasets.images import describe_faults, inspect_images
 from everylabel.datasets.prepared import FEATURES_FILE, feature_chunks
 from everylabel.features.photographs import Extractor, ImageOptions, photograph_features
@@ -57,6 +57,7 @@ from everylabel.tasks.refined_sheet import refined_table
 if TYPE_CHECKING:
     from everylabel.model.fitted import Model
     from everylabel.model.fitting import Fit, Source
+    from everylabel.model.learner import Learner
 
 _NAMED_IN_CHECK, _NAMED_IN_FIT, _FAULTS_SHOWN = 200, 8, 5
 
@@ -97,8 +98,10 @@ def fit(
             return _ask_first(given, digests, out, options, options.next_images)
         if options.uses_names:
             table = with_name_suggestions(tree, table, digests, options.names_model or NAMES_MODEL, options.cache)
-        fitted = _fit(tree, table, digests, options)
-        counted = count_and_audit(fitted.learner, given.answers, given.labels_with, draw, options.audit)
+        source, extractor = _features(table, digests, options)
+        fitted = _fit(tree, table, source, extractor, options)
+        of_all = _learner_for_counts(fitted, table, source, draw)
+        counted = count_and_audit(of_all, given.answers, given.labels_with, draw, options.audit)
         result = _described(fitted, counted, table, str(data) if isinstance(data, Path) else "DIR", out, options)
         page = report_page(result.findings)  # while an archive's images are still unpacked
     with replacing(out) as stage:
@@ -217,11 +220,24 @@ def _features(table: Survey, digests: list[bytes], options: FitOptions) -> tuple
     return partial(feature_chunks, images.feature_source), None
 
 
-def _fit(tree: Hierarchy, table: Survey, digests: list[bytes], options: FitOptions) -> "Fit":
+def _fit(tree: Hierarchy, table: Survey, source: "Source", extractor: Extractor | None, options: FitOptions) -> "Fit":
     from everylabel.model.fitting import fit_table
 
-    source, extractor = _features(table, digests, options)
     return fit_table(tree, table, source, method_name=options.method, extractor=extractor, seed=options.seed)
+
+
+def _learner_for_counts(fitted: "Fit", table: Survey, source: "Source", draw: Draw | None) -> "Learner":
+    """The counts are of all images, so they weigh the test images and their labels too. The model never sees that."""
+    from everylabel.model.learner import Learner
+
+    # An audit stays a random sample only while its units stay the same.
+    is_not_a_unit = table.is_found("sequence") & bool(draw and not draw.has_timed_bursts)
+    if not (table.is_test.any() or is_not_a_unit.any()):
+        return fitted.learner
+    table = replace(table, typed=table.typed.assign(sequence=table.typed.sequence.mask(is_not_a_unit, "")))
+    projected = np.concatenate([fitted.model.projection(chunk) for chunk in source()])
+    features = projected if fitted.model.extractor else projected[table.samples.images.feature_rows]
+    return Learner(fitted.model.method, table, features, fitted.learner.seed)
 
 
 def _ask_first(given: Answered, digests: list[bytes], out: Path, options: FitOptions, count: int) -> FirstQuestions:

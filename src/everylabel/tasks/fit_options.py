@@ -72,7 +72,7 @@ def options_for(out: Path | None, given: dict[str, Any], forget: Iterable[str] =
     if not out or forgotten >= set(_options_named("all")):
         return FitOptions(**given)
     earlier = _read_options(out)
-    if given.get("backbone", earlier.get("backbone")) != earlier.get("backbone"):
+    if "backbone" in forgotten or given.get("backbone", earlier.get("backbone")) != earlier.get("backbone"):
         forgotten.add("weights")  # they are another network's
     if given.get("names") is False:
         forgotten.add("names_model")
