@@ -3,6 +3,7 @@
 import csv
 import json
 import zipfile
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -27,8 +28,7 @@ def table(path, separator=","):
 
 def ours(result):
     sheet = result.suggestions[result.suggestions.source == "everylabel"]
-    assert set(sheet.score) <= {0.95, 1}
-    return sheet.label.tolist()
+    return sheet.label[sheet.score.isin([0.95, 1])].tolist()
 
 
 PACKAGE = {
@@ -61,11 +61,14 @@ def test_a_package_gains_machine_observations_and_keeps_everything_else(converte
     assert [{name: row[name] for name in old[0]} for row in new[:3]] == old
     assert [(row["mediaID"], row["eventID"], row["observationType"], row["scientificName"]) for row in new[3:]] == [
         *[("m0", "e1", "animal", "Sus scrofa L."), ("m1", "e1", "animal", "Suidae")],
-        *[("m2", "e2", "blank", ""), ("m3", "e3", "human", "")],
+        *[("m2", "e2", "blank", ""), ("m3", "e3", "human", ""), ("m4", "e3", "unknown", "")],
     ]
     assert {(row["classificationMethod"], row["observationLevel"]) for row in new[3:]} == {("machine", "media")}
-    assert len({row["observationID"] for row in new}) == 7
-    for name in ("media.csv", "x.csv", "media/0.jpg"):
+    assert len({row["observationID"] for row in new}) == 8
+    media = table(out / "media.csv")
+    assert [row.pop("filePublic") for row in media] == ["", "", "", "false", "false"]  # those with a person
+    assert media == table(tmp_path / "export/media.csv")
+    for name in ("x.csv", "media/0.jpg"):
         assert (out / name).read_bytes() == (tmp_path / "export" / name).read_bytes()
     descriptor = json.loads((out / "datapackage.json").read_text())
     assert descriptor["taxonomic"][1:] == [{"scientificName": "Suidae", "taxonRank": "family"}]
@@ -90,24 +93,39 @@ f,6,6,validated,Calanidae,9,living>Copepoda>Calanidae,Ann
 """.replace(",", "\t")
 
 
-def test_ecotaxa_gets_predictions_only_for_objects_that_no_person_has_classified(converted, model_that_says, tmp_path):
-    before, _ = converted({"objects.tsv": OBJECTS})
+def test_ecotaxa_gets_no_column_whose_import_could_undo_a_validation(converted, model_that_says, tmp_path):
+    converted({"objects.tsv": OBJECTS})
     model = model_that_says(tmp_path / "out", "Salpida", "egg", "egg", "Copepoda", "", "egg")
-    assert "imports no such columns: objid" in export(tmp_path / "out", model, tmp_path / "back").account
-    path = tmp_path / "back/ecotaxa_objects.tsv"
-    assert path.read_bytes().startswith(b"\xef\xbb\xbf")
-    types, *rows = table(path, "\t")
-    assert (types["object_id"], types["object_area"]) == ("[t]", "[f]")
-    assert [list(row.values())[1:5] for row in rows] == [
-        *[["1.50", "validated", "egg<Copepoda", "7"], ["2", "dubious", "Salpida", "8"]],
-        *[["3", "predicted", "egg<Copepoda", "7"], ["4", "predicted", "Copepoda", ""]],
-        *[["5", "predicted", "Salpida", "8"], ["6", "validated", "Calanidae", "9"]],
+    export(tmp_path / "out", model, tmp_path / "back", format="ecotaxa-predictions")
+    export(tmp_path / "out", model, tmp_path / "back")
+    (path,) = (tmp_path / "back").glob("*.tsv")
+    assert [line.split("\t") for line in path.read_text().splitlines()] == [
+        ["object_id", "object_everylabel_category", "object_everylabel_confidence"],
+        *[["[t]", "[t]", "[f]"], ["a", "Salpida", "0.95"], ["b", "egg<Copepoda", "0.95"]],
+        *[["c", "egg<Copepoda", "0.95"], ["d", "Copepoda", "0.95"], ["e", "", ""], ["f", "egg<Copepoda", "0.95"]],
     ]
-    assert [row["object_annotation_person_name"] for row in rows] == ["Zoë", "Ann", "", "", "", "Ann"]
-    assert rows[0]["object_everylabel_category"] == "Salpida"
-    after = convert(path)
-    pd.testing.assert_frame_equal(after.labels, before.labels)
-    assert ours(after) == ["egg", "Copepoda"]
+    assert ours(convert(path)) == ["Salpida", "egg", "egg", "Copepoda", "egg"]
+
+
+@pytest.mark.parametrize(("said", "name", "ids"), [("egg", "egg<Copepoda", "7"), ("Copepoda", "Copepoda", None)])
+def test_ecotaxa_gets_predictions_only_for_objects_that_no_person_has_classified(
+    converted, model_that_says, tmp_path, said, name, ids
+):
+    converted({"objects.tsv": OBJECTS})
+    export(tmp_path / "out", model_that_says(tmp_path / "out", said), tmp_path / "back", format="ecotaxa-predictions")
+    others, predicted = (table(path, "\t")[1:] for path in sorted((tmp_path / "back").glob("*.tsv")))
+    assert [row["object_id"] for row in others] == ["a", "b", "f"]
+    assert not any("annotation" in column for column in others[0])
+    columns = "object_id", "object_annotation_status", "object_annotation_category", "object_annotation_category_id"
+    assert [tuple(map(row.get, columns)) for row in predicted] == [(key, "predicted", name, ids) for key in "cde"]
+
+
+def test_a_new_ecotaxa_project_gets_each_name_as_it_is(put, model_that_says, tmp_path):
+    survey = put("survey", {"hierarchy.csv": "=1+1\nsalpé\n", "labels.csv": "image,label\n=a.jpg,=1+1\nb.jpg,\n"})
+    export(survey, model_that_says(survey, "salpé"), tmp_path / "back.tsv", format="ecotaxa")
+    assert (tmp_path / "back.tsv").read_bytes().startswith(b"\xef\xbb\xbf")  # or EcoTaxa would read Latin-1
+    rows = [list(row.values())[:4] for row in table(tmp_path / "back.tsv", "\t")[1:]]
+    assert rows == [["=a", "=a.jpg", "=1+1", "validated"], ["b", "b.jpg", "salpé", "predicted"]]
 
 
 @pytest.mark.parametrize(
@@ -136,6 +154,7 @@ def test_label_studio_gets_predictions_for_its_own_control(
     export(tmp_path / "out", model_that_says(tmp_path / "out", said), tmp_path / "back")
     new = json.loads((tmp_path / "back/tasks.json").read_text())
     (prediction,), _ = (task.pop("predictions") for task in new)
+    assert [task["annotations"][0].pop("ground_truth") for task in new] == [False, False]
     assert new == tasks
     (result,) = prediction["result"]
     assert (result["from_name"], result["to_name"], result["value"][kind]) == ("Kind", "photo", written)
@@ -172,12 +191,110 @@ def test_any_survey_can_be_written_in_a_format_that_is_named(put, model_that_say
     )
 
 
+def test_a_flat_export_gets_a_project_for_the_image_tag_that_is_assumed_or_named(converted, model_that_says, tmp_path):
+    records = [
+        {"img": f"{n}.jpg", "id": n, "kind": kind, "annotator": 1, "annotation_id": n} for n, kind in enumerate("ab", 1)
+    ]
+    converted({"min.json": records})
+    for given, tag in ((None, "image"), ("photo", "photo")):
+        account = export(
+            tmp_path / "out", model_that_says(tmp_path / "out", "a"), tmp_path / "back", image_tag=given
+        ).account
+        assert f'taken to be "{tag}"' in account
+        task = json.loads((tmp_path / "back/tasks.json").read_text())[0]
+        assert task["annotations"][0]["ground_truth"] is False
+        assert [own[0]["result"][0]["to_name"] for own in (task["annotations"], task["predictions"])] == [tag, tag]
+        image, choices = ElementTree.parse(tmp_path / "back/labeling_config.xml").getroot()
+        assert (image.attrib, choices.attrib) == ({"name": tag, "value": "$img"}, {"name": "kind", "toName": tag})
+
+
+@pytest.mark.parametrize(("folder", "storage"), [("images/cam/", "survey/images"), ("", "survey")])
+def test_label_studio_can_serve_the_local_files_from_the_storage_that_is_named(
+    put, model_that_says, tmp_path, folder, storage
+):
+    survey = put("survey", {"hierarchy.csv": "a\nb\n", "labels.csv": "image,label\n1.jpg,a\n", f"{folder}1.jpg": ""})
+    account = export(survey, model_that_says(survey, "a"), tmp_path / "back", format="label-studio").account
+    root = (tmp_path / storage).parent  # it refuses a storage that is the document root itself
+    assert f"DOCUMENT_ROOT={root}. Then add a source storage of local files on {tmp_path / storage} " in account
+    (task,) = json.loads((tmp_path / "back/tasks.json").read_text())
+    assert root / task["data"]["image"].removeprefix("/data/local-files/?d=") == survey / folder / "1.jpg"
+
+
 def test_timelapse_gets_its_own_paths_and_no_unsure_image_as_a_blank(converted, model_that_says, tmp_path):
     rows = "File,RelativePath,Species\n1.JPG,a\\b,fox\n2.JPG,a,empty\n3.JPG,a,\n"
     converted({"data.csv": rows, "a/b/1.JPG": ""})
     export(tmp_path / "out", model_that_says(tmp_path / "out", "fox", "empty", ""), tmp_path / "back.json")
     images = json.loads((tmp_path / "back.json").read_text())["images"]
-    assert {image["file"]: len(image["detections"]) for image in images} == {"a/b/1.JPG": 1, "a/2.JPG": 0}
+    assert {image["file"]: len(image["detections"]) for image in images} == {"a/b/1.JPG": 1, "a/2.JPG": 0, "a/3.JPG": 1}
+    assert "classifications" not in images[2]["detections"][0]
+
+
+def test_timelapses_first_class_is_not_named_like_a_category_of_the_detector(put, model_that_says, tmp_path):
+    survey = put("survey", PLAIN)
+    for said in (["person", "fox"], ["person"]):
+        export(survey, model_that_says(survey, *said), tmp_path / "back.json", format="timelapse")
+        document = json.loads((tmp_path / "back.json").read_text())
+        names = document["classification_categories"]
+        assert names["0"] not in document["detection_categories"].values()
+        assert [names[image["detections"][0]["classifications"][0][0]] for image in document["images"]][
+            : len(said)
+        ] == said
+
+
+@pytest.mark.parametrize(("beside", "files"), [([], ["1.jpg", "2.jpg"]), (["cam/1.jpg"], ["cam/1.jpg", "cam/2.jpg"])])
+def test_speciesnets_boxes_come_back_under_paths_from_the_root_folder(
+    converted, model_that_says, tmp_path, beside, files
+):
+    box = {"category": "1", "conf": 0.5, "bbox": [0.1, 0.2, 0.3, 0.4]}
+    classes = [{"raw_classifications": {"classes": [f"id;;;;;;{name}"], "scores": [0.9]}} for name in ("fox", "owl")]
+    entries = [{"filepath": f"C:\\traps\\cam\\{n}.jpg", "detections": [box | own]} for n, own in enumerate(classes, 1)]
+    converted({"out.json": {"predictions": entries}, **dict.fromkeys(beside, "")})
+    export(tmp_path / "out", model_that_says(tmp_path / "out", "fox"), tmp_path / "back.json")
+    images = json.loads((tmp_path / "back.json").read_text())["images"]
+    assert images == [{"file": file, "detections": [box | {"classifications": [["0", 0.95]]}]} for file in files]
+
+
+def test_a_box_that_no_detector_found_has_the_models_probability_and_name(converted, model_that_says, tmp_path):
+    weak = {"category": "1", "conf": 0.18, "bbox": [0.6, 0.6, 0.1, 0.1]}
+    images = [{"file": "a.jpg", "detections": [weak]}, {"file": "b.jpg", "detections": [weak | {"conf": 0.9}]}]
+    converted({"md.json": {"info": {"detector": "MDV5A"}, "detection_categories": {"1": "animal"}, "images": images}})
+    export(tmp_path / "out", model_that_says(tmp_path / "out", "animal"), tmp_path / "back.json")
+    document = json.loads((tmp_path / "back.json").read_text())
+    assert document["info"]["detector"] == "MDV5A + everylabel"
+    assert [(box["conf"], box.get("detector")) for box in document["images"][0]["detections"]] == [
+        (0.18, None),
+        (0.95, "everylabel"),
+    ]
+
+
+def marked_as_people(path, format):
+    """For each image. In MegaDetector's format, one that nothing has judged is a failure."""
+    if format == "ecotaxa":
+        return [bool(row["object_everylabel_person"]) for row in table(path / "ecotaxa_results.tsv", "\t")[1:]]
+    if format == "label-studio":
+        return [task["data"].get("may_show_person", False) for task in json.loads((path / "tasks.json").read_text())]
+    images = json.loads((path / "results.json").read_text())["images"]
+    return ["failure" in image or any(box["category"] == "2" for box in image["detections"]) for image in images]
+
+
+@pytest.mark.parametrize("format", ["ecotaxa", "label-studio", "megadetector"])
+def test_every_image_is_written_and_marked_if_anything_sees_a_person_in_it(put, model_that_says, tmp_path, format):
+    files = {
+        "hierarchy.csv": "child,parent\nfox,mammal\nhiker,people\nhunter,people\npeople,mammal\nempty,\n",
+        "labels.csv": "image,label\n0,fox\n1,fox\n1,fox\n1,hunter\n2,\n3,\n4,\n5,\n6,\n7,\n",
+        "suggestions.csv": "image,label,score\n0,human,0.05\n5,human,0.3\n",
+        "boxes.csv": "image,x,y,width,height,category,score\n6,0,0,1,1,person,0.4\n7,0,0,1,1,animal,0.9\n",
+    }
+    model = model_that_says(
+        survey := put("survey", files), "fox", "fox", "hiker", "mammal", "", "fox", "empty", "empty"
+    )
+    put(
+        "survey", {"labels.csv": files["labels.csv"] + "8,\n"}
+    )  # it had no part in the fit, so nothing rules a person out
+    exported = export(survey, model, tmp_path / "back", format=format)
+    assert "1 image of the survey had no part in the fit" in exported.account
+    assert marked_as_people(tmp_path / "back", format) == [False, True, True, True, True, True, True, False, True]
+    assert len(exported.results) == 9
 
 
 def test_a_detectors_boxes_and_an_earlier_classifiers_classes_survive(converted, model_that_says, tmp_path):
@@ -233,10 +350,11 @@ def test_real_exports_make_the_round_trip_through_a_fit(real_data, tmp_path, nam
     assert (results.label != "").mean() > 0.8
 
     old, new = table(source / file, separator), table(tmp_path / "back" / file, separator)
-    new = new[1:] if name == "ecotaxa" else new[: len(old)]
-    assert [{column: row[column] for column in old[0]} for row in new] == old
-    after = convert(tmp_path / "back", tmp_path / "again")
-    pd.testing.assert_frame_equal(after.labels, before.labels)
-    if name == "camtrap-dp":
+    if name == "ecotaxa":
+        assert [row["object_id"] for row in new[1:]] == [row["object_id"] for row in old]
+    else:
+        assert [{column: row[column] for column in old[0]} for row in new[: len(old)]] == old
+        after = convert(tmp_path / "back", tmp_path / "again")
+        pd.testing.assert_frame_equal(after.labels, before.labels)
         suggested = after.suggestions[after.suggestions.source == "everylabel"]
         assert suggested.label.tolist() == results.label[results.label != ""].tolist()

@@ -1,5 +1,7 @@
 """Other models' outputs, invented in the layouts that their makers document, become suggestions.csv."""
 
+import json
+
 import pandas as pd
 import pytest
 
@@ -190,3 +192,63 @@ def test_label_studios_predictions_are_suggestions(converted):
     result, _ = converted({"project.json": tasks})
     assert result.labels.label.tolist() == ["owl", ""]
     assert result.suggestions.to_numpy().tolist() == [["a.jpg", "bat", 0.25, "v2"]]
+
+
+def test_a_genus_is_neither_another_species_epithet_nor_one_species_common_name(converted, put):
+    listing = put(
+        "list",
+        {
+            "a.csv": "child,parent\nTragelaphus oryx,Tragelaphus\nTragelaphus,Bovidae\n"
+            "Bos,Bovidae\nlynx,Felidae\nocelot,Felidae\n"
+        },
+    )
+    gemsbok, bobcat = f"{ID};mammalia;;bovidae;oryx;gazella;gemsbok", f"{ID};mammalia;;felidae;lynx;rufus;bobcat"
+    predictions = [speciesnet("a.jpg", {gemsbok: 0.9}), speciesnet("b.jpg", {bobcat: 0.9})]
+    result, _ = converted({"out.json": {"predictions": predictions}}, hierarchy=listing / "a.csv")
+    assert result.suggestions.label.tolist() == ["Bovidae", "Felidae"]
+    votes = put("votes", {"a.csv": "image,label\na,Oryx\nb,oryx\nc,Bos\n"})
+    assert "Tragelaphus oryx" not in set(convert(votes, hierarchy=listing / "a.csv").labels.label)
+
+
+@pytest.mark.parametrize("per_box", [False, True])
+def test_what_the_geofence_rules_out_is_suggested_for_no_image_of_that_region(converted, per_box):
+    geofenced = speciesnet("a.jpg", {COYOTE: 0.7}, f"{ID};mammalia;carnivora;canidae;;;canine family", per_box=per_box)
+    source = "classifier+geofence+rollup_to_family"
+    geofenced |= {} if per_box else {"prediction_source": source}
+    geofenced["detections"][0].get("processed_classification", {})["source"] = source
+    second, abroad = (speciesnet(name, {FOX: 0.6, COYOTE: 0.3}, per_box=per_box) for name in ("b.jpg", "c.jpg"))
+    entries = [
+        entry | {"country": country} for entry, country in ((second, "DEU"), (geofenced, "DEU"), (abroad, "USA"))
+    ]
+    entries.append(speciesnet("d.jpg", {COYOTE: 0.9}, per_box=per_box) | {"country": "USA"})
+    result, _ = converted({"out.json": {"predictions": entries}})
+    assert result.suggestions.groupby("image").label.agg(list).to_dict() == {
+        **{"a.jpg": ["Canidae"], "b.jpg": ["Vulpes vulpes"]},
+        **{"c.jpg": ["Vulpes vulpes", "Canis latrans"], "d.jpg": ["Canis latrans"]},
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "description", "label"),
+    [
+        ("dogs", f"{JACKAL}|{FOX}", "Canidae"),  # merged by a script
+        ("Fuchs", f"{FOX}|{FOX}", "Vulpes vulpes"),
+        ("canis species", "guid;mammalia;carnivora;canidae;canis;;canis species", "Canidae"),  # made up by one
+        ("red deer", "fake_guid;mammalia;artiodactyla;cervidae;cervus;elaphus;elk", "red deer"),  # the user's own name
+        ("Fuchs", "mammalia;carnivora;canidae;vulpes;vulpes", "Vulpes vulpes"),
+        ("blank", f"{BLANK}|{ID};;;;;;vehicle", "empty"),
+    ],
+)
+def test_megadetectors_descriptions_after_its_scripts_have_changed_them(added, name, description, label):
+    names = {"classification_categories": {"0": name}, "classification_category_descriptions": {"0": description}}
+    document = megadetector({"2.jpg": [box("1", 0.9, ["0", 0.5], ["0", 0.25])]}, **names)  # two classes became one
+    assert added("md.json", document)[0] == {"2.jpg": {label: 0.75}}
+
+
+def test_results_in_two_cameras_folders_stay_apart_and_each_file_is_parsed_once(converted, monkeypatch):
+    parsed, loads = [], json.loads
+    monkeypatch.setattr(json, "loads", lambda text: parsed.append(text) or loads(text))
+    files = {f"{camera}/md.json": megadetector({"1.jpg": [box("1", 0.9, [key, 0.5])]}) for camera, key in ("a0", "b1")}
+    result, _ = converted(files)
+    assert result.suggestions[["image", "label"]].to_numpy().tolist() == [["a/1.jpg", "Fuchs"], ["b/1.jpg", "red deer"]]
+    assert sum("detections" in str(text) for text in parsed) == 2

@@ -14,14 +14,18 @@ def export(
         str | None,
         Option(
             metavar="NAME",
-            help="camtrap-dp, ecotaxa, label-studio or megadetector (for Timelapse). By default, that which the survey "
-            "was converted from.",
+            help="camtrap-dp, ecotaxa, ecotaxa-predictions, label-studio or megadetector (for Timelapse). By default, "
+            "that which the survey was converted from.",
         ),
     ] = None,
     best_leaf: Annotated[
         bool,
         Option("--best-leaf", help="Write each image's likeliest precise class, however unsure the model is."),
     ] = False,
+    image_tag: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The name of your Label Studio project's Image tag, which its flat exports lack."),
+    ] = None,
     encoding: Encoding = None,
 ) -> None:
     """Write a model's results in the format of the tool that your data lives in.
@@ -30,5 +34,6 @@ def export(
     """
     from everylabel.exchange.export import export
 
-    print(export(survey, model, out, format=format, best_leaf=best_leaf, encoding=encoding).account)
+    exported = export(survey, model, out, format=format, best_leaf=best_leaf, image_tag=image_tag, encoding=encoding)
+    print(exported.account)
     print(f"Wrote {out}")

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from types import ModuleType
 
+import numpy as np
 import pandas as pd
 
 from everylabel.common.errors import InputError, suggest
@@ -16,16 +16,19 @@ from everylabel.common.text import reading_as
 from everylabel.datasets.archives import as_folder
 from everylabel.exchange.account import counted
 from everylabel.exchange.origin import ORIGINAL, Origin
+from everylabel.exchange.people import MAY_BE_A_PERSON, People
 from everylabel.exchange.photographs import link
 from everylabel.exchange.results import Result, Results, Written
-from everylabel.exchange.survey import survey_images
-from everylabel.exchange.tools import camtrap_dp, ecotaxa, label_studio, megadetector
+from everylabel.exchange.survey import sheet_by_image, survey_images
+from everylabel.exchange.tools import TOOLS, label_studio
 from everylabel.hierarchy import Hierarchy
+from everylabel.hierarchy.graph import Indices
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.model.folder import HIERARCHY, REFINED, read_card, unchanging
+from everylabel.survey.suggestions import OWN_SOURCE
 
-FORMATS = {"camtrap-dp": camtrap_dp, "ecotaxa": ecotaxa, "label-studio": label_studio, "megadetector": megadetector}
-_OTHER_NAMES = {"camtrap": camtrap_dp, "timelapse": megadetector}
+FORMATS = {name: tool for tool in TOOLS for name in getattr(tool, "WRITERS", ())}
+_OTHER_NAMES = {"camtrap": "camtrap-dp", "timelapse": "megadetector"}
 
 
 @dataclass(frozen=True)
@@ -42,52 +45,54 @@ def export(
     *,
     format: str | None = None,
     best_leaf: bool = False,
+    image_tag: str | None = None,
     encoding: str | None = None,
 ) -> Exported:
     """Writes what `model` says of the survey's images into `out`, a folder or, if it ends in .json or .tsv, a file.
 
     The format is that which the survey was converted from, unless `format` names one of `FORMATS`. An image gets its
-    refined label, which is only as precise as the model is sure, or with `best_leaf` its likeliest leaf.
+    refined label, which is only as precise as the model is sure, or with `best_leaf` its likeliest leaf. `image_tag`
+    is the name of the Image tag in a Label Studio project, for exports that do not give it.
     """
     survey, model, out = Path(survey), Path(model), Path(out)
     if not survey.is_dir():
         raise InputError(f"{survey} is not a folder. Give the folder of the survey that the model was fitted on.")
     origin = Origin.read(survey)
-    writer = _writer(format, origin, survey)
+    format = _named_format(format) if format else _format_of_origin(origin, survey)
+    tool = FORMATS[format]
     is_file = out.suffix.lower() in (".json", ".tsv") and not out.is_dir()
     require_writable(out.parent if is_file else out)
-    with unchanging(model):
-        read_card(model)
-        tree, refined = Hierarchy.read(model / HIERARCHY), _read_refined(model, best_leaf)
-        fitted = datetime.fromtimestamp((model / REFINED).stat().st_mtime, UTC)
-    goes_back = origin is not None and origin.tool == writer.TITLE
     with reading_as(encoding):
-        rows, account = _results(refined, tree, survey, origin, needs_keys=goes_back)
+        with unchanging(model):
+            read_card(model)
+            tree, refined = Hierarchy.read(model / HIERARCHY), _read_refined(model)
+            fitted = datetime.fromtimestamp((model / REFINED).stat().st_mtime, UTC)
+        rows = _results(refined, tree, survey, origin, best_leaf=best_leaf)
+    goes_back = origin is not None and FORMATS.get(_own_format(origin)) is tool
     with _originals(survey, origin if goes_back else None) as originals:
-        written = writer.write(Results(rows, tree, survey, origin, originals, fitted))
-        files = _write_file(written, out, writer.TITLE) if is_file else _write_folder(written, out, survey)
-    if unsure := sum(not row.node for row in rows):
-        account.append(
-            f"{counted(unsure, 'image')} got no class, since the model is not sure enough of any. "
-            "--best-leaf writes the likeliest all the same."
-        )
-    table = pd.DataFrame(
-        [(row.image, row.node, row.confidence) for row in rows], columns=["image", "label", "confidence"]
-    )
-    first, *others = written.account
-    return Exported("\n".join([f"{writer.TITLE}: {first}", *others, *account]), table, files)
+        written = tool.WRITERS[format](Results(rows, tree, survey, origin, originals, fitted, image_tag))
+        files = _write_file(written, out, tool.TITLE) if is_file else _write_folder(written, out, survey)
+    first, *others = *written.account, *_account(rows, refined)
+    table = pd.DataFrame(rows)[["image", "node", "confidence"]].rename(columns={"node": "label"})
+    return Exported("\n".join([f"{tool.TITLE}: {first}", *others]), table, files)
 
 
-def _writer(format: str | None, origin: Origin | None, survey: Path) -> ModuleType:
-    if format:
-        names = {column_key(name): writer for name, writer in (FORMATS | _OTHER_NAMES).items()}
-        if writer := names.get(column_key(format.lower())):
-            return writer
-        raise InputError(f'"{format}" is no format that can be written.{suggest(format, FORMATS)}')
-    writers = {writer.TITLE: writer for writer in FORMATS.values()}
-    writers |= dict.fromkeys(megadetector.TOOLS_WITH_OWN_PATHS, megadetector)
-    if origin and origin.tool in writers:
-        return writers[origin.tool]
+def _named_format(format: str) -> str:
+    names = {column_key(name): _OTHER_NAMES.get(name, name) for name in (*FORMATS, *_OTHER_NAMES)}
+    if name := names.get(column_key(format.lower())):
+        return name
+    raise InputError(f'"{format}" is no format that can be written.{suggest(format, FORMATS)}')
+
+
+def _own_format(origin: Origin) -> str:
+    """Empty if nothing can be written for the tool that the survey came from."""
+    tool = next((tool for tool in TOOLS if origin.tool == tool.TITLE), None)
+    return next(iter(getattr(tool, "WRITERS", ())), getattr(tool, "GOES_BACK_AS", ""))
+
+
+def _format_of_origin(origin: Origin | None, survey: Path) -> str:
+    if origin and (format := _own_format(origin)):
+        return format
     cause = (
         f"came from {origin.tool}, whose format cannot be written" if origin else "does not say which tool it came from"
     )
@@ -95,50 +100,92 @@ def _writer(format: str | None, origin: Origin | None, survey: Path) -> ModuleTy
     raise InputError(f"{survey} {cause}. Choose --format ecotaxa, label-studio or megadetector.{remedy}")
 
 
-def _read_refined(model: Path, best_leaf: bool) -> pd.DataFrame:
-    """With the columns image, given, node and confidence."""
+def _read_refined(model: Path) -> pd.DataFrame:
+    """Indexed by image."""
     if not (model / REFINED).exists():
         raise InputError(f"{model} has no {REFINED}, which holds the results. Fit again, with the default method.")
-    node, confidence = ("best_leaf", "best_leaf_probability") if best_leaf else ("refined", "confidence")
-    sheet = read_sheet(model / REFINED, ["image", "given", node, confidence])
-    numbers = pd.to_numeric(sheet[confidence].str.replace(",", "."), errors="coerce")
-    if len(wrong := sheet[confidence][~numbers.between(0, 1)]):
-        raise InputError(f'{REFINED}, line {wrong.index[0]}: "{wrong.iloc[0]}" is no probability. Fit again.')
-    return sheet[["image", "given"]].assign(node=sheet[node], confidence=numbers.astype(float))
+    columns = ["image", "given", "refined", "confidence", "best_leaf", "best_leaf_probability"]
+    sheet = read_sheet(model / REFINED, columns)[columns]
+    for column in ("confidence", "best_leaf_probability"):
+        numbers = _numbers(sheet[column])
+        if len(wrong := sheet[column][~numbers.between(0, 1)]):
+            raise InputError(f'{REFINED}, line {wrong.index[0]}: "{wrong.iloc[0]}" is no probability. Fit again.')
+        sheet[column] = numbers
+    return sheet.drop_duplicates("image").set_index("image")
+
+
+def _numbers(cells: pd.Series) -> pd.Series:
+    numbers = pd.to_numeric(cells.str.replace(",", ".").str.rstrip("% "), errors="coerce").astype(float)
+    return numbers / np.where(cells.str.endswith("%"), 100, 1)
 
 
 def _results(
-    refined: pd.DataFrame, tree: Hierarchy, survey: Path, origin: Origin | None, *, needs_keys: bool
-) -> tuple[list[Result], list[str]]:
-    """With `needs_keys`, only for the images that came with the export."""
-    images, keys = survey_images(survey).drop_duplicates("image").set_index("image"), origin.keys if origin else {}
-    is_known = refined.image.isin(images.index) & (refined.image.isin(set(keys)) | (not needs_keys))
-    if not is_known.any():
+    refined: pd.DataFrame, tree: Hierarchy, survey: Path, origin: Origin | None, *, best_leaf: bool
+) -> list[Result]:
+    """One for each image of the survey, whether or not it had a part in the fit."""
+    images, keys = survey_images(survey).drop_duplicates("image"), origin.keys if origin else {}
+    if not images.image.isin(refined.index).any():
         raise InputError(
-            f'{survey} has none of the images in the model\'s {REFINED}, such as "{refined.image.iloc[0]}". '
+            f'{survey} has none of the images in the model\'s {REFINED}, such as "{next(iter(refined.index), "")}". '
             "Fit the model on this survey, as it is now."
         )
+    labels = sheet_by_image(survey, "labels", ["label"], images).label
+    undisputed = labels[labels.groupby(level=0).transform("nunique") == 1].groupby(level=0).first()
+    said = refined.reindex(images.image).fillna({"refined": "", "best_leaf": ""})
+    given = LabelMatcher(tree).match(said.given.fillna(undisputed).fillna("")).clip(min=0)
+    node, confidence = ("best_leaf", "best_leaf_probability") if best_leaf else ("refined", "confidence")
+    names = np.array(["", *tree.nodes[1:]], object)  # the root says nothing
+    columns = (
+        *(images.image, images.file, images.url, [keys.get(image, image) for image in images.image]),
+        *(names[given], names[tree.index(said[node])], said[confidence], said.best_leaf, said.best_leaf_probability),
+        _person_scores(People(tree), said, given, labels, survey, images),
+    )
+    return list(map(Result._make, zip(*columns, strict=True)))
+
+
+def _person_scores(
+    people: People, said: pd.DataFrame, given: Indices, labels: pd.Series, survey: Path, images: pd.DataFrame
+) -> pd.Series:
+    """For each image, the highest that anybody's label, another model, a detector or this model gives a person."""
+    by_model = np.minimum(
+        people.most_probability(said.refined, said.confidence),
+        people.most_probability(said.best_leaf, said.best_leaf_probability),
+    ).round(4)
+    # Where the fit has not seen an image, only a label can tell that nobody is in it.
+    without_fit = np.where(people.includes_people[given], np.nan, 0)
+    scores = pd.Series(np.where(said.best_leaf == "", without_fit, by_model), said.index)
+    signs = [
+        pd.Series(1.0, labels.index[people.named_in(labels)]),
+        pd.Series(1.0, said.index[people.is_only_people[given]]),
+    ]
+    for stem, column in (("suggestions", "label"), ("boxes", "category")):
+        sheet = sheet_by_image(survey, stem, [column, "score", "source"], images)
+        is_a_sign = people.named_in(sheet[column]) & (sheet.source != OWN_SOURCE)
+        signs.append(_numbers(sheet.score[is_a_sign]).fillna(1))
+    strongest = pd.concat(signs).groupby(level=0).max().reindex(said.index)
+    return pd.concat([scores, strongest[strongest > MAY_BE_A_PERSON]], axis=1).max(axis=1)
+
+
+def _account(rows: list[Result], refined: pd.DataFrame) -> list[str]:
     account = []
-    if len(strangers := refined.image[~is_known]):
+    if len(strangers := refined.index.difference([row.image for row in rows])):
         account.append(
-            f'Left out: {counted(len(strangers), "image")} that the export lacks, such as "{strangers.iloc[0]}".'
+            f'Left out: {counted(len(strangers), "image")} that the survey no longer has, such as "{strangers[0]}".'
         )
-    if missing := len(images) - is_known.sum():
+    if missing := sum(not row.best_leaf for row in rows):
         account.append(f"{counted(missing, 'image')} of the survey had no part in the fit, and got no class.")
-    refined = refined[is_known]
-    names = ["", *tree.nodes[1:]]  # the root says nothing
-    given = [names[max(node, 0)] for node in LabelMatcher(tree).match(refined.given)]  # nor does an unknown label
-    nodes = [names[node] for node in tree.index(refined.node)]
-    files, urls = (images[column].loc[refined.image] for column in ("file", "url"))
-    own_keys = [keys.get(image, image) for image in refined.image]
-    rows = list(map(Result, refined.image, files, urls, own_keys, given, nodes, refined.confidence))
-    return rows, account
+    if unsure := sum(bool(row.best_leaf) and not row.node for row in rows):
+        account.append(
+            f"{counted(unsure, 'image')} got no class, since the model is not sure enough of any. "
+            "--best-leaf writes the likeliest all the same."
+        )
+    return account
 
 
 @contextmanager
 def _originals(survey: Path, origin: Origin | None) -> Iterator[list[Path]]:
     """The tables that the survey came from. Within the block they are read in the encoding that they were before."""
-    if origin is None:
+    if origin is None or not origin.files:
         yield []
         return
     if not (survey / ORIGINAL).exists():
@@ -148,7 +195,7 @@ def _originals(survey: Path, origin: Origin | None) -> Iterator[list[Path]]:
 
 
 def _write_folder(written: Written, out: Path, survey: Path) -> list[Path]:
-    folder = OutputFolder(out, "export", written.texts)
+    folder = OutputFolder(out, "export", [*written.texts, *written.replaces])
     for name, source in written.links.items():
         link(source, out / name, copy=not source.is_relative_to(survey))  # the others were unpacked for a moment
     folder.write(written.texts)

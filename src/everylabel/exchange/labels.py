@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product, takewhile
 from pathlib import Path
@@ -138,3 +138,9 @@ def from_all_folders(labels: Mapping[Path, list[Label]]) -> list[Label]:
         for file, own in labels.items()
         for label in own
     ]
+
+
+def shared_start(sequences: Iterable[Sequence[Any]]) -> tuple[Any, ...]:
+    """The steps with which they all begin."""
+    steps = takewhile(lambda step: len(set(step)) == 1, zip(*sequences, strict=False))
+    return tuple(step[0] for step in steps)

@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import math
+from collections.abc import Container
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -12,8 +14,10 @@ import pandas as pd
 
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.common.text import read_text, read_users_json
+from everylabel.exchange.account import counted
 from everylabel.exchange.labels import Files
 from everylabel.exchange.origin import Origin
+from everylabel.exchange.people import MAY_BE_A_PERSON
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.conventions import ADDED_ROOT, OTHER
 
@@ -26,24 +30,39 @@ class Result(NamedTuple):
     url: str
     key: str  # the id in the tool that the survey came from
     given: str  # the node that people gave it; empty if none
-    node: str  # empty if the model is unsure even of the top class
+    node: str  # empty if the model is unsure even of the top class, or the image had no part in the fit
     confidence: float
+    best_leaf: str  # empty if the image had no part in the fit
+    best_leaf_probability: float
+    person: float  # how likely a person is in it, by whatever makes that likeliest; NaN if nothing has judged it
+
+    @property
+    def may_show_person(self) -> bool:
+        return math.isnan(self.person) or self.person > MAY_BE_A_PERSON
 
 
 @dataclass(frozen=True)
 class Results:
-    rows: list[Result]
+    rows: list[Result]  # one for each image of the survey
     tree: Hierarchy
     survey: Path
     origin: Origin | None
     originals: list[Path]  # the tables that the survey came from, if they have the format that is being written
     fitted: datetime
+    image_tag: str | None = None  # Label Studio's, as the user gave it
 
     def sure(self) -> list[Result]:
         return [row for row in self.rows if row.node]
 
     def parsed_originals(self) -> Files:
         return {path: read_users_json(path) if path.suffix.lower() == ".json" else None for path in self.originals}
+
+    def strangers(self, keys: Container[str]) -> list[str]:
+        """A line for the account, if the survey has gained images that the tool's export does not have."""
+        added = [row.image for row in self.rows if row.key not in keys]
+        return [
+            f'Left out: {counted(len(added), "image")} that the export lacks, such as "{name}".' for name in added[:1]
+        ]
 
     def lineage(self, node: str) -> list[str]:
         """From the top down to the node, by the first of several parents."""
@@ -62,6 +81,9 @@ class Written:
     texts: dict[str, str]  # by file name. The first is the one that holds the results.
     account: list[str]
     links: dict[str, Path] = field(default_factory=dict)  # other files that the format needs beside them
+    replaces: list[str] = field(
+        default_factory=list
+    )  # what another export may have left, and must not stay beside them
 
 
 def exact_table(path: Path, columns: list[str], separator: str) -> pd.DataFrame:

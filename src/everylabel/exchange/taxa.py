@@ -1,7 +1,7 @@
 """The one way from a tool's name for a class to its lineage, and from that to a node of the user's list."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
 
 from everylabel.common.spreadsheet import name_key
@@ -96,6 +96,12 @@ def by_name_alone(name: str, above: Sequence[str] = ()) -> Lineage:
 def by_path(*names: str) -> Lineage:
     """For a class that people have named themselves, after those above it. "unknown" is none."""
     return unranked([name for name in dict.fromkeys(map(str.strip, names)) if not is_placeholder(name)])
+
+
+def kind_of(lineage: Iterable[str]) -> str:
+    """What a detector would call a class with these names above it: blank, person, vehicle or animal."""
+    names, kinds = set(map(str.lower, lineage)), {"blank": BLANK, "person": HUMAN, "vehicle": VEHICLE}
+    return next((kind for kind, usual in kinds.items() if names & set(usual)), "animal")
 
 
 class TaxonMatcher:

@@ -1,4 +1,7 @@
-"""A Camera Trap Data Package: media.csv, observations.csv, and the taxa in datapackage.json."""
+"""A Camera Trap Data Package: media.csv, observations.csv, and the taxa in datapackage.json.
+
+It is written back with a machine's observation added for each image.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -16,8 +19,9 @@ from everylabel.common.spreadsheet import BLANKS, as_text, column_key, find_shee
 from everylabel.common.text import read_text, read_users_json, reading_as
 from everylabel.datasets.file_names import is_address, is_file
 from everylabel.exchange.labels import NO_IMAGE, NO_SCORE, TOP, UNIDENTIFIED, UNLABELLED, Export, Files, Label
+from everylabel.exchange.people import MAY_BE_A_PERSON
 from everylabel.exchange.results import Results, Written, exact_table, json_text, table_text
-from everylabel.exchange.taxa import BLANK, HUMAN, VEHICLE, taxon
+from everylabel.exchange.taxa import kind_of, taxon
 from everylabel.hierarchy.conventions import OTHER
 from everylabel.hierarchy.lineages import RANK, SPECIES, Lineage
 from everylabel.hierarchy.names import parse_scientific, without_qualifier
@@ -36,7 +40,6 @@ _OBSERVATIONS = (
 
 Events = dict[str, list[Any]]  # by mediaID, the rows of observations.csv that are about its events
 
-_TYPES = {"blank": BLANK, "human": HUMAN, "vehicle": VEHICLE}
 _RANKS = ("kingdom", "phylum", "class", "order", "family", "genus", "species", "subspecies")  # the standard's
 # Without these, a row would not say what was seen or that a machine saw it. A table that lacks them gets them.
 _NEEDED = ("observationID", "mediaID", "scientificName", "classificationMethod", "classifiedBy")
@@ -257,24 +260,50 @@ def write(results: Results) -> Written:
             "converted from one. Choose another --format."
         )
     package = Package(results.originals[0].parent)
-    images = {label.key: label for label in read(dict.fromkeys(results.originals[:1]), None).labels}
+    labels = read(dict.fromkeys(results.originals[:1]), None).labels
+    images = {label.key: label for label in labels}
     with package.reading("observations") as path:
         table = exact_table(path, ["observationtype"], ",")
     table, added = _with_observations(table, results, images)
     name = path.relative_to(package.folder).with_suffix(".csv").as_posix()
     written = Written({name: table_text(table, ",")}, [])
+    # The survey lacks the images that show a person beside an animal, since those have two classes.
+    people = {
+        label.key
+        for label in labels
+        if kind_of(name for _, name in label.lineage) == "person" and label.score > MAY_BE_A_PERSON
+    }
+    people |= {result.key for result in results.rows if result.may_show_person}
+    rewritten = {"observations": name} | _hide_people(package, people, written)
     for resource in dict.fromkeys([*TABLES, *package.resources]):
-        if resource != "observations" and package.path(resource):
+        if resource not in rewritten and package.path(resource):
             _carry_over(package, resource, written)
     if package.descriptor:
-        written.texts[DESCRIPTOR] = json_text(_descriptor(package, name, added, results, set(written.texts)))
+        written.texts[DESCRIPTOR] = json_text(_descriptor(package, rewritten, added, results, set(written.texts)))
     written.links |= dict(_local_media(results, images))
-    written.account += [
+    written.account[:0] = [
         f"{name} has {len(added):,} new observations, one for each image, with the classificationMethod machine and "
         f"classifiedBy {OWN_SOURCE}. The other {len(table) - len(added):,} are as they were.",
         "An image may now have both a person's observation and the model's. Choose one kind before you count.",
+        *results.strangers(images),
     ]
     return written
+
+
+def _hide_people(package: Package, people: set[str], written: Written) -> dict[str, str]:
+    """Sets their filePublic to false, as the standard does for privacy. Gives the table's name if it has changed."""
+    with package.reading("media") as path:
+        table = exact_table(path, ["mediaid"], ",")
+    columns = {column_key(column.lower()): column for column in table}
+    public = columns.get("filepublic", "filePublic")
+    cells = table.get(public, pd.Series("", table.index))
+    is_shown = table[columns["mediaid"]].str.strip().isin(people) & ~cells.str.lower().isin(["false", "0"])
+    if not is_shown.any():
+        return {}
+    name = path.relative_to(package.folder).with_suffix(".csv").as_posix()
+    written.texts[name] = table_text(table.assign(**{public: cells.mask(is_shown, "false")}), ",")
+    written.account.append(f"Images that may show a person, and whose filePublic is now false: {is_shown.sum():,}.")
+    return {"media": name}
 
 
 def _with_observations(
@@ -292,8 +321,9 @@ def _with_observations(
     own_spellings = {" ".join(parse_scientific(name)[0]): name for name in table[columns["scientificname"]].unique()}
     own_spellings |= {name: name for name in own_spellings.values()}
     described = cache(lambda node: _type_and_name(node, results))
-    for result in results.sure():
-        image, (kind, name) = images[result.key], described(result.node)
+    for result in (result for result in results.rows if result.key in images):
+        undecided = "unknown" if result.best_leaf else "unclassified", ""
+        image, (kind, name) = images[result.key], described(result.node) if result.node else undecided
         identifier = f"{OWN_SOURCE}-{result.key}"
         while identifier in taken:
             identifier += "+"
@@ -311,7 +341,7 @@ def _with_observations(
                 "classificationmethod": "machine",
                 "classifiedby": OWN_SOURCE,
                 "classificationtimestamp": results.fitted.strftime("%Y-%m-%dT%H:%M:%SZ"),
-                probability.lower(): f"{result.confidence:g}",
+                probability.lower(): f"{result.confidence:g}" if result.node else "",
             }
         )
     rows = pd.DataFrame(added, dtype=object).rename(columns=columns).reindex(columns=table.columns, fill_value="")
@@ -321,9 +351,8 @@ def _with_observations(
 def _type_and_name(node: str, results: Results) -> tuple[str, str]:
     """The observationType and the scientificName."""
     name = (results.path_in_tool(node) or [without_qualifier(node.removesuffix(OTHER))])[-1]
-    for kind, names in _TYPES.items():
-        if name.lower() in names:
-            return kind, PEOPLE if name == PEOPLE else ""
+    if (kind := kind_of([name])) != "animal":
+        return "human" if kind == "person" else kind, PEOPLE if name == PEOPLE else ""
     return "animal", "" if name == "animal" else name
 
 
@@ -337,14 +366,14 @@ def _carry_over(package: Package, resource: str, written: Written) -> None:
 
 
 def _descriptor(
-    package: Package, observations: str, added: list[dict[str, str]], results: Results, texts: set[str]
+    package: Package, rewritten: dict[str, str], added: list[dict[str, str]], results: Results, texts: set[str]
 ) -> dict[str, Any]:
     """It must list every scientific name, and say that there are observations of single images."""
     descriptor = deepcopy(package.descriptor)
     for resource in descriptor.get("resources", []):
-        is_rewritten = resource.get("name") == "observations"
+        is_rewritten = resource.get("name") in rewritten
         if is_rewritten:
-            resource["path"] = observations
+            resource["path"] = rewritten[resource["name"]]
         if is_rewritten or (
             str(resource.get("path")) in texts and resource.get("encoding", "utf-8").lower() != "utf-8"
         ):
@@ -364,8 +393,11 @@ def _descriptor(
 
 def _local_media(results: Results, images: dict[str, Label]) -> Iterator[tuple[str, Path]]:
     """The files that media.csv gives a path within the package for, as far as the survey has them."""
-    for result in results.rows:
+    for result in (result for result in results.rows if result.key in images):
         path = Path(images[result.key].image)
         is_within = not (is_address(images[result.key].image) or path.anchor or ".." in path.parts)
         if is_within and is_file(results.survey, result.file):
             yield path.as_posix(), results.survey / result.file
+
+
+WRITERS = {"camtrap-dp": write}

@@ -2,15 +2,16 @@
 
 import re
 from collections import defaultdict
-from functools import cache
-from pathlib import PurePosixPath
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import pandas as pd
 
-from everylabel.common.spreadsheet import as_text, column_key, is_unnamed, read_sheet
+from everylabel.common.spreadsheet import is_unnamed, read_sheet
 from everylabel.exchange.labels import NO_SCORE, ONLY_PREDICTED, Export, Files, Label, folder_prefixes
-from everylabel.exchange.results import Results, Written, exact_table, table_text
+from everylabel.exchange.results import Result, Results, Written, table_text
 from everylabel.hierarchy.conventions import OTHER
 from everylabel.hierarchy.lineages import unranked
 from everylabel.survey.suggestions import OWN_SOURCE
@@ -32,16 +33,13 @@ _NO_HIERARCHY = (
 
 Names = tuple[str, ...]
 
-_CATEGORY, _STATUS, _HIERARCHY = (PREFIX + name for name in ("category", "status", "hierarchy"))
-_PARENT, _CATEGORY_ID = PREFIX + "parent_category", PREFIX + "category_id"
-_BY_PERSON = [PREFIX + name for name in ("person_name", "person_email", "date", "time")]
-_TABLES = ("object", "img", "sample", "acq", "process")  # EcoTaxa refuses a column that starts with anything else
-_ALWAYS_TEXT = ("_id", "_date", "_time", "_name", "_category")
+OWN_PERSON = "object_everylabel_person"
+_CATEGORY, _CATEGORY_ID, _STATUS = (PREFIX + name for name in ("category", "category_id", "status"))
 _TEXT, _NUMBER = "[t]", "[f]"
 
 
 def has_header(keys: set[str]) -> bool:
-    return "objectid" in keys and any(name.startswith("objectannotation") for name in keys)
+    return "objectid" in keys and any(name.startswith(("objectannotation", "objecteverylabel")) for name in keys)
 
 
 def object_key(sample: str, object_id: str) -> str:
@@ -64,7 +62,10 @@ def read(files: Files, question: str | None) -> Export:
                 image_ids=(("object_id", row.object_id),),
             )
             path, status = category_path(row.hierarchy, row.category, row.parent_category), row.status[:1].lower()
-            if status == "d":
+            if not path and not status and row.object_everylabel_category:
+                path = category_path("", row.object_everylabel_category, "")
+                label = label.by_model(OWN_SOURCE, row.object_everylabel_confidence or NO_SCORE)
+            elif status == "d":
                 label, path = label._replace(why_empty="its class is marked as dubious"), ()
             elif status == "p":
                 label = _predicted(label, row) if path else label._replace(why_empty=ONLY_PREDICTED)
@@ -112,133 +113,114 @@ def category_path(hierarchy: str, category: str, parent: str) -> Names:
     return tuple(step.strip() for step in steps if step.strip())
 
 
-def write(results: Results) -> Written:
-    if results.origin and results.originals:
-        tables = {
-            name: exact_table(path, ["object_id"], "\t")
-            for name, path in zip(results.origin.files, results.originals, strict=True)
-        }
-    else:
-        tables = {"ecotaxa_results.tsv": _of_survey(results)}
-    tables = {name: table.rename(columns=_usual_header) for name, table in tables.items()}
-    categories = _known_categories(list(tables.values()))
-    written, predicted, kept, dropped = Written({}, []), 0, 0, dict[str, None]()
-    for name, table in tables.items():
-        dropped |= dict.fromkeys(
-            column for column in table if column.partition("_")[0] not in _TABLES or "_" not in column
-        )
-        table = table.drop(columns=list(dropped), errors="ignore")
-        has_types = len(table) and table.object_id.iloc[0] == _TEXT
-        types, table = table.iloc[0].to_dict() if has_types else {}, table[table.object_id != _TEXT]
-        table, is_predicted, is_by_person = _updated(table, results, categories)
-        predicted, kept = (
-            predicted + table[is_predicted].object_id.nunique(),
-            kept + table[is_by_person].object_id.nunique(),
-        )
-        text = table_text(pd.concat([pd.DataFrame([_types(table) | types]), table]), "\t")
-        written.texts[_file_name(name)] = (
-            text if text.isascii() else f"\ufeff{text}"
-        )  # without the mark, EcoTaxa reads Latin-1
+def write(results: Results, *, with_predictions: bool = False) -> Written:
+    """An import overwrites each field that the file has, and knows nothing of what was validated since the export.
+
+    So by default, objects that are in EcoTaxa get only columns of our own. `with_predictions`, those that no person
+    had classified go into a second file, which also sets their class.
+    """
+    if not (results.origin and results.originals):
+        return _as_new_project(results)
+    sheets = {name: _objects(path) for name, path in zip(results.origin.files, results.originals, strict=True)}
+    objects, by_key = pd.concat(sheets.values()), {result.key: result for result in results.rows}
+    known = objects[["hierarchy", "category", "parent_category", "category_id"]].drop_duplicates().to_numpy()
+    categories = {category_path(*cells): (cells[1], number) for *cells, number in known}
+    category = cache(lambda node: _category(node, results, categories) if node else ("", ""))
+    written, predicted = Written({}, []), 0
+    for name, sheet in sheets.items():
+        found = [by_key.get(key) for key in sheet.key]
+        table = sheet[["object_id", "sample_id"] if sheet.sample_id.any() else ["object_id"]]
+        table = table.assign(**_own_columns(found, lambda node: category(node)[0]))
+        is_by_person = (sheet[["category", "hierarchy", "category_id"]] != "").any(
+            axis=1
+        ) & ~sheet.status.str.lower().str.startswith("p")
+        is_predicted = (table[OWN_CATEGORY] != "") & ~is_by_person & with_predictions
+        written.texts[_file_name(name)] = _text(table[~is_predicted])
+        written.replaces.append(second := _file_name(name, "_predicted"))
+        if is_predicted.any():
+            table = table.assign(**{_CATEGORY: table[OWN_CATEGORY], _STATUS: "predicted"})
+            table[_CATEGORY_ID] = [category(result.node)[1] if result else "" for result in found]
+            table = table[is_predicted]
+            # An empty id may erase the class that is named beside it.
+            written.texts[second] = _text(table if table[_CATEGORY_ID].all() else table.drop(columns=_CATEGORY_ID))
+            predicted += len(table)
     written.account += [
-        f"{predicted:,} objects have the model's class, with the status predicted. The {kept:,} that people have "
-        f"classified keep their class and status. {OWN_CATEGORY} and {OWN_CONFIDENCE} give the model's view of each.",
-        "Import it as an update that includes the classification. That would undo whatever has been validated in "
-        "EcoTaxa since the survey was exported from it.",
+        f"{len(objects):,} objects have the model's view in {OWN_CATEGORY} and {OWN_CONFIDENCE}.",
+        f"{predicted:,} that no person had classified get its class, as predicted. Import that as an update with the "
+        "classification, and only if nothing has been validated in EcoTaxa since this survey was exported from it."
+        if with_predictions
+        else "Import it as an update of the metadata. It changes no object's class or status.",
+        *_on_people(results),
+        *results.strangers(set(objects.key)),
     ]
-    if dropped:
-        written.account.append(f"Left out, since EcoTaxa imports no such columns: {', '.join(dropped)}.")
     return written
 
 
-def _usual_header(column: str) -> str:
-    usual = ("object_id", "sample_id", _CATEGORY, _STATUS, _HIERARCHY, _PARENT, _CATEGORY_ID, *_BY_PERSON)
-    return next((name for name in usual if column_key(name) == column_key(column.lower())), column.lower())
+def _objects(path: Path) -> pd.DataFrame:
+    """A row for each, although the export has one for each of their images."""
+    sheet = read_sheet(path, ["object_id"], only=(*_COLUMNS, _CATEGORY_ID)).rename(
+        columns=lambda name: name.removeprefix(PREFIX)
+    )
+    sheet = sheet.assign(key=list(map(object_key, sheet.sample_id, sheet.object_id)))
+    return sheet[sheet.object_id != _TEXT].drop_duplicates("key")
 
 
-def _file_name(original: str) -> str:
+def _file_name(original: str, ending: str = "") -> str:
     """EcoTaxa looks only at files named ecotaxa*.tsv."""
     path = PurePosixPath(original)
-    return str(path.with_name(f"{'ecotaxa_' * (not path.name.startswith('ecotaxa'))}{path.stem}.tsv"))
+    return str(path.with_name(f"{'ecotaxa_' * (not path.name.startswith('ecotaxa'))}{path.stem}{ending}.tsv"))
 
 
-def _of_survey(results: Results) -> pd.DataFrame:
+def _category(node: str, results: Results, known: dict[Names, tuple[str, str]]) -> tuple[str, str]:
+    """Its name and its id, as the export itself writes them."""
+    path = results.path_in_tool(node) or results.lineage(node.removesuffix(OTHER))
+    path = path[:-1] if path[-2:] == path[-1:] * 2 else path  # the class "detritus" within the group "detritus"
+    # Without the column of the hierarchy, a category names only its parent.
+    name, number = next(filter(None, (known.get(tuple(path[start:])) for start in range(len(path)))), ("", ""))
+    return name or path[-1], number
+
+
+def _own_columns(found: Sequence[Result | None], name_of: Callable[[str], str]) -> dict[str, list[str]]:
+    columns = {
+        OWN_CATEGORY: [name_of(result.node) if result else "" for result in found],
+        OWN_CONFIDENCE: [f"{result.confidence:g}" if result and result.node else "" for result in found],
+    }
+    people = ["possible" if result and result.may_show_person else "" for result in found]
+    return columns | ({OWN_PERSON: people} if any(people) else {})
+
+
+def _on_people(results: Results) -> list[str]:
+    count = sum(result.may_show_person for result in results.rows)
+    return [f"Images that may show a person, and are marked in {OWN_PERSON}: {count:,}."] * bool(count)
+
+
+def _as_new_project(results: Results) -> Written:
     """For a survey from elsewhere. An object is named after its file, and a person's label counts as validated."""
     stems = pd.Series([PurePosixPath(row.file).stem for row in results.rows])
     table = pd.DataFrame(
         {
             "object_id": stems if stems.is_unique else [row.image for row in results.rows],
             "img_file_name": [row.file for row in results.rows],
-            _STATUS: ["validated" if row.given else "" for row in results.rows],
-            _CATEGORY: [as_text(row.given.removesuffix(OTHER)) for row in results.rows],
-            _HIERARCHY: [
-                ">".join(results.lineage(row.given.removesuffix(OTHER))) * bool(row.given) for row in results.rows
-            ],
+            _CATEGORY: [(row.given or row.node).removesuffix(OTHER) for row in results.rows],
+            _STATUS: ["validated" if row.given else "predicted" if row.node else "" for row in results.rows],
+            **_own_columns(results.rows, lambda node: node.removesuffix(OTHER)),
         },
         dtype=object,
     )
-    return table.set_axis([row.key for row in results.rows])
+    counts = table[_STATUS].value_counts()
+    account = [
+        f"Of {len(table):,} objects, {counts.get('validated', 0):,} have a person's label as validated, and "
+        f"{counts.get('predicted', 0):,} the model's class as predicted.",
+        f"Zip the file with the images, under the paths that they have in {results.survey}, for a new project.",
+    ]
+    return Written({"ecotaxa_results.tsv": _text(table)}, account + _on_people(results))
 
 
-def _known_categories(tables: list[pd.DataFrame]) -> dict[tuple[str, ...], dict[str, str]]:
-    """By its path of names, the cells with which the export itself writes a category."""
-    columns = [_HIERARCHY, _CATEGORY, _PARENT, _CATEGORY_ID]
-    cells = pd.concat(table.reindex(columns=columns, fill_value="") for table in tables).drop_duplicates()
-    return {category_path(*row[:3]): dict(zip(columns, row, strict=True)) for row in cells.itertuples(index=False)}
+def _text(table: pd.DataFrame) -> str:
+    """EcoTaxa reads the second line as the columns' types, and a file without a byte-order mark as Latin-1."""
+    types = {column: _NUMBER if column in (OWN_CONFIDENCE, _CATEGORY_ID) else _TEXT for column in table}
+    text = table_text(pd.concat([pd.DataFrame([types]), table]), "\t")
+    return text if text.isascii() else f"\ufeff{text}"
 
 
-def _category(node: str, results: Results, known: dict[tuple[str, ...], dict[str, str]]) -> dict[str, str]:
-    path = results.path_in_tool(node) or results.lineage(node.removesuffix(OTHER))
-    path = path[:-1] if path[-2:] == path[-1:] * 2 else path  # the class "detritus" within the group "detritus"
-    for start in range(len(path)):  # without the column of the hierarchy, a category names only its parent
-        if cells := known.get(tuple(path[start:])):
-            return cells | {_CATEGORY: cells[_CATEGORY] or path[-1]}
-    parent = path[-2] if len(path) > 1 else ""
-    return {
-        _HIERARCHY: as_text(">".join(path)),
-        _CATEGORY: as_text(path[-1]),
-        _PARENT: as_text(parent),
-        _CATEGORY_ID: "",
-    }
-
-
-def _updated(
-    table: pd.DataFrame, results: Results, known: dict[tuple[str, ...], dict[str, str]]
-) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
-    """The table, which of its rows are now predicted by the model, and which a person has classified."""
-    table = table.reindex(
-        columns=list(dict.fromkeys([*table, _CATEGORY, _STATUS, OWN_CATEGORY, OWN_CONFIDENCE])), fill_value=""
-    )
-    samples = table.get("sample_id", pd.Series("", table.index)).str.strip()
-    keys = map(object_key, samples, table.object_id.str.strip()) if results.originals else table.index
-    by_key = {result.key: result for result in results.sure()}
-    found = [by_key.get(key) for key in keys]
-    cells_of = cache(lambda node: _category(node, results, known))
-    cells = pd.DataFrame([cells_of(result.node) if result else {} for result in found], table.index, dtype=object)
-    cells = cells.reindex(columns=[_HIERARCHY, _CATEGORY, _PARENT, _CATEGORY_ID]).fillna("").astype(object)
-
-    has_class = (table.reindex(columns=[_CATEGORY, _HIERARCHY, _CATEGORY_ID], fill_value="") != "").any(axis=1)
-    is_by_person = has_class & ~table[_STATUS].str.strip().str.lower().str.startswith("p")
-    is_predicted = pd.Series([result is not None for result in found], table.index) & ~is_by_person
-    table[OWN_CATEGORY] = cells[_CATEGORY]
-    table[OWN_CONFIDENCE] = [f"{result.confidence:g}" if result else "" for result in found]
-    new = cells.assign(**{_STATUS: "predicted"}, **dict.fromkeys(_BY_PERSON, ""))
-    for column in new.columns.intersection(table.columns):
-        table[column] = table[column].mask(is_predicted, new[column])
-    # EcoTaxa takes a category only with a status, and a status only with a category.
-    table[_STATUS] = table[_STATUS].mask(is_by_person & (table[_STATUS] == ""), "validated")
-    if _HIERARCHY in table:
-        table[_CATEGORY] = table[_CATEGORY].mask(
-            table[_CATEGORY] == "", [path.rpartition(">")[2] for path in table[_HIERARCHY]]
-        )
-    return table, is_predicted, is_by_person
-
-
-def _types(table: pd.DataFrame) -> dict[str, str]:
-    """EcoTaxa reads the second line as the type of each column."""
-
-    def is_number(column: str) -> bool:
-        cells = table[column][table[column] != ""]
-        is_measured = column.startswith("object_") and not column.endswith(_ALWAYS_TEXT) and len(cells) > 0
-        return column == OWN_CONFIDENCE or (is_measured and pd.to_numeric(cells, errors="coerce").notna().all())
-
-    return {column: _NUMBER if is_number(column) else _TEXT for column in table}
+WRITERS = {"ecotaxa": write, "ecotaxa-predictions": partial(write, with_predictions=True)}

@@ -1,6 +1,11 @@
-"""Label Studio's export, in full, as JSON-MIN or CSV, and the files of single tasks that its storage keeps."""
+"""Label Studio's export, in full, as JSON-MIN or CSV, and the files of single tasks that its storage keeps.
+
+The flat exports, JSON-MIN and CSV, mix a task's data with its answers, and are first made into whole tasks. Results go
+back as tasks with a prediction beside their annotations.
+"""
 
 import json
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,10 +18,11 @@ from xml.etree import ElementTree
 
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import column_key, read_sheet
-from everylabel.datasets.file_names import IMAGE_SUFFIXES
+from everylabel.datasets.file_names import IMAGE_SUFFIXES, is_address
 from everylabel.datasets.questions import Answer, choose_questions, is_about_the_class
+from everylabel.exchange.account import listed
 from everylabel.exchange.labels import NO_SCORE, Export, Files, Label, answered
-from everylabel.exchange.results import Results, Written, json_text
+from everylabel.exchange.results import Result, Results, Written, json_text
 from everylabel.survey.suggestions import OWN_SOURCE
 
 TITLE = "Label Studio"
@@ -29,6 +35,13 @@ _USUAL_DATA = re.compile(r"data.*|(camera|site|station|location|deployment|proje
 
 TASKS, PREDICTIONS, CONFIGURATION = "tasks.json", "predictions.json", "labeling_config.xml"
 _IMAGE, _CONTROL = "image", "label"  # the names of the tags where the export does not give them
+_PERSON = "may_show_person"  # a field of a task's data, by which the Data Manager can filter
+_CHOOSE_MODEL = f'To see the predictions, choose "{OWN_SOURCE}" for prelabeling, under Settings > Annotation.'
+_TAGS = {
+    "choices": ("Choices", "Choice"),
+    "taxonomy": ("Taxonomy", "Choice"),
+    "rectanglelabels": ("RectangleLabels", "Label"),
+}
 _WHOLE_IMAGE = {"x": 0, "y": 0, "width": 100, "height": 100, "rotation": 0}  # in percent
 
 
@@ -303,7 +316,11 @@ def _results(name: str, value: Any, is_nested: bool) -> list[Record]:
 
 
 def write(results: Results) -> Written:
-    return _into_project(results) if results.originals else _as_new_project(results)
+    written = _into_project(results) if results.originals else _as_new_project(results)
+    written.account.append(_CHOOSE_MODEL)
+    if people := sum(result.may_show_person for result in results.rows):
+        written.account.append(f"Images that may show a person, and have {_PERSON} in their task's data: {people:,}.")
+    return written
 
 
 def _prediction(results: list[Record], confidence: float) -> Record:
@@ -313,12 +330,15 @@ def _prediction(results: list[Record], confidence: float) -> Record:
 def _into_project(results: Results) -> Written:
     question = results.origin.question if results.origin else None
     tasks = _whole_tasks(read_tasks(results.parsed_originals(), question))
+    is_tag_assumed = _name_the_image_tag([task for _, task in tasks], results.image_tag or _IMAGE)
     chosen, _ = questions_of([task for _, task in tasks], question)
     controls = _Controls([task for _, task in tasks], chosen)
-    by_key, for_existing, lacking = {result.key: result for result in results.sure()}, [], set()
+    by_key, for_existing, lacking = {result.key: result for result in results.rows}, [], set()
     for image, task in tasks:
         task["predictions"] = [own for own in predictions_of(task) if own.get("model_version") != OWN_SOURCE]
-        if not (result := by_key.get(image)):
+        if (result := by_key.get(image)) and result.may_show_person:
+            task["data"][_PERSON] = True
+        if not (result and result.node):
             continue
         # A project can show only its own choices, so a class from elsewhere becomes the lowest of them above it.
         paths = filter(None, map(results.path_in_tool, reversed(results.lineage(result.node))))
@@ -335,15 +355,42 @@ def _into_project(results: Results) -> Written:
     if all(isinstance(prediction["task"], int) for prediction in for_existing):
         written.texts[PREDICTIONS] = json_text(for_existing)
         written.account.append(f"For the old project, post {PREDICTIONS} to /api/projects/ID/import/predictions.")
+    if is_tag_assumed:
+        tag, (path, task) = results.image_tag or _IMAGE, tasks[0]
+        field = next(name for name, value in task["data"].items() if _names_image(value, path))
+        written.texts[CONFIGURATION] = _configuration(tag, field, controls.offered())
+        written.account.append(
+            f'This export does not name the Image tag, so it is taken to be "{tag}", as in {CONFIGURATION}. Label '
+            "Studio drops predictions for a tag that a project lacks. If yours has another name, give --image-tag."
+        )
     if lacking:
         written.account.append(
-            f"No prediction is written for classes that the project lacks: {', '.join(sorted(lacking))}."
+            f"No prediction is written for classes that the project lacks: {listed(sorted(lacking))}."
         )
+    written.account += results.strangers({image for image, _ in tasks})
     return written
 
 
+def _names_image(value: Any, path: str) -> bool:
+    return isinstance(value, str) and image_of({"data": {_IMAGE: value}}, "") == path
+
+
+def _name_the_image_tag(tasks: list[Record], tag: str) -> bool:
+    """Whether any result lacked it, as those of the flat exports do."""
+    annotations = (annotation for task in tasks for annotation in task["annotations"])
+    lacking = [
+        result
+        for own in annotations
+        for result in own.get("result") or []
+        if "from_name" in result and "to_name" not in result
+    ]
+    for result in lacking:
+        result["to_name"] = tag
+    return bool(lacking)
+
+
 def _whole_tasks(placed: list[tuple[str, Record]]) -> list[tuple[str, Record]]:
-    """Each task once, with its image. The flat exports repeat a task for each annotation, and lack the tags' names."""
+    """Each task once, with its image. The flat exports repeat a task for each annotation."""
     tasks: dict[tuple[str, str], Record] = {}
     for place, task in placed:
         task["annotations"] = annotations_of(task)
@@ -352,9 +399,8 @@ def _whole_tasks(placed: list[tuple[str, Record]]) -> list[tuple[str, Record]]:
             for name in ("id", "completed_by"):
                 if isinstance(record.get(name), str) and record[name].isdecimal():
                     record[name] = int(record[name])
-        for result in (result for annotation in task["annotations"] for result in annotation.get("result") or []):
-            if "from_name" in result:
-                result.setdefault("to_name", _IMAGE)
+        for annotation in task["annotations"]:
+            annotation.setdefault("ground_truth", False)  # an import takes it for true
         if (first := tasks.setdefault((image_of(task, place), str(task.get("id") or place)), task)) is not task:
             first["annotations"] += task["annotations"]
     return [(image, task) for (image, _), task in tasks.items()]
@@ -370,6 +416,12 @@ class _Controls:
                 name, path = tick.answer
                 self.examples.setdefault(name, tick)
                 self.paths[name].update(path[:depth] for depth in range(1, len(path) + 1))
+
+    def offered(self) -> list[tuple[str, str, list[tuple[str, ...]]]]:
+        """The name, kind and paths of each control that can be written, with parents before their children."""
+        return [
+            (name, tick.kind, sorted(self.paths[name])) for name, tick in self.examples.items() if tick.kind in _TAGS
+        ]
 
     def results_for(self, path: list[str]) -> list[Record]:
         """Each control in turn takes as much of the path as it has a choice for."""
@@ -398,27 +450,61 @@ class _Controls:
 
 
 def _as_new_project(results: Results) -> Written:
-    tasks = []
+    tasks, tag, storage = [], results.image_tag or _IMAGE, _storage(results)
     for result in results.rows:
         value = {"taxonomy": [results.lineage(result.node)]}
-        answer = {"from_name": _CONTROL, "to_name": _IMAGE, "type": "taxonomy", "value": value}
+        answer = {"from_name": _CONTROL, "to_name": tag, "type": "taxonomy", "value": value}
         predictions = [_prediction([answer], result.confidence)] if result.node else []
-        address = result.url or f"/data/local-files/?d={quote(result.file)}"
-        tasks.append({"data": {_IMAGE: address}, "predictions": predictions})
+        address = _address(result)
+        if storage and not address:
+            path = Path(os.path.relpath(results.survey / result.file, storage.parent))
+            address = f"/data/local-files/?d={quote(path.as_posix())}"
+        tasks.append(
+            {
+                "data": {_IMAGE: address} | ({_PERSON: True} if result.may_show_person else {}),
+                "predictions": predictions,
+            }
+        )
     account = [
         f"{TASKS} has {len(tasks):,} tasks, {len(results.sure()):,} of them with a prediction by {OWN_SOURCE}.",
-        f"Import it into a project whose labeling interface is {CONFIGURATION}. For images on this disk, let Label "
-        f"Studio serve local files from {results.survey}.",
+        f"Import it into a project whose labeling interface is {CONFIGURATION}.",
     ]
-    return Written({TASKS: json_text(tasks), CONFIGURATION: _configuration(results)}, account)
+    if storage:
+        account.append(
+            "For the images, start Label Studio with LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true and "
+            f"LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={storage.parent}. Then add a source storage of local files on "
+            f"{storage} to the project, and do not sync it, which would add each task again."
+        )
+    paths = list(filter(None, (tuple(results.lineage(node)) for node in results.tree.nodes)))  # parents come first
+    configuration = _configuration(tag, _IMAGE, [(_CONTROL, "taxonomy", paths)])
+    return Written({TASKS: json_text(tasks), CONFIGURATION: configuration}, account)
 
 
-def _configuration(results: Results) -> str:
+def _address(result: Result) -> str:
+    return result.url or (result.file if is_address(result.file) else "")
+
+
+def _storage(results: Results) -> Path | None:
+    """Label Studio serves only files that lie in a storage of the project, which must be below its document root."""
+    survey = Path(os.path.normpath(results.survey.absolute()))
+    folders = {os.path.normpath((survey / row.file).parent) for row in results.rows if not _address(row)}
+    if not folders:
+        return None
+    lowest = Path(os.path.commonpath(folders))
+    return survey / lowest.relative_to(survey).parts[0] if survey in lowest.parents else lowest
+
+
+def _configuration(tag: str, field: str, controls: list[tuple[str, str, list[tuple[str, ...]]]]) -> str:
     view = ElementTree.Element("View")
-    ElementTree.SubElement(view, "Image", name=_IMAGE, value=f"${_IMAGE}")
-    taxonomy = ElementTree.SubElement(view, "Taxonomy", name=_CONTROL, toName=_IMAGE)
-    elements: dict[tuple[str, ...], ElementTree.Element] = {(): taxonomy}
-    for path in filter(None, (tuple(results.lineage(node)) for node in results.tree.nodes)):  # parents come first
-        elements[path] = ElementTree.SubElement(elements[path[:-1]], "Choice", value=path[-1])
+    ElementTree.SubElement(view, "Image", name=tag, value=f"${field}")
+    for name, kind, paths in controls:
+        (control, choice), is_nested = _TAGS[kind], kind == "choices" and any(len(path) > 1 for path in paths)
+        attributes = {"name": name, "toName": tag} | ({"allowNested": "true"} if is_nested else {})
+        elements: dict[tuple[str, ...], ElementTree.Element] = {(): ElementTree.SubElement(view, control, attributes)}
+        for path in paths:
+            elements[path] = ElementTree.SubElement(elements[path[:-1]], choice, value=path[-1])
     ElementTree.indent(view)
     return ElementTree.tostring(view, encoding="unicode") + "\n"
+
+
+WRITERS = {"label-studio": write}

@@ -1,37 +1,50 @@
 """MegaDetector's output format, in which AddaxAI and many classifiers also write their results."""
 
 from collections import defaultdict
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from everylabel.common.spreadsheet import name_key
-from everylabel.common.text import read_users_json
 from everylabel.datasets.file_names import slashed
 from everylabel.exchange.detections import FAILED, USUAL_THRESHOLD, Box, from_detections, main_box
-from everylabel.exchange.labels import NO_IMAGE, TOP, Export, Files, Label, from_all_folders, image_label, model_output
-from everylabel.exchange.results import Results, Written, json_text
+from everylabel.exchange.labels import (
+    NO_IMAGE,
+    TOP,
+    Export,
+    Files,
+    Label,
+    from_all_folders,
+    image_label,
+    model_output,
+    shared_start,
+)
+from everylabel.exchange.people import MAY_BE_A_PERSON
+from everylabel.exchange.photographs import IMAGES
+from everylabel.exchange.results import Result, Results, Written, json_text
 from everylabel.exchange.taxa import (
     ANIMAL,
-    BLANK,
     FIVE_RANKS,
     HUMAN,
     NO_RESULT,
-    VEHICLE,
     by_five_ranks,
     by_name_alone,
+    kind_of,
 )
-from everylabel.exchange.tools import speciesnet
+from everylabel.exchange.tools import addaxai, deepfaune, speciesnet, timelapse
 from everylabel.hierarchy.lineages import Lineage
+from everylabel.hierarchy.names import without_qualifier
+from everylabel.survey.paths import is_absolute
 from everylabel.survey.suggestions import OWN_SOURCE
 
 TITLE = "MegaDetector"
 
-# These name an image by the path under which Timelapse knows it.
-TOOLS_WITH_OWN_PATHS = (TITLE, speciesnet.TITLE, "Timelapse")
+# These know an image by the path under which Timelapse does, too.
+_TOOLS_WITH_OWN_PATHS = {tool.TITLE for tool in (addaxai, deepfaune, speciesnet, timelapse)} | {TITLE}
 FILE = "results.json"
 _FORMAT_VERSION = "1.6"
 _CATEGORIES = {"1": "animal", "2": "person", "3": "vehicle"}
+_NOT_FITTED = "The image had no part in the fit of everylabel"
+_MOST_CONFIDENT = 0.999  # a probability that was rounded to 1 is still no certainty
 _WHOLE_IMAGE = [0.0, 0.0, 1.0, 1.0]
 
 Document = dict[str, Any]
@@ -93,8 +106,7 @@ def _class_of(name: str, description: str) -> _Class:
     if len(members) == 1:
         return members.pop()
     lineages = {lineage for lineage, _ in members}
-    steps = zip(*lineages, strict=False)
-    shared = tuple(step[0] for step in takewhile(lambda step: len(set(step)) == 1, steps))
+    shared = shared_start(lineages)
     if not shared or shared[-1][0] == TOP:
         return by_name_alone(name), ""
     if shared in lineages or name_key(name) == name_key(shared[-1][1]):
@@ -118,35 +130,49 @@ def _described(name: str, description: str) -> _Class:
 
 
 def write(results: Results) -> Written:
-    """If the survey came from such files, each is written again with its boxes."""
-    has_own_paths = results.origin is not None and results.origin.tool in TOOLS_WITH_OWN_PATHS
-    by_path = {result.key if has_own_paths else result.file: result for result in results.sure()}
-    if results.origin and results.originals:
-        documents = {
-            name: read_users_json(path) for name, path in zip(results.origin.files, results.originals, strict=True)
-        }
-    else:
-        images = [{"file": path, "detections": []} for path in by_path]
-        documents = {
-            FILE: {
-                "info": {"format_version": _FORMAT_VERSION},
-                "detection_categories": dict(_CATEGORIES),
-                "images": images,
-            }
-        }
-    for document in documents.values():
+    """If the survey came from a detector's files, each is written again with its boxes."""
+    has_own_paths = results.origin is not None and results.origin.tool in _TOOLS_WITH_OWN_PATHS
+    by_path = {slashed(result.key if has_own_paths else result.file): result for result in results.rows}
+    documents, pairs, unlisted = _documents(results), [], dict(by_path)
+    for name, document in documents.items():
         _sign(document, results)
+        folder = "".join(name.rpartition("/")[:2])
         for entry in document["images"]:
-            if (result := by_path.get(slashed(entry["file"]))) and entry.get("detections") is not None:
-                _classify(entry, document, results.lineage(result.node), result.confidence)
-    account = [f"{len(by_path):,} images have the model's class, with {OWN_SOURCE} as the classifier."]
+            path = slashed(entry["file"])
+            path = folder + path if folder + path in by_path else path
+            unlisted.pop(path, None)
+            pairs += [(document, entry, by_path[path])] if path in by_path else []
+    first = next(iter(documents.values()))
+    for path, result in unlisted.items():
+        first["images"].append(entry := {"file": path, "detections": []})
+        if not (result.best_leaf or result.person > MAY_BE_A_PERSON):
+            entry |= {"detections": None, "failure": _NOT_FITTED}  # without boxes, it would pass for blank
+        pairs.append((first, entry, result))
+    added = sum(_add_result(*pair, results) for pair in pairs if pair[1].get("detections") is not None)
+    root = _make_paths_relative([entry for own in documents.values() for entry in own["images"]], by_path)
+    for document in documents.values():
+        _put_a_species_first(document)
+
+    account = [f"{len(results.sure()):,} of {len(by_path):,} images have a class, with {OWN_SOURCE} as the classifier."]
     if results.originals:
         account.append("It is on each image's main box. Earlier classes are kept as previous_classifications.")
-    else:
-        account.append("The model finds no boxes, so each covers its whole image. A blank image has none.")
-    if not has_own_paths:
-        account.append(f"The paths start from {results.survey}, so open that folder in Timelapse.")
+    if added:
+        account.append(f"Boxes that cover a whole image, with the model's probability as their confidence: {added:,}.")
+    if people := sum(result.person > MAY_BE_A_PERSON for result in results.rows):
+        account.append(f"Images that may show a person, and so have a box of that category: {people:,}.")
+    if root or not has_own_paths:
+        account.append(f"The paths start from {root or results.survey}, so open that folder in Timelapse.")
     return Written({name: json_text(document) for name, document in documents.items()}, account)
+
+
+def _documents(results: Results) -> dict[str, Document]:
+    """By file name, what the detector found: in its own files, or in a new one."""
+    originals = results.parsed_originals().values()
+    if results.origin and results.origin.tool == TITLE and originals:
+        return dict(zip(results.origin.files, originals, strict=True))
+    images = [entry for document in originals for entry in speciesnet.detections_of(document)]
+    info = {"format_version": _FORMAT_VERSION} | ({"detector": speciesnet.TITLE} if images else {})
+    return {FILE: {"info": info, "detection_categories": dict(_CATEGORIES), "images": images}}
 
 
 def _sign(document: Document, results: Results) -> None:
@@ -155,25 +181,57 @@ def _sign(document: Document, results: Results) -> None:
         info["previous_classifier"] = info["classifier"]
     info |= {"classifier": OWN_SOURCE, "classification_completion_time": results.fitted.strftime("%Y-%m-%d %H:%M:%S")}
     document.setdefault("classification_categories", {})
-    # What another classifier said must not pass for ours.
-    for box in (box for entry in document["images"] for box in entry.get("detections") or ()):
-        if earlier := box.pop("classifications", None):
-            box.setdefault("previous_classifications", earlier)
+    for entry in (entry for entry in document["images"] if entry.get("detections")):
+        entry["detections"] = [box for box in entry["detections"] if box.get("detector") != OWN_SOURCE]
+        for box in entry["detections"]:  # what another classifier said must not pass for ours
+            if earlier := box.pop("classifications", None):
+                box.setdefault("previous_classifications", earlier)
 
 
-def _classify(entry: Document, document: Document, lineage: list[str], confidence: float) -> None:
-    names = {name.lower() for name in lineage}
-    box: Box | None = main_box(known_boxes(entry, document), threshold_of(document))
-    if box is None:
-        if names & set(BLANK):
-            return
-        kind = "person" if names & set(HUMAN) else "vehicle" if names & set(VEHICLE) else "animal"
-        box = {"category": _id_of(kind, document["detection_categories"]), "conf": 1.0, "bbox": _WHOLE_IMAGE}
-        entry["detections"].insert(0, box)
-    category = _id_of(lineage[-1], document["classification_categories"])
-    if "classification_category_descriptions" in document:  # it must have the same ids
-        document["classification_category_descriptions"].setdefault(category, ";".join(lineage))
-    box["classifications"] = [[category, confidence]]
+def _add_result(document: Document, entry: Document, result: Result, results: Results) -> int:
+    """Puts the class on the main box, and sees to it that a person has one. Gives the number of added boxes."""
+    before, threshold = len(entry["detections"]), threshold_of(document)
+    box = main_box(known_boxes(entry, document), threshold)
+    if box is None and result.best_leaf:
+        node, probability = (
+            (result.node, result.confidence) if result.node else (result.best_leaf, result.best_leaf_probability)
+        )
+        if (kind := kind_of(results.lineage(node))) != "blank":
+            box = _add_box(entry, document, kind, probability)
+        elif not result.node:  # the image is not surely blank
+            _add_box(entry, document, "animal", 1 - probability)
+    if box and result.node:
+        category = _id_of(result.node, document["classification_categories"])
+        if "classification_category_descriptions" in document:  # it must have the same ids
+            document["classification_category_descriptions"].setdefault(category, _description(result.node, results))
+        box["classifications"] = [[category, result.confidence]]
+    categories = document["detection_categories"]
+    people = (box["conf"] for box in known_boxes(entry, document) if categories[box["category"]].lower() in HUMAN)
+    if result.person > MAY_BE_A_PERSON and max(people, default=0) < min(result.person, threshold):
+        _add_box(entry, document, "person", result.person)
+    return len(entry["detections"]) - before
+
+
+def _add_box(entry: Document, document: Document, kind: str, probability: float) -> Box:
+    """The model finds no boxes, so its own covers the image. Neither that nor the file credits the detector with it."""
+    category, confidence = _id_of(kind, document["detection_categories"]), round(min(probability, _MOST_CONFIDENT), 4)
+    entry["detections"].append(
+        box := {"category": category, "conf": float(confidence), "bbox": _WHOLE_IMAGE, "detector": OWN_SOURCE}
+    )
+    if OWN_SOURCE not in (detector := str(document["info"].get("detector") or "")):
+        document["info"]["detector"] = f"{detector} + {OWN_SOURCE}" if detector else OWN_SOURCE
+    return box
+
+
+def _description(node: str, results: Results) -> str:
+    """In SpeciesNet's form, which MegaDetector's scripts insist on."""
+    lineage = results.lineage(node)
+    names = {
+        results.tree.ranks[at]: without_qualifier(name).lower()
+        for name, at in zip(lineage, results.tree.index(lineage), strict=True)
+    }
+    names["species"] = names.get("species", "").removeprefix(f"{names.get('genus')} ")
+    return ";".join(["guid", *(names.get(rank, "") for rank in FIVE_RANKS), node.replace(";", ",")])
 
 
 def _id_of(name: str, categories: dict[str, str]) -> str:
@@ -183,3 +241,42 @@ def _id_of(name: str, categories: dict[str, str]) -> str:
         key = str(max(map(int, categories), default=-1) + 1)
         categories[key] = name
     return key
+
+
+def _put_a_species_first(document: Document) -> None:
+    """Timelapse calls a file partly incompatible if its first class is named like a category of the detector.
+
+    Such a class changes places with another, which is added if there is none.
+    """
+    names, detected = document["classification_categories"], set(document["detection_categories"].values())
+    if not names or names[first := min(names)] not in detected:
+        return
+    other = next((key for key, name in names.items() if name not in detected), None) or _id_of("unknown", names)
+    descriptions = document.get("classification_category_descriptions") or {}
+    for table in filter(None, (names, descriptions)):
+        table[first], table[other] = table.get(other, "guid;;;;;;unknown"), table.get(first, "")
+    for box in (box for entry in document["images"] for box in entry.get("detections") or ()):
+        for field in box.keys() & {"classifications", "previous_classifications", "raw_classifications"}:
+            box[field] = [[{first: other, other: first}.get(key, key), *rest] for key, *rest in box[field] or ()]
+
+
+def _make_paths_relative(entries: list[Document], results: dict[str, Result]) -> str:
+    """Timelapse knows an image by its path from the root folder. Gives that folder, if the paths were whole.
+
+    Where `convert` found the images beside the export, it is the export's folder. Otherwise it is the lowest that
+    holds them all.
+    """
+    whole = [entry for entry in entries if is_absolute(entry["file"])]
+    if not whole:
+        return ""
+    paths = [slashed(entry["file"]) for entry in whole]
+    ends = ((path, "/" + results[path].file.removeprefix(f"{IMAGES}/")) for path in paths if path in results)
+    roots = [path.removesuffix(end) for path, end in ends if path.endswith(end)]
+    folders = [folder.split("/") for folder in (*roots, *(path.rpartition("/")[0] for path in paths))]
+    shared = shared_start(folders)
+    for entry, path in zip(whole, paths, strict=True):
+        entry["file"] = "/".join(path.split("/")[len(shared) :])
+    return "/".join(shared) or "/"
+
+
+WRITERS = {"megadetector": write}

@@ -47,6 +47,16 @@ def read(files: Files, question: str | None) -> Export:
     return model_output(from_all_folders(labels), originals=files)
 
 
+def detections_of(document: dict[str, Any]) -> Iterator[Entry]:
+    """The images that the detector has seen, as MegaDetector's format has them. Its categories have the same ids."""
+    for entry in document["predictions"]:
+        boxes = [{field: box[field] for field in ("category", "conf", "bbox")} for box in entry.get("detections") or ()]
+        if entry.get("failures") and entry.get("detections") is None:
+            yield {"file": entry["filepath"], "detections": None, "failure": ", ".join(entry["failures"])}
+        else:
+            yield {"file": entry["filepath"], "detections": boxes}
+
+
 def _region(entry: Entry) -> tuple[str, str]:
     return entry.get("country") or "", entry.get("admin1_region") or ""
 
