@@ -34,7 +34,7 @@ def fitted(name: str, level: float, by_burst: bool) -> tuple[Census, np.ndarray]
     bursts = data.bursts if "sequence" in data.sheet else None
     posterior = infer(data.tree, labels, data.features, bursts=bursts, complete_list=False)
     units = data.bursts if by_burst else np.arange(len(labels))
-    return Census(data.tree, posterior, units, np.full(len(labels), "", object)), data.truth
+    return Census(data.tree, posterior, units, np.full(len(labels), "", object), np.zeros_like(labels)), data.truth
 
 
 def measure(census: Census, truth: np.ndarray, size: int, draws: int, is_hesitant: bool) -> pd.DataFrame:
@@ -46,7 +46,7 @@ def measure(census: Census, truth: np.ndarray, size: int, draws: int, is_hesitan
     answers = np.where(is_hesitant & is_wrong & (rng.random(len(truth)) < VAGUE_SHARE), parent[truth], truth)
     nothing = np.zeros_like(truth)
     ignorant = replace(census, posterior=replace(posterior, probabilities=0 * posterior.probabilities, given=nothing))
-    unchecked, rows, accuracy_held = census.counts(), [], []
+    unchecked, rows, accuracy_held = census.counts().head(len(tree)), [], []
     for _ in range(draws):
         lottery = Lottery(census.unit_of, rng.random(len(truth)))
         drawn = lottery.drawn(lottery.threshold_for(size))

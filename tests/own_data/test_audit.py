@@ -1,6 +1,7 @@
 """The audit and the counts, on generated data."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 from scipy import sparse
 
 from everylabel.common.errors import InputError
-from everylabel.counts.census import Audited, Census
+from everylabel.counts.census import NO_AUDIT, Audited, Census
 from everylabel.counts.prediction_powered import Sample, estimate_shares
 from everylabel.counts.sample import MOST_FRAMES, Lottery, reached
 from everylabel.hierarchy import Hierarchy
@@ -23,11 +24,12 @@ TREE = Hierarchy.from_edges(EDGES)
 SHARES = {"gull": 0.6, "tern": 0.3, "fox": 0.095, "lynx": 0.005}
 
 
-def census_of(said, unit_of, groups=""):
+def census_of(said, unit_of, groups="", confirmed=None, **of_posterior):
     """A model that is sure of the nodes `said`."""
     count, columns = len(said), TREE.leaf_column[said][:, None]
     posterior = Posterior(columns, np.ones((count, 1), np.float32), np.zeros(count, np.float32), 0, np.ones(4), 0, said)
-    return Census(TREE, posterior, unit_of, np.broadcast_to(np.array(groups, object), count))
+    groups, confirmed = np.broadcast_to(np.array(groups, object), count), 0 * said if confirmed is None else confirmed
+    return Census(TREE, replace(posterior, **of_posterior), unit_of, groups, confirmed)
 
 
 def test_without_useful_predictions_the_interval_is_wilsons():
@@ -74,6 +76,49 @@ def test_a_full_audit_counts_exactly_and_a_coarse_answer_leaves_only_its_own_cla
     assert by_group.loc[("north", "fox")].tolist() == [3, 3, 3, 2, 2, 2, "true"]
     assert by_group.loc[("south", "gull"), ["count", "checked"]].tolist() == [1, "false"]
     assert by_group.loc["south"].low.isna().all()
+
+
+def test_confirmed_images_bound_the_counts_though_the_model_and_the_sample_have_missed_them():
+    unit_of, confirmed = np.arange(1000) // 5, np.zeros(1000, np.int64)
+    confirmed[900:908], confirmed[950] = TREE.index(["lynx"]), TREE.index(["mammal"])[0]  # eight lynxes in two bursts
+    confirmed[200:900] = gulls = TREE.index(["gull"])
+    census = census_of(gulls.repeat(1000), unit_of, confirmed=confirmed)
+    for audited in (NO_AUDIT, Audited(np.arange(150), gulls.repeat(150))):
+        counts = census.counts(audited).set_index("class")
+        assert counts.loc["lynx", ["count", "events"]].tolist() == pytest.approx([8.5, 2], abs=0.5)
+        assert counts["count"][["gull", "mammal", "(root)"]].tolist() == [991, 9, 1000]
+    assert counts.loc["lynx", ["low", "events_low"]].tolist() == [8, 2]
+    assert counts.loc["gull", "high"] == 991
+    assert counts.loc["gull", "low"] >= 850
+
+
+@pytest.mark.parametrize("size", [0, 20, 60])
+def test_species_add_up_to_their_group_and_images_fit_into_their_events(size):
+    rng, unit_of = np.random.default_rng(size), np.arange(600) // 4
+    truth = TREE.index(rng.choice(list(SHARES), 150, p=list(SHARES.values())))[unit_of]
+    # An unsure model, which lists two leaves for each image and leaves a tenth of the probability open.
+    listed = {"columns": rng.random((600, 4)).argsort()[:, :2], "probabilities": 0.9 * rng.dirichlet([3, 1], 600)}
+    census = census_of(truth, unit_of, unit_of // 50, given=0 * truth, **listed)
+    drawn = np.flatnonzero(np.isin(unit_of, rng.permutation(150)[:size]))
+    audited = Audited(drawn, truth[drawn])
+    for counts in (census.counts(audited), *(own for _, own in census.counts_by_group(audited).groupby("group"))):
+        counts = counts.set_index("class")
+        images, events = counts["count"], counts.events
+        assert images["(root)"] in (200, 600)
+        for group, parts in {"bird": ["gull", "tern"], "mammal": ["fox", "lynx"], "(root)": ["bird", "mammal"]}.items():
+            assert images[group] == pytest.approx(images[parts].sum(), abs=0.11)  # each is rounded
+            assert events[group] >= events[parts].max()
+        assert ((images / 4 - 0.1 <= events) & (events <= images) & (events >= images.clip(0, 1))).all()
+        assert not ((images < counts.low) | (images > counts.high)).any()
+
+
+def test_what_is_probably_not_on_the_list_is_counted_apart_from_the_species():
+    said, is_stranger = TREE.index(["gull"] * 6 + ["fox"] * 2), np.arange(8) < 3
+    given = np.where(is_stranger, TREE.index(["bird"]), said)
+    doubts = {"given": given, "unlisted": 1.0 * is_stranger, "probabilities": 1.0 * ~is_stranger[:, None]}
+    counts = census_of(said, np.arange(8) // 2, **doubts).counts().set_index("class")
+    assert counts["count"][["bird", "gull", "tern", "unlisted bird", "fox"]].tolist() == [6, 3, 0, 3, 2]
+    assert counts.events["unlisted bird"] == 2
 
 
 def test_long_bursts_are_no_likelier_than_short_ones_and_each_image_has_its_stated_chance():
@@ -157,7 +202,7 @@ def test_an_audit_from_the_draw_to_its_extension_over_renamed_and_added_images(t
     assert refit(audit=90)[1].image.tolist() != extended.image.tolist()
 
 
-def test_an_earlier_answer_still_counts_for_the_model_once_a_blind_one_has_replaced_it(tmp_path):
+def test_an_earlier_answer_still_counts_for_the_model_once_a_blind_one_has_followed_it(tmp_path):
     data, model = tmp_path / "survey", tmp_path / "model"
     truth = write_survey(data, [*SHARES] * 10)
     model.mkdir()
@@ -171,3 +216,29 @@ def test_an_earlier_answer_still_counts_for_the_model_once_a_blind_one_has_repla
     result = fit(data, model, FitOptions(method="marginal"))
     assert result.facts["audit"]["top1"] == 95
     assert result.findings.counts.set_index("class").low["otter"] == 1
+
+
+@pytest.mark.slow
+def test_a_few_answers_check_nothing_and_grids_confirm_images_until_the_audit_contradicts_one(tmp_path):
+    data, model = tmp_path / "survey", tmp_path / "model"
+    truth = write_survey(data, [*SHARES] * 20)
+    model.mkdir()
+    for image in [image for image, leaf in truth.items() if leaf == "lynx"]:
+        record_answer(model, image, "lynx", "Ben", mode="grid")
+
+    def refit():
+        result = fit(data, model, FitOptions(method="marginal", audit=30))
+        return result.facts["audit"], pd.read_csv(model / "counts.csv", index_col="class")
+
+    refit()
+    first, *others = pd.read_csv(model / "audit.csv").image
+    record_answer(model, first, truth[first], "Ada", mode="audit")
+    audit, counts = refit()
+    assert (audit["answered"], audit["top1"], counts.checked.any()) == (1, None, False)
+    for image in others:
+        record_answer(model, image, truth[image], "Ada", mode="audit")
+    assert refit()[1].low["lynx"] >= 20
+    record_answer(model, next(image for image in others if truth[image] == "lynx"), "fox", "Ada", mode="audit")
+    audit, counts = refit()
+    assert audit["contradicted_grid_answers"] == 1
+    assert counts.low["lynx"] < 19

@@ -11,9 +11,11 @@ import pandas as pd
 from everylabel.annotations.table import Annotations
 from everylabel.common.log import log
 from everylabel.counts.census import NO_AUDIT, Audited, Census
+from everylabel.counts.confirmed import confirmed_nodes, contradicted_grid_answers, overruled
 from everylabel.counts.draw import Draw, current_draw
+from everylabel.counts.prediction_powered import ENOUGH_UNITS
 from everylabel.counts.sample import reached, unit_numbers
-from everylabel.hierarchy.graph import Hierarchy
+from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import Posterior
 from everylabel.model.answers import BLIND, SINGLE
 from everylabel.model.folder import AUDIT, COUNTS, COUNTS_BY_GROUP
@@ -42,41 +44,50 @@ def count_and_audit(
     images, with other answers in place of those.
     """
     tree, table = learner.method.tree, learner.table
-    if not (earlier or size):
-        return Counted(_count_sheets(_census(learner, learner.posterior), NO_AUDIT))
     row_of = pd.Series(np.arange(len(table.typed)), table.typed.image)
     answers = answers[answers.image.isin(row_of.index)]
     answers = answers.assign(row=row_of[answers.image].to_numpy())
+    if not (earlier or size):
+        confirmed = confirmed_nodes(tree, answers, len(row_of), with_grids=True)
+        return Counted(_count_sheets(_census(learner, learner.posterior, confirmed), NO_AUDIT))
     draw, lottery, sheet = current_draw(earlier, table, answers, size, learner.seed)
 
-    drawn = lottery.drawn(draw.threshold)
-    units, said = lottery.unit_of[drawn], _blind_answers(tree, answers, draw).reindex(drawn)
+    drawn, blind = lottery.drawn(draw.threshold), _blind_answers(tree, answers, draw)
+    units, said = lottery.unit_of[drawn], blind.reindex(drawn)
     end = reached(units, said.notna().to_numpy())
-    audited = Audited(drawn[:end], said.fillna(0).to_numpy(np.int64)[:end])
-    posterior = learner.posterior
-    if end:
+    needed = min(ENOUGH_UNITS, len(np.unique(units)))
+    audited, posterior = NO_AUDIT, learner.posterior
+    if end and len(np.unique(units[:end])) >= needed:
+        audited = Audited(drawn[:end], said.fillna(0).to_numpy(np.int64)[:end])
         log.info("Weighing the labels again for the audit, without the answers given since it was drawn.")
         # Later answers are left out even if they are not the audit's. They mend only images outside the sample, so the
         # audit would correct the same mistakes a second time.
         posterior = learner.posterior_from(labels_with(draw.earlier_answers, row_of.index))
-    census = _census(learner, posterior)
+    # A grid invites agreement with the model. Once the audit has caught that, such answers confirm nothing.
+    contradicted = contradicted_grid_answers(tree, draw.earlier_answers, blind)
+    confirmed = confirmed_nodes(tree, answers, len(row_of), with_grids=not contradicted)
+    confirmed[blind.index] = overruled(tree, confirmed[blind.index], blind.to_numpy())
+    census = _census(learner, posterior, confirmed)
 
     facts = {
         "unit": "bursts" if census.has_bursts else "images",
         "drawn": len(np.unique(units)),
+        "drawn_images": len(drawn),
+        "needed": needed,
         "answered": len(np.setdiff1d(units[:end], units[said.isna()])),
         "waiting_images": int(said.isna().sum()),
         "skipped_images": int(said[:end].isna().sum()),
         "unused_answers": int(said[end:].notna().sum()),
+        "contradicted_grid_answers": contradicted,
         **_accuracy(census, audited),
     }
     return Counted(_count_sheets(census, audited) | {AUDIT: sheet}, draw, facts)
 
 
-def _census(learner: "Learner", posterior: Posterior) -> Census:
+def _census(learner: "Learner", posterior: Posterior, confirmed: Indices) -> Census:
     table = learner.table
     groups = table.typed.reindex(columns=["group"], fill_value="").group.to_numpy(object)
-    return Census(learner.method.tree, posterior, unit_numbers(table.sequences), groups)
+    return Census(learner.method.tree, posterior, unit_numbers(table.sequences), groups, confirmed)
 
 
 def _count_sheets(census: Census, audited: Audited) -> dict[str, pd.DataFrame]:
@@ -103,7 +114,7 @@ def audit_lines(facts: dict[str, Any] | None, folders: str) -> list[str]:
     if not facts:
         return []
     lines = []
-    if facts["answered"]:
+    if facts["top1"] is not None:
         low, high = facts["top1_interval"]
         lines.append(
             f"Audited accuracy: {facts['top1']:.1f}% (95% interval {low:.1f} to {high:.1f}), on {facts['answered']:,} "
@@ -126,6 +137,6 @@ def audit_lines(facts: dict[str, Any] | None, folders: str) -> list[str]:
 
 
 def counts_line(facts: dict[str, Any] | None, place: Path) -> str:
-    if facts and facts["answered"]:
+    if facts and facts["top1"] is not None:
         return f"Counts per class, corrected by the audit and with 95% intervals: {place}"
     return f"Counts per class, as the model expects them and unchecked{'' if facts else ' (see --audit)'}: {place}"

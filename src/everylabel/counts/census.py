@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from everylabel.counts.prediction_powered import Estimate, Sample, estimate_shares
+from everylabel.counts.confirmed import overruled
+from everylabel.counts.prediction_powered import Estimate, Sample, Vector, estimate_shares
+from everylabel.counts.reconciliation import adding_up, events_to_match
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import Posterior
 
@@ -31,6 +34,16 @@ class Audited:
 NO_AUDIT = Audited(np.zeros(0, np.int64), np.zeros(0, np.int64))
 
 
+class _Bounds(NamedTuple):
+    """Per node, the counts that the answers leave possible."""
+
+    least: Vector
+    most: Vector
+
+    def applied_to(self, estimate: Estimate) -> Estimate:
+        return Estimate(*(own.clip(self.least, self.most) for own in estimate))
+
+
 @dataclass(frozen=True)
 class Census:
     """All images of a survey, and what a model makes of them. That model must not have seen an audit's answers."""
@@ -39,30 +52,28 @@ class Census:
     posterior: Posterior
     unit_of: Indices  # per image, the number of its burst, from 0 without gaps
     groups: NDArray[np.object_]  # per image, a name, which may be empty
+    confirmed: Indices  # per image, the node that people have confirmed, or the root
 
     @property
     def has_bursts(self) -> bool:
         return len(self._sizes) < len(self.unit_of)
 
     def counts(self, audited: Audited = NO_AUDIT) -> pd.DataFrame:
-        """counts.csv, with a row per node."""
+        """counts.csv, with a row per node. Unchecked counts end with rows for what is probably not on the list."""
         images, events = (own.sum(axis=0) for own in self._expected)
-        return pd.DataFrame(self._columns(images, events, self._sizes, audited))
+        return self._table(np.arange(len(self.unit_of)), images, events, audited)
 
     def counts_by_group(self, audited: Audited = NO_AUDIT) -> pd.DataFrame:
         """Each group is a survey of its own. Of a table too long for a spreadsheet, the counts of 0 are left out."""
         group_of, names = self._group_numbers
         is_long = len(names) * len(self.tree) > _MOST_ROWS
-        sizes = pd.Series(self._sizes).groupby(group_of[np.unique(self.unit_of, return_index=True)[1]])
         parts = []
-        for group, own_sizes in sizes:
+        for group, rows in pd.Series(group_of).groupby(group_of).indices.items():
             images, events = (own[[group]].toarray()[0] for own in self._expected)
-            own = audited.select(group_of[audited.images] == group)
-            columns = {"group": np.full(len(images), names[group], object)}
-            columns |= self._columns(images, events, own_sizes.to_numpy(), own)
-            kept = np.flatnonzero((columns["count"] >= _LEAST_COUNT) | (not is_long))
-            parts.append({name: column[kept] for name, column in columns.items()})
-        return pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+            table = self._table(rows, images, events, audited.select(group_of[audited.images] == group))
+            table.insert(0, "group", names[group])
+            parts.append(table[table["count"] >= _LEAST_COUNT] if is_long else table)
+        return pd.concat(parts, ignore_index=True)
 
     def accuracy(self, audited: Audited) -> tuple[float, float, float]:
         """The share of all images whose likeliest leaf is right, and its 95% interval.
@@ -80,32 +91,75 @@ class Census:
         share = np.clip(right / (right + wrong) if right + wrong else 0, low[0], high[0])
         return float(share), float(low[0]), float(high[0])
 
-    def _columns(
-        self, images: NDArray[np.float64], events: NDArray[np.float64], sizes: NDArray[np.float64], audited: Audited
-    ) -> dict[str, NDArray[np.generic]]:
-        """For the units that have these `sizes`, in which the model expects so many `images` and `events` per node."""
-        no_limit = np.full(len(self.tree), np.nan)
-        of_images, of_events = Estimate(images, no_limit, no_limit), Estimate(events, no_limit, no_limit)
-        if is_checked := len(audited.images) > 0:
-            units, position = np.unique(self.unit_of[audited.images], return_inverse=True)
-            frames, unseen = self._frames(audited), 1 - len(audited.images) / sizes.sum()
-            surely, possibly, probably, predicted = (_mean_by(position, own) for own in frames)
-            sample = Sample(surely, possibly, probably, predicted, self._sizes[units], sizes, unseen)
-            of_images = _totals(sample, images, np.bincount(position))
-            if self.has_bursts:
-                surely, possibly, probably, predicted = (_max_by(position, own) for own in frames)
-                sample = Sample(surely, possibly, probably, predicted, np.ones(len(units)), np.ones(len(sizes)), unseen)
-                of_events = _totals(sample, events, np.ones(len(units)))
-        columns = {"class": self._names} | _rounded(("count", "low", "high"), of_images)
+    def _table(self, rows: Indices, images: Vector, events: Vector, audited: Audited) -> pd.DataFrame:
+        """The counts among these `rows`, in which the model expects so many `images` and `events` per node."""
+        sizes, is_checked = self._sizes[np.unique(self.unit_of[rows])], len(audited.images) > 0
+        image_bounds, event_bounds = self._bounds(rows, audited)
+        if is_checked:
+            of_images, of_events = self._corrected(images, events, sizes, audited)
+            unlisted = rows[:0]  # the audit's answers have made a class of anything unlisted that it found
+        else:
+            # The model lists only an image's likeliest leaves, so a class may have more images than it expects.
+            of_images, of_events = Estimate(images, images, image_bounds.most), Estimate(events, events, events)
+            unlisted = rows[self._is_unlisted[rows]]
+        of_images, of_events = image_bounds.applied_to(of_images), event_bounds.applied_to(of_events)
+
+        apart = self.tree.ancestors[self.posterior.given[unlisted]].sum(axis=0)
+        listed = Estimate(*(own - apart for own in of_images))
+        images = adding_up(self.tree, listed, image_bounds.least) + apart
+        columns = {"class": self._names} | _columns(("count", "low", "high"), images, of_images, is_checked)
         if self.has_bursts:
-            columns |= _rounded(("events", "events_low", "events_high"), of_events)
-        return columns | {"checked": np.full(len(self.tree), "true" if is_checked else "false", object)}
+            events = events_to_match(self.tree, of_events.value, images, sizes.max())
+            columns |= _columns(("events", "events_low", "events_high"), events, of_events, is_checked)
+        table = pd.DataFrame(columns)
+        if len(unlisted):
+            table = pd.concat([table, self._unlisted_table(unlisted)], ignore_index=True)[table.columns]
+        return table.assign(checked="true" if is_checked else "false")
+
+    def _corrected(self, images: Vector, events: Vector, sizes: Vector, audited: Audited) -> tuple[Estimate, Estimate]:
+        """The expected `images` and `events` in units of these `sizes`, as the sample corrects them."""
+        units, position = np.unique(self.unit_of[audited.images], return_inverse=True)
+        frames, unseen = self._frames(audited), 1 - len(audited.images) / sizes.sum()
+        surely, possibly, probably, predicted = (_mean_by(position, own) for own in frames)
+        of_images = _totals(Sample(surely, possibly, probably, predicted, self._sizes[units], sizes, unseen), images)
+        surely, possibly, probably, predicted = (_max_by(position, own) for own in frames)
+        sample = Sample(surely, possibly, probably, predicted, np.ones(len(units)), np.ones(len(sizes)), unseen)
+        return of_images, _totals(sample, events)
+
+    def _bounds(self, rows: Indices, audited: Audited) -> tuple[_Bounds, _Bounds]:
+        """On the images and on the events among these `rows`, from all answers, whenever they were given."""
+        nodes = self.confirmed[rows]
+        in_sample = np.searchsorted(rows, audited.images)
+        nodes[in_sample] = overruled(self.tree, nodes[in_sample], audited.answers)
+        units, unit_of = np.unique(self.unit_of[rows], return_inverse=True)
+        is_answered = nodes > 0
+        surely, possibly = self._reach(nodes[is_answered])
+        of_images = _Bounds(surely.sum(axis=0), possibly.sum(axis=0) + (~is_answered).sum())
+
+        # A burst may show anything while a frame is unanswered. The frames that an audit draws speak for the others.
+        is_open = ~is_answered & ~np.isin(unit_of, unit_of[in_sample])
+        is_open[in_sample] = ~is_answered[in_sample]
+        is_closed = np.bincount(unit_of, is_open) == 0
+        frames_of = _members(unit_of[is_answered], len(units))
+        surely, possibly = (frames_of @ own > 0 for own in (surely, possibly))
+        of_events = _Bounds(surely.sum(axis=0) * 1.0, is_closed * 1.0 @ possibly + (~is_closed).sum())
+        of_images.least[0], of_events.least[0] = len(rows), len(units)  # everything lies under the root
+        return of_images, of_events
+
+    def _unlisted_table(self, images: Indices) -> pd.DataFrame:
+        """A row for each label of these images, as in "unlisted Laridae"."""
+        names = [f"unlisted {self.tree.nodes[node]}" if node else "unlisted" for node in self.posterior.given[images]]
+        units = pd.Series(self.unit_of[images]).groupby(names)
+        return pd.DataFrame({"count": units.size(), "events": units.nunique()}).reset_index(names="class")
+
+    def _reach(self, answers: Indices) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """Answers × nodes: the nodes under which each surely lies, and those under which it possibly does."""
+        under = self.tree.leaves_under
+        return self.tree.ancestors[answers].astype(float), (under[answers] @ under.T).astype(float)
 
     def _frames(self, audited: Audited) -> tuple[sparse.csr_array, ...]:
         """Frames × nodes: where the answer surely, possibly and probably puts each, and where the model does."""
-        tree, predicted = self.tree, self._masses(audited.images)
-        surely = tree.ancestors[audited.answers].astype(float)
-        possibly = (tree.leaves_under[audited.answers] @ tree.leaves_under.T).astype(float)
+        (surely, possibly), predicted = self._reach(audited.answers), self._masses(audited.images)
         # Below a coarse answer, the image is shared out as the model would, once it knew that answer.
         mass_of_answer = predicted[np.arange(len(audited.answers)), audited.answers]
         shared_out = (possibly - surely).multiply(predicted).multiply(1 / mass_of_answer.clip(1e-9)[:, None])
@@ -131,7 +185,14 @@ class Census:
         return images, events
 
     @cached_property
-    def _sizes(self) -> NDArray[np.float64]:
+    def _is_unlisted(self) -> NDArray[np.bool_]:
+        """Per image, whether it probably shows something that is not on the list."""
+        if not len(self.posterior.unlisted):
+            return np.zeros(len(self.unit_of), bool)
+        return np.asarray((self.posterior.unlisted > 0.5) & ~self.tree.is_leaf[self.confirmed])
+
+    @cached_property
+    def _sizes(self) -> Vector:
         return np.bincount(self.unit_of).astype(float)
 
     @cached_property
@@ -144,16 +205,17 @@ class Census:
         return np.array(self.tree.nodes, object)
 
 
-def _totals(sample: Sample, expected: NDArray[np.float64], seen: NDArray[np.generic]) -> Estimate:
-    """The shares as counts, which cannot contradict what was `seen` of each unit in the audit itself."""
+def _totals(sample: Sample, expected: Vector) -> Estimate:
     total = sample.population_sizes.sum()
-    least, most = seen @ sample.surely, total - (seen.sum() - seen @ sample.possibly)
-    least[0] = total  # everything lies under the root
-    return Estimate(*((total * share).clip(least, most) for share in estimate_shares(sample, expected / total)))
+    return Estimate(*(total * share for share in estimate_shares(sample, expected / total)))
 
 
-def _rounded(names: tuple[str, str, str], estimate: Estimate) -> dict[str, NDArray[np.generic]]:
-    return {name: values.round(1) for name, values in zip(names, estimate, strict=True)}
+def _columns(names: tuple[str, str, str], counts: Vector, limits: Estimate, is_checked: bool) -> dict[str, Vector]:
+    """Where the limits of several classes cannot all hold, an interval gives way to its count."""
+    low, high = np.minimum(limits.low, counts), np.maximum(limits.high, counts)
+    if not is_checked:
+        low = high = np.full(len(counts), np.nan)
+    return {name: values.round(1) for name, values in zip(names, (counts, low, high), strict=True)}
 
 
 def _members(numbers: Indices, count: int) -> sparse.csr_array:

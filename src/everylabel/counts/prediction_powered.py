@@ -17,7 +17,7 @@ Vector = NDArray[np.float64]
 _Z = 1.959964  # for 95%
 _POWERS = np.linspace(0, 1, 11)[:, None]  # the weights λ that the predictions may get; 0 is the sample alone
 _FEW_HITS = 3.5  # up to three, Wilson's lower limit is too high (Brown, Cai and DasGupta 2001, section 4.1.1)
-_ENOUGH_UNITS = 20  # with fewer, one answer would move an estimate by more than 5% of the population
+ENOUGH_UNITS = 20  # with fewer, one answer would move an estimate by more than 5% of the population
 _TINY = 1e-12
 
 
@@ -54,7 +54,7 @@ def estimate_shares(sample: Sample, predicted_shares: Vector) -> Estimate:
     lows, highs = _limits(sample, predicted_shares)
     narrowest = (highs - lows).argmin(axis=0)[None]
     low, high = (np.take_along_axis(own, narrowest, axis=0)[0].clip(0, 1) for own in (lows, highs))
-    value = _corrected(sample, predicted_shares) if len(sample.sizes) >= _ENOUGH_UNITS else predicted_shares
+    value = _corrected(sample, predicted_shares) if len(sample.sizes) >= ENOUGH_UNITS else predicted_shares
     return Estimate(value.clip(low, high), low, high)
 
 

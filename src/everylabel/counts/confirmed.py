@@ -1,0 +1,31 @@
+"""What people have said that an image shows. No count may contradict that, whatever the model or a sample says."""
+
+import numpy as np
+import pandas as pd
+
+from everylabel.annotations.majority import majority
+from everylabel.annotations.table import Annotations
+from everylabel.hierarchy.graph import Hierarchy, Indices
+from everylabel.model.answers import GRID
+
+
+def confirmed_nodes(tree: Hierarchy, answers: pd.DataFrame, image_count: int, *, with_grids: bool) -> Indices:
+    """Per image, the node that its answers agree on, or the root. `answers` has `row`, `label` and `mode`."""
+
+    def agreed(own: pd.DataFrame) -> Indices:
+        return majority(tree, Annotations(image_count, tree.nodes, own.row.to_numpy(np.int64), tree.index(own.label)))
+
+    in_grid = answers["mode"] == GRID
+    return overruled(tree, agreed(answers[in_grid & with_grids]), agreed(answers[~in_grid]))
+
+
+def overruled(tree: Hierarchy, weaker: Indices, stronger: Indices) -> Indices:
+    """The `stronger` nodes, except where the `weaker` agree with them and say more."""
+    return np.where(tree.covers(stronger, weaker), weaker, stronger)
+
+
+def contradicted_grid_answers(tree: Hierarchy, earlier: pd.DataFrame, blind: pd.Series) -> int:
+    """How many of the `earlier` answers from grids the `blind` ones, which are nodes by row, have shown to be wrong."""
+    checked = earlier[(earlier["mode"] == GRID) & earlier.row.isin(blind.index) & earlier.label.isin(tree.nodes)]
+    accepted, seen = tree.index(checked.label), blind.loc[checked.row].to_numpy(np.int64)
+    return int((~tree.covers(accepted, seen) & ~tree.covers(seen, accepted)).sum())
