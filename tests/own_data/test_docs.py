@@ -32,7 +32,7 @@ COLOURS = {
     "Podiceps nigricollis": (220, 40, 220),
 }
 PER_SPECIES = 12
-# In this order, the guide's five labels are true.
+# In this order, the guide's four labels are true.
 TRUTH = {f"IMG_{number:04}.jpg": species for number, species in enumerate([*COLOURS] * PER_SPECIES, start=1)}
 
 
