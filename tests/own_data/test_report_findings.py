@@ -1,7 +1,12 @@
 """What the report and `fit` say about findings that are set by hand, so that the right words are known."""
 
+import io
+import os
 import re
 import shlex
+import shutil
+import subprocess
+from base64 import b64decode
 from dataclasses import replace
 from html import unescape
 from pathlib import Path
@@ -10,14 +15,19 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
+from scipy import sparse
 from support.browser import BROWSERS, headless, resize
 
 from everylabel import Hierarchy
+from everylabel.annotations.suggestions import Suggestions
+from everylabel.annotations.table import Annotations
 from everylabel.datasets.prepared import ImageSet
 from everylabel.inference.posterior import Posterior, SourceWeight
 from everylabel.model.outcomes import IN_TRIALS, ON_TEST, Outcomes
 from everylabel.reporting.model.findings import Findings
 from everylabel.reporting.model.page import report_page
+from everylabel.reporting.model.people import may_show_a_person
 from everylabel.tasks.fit_outcome import outcome
 from everylabel.tasks.refined_sheet import refined_table
 
@@ -26,6 +36,7 @@ TREE = Hierarchy.from_edges([("Laridae", "Aves"), (GULL, "Laridae"), (TERN, "Lar
 TRUTH = [GULL, TERN, DUCK] * 40
 AUDIT = {"drawn": 100, "answered": 60, "top1": 61.7, "top1_interval": [52.0, 70.0], "unit": "images"}
 AUDIT |= {"waiting_images": 40, "skipped_images": 0, "unused_answers": 0}
+AUDIT |= {"drawn_images": 100, "needed": 20, "contradicted_grid_answers": 0}
 
 
 def findings(labels=TRUTH, wrong=(), said=TRUTH, scored=(), sequences="", **of_posterior):
@@ -56,6 +67,7 @@ def findings(labels=TRUTH, wrong=(), said=TRUTH, scored=(), sequences="", **of_p
         facts=facts,
         refined=refined_table(TREE, typed, given, posterior, 0.9),
         images=ImageSet(Path("nowhere"), names),
+        annotations=Annotations.of(TREE, given),
         annotators=None,
         confusions=pd.DataFrame({"class": [GULL], "taken_for": TERN, "times": 3.0, "share": 7.5}),
         changes=[],
@@ -63,8 +75,8 @@ def findings(labels=TRUTH, wrong=(), said=TRUTH, scored=(), sequences="", **of_p
         answered=0,
         has_groups=False,
         shared_groups=0,
-        data="my survey",
-        out="my model",
+        data=Path("my survey"),
+        out=Path("my model"),
         features="features.npy",
     )
 
@@ -80,9 +92,9 @@ def printed(found):
 
 
 def with_mistakes():
-    """The model takes 12 gulls and 20 ducks for terns."""
+    """The model takes 16 gulls and 24 ducks for terns."""
     said = np.array(TRUTH)
-    said[0:36:3] = said[2:60:3] = TERN
+    said[0:48:3] = said[2:72:3] = TERN
     return findings(said=said)
 
 
@@ -95,26 +107,58 @@ def test_every_flagged_label_is_shown_in_order_and_none_is_offered_its_own_name(
 
 
 def test_cards_table_and_advice_name_the_same_worst_classes():
-    text, order = read(with_mistakes()), f"{DUCK}, {TERN}, {GULL}"  # at 50%, 56% and 70%
+    text, order = read(with_mistakes()), f"{DUCK}, {TERN}, {GULL}"  # at 40%, 50% and 60%
     assert f"(under 75% right): {order}." in text
     assert f"check the images of {order}." in text
     assert ", ".join(re.findall(f"({GULL}|{TERN}|{DUCK}) unreliable", text)) == order
-    assert f"wrongly given to images of {DUCK} (20); {GULL} (12)." in text
+    assert f"wrongly given to images of {DUCK} (24); {GULL} (16)." in text
 
 
 def test_training_labels_are_told_by_the_names_that_they_use():
     assert "30 by name, 10 only as Laridae" in read(findings(["Laridae", "Laridae", DUCK] * 10 + TRUTH[30:]))
 
 
-def test_commands_work_from_any_folder_and_keep_the_options(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "my survey").mkdir()
-    found = replace(with_mistakes(), options=["--trust", "Ada L", "--next", "500"])
-    commands = [shlex.split(unescape(own)) for own in re.findall('"command">(.*?)<', report_page(found))]
-    folders = [str(tmp_path / "my survey"), "--out", str(tmp_path / "my model")]
-    assert commands[0] == ["everylabel", "review", *folders]
-    assert commands[1] == ["everylabel", "fit", *folders, "--trust", "Ada L", "--next", "60"]
-    assert commands[2] == ["everylabel", "fit", *folders, *found.options, "--audit", "60"]
+@pytest.mark.parametrize(
+    ("data", "shown"), [("home/my survey", "../my survey"), ("home", ".."), ("disk/my survey", "SURVEY")]
+)
+def test_commands_name_no_folder_but_the_surveys_own(tmp_path, data, shown):
+    page = report_page(replace(with_mistakes(), data=tmp_path / data, out=tmp_path / "home/my model"))
+    commands = [shlex.split(unescape(own)) for own in re.findall('"command">(.*?)<', page)]
+    assert commands[0] == ["everylabel", "review", shown, "--out", "."]
+    assert commands[2] == ["everylabel", "fit", shown, "--out", ".", "--audit", "60"]
+    assert not re.search(f"home|disk|{tmp_path.name}", page)
+
+
+def test_a_photograph_may_show_a_person_by_any_label_suggestion_probability_or_frame_of_its_burst():
+    edges = [("Homo sapiens", "mammal"), ("Hunter's hartebeest", "mammal"), ("lorry", "Vehicles"), ("van", "Vehicles")]
+    tree = Hierarchy.from_edges(edges)
+    animal, person, van = tree.index(["Hunter's hartebeest", "Homo sapiens", "van"])
+    annotations = Annotations.of(tree, [animal] * 8).extended([0, 1], [person, van], ["Ada"] * 2)  # each one of two
+    scores = sparse.csr_array(([0.3, 0.02], ([2, 6], [0, 0])), shape=(8, 1))
+    of_person = np.array([0, 0, 0, 0.02, 0, 0.001, 0, 0])
+    listed = tree.leaf_column[np.tile([animal, person], (8, 1))], np.c_[1 - of_person, of_person]
+    posterior = Posterior(*listed, of_person, 0, np.ones(4), 0, bursts=np.array([0, 1, 2, 3, 3, 4, 5, 6]))
+    may_show = may_show_a_person(tree, annotations, [Suggestions("detector", ["human_on_foot"], scores)], posterior)
+    assert may_show.tolist() == [True] * 5 + [False] * 3
+
+
+def test_no_gallery_embeds_a_photograph_that_may_show_a_person(tmp_path):
+    clusters = np.r_[[0, 0, -1] * 2, np.full(114, -1)]
+    labels = ["Laridae", "Laridae", DUCK] * 4 + TRUTH[12:]
+    found = findings(labels, wrong=[0] * 12 + [0.9] * 8, unlisted=0.9 * (clusters == 0), unlisted_clusters=clusters)
+    is_person = np.arange(120) % 2
+    for name, shade in zip(found.images.names, 255 * is_person, strict=True):
+        Image.new("L", (4, 4), int(shade)).save(tmp_path / name)
+    detector = Suggestions("detector", ["person"], sparse.csr_array(1.0 * is_person[:, None]))
+
+    def shades(*suggestions):
+        page = report_page(replace(found, images=ImageSet(tmp_path, found.images.names), suggestions=suggestions))
+        pictures = re.findall('base64,([^"]*)', page)
+        return [Image.open(io.BytesIO(b64decode(own))).convert("L").getpixel((0, 0)) > 127 for own in pictures]
+
+    assert sum(shades()) > 10
+    assert len(shades(detector)) > 10
+    assert not any(shades(detector))
 
 
 def test_an_accuracy_says_which_labels_it_leaves_out():
@@ -189,12 +233,13 @@ def test_an_audit_leads_and_checks_the_counts():
     unchecked = replace(findings(), counts=counts)
     assert re.search(f"--audit 60.*Counts unchecked.*{TERN} 47 {GULL} 31 ", read(unchecked))
     waiting = replace(unchecked, audit=AUDIT | {"answered": 0, "top1": None, "top1_interval": None})
-    assert re.search("right class for 98%.*Answer the audit.*Counts unchecked", read(waiting))
+    assert re.search("right class for 98%.*checks nothing yet.*Answer the audit.*Counts unchecked", read(waiting))
 
     audited = replace(unchecked, audit=AUDIT, counts=counts.assign(low=[22, 40, 70], high=[39, 58, 90]))
     text = read(audited)
     assert re.search(f"By your audit.* between 52% and 70% .*61\\.7%.*97\\.5%.*{TERN} 47 .40 to 58", text)
     assert "unchecked" not in text
+    assert ("may publish them" in text, "may publish them" in read(waiting)) == (True, False)
     assert "3 of 3 classes" not in text  # the audit does not bear the labels out
     assert printed(audited).startswith("Audited accuracy: 61.7%")
 
@@ -203,13 +248,24 @@ def test_an_audit_leads_and_checks_the_counts():
 @pytest.mark.parametrize("name", BROWSERS)
 def test_nothing_is_cut_off_on_any_screen_or_on_paper(tmp_path, name):
     counts = pd.DataFrame({"class": [DUCK], **dict.fromkeys(["count", "low", "high", "events"], 12345)})
-    found = replace(with_mistakes(), audit=AUDIT, counts=counts.assign(events_low=1000, events_high=23456))
+    skills = {"votes": 12345, "estimated_accuracy": 90, "agreement": 90, "caution": 10, "trusted": "true", "times": 12}
+    people = pd.DataFrame({"annotator": ["Ada (grid review)"], "often_says": DUCK, "instead_of": GULL, **skills})
+    found = findings(wrong=[1] * 30, said=[TERN] * 60 + TRUTH[60:], scored={"on": ON_TEST})
+    found = replace(found, audit=AUDIT, counts=counts.assign(events_low=1000, events_high=23456), annotators=people)
     (tmp_path / "report.html").write_text(report_page(found), encoding="utf-8")
-    hidden = """return [document.documentElement, ...document.querySelectorAll('.scroll')]
-        .map(box => box.scrollWidth - box.clientWidth)"""
+    overflowing = """return [document.documentElement, ...document.querySelectorAll('.scroll, .columns > *')]
+        .filter(box => box.scrollWidth > box.clientWidth).map(box => box.textContent.slice(0, 80))"""
     with headless(name) as browser:
         browser.get((tmp_path / "report.html").as_uri())
-        for width in (1280, 1070, 900, 360):
+        for width in (1280, 1070, *range(1000, 520, -20), 360):
             resize(browser, width)
-            assert browser.execute_script(hidden) == [0, 0, 0], width
-            assert f"Mistaken for {TERN}" in browser.find_element("css selector", ".mistakes").text
+            assert browser.execute_script(overflowing) == [], width
+        (tmp_path / "report.pdf").write_bytes(b64decode(browser.print_page()))
+
+    if not (shutil.which("pdftotext") or os.environ.get("REQUIRE_BROWSER")):
+        pytest.skip("needs pdftotext to read the printed pages")
+    printed = subprocess.run(["pdftotext", "-raw", tmp_path / "report.pdf", "-"], capture_output=True, check=True)
+    on_paper = " ".join(printed.stdout.decode().split())
+    assert f"Mistaken for {TERN}" in on_paper  # the last cell of the widest table
+    assert "23,456" in on_paper
+    assert {int(row) for row in re.findall(r"photo(\d+)", on_paper)} == set(range(30))  # most are folded on a screen

@@ -70,6 +70,11 @@ class Annotations:
             return np.zeros(len(self), bool)
         return np.isin(self.annotators, self.trusted)[self.annotator]
 
+    def lacks(self, labels: Indices) -> NDArray[np.bool_]:
+        """Per image, whether it has annotations, and none of them is its entry in `labels`."""
+        agreeing = np.bincount(self.image[self.label == labels[self.image]], minlength=self.image_count)
+        return np.asarray((self.per_image > 0) & (agreeing == 0))
+
     def select(self, kept: NDArray[Any]) -> Annotations:
         """Some of the annotations, on the same images."""
         annotator = None if self.annotator is None else self.annotator[kept]

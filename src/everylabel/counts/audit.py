@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -107,36 +106,3 @@ def _accuracy(census: Census, audited: Audited) -> dict[str, Any]:
         return {"top1": None, "top1_interval": None}
     share, low, high = (round(100 * own, 2) for own in census.accuracy(audited))
     return {"top1": share, "top1_interval": [low, high]}
-
-
-def audit_lines(facts: dict[str, Any] | None, folders: str) -> list[str]:
-    """What `fit` prints first. `folders` are as `review` takes them."""
-    if not facts:
-        return []
-    lines = []
-    if facts["top1"] is not None:
-        low, high = facts["top1_interval"]
-        lines.append(
-            f"Audited accuracy: {facts['top1']:.1f}% (95% interval {low:.1f} to {high:.1f}), on {facts['answered']:,} "
-            f"of the {facts['drawn']:,} {facts['unit']} drawn at random. That is how often the likeliest class is "
-            "right, when the fit does not know the answers that were given since the draw."
-        )
-    else:
-        lines.append(f"The audit has drawn {facts['drawn']:,} {facts['unit']} at random, and checks nothing yet.")
-    if skipped := facts["skipped_images"]:
-        lines.append(
-            f"  Images that were passed over: {skipped:,}. They could show anything, which widens the intervals."
-        )
-    if unused := facts["unused_answers"]:
-        lines.append(
-            f"  Answers that wait for the rest of their burst, or for images above them in {AUDIT}: {unused:,}."
-        )
-    if waiting := facts["waiting_images"]:
-        lines.append(f"  Images still to answer: {waiting:,}. Run `everylabel review {folders}`, then fit again.")
-    return lines
-
-
-def counts_line(facts: dict[str, Any] | None, place: Path) -> str:
-    if facts and facts["top1"] is not None:
-        return f"Counts per class, corrected by the audit and with 95% intervals: {place}"
-    return f"Counts per class, as the model expects them and unchecked{'' if facts else ' (see --audit)'}: {place}"

@@ -59,8 +59,12 @@ class Survey:
         )
 
     def with_annotations(self, tree: Hierarchy, annotations: Annotations) -> "Survey":
-        """An image with several labels is shown under their majority."""
+        """An image with several labels is shown under their majority. In a tie, which has none, it shows them all."""
         labels = majority(tree, annotations)
-        shown = self.typed.label.mask(annotations.per_image > 1, np.array(tree.nodes, object)[labels])
+        names = np.array(tree.nodes, object)
+        shown = np.where(annotations.per_image > 1, names[labels], self.typed.label)
+        tied = annotations.select(annotations.lacks(labels)[annotations.image])
+        rivals = pd.Series(names[tied.label]).groupby(tied.image).unique()
+        shown[rivals.index] = [" | ".join(own) for own in rivals]
         samples = replace(self.samples, labels=labels)
         return replace(self, samples=samples, typed=self.typed.assign(label=shown), annotations=annotations)

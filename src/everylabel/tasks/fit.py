@@ -102,7 +102,7 @@ def fit(
         fitted = _fit(tree, table, source, extractor, options)
         of_all = _learner_for_counts(fitted, table, source, draw)
         counted = count_and_audit(of_all, given.answers, given.labels_with, draw, options.audit)
-        result = _described(fitted, counted, table, str(data) if isinstance(data, Path) else "DIR", out, options)
+        result = _described(fitted, counted, table, data if isinstance(data, Path) else None, out, options)
         page = report_page(result.findings)  # while an archive's images are still unpacked
     with replacing(out) as stage:
         if _audit_digests(out) != audit_at_start:
@@ -254,7 +254,9 @@ def _ask_first(given: Answered, digests: list[bytes], out: Path, options: FitOpt
     return first
 
 
-def _described(fitted: "Fit", counted: Counted, table: Survey, data: str, out: Path, options: FitOptions) -> FitResult:
+def _described(
+    fitted: "Fit", counted: Counted, table: Survey, data: Path | None, out: Path, options: FitOptions
+) -> FitResult:
     model, posterior, tree = fitted.model, fitted.posterior, fitted.model.method.tree
     facts = fitted.facts | {"answers": int(answers_per_image(table).sum()), "trusted": len(set(options.trust))}
     facts["audit"] = counted.facts
@@ -278,6 +280,8 @@ def _described(fitted: "Fit", counted: Counted, table: Survey, data: str, out: P
         facts=facts,
         refined=refined,
         images=table.samples.images,
+        annotations=annotations,
+        suggestions=table.suggestions,
         annotators=sheets.get(ANNOTATORS),
         confusions=sheets[CONFUSIONS],
         changes=changes.sentences if changes else [],
@@ -286,11 +290,11 @@ def _described(fitted: "Fit", counted: Counted, table: Survey, data: str, out: P
         has_groups=len(np.unique(table.groups)) < len(refined),
         shared_groups=shared_groups,
         shared_bursts=shared_bursts,
-        options=options.lasting_arguments(),
         data=data,
-        out=str(out),
+        out=out,
         features=model.extractor.training.backbone if model.extractor else FEATURES_FILE,
         audit=counted.facts,
         counts=sheets[COUNTS],
     )
+    facts = facts | {"accuracy": findings.scored}
     return FitResult(model, posterior, refined, sheets | {CLASSES: findings.classes}, facts, findings)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.hierarchy.labels import rules_out_a_leaf
@@ -17,7 +18,8 @@ VERDICTS = UNRELIABLE, DOUBTFUL, UNCERTAIN, RELIABLE, UNMEASURED, ABSENT = (
     "unmeasured",
     "absent",
 )
-GOOD, POOR, LEAST_BOUND = 90, 75, 70  # percent; ten right out of ten just reach the bound
+# Percent. A verdict needs its intervals wholly above or below POOR: twelve right of twelve, or none of two.
+GOOD, POOR = 90, 75
 LEAST_TESTED = 5
 _MOST_CONFUSIONS = 3
 # Trials leave out the labels that are probably wrong. Where more than this percentage of the labels is expected to be
@@ -26,8 +28,12 @@ MOST_MISJUDGED = 5
 _IN_DOUBT = 0.25  # a label's probability of being wrong, from which it counts as in doubt
 
 
-def class_table(tree: Hierarchy, posterior: Posterior, outcomes: Outcomes, *, in_trials: bool = False) -> pd.DataFrame:
+def class_table(
+    tree: Hierarchy, posterior: Posterior, outcomes: Outcomes, is_tied: NDArray[np.bool_], *, in_trials: bool = False
+) -> pd.DataFrame:
     """A row per leaf, in the order of `tree.leaves`. Precision and recall are in percent.
+
+    An image `is_tied` if its labels contradict each other and have no majority.
 
     Outcomes `in_trials` are scored against training labels, so a class gets no figures if its labels are in doubt.
     """
@@ -40,7 +46,7 @@ def class_table(tree: Hierarchy, posterior: Posterior, outcomes: Outcomes, *, in
             "class": tree.leaves,
             "verdict": "",
             "images": posterior.listed().sum(axis=0).round().astype(int),
-            **_labels_by_rank(tree, posterior),
+            **_labels_by_rank(tree, posterior, is_tied),
             "tested": tested,
             **_share("recall", hits, tested, frames),
             "predicted": predicted,
@@ -56,20 +62,24 @@ def class_table(tree: Hierarchy, posterior: Posterior, outcomes: Outcomes, *, in
     reasons = {
         ABSENT: (table.images + tested + predicted == 0) & (posterior.sizes < 1) & ~is_named,
         DOUBTFUL: is_doubtful,
-        UNRELIABLE: ((tested >= LEAST_TESTED) & (table.recall < POOR))
-        | ((predicted >= LEAST_TESTED) & (table.precision < POOR)),
+        UNRELIABLE: (table[["recall_high", "precision_high"]] < POOR).any(axis=1),
         UNMEASURED: tested < LEAST_TESTED,
         RELIABLE: (table[["recall", "precision"]] >= GOOD).all(axis=1)
-        & (table[["recall_low", "precision_low"]] >= LEAST_BOUND).all(axis=1),
+        & (table[["recall_low", "precision_low"]] >= POOR).all(axis=1),
     }
     return table.assign(verdict=np.select(list(reasons.values()), list(reasons), UNCERTAIN))
 
 
 def worst_first(classes: pd.DataFrame) -> pd.DataFrame:
-    """The classes that occur, by their verdict, and then by the lower of recall and precision."""
+    """The classes that occur, by the lower of recall and precision, and then with the most tested first.
+
+    A class without figures comes after the poor ones if its labels are in doubt, and else just before the good ones.
+    """
     present = classes[classes.verdict != ABSENT]
-    severity, lower_figure = present.verdict.map(VERDICTS.index), present[["recall", "precision"]].min(axis=1)
-    return present.iloc[np.lexsort((-present.images, lower_figure, severity))]
+    lower_figure = present[["recall", "precision"]].min(axis=1)
+    lower_figure = lower_figure.fillna(present.verdict.map({DOUBTFUL: POOR})).fillna(GOOD)
+    is_reliable = present.verdict == RELIABLE
+    return present.iloc[np.lexsort((-present.images, -present.tested, lower_figure, is_reliable))]
 
 
 def _has_doubtful_labels(tree: Hierarchy, posterior: Posterior) -> np.ndarray:
@@ -93,10 +103,10 @@ def _share(name: str, hits: Indices, trials: Indices, frames: float) -> dict[str
     return {name: share.round(1), f"{name}_low": low.round(1), f"{name}_high": high.round(1)}
 
 
-def _labels_by_rank(tree: Hierarchy, posterior: Posterior) -> dict[str, np.ndarray]:
+def _labels_by_rank(tree: Hierarchy, posterior: Posterior, is_tied: NDArray[np.bool_]) -> dict[str, np.ndarray]:
     """The finest rank first. A precise label counts for the leaf that it names, a coarse one as the image may."""
     nodes, node_of, counts = np.unique(posterior.given, return_inverse=True, return_counts=True)
-    is_coarse, listed = ~tree.is_leaf[posterior.given], posterior.listed()
+    is_coarse, listed = ~tree.is_leaf[posterior.given] & ~is_tied, posterior.listed()
     named = tree.leaves_under[nodes] * (counts * tree.is_leaf[nodes])[:, None]
     ranks = np.array([rank_of(tree, node) for node in nodes], object)
     ranks[~rules_out_a_leaf(tree, nodes)] = "none"
@@ -104,6 +114,8 @@ def _labels_by_rank(tree: Hierarchy, posterior: Posterior) -> dict[str, np.ndarr
     sums = {
         own: (ranks == own) @ named + ((ranks == own)[node_of] & is_coarse) @ listed for own in dict.fromkeys(order)
     }
+    if is_tied.any():
+        sums["disputed"] = is_tied @ listed
     return {f"labels_{rank.replace(' ', '_')}": labels.round().astype(int) for rank, labels in sums.items()}
 
 

@@ -1,6 +1,5 @@
 """All that a fit has found, as its report needs it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,10 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from everylabel.common.shell import command_line
-from everylabel.datasets.prepared import ImageSet
+from everylabel.annotations.suggestions import Suggestions
+from everylabel.annotations.table import Annotations
+from everylabel.datasets.prepared import FEATURES_FILE, ImageSet
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import rules_out_a_leaf
 from everylabel.inference import Posterior
@@ -19,6 +19,7 @@ from everylabel.inference.posterior import Vector
 from everylabel.model.outcomes import ON_TEST, Outcomes, wilson_interval
 from everylabel.model.taxa import path_to, rank_of
 from everylabel.reporting.model.classes import class_table, frames_per_burst, worst_first
+from everylabel.reporting.model.people import may_show_a_person
 
 THRESHOLDS = (0.5, 0.8, 0.9, 0.95, 0.99)
 
@@ -31,6 +32,8 @@ class Findings:
     facts: dict[str, Any]  # as in the model's card
     refined: pd.DataFrame
     images: ImageSet  # for training; their files need not exist
+    annotations: Annotations  # of those images
+    suggestions: tuple[Suggestions, ...] = ()
     annotators: pd.DataFrame | None
     confusions: pd.DataFrame
     changes: list[str]  # since the last fit, in sentences
@@ -38,14 +41,11 @@ class Findings:
     answered: float  # the share of the precise training labels that are answers
     has_groups: bool
     shared_groups: int  # in both splits
-    data: str
-    out: str
+    data: Path | None  # None for a survey in data frames
+    out: Path
     features: str  # the backbone's name, or the file's
     shared_bursts: int = 0  # in both splits, among those that the column `sequence` names
-    options: Sequence[str] = ()  # of the fit, as its command line has them
-    # The model's accuracy on a random sample that an expert has answered. Its keys: `drawn`, `answered`, `top1` and
-    # `top1_interval` (in percent, None while nothing is answered), and `unit` ("images" or "bursts").
-    audit: dict[str, Any] | None = None
+    audit: dict[str, Any] | None = None  # as in the model's card; its `top1` is None until it has enough answers
     # As in counts.csv: class, count, low, high, checked; with bursts also events, events_low, events_high.
     counts: pd.DataFrame | None = None
 
@@ -67,7 +67,7 @@ class Findings:
     @property
     def answered_audit(self) -> dict[str, Any] | None:
         """The audit, once it has an accuracy."""
-        return self.audit if self.audit and self.audit["answered"] and self.audit["top1"] is not None else None
+        return self.audit if self.audit and self.audit["top1"] is not None else None
 
     @cached_property
     def burst_lengths(self) -> pd.DataFrame:
@@ -84,33 +84,40 @@ class Findings:
         return names[names != ""].value_counts()
 
     @property
-    def folders(self) -> str:
-        """As `fit` and `review` take them, in whole paths, so that a command works from any folder."""
-        data = Path(self.data)
-        whole_data = str(data.absolute()) if data.exists() else self.data  # a data frame has only a stand-in
-        return command_line([whole_data, "--out", str(Path(self.out).absolute())])
+    def takes_photographs(self) -> bool:
+        return self.features != FEATURES_FILE
 
-    @property
-    def review_command(self) -> str:
-        return f"everylabel review {self.folders}"
+    @cached_property
+    def scored(self) -> dict[str, Any] | None:
+        """The accuracy for the model's card, by rank too, and with an interval that counts a burst as one image."""
+        if not (scored := self.facts["accuracy"]):
+            return None
+        limits = self.interval(round(scored["top1"] * scored["images"] / 100), scored["images"])
+        by_rank = dict(zip(self.by_rank["rank"], self.by_rank.accuracy.astype(float).round(2).tolist(), strict=True))
+        return {**scored, "top1_interval": [round(float(limit), 2) for limit in limits], "by_rank": by_rank}
 
-    def fit_command(self, flag: str = "", value: object = None) -> str:
-        """The command that repeats this fit, with that `flag` set to that `value`."""
-        options = list(self.options)
-        if flag in options:
-            options[options.index(flag) + 1] = str(value)
-        elif flag:
-            options += [flag, str(value)]
-        return f"everylabel fit {self.folders} {command_line(options)}".rstrip()
+    @cached_property
+    def named_to_leaf(self) -> int:
+        """How many rows of refined.csv name a leaf."""
+        return int(self.refined.refined.isin(self.tree.leaves).sum())
+
+    @cached_property
+    def may_show_a_person(self) -> NDArray[np.bool_]:
+        return may_show_a_person(self.tree, self.annotations, self.suggestions, self.posterior)
 
     @cached_property
     def classes(self) -> pd.DataFrame:
-        return class_table(self.tree, self.posterior, self.outcomes, in_trials=not self.has_test)
+        is_tied = self.annotations.lacks(self.posterior.given)
+        return class_table(self.tree, self.posterior, self.outcomes, is_tied, in_trials=not self.has_test)
 
     @cached_property
     def worst_first(self) -> pd.DataFrame:
         """The one order in which the report names classes."""
         return worst_first(self.classes)
+
+    def classes_that_are(self, *verdicts: str) -> list[str]:
+        """The names of those with any of these verdicts, the worst first."""
+        return list(self.worst_first["class"][self.worst_first.verdict.isin(verdicts)])
 
     def interval(self, hits: ArrayLike, images: ArrayLike) -> tuple[Vector, Vector]:
         """At 95%, in percent, with the frames of a burst counted as one image."""
@@ -150,7 +157,7 @@ class Findings:
 
     @cached_property
     def coverage(self) -> pd.DataFrame:
-        """Per value of --confidence that any image reaches: the share that gets a leaf, and how often it is right."""
+        """Per probability that any likeliest leaf reaches: the share of images that do, and how often it is right."""
         outcomes = self.outcomes
         reached = outcomes.confidence >= np.array(THRESHOLDS)[:, None]
         images, right = reached.sum(axis=1), (reached & outcomes.is_right).sum(axis=1)

@@ -1,6 +1,7 @@
 """The images that the report shows, and what it says under each."""
 
 from base64 import b64encode
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,9 @@ Row = dict[str, Any]
 
 
 def picture(found: Findings, position: int, side: int = _SIDE) -> str:
-    """Empty where there are only features."""
+    """Empty where there are only features, and for a photograph that may show a person."""
+    if found.may_show_a_person[position]:
+        return ""
     file = found.images.root / found.images.names[position]
     try:
         return f"data:image/jpeg;base64,{b64encode(jpeg(file, side)).decode()}"
@@ -72,4 +75,13 @@ def _in_turns(rows: pd.DataFrame, kinds: np.ndarray) -> pd.DataFrame:
 
 
 def _with_pictures(found: Findings, rows: pd.DataFrame) -> list[Row]:
-    return [row.to_dict() | {"picture": picture(found, position)} for position, row in rows.iterrows()]
+    """An image that the survey names by its whole path goes by its file's name, which tells of no folder."""
+    return [
+        row.to_dict()
+        | {
+            "image": Path(row.image).name if Path(row.image).is_absolute() else row.image,
+            "picture": picture(found, position),
+            "is_withheld": found.may_show_a_person[position],
+        }
+        for position, row in rows.iterrows()
+    ]

@@ -1,47 +1,35 @@
 """report.html: a model's report as one page, which needs no other file and no network."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from everylabel.model.taxa import path_to, rank_of
-from everylabel.reporting.model import classes as criteria
-from everylabel.reporting.model import evidence, galleries, verdict
-from everylabel.reporting.model.accuracy import accuracy, changes_to_show
-from everylabel.reporting.model.bursts import bursts_in_words
+from everylabel.reporting.model import evidence, galleries
+from everylabel.reporting.model.accuracy import Accuracy
+from everylabel.reporting.model.commands import Commands
 from everylabel.reporting.model.findings import Findings
-from everylabel.reporting.model.steps import next_steps
-from everylabel.reporting.model.wording import counted
+from everylabel.reporting.model.verdict import Verdict
+from everylabel.reporting.model.wording import templates
 
 MOST_CLASSES, MOST_ANNOTATORS, MOST_CONFUSIONS = 300, 50, 8
 _CURVE_POINTS, _LEAST_ON_CURVE = 100, 10
 _THUMBNAIL = 96  # pixels
-
-
-@cache
-def _template() -> Template:
-    pages = Environment(loader=PackageLoader(__package__, ""), autoescape=True, undefined=StrictUndefined)
-    pages.filters |= {"count": "{:,.0f}".format, "counted": counted, "percent": _percent}
-    pages.tests["known"] = pd.notna
-    return pages.get_template("report.html")
+_WIDE_INTERVAL = 10  # points; beyond it, the audit's headline gives the interval and no single figure
 
 
 def report_page(found: Findings) -> str:
-    claim = accuracy(found)
     refined, refined_count = galleries.refined_labels(found)
-    return _template().render(
+    template = templates(as_html=True).get_template("report.html")
+    return template.render(
         found=found,
         facts=found.facts,
-        accuracy=claim,
-        trusted=list(verdict.trusted(found, claim)),
-        doubted=list(verdict.doubted(found)),
-        steps=next_steps(found),
-        changes=changes_to_show(found, claim),
+        accuracy=Accuracy(found),
+        verdict=Verdict(found),
+        commands=Commands.in_model_folder(found),
+        wide_interval=_WIDE_INTERVAL,
         counts=_count_rows(found),
-        criteria=criteria,
         verdict_counts=found.classes.verdict.value_counts(),
         classes=_class_rows(found),
         clusters=galleries.unlisted_clusters(found),
@@ -53,20 +41,14 @@ def report_page(found: Findings) -> str:
         confusions=found.confusions.head(MOST_CONFUSIONS).to_dict("records"),
         curve=_curve(found),
         evidence=evidence,
-        bursts=bursts_in_words(found),
     )
 
 
-def _percent(probability: float) -> str:
-    """No estimate is shown as a certainty."""
-    return "over 99%" if probability > 0.99 else f"{probability:.0%}"
-
-
 def _count_rows(found: Findings) -> list[dict[str, Any]]:
-    """The leaves, the commonest first."""
+    """The leaves and what is not on the list, the commonest first."""
     if found.counts is None:
         return []
-    leaves = found.counts[found.counts["class"].isin(found.tree.leaves)]
+    leaves = found.counts[~found.counts["class"].isin(set(found.tree.nodes) - set(found.tree.leaves))]
     numbers = leaves.reindex(columns=["count", "low", "high", "events", "events_low", "events_high"])
     table = numbers.apply(pd.to_numeric, errors="coerce").assign(name=leaves["class"])
     return table.sort_values("count", ascending=False, kind="stable").head(MOST_CLASSES).to_dict("records")
@@ -78,7 +60,8 @@ def _class_rows(found: Findings) -> list[dict[str, Any]]:
     likeliest, probabilities = posterior.columns[:, 0], posterior.probabilities[:, 0]
     is_named = tree.leaf_column[posterior.given] == likeliest
     # Of leaves that nothing tells apart, the first is the likeliest, but the image may well show another.
-    best_last = [own for own in np.lexsort((probabilities, is_named)) if is_named[own] or probabilities[own] > 0.5]
+    is_usable = (is_named | (probabilities > 0.5)) & ~found.may_show_a_person
+    best_last = [own for own in np.lexsort((probabilities, is_named)) if is_usable[own]]
     examples = dict(zip(likeliest[best_last], best_last, strict=True))
     return [
         row
@@ -94,7 +77,7 @@ def _labels_in_words(found: Findings, leaf: int, row: dict[str, Any]) -> list[st
     """The columns `labels_RANK` of classes.csv, as in "9 by name" and "8 only as Laridae"."""
     tree = found.tree
     phrases = {rank_of(tree, node): f"only as {tree.nodes[node]}" for node in path_to(tree, leaf)}
-    phrases |= {rank_of(tree, leaf): "by name", "none": "unlabelled"}
+    phrases |= {rank_of(tree, leaf): "by name", "disputed": "disputed", "none": "unlabelled"}
     phrases = {f"labels_{rank.replace(' ', '_')}": phrase for rank, phrase in phrases.items()}
     counts = {column: count for column, count in row.items() if column.startswith("labels_") and count}
     return [f"{count:,} {phrases.get(column, 'as another group')}" for column, count in counts.items()]

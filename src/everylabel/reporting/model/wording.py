@@ -1,8 +1,15 @@
-"""Small parts of the report's sentences."""
+"""The templates that hold the report's sentences, and how they write numbers and lists."""
 
 from collections.abc import Iterable
+from functools import cache
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from everylabel.reporting.model import classes
 
 _MOST_NAMED = 4
+_END = "\0"  # of a remark in plain text; no name can hold it
 
 
 def counted(count: int, one: str, many: str = "") -> str:
@@ -15,3 +22,29 @@ def some(names: Iterable[str]) -> str:
     listed = list(names)
     rest = len(listed) - _MOST_NAMED
     return ", ".join(listed[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def share(percent: float) -> str:
+    """A measured percentage, which is never 100% unless it is exactly that."""
+    return f"{min(percent, 99.9):.1f}%" if 99 < percent < 100 else f"{percent:.0f}%"
+
+
+def probability(value: float) -> str:
+    """An estimate, which is never shown as a certainty."""
+    return "over 99%" if value > 0.99 else f"{value:.0%}"
+
+
+@cache
+def templates(*, as_html: bool) -> Environment:
+    pages = Environment(loader=PackageLoader(__package__), autoescape=as_html, undefined=StrictUndefined)
+    pages.filters |= {"count": "{:,.0f}".format, "counted": counted, "some": some, "share": share}
+    pages.filters["probability"] = probability
+    pages.tests["known"] = pd.notna
+    pages.globals |= {"criteria": classes, "end": " " if as_html else _END}
+    return pages
+
+
+def as_lines(macro: str, *arguments: object) -> list[str]:
+    """A macro of sentences.jinja as plain text, with a line for each of its remarks."""
+    text = getattr(templates(as_html=False).get_template("sentences.jinja").module, macro)(*arguments)
+    return [" ".join(remark.split()) for remark in text.split(_END) if remark.strip()]
