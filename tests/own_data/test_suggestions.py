@@ -119,7 +119,7 @@ def test_first_questions_lead_through_review_to_a_model(unlabelled, tmp_path):
         everylabel.predict(out, folder / "features.npy")
     with review_app(folder, out, "Ada") as app:
         client = app.test_client()
-        assert questions.image[0] in html.unescape(client.get("/").text)
+        assert questions.image[0] in html.unescape(client.get("/question").text)
         for image in questions.image:
             answer = {"query_string": {"image": image}, "data": {"label": truth[image]}}
             client.post("/answer", **answer, headers={"Origin": "http://localhost"})

@@ -34,11 +34,16 @@ def probability(value: float) -> str:
     return "over 99%" if value > 0.99 else f"{value:.0%}"
 
 
+def flowing(text: str) -> str:
+    """Without the line breaks and indentation of its template. Escaped text stays marked as such."""
+    return type(text)(" ").join(text.split())
+
+
 @cache
 def templates(*, as_html: bool) -> Environment:
     pages = Environment(loader=PackageLoader(__package__), autoescape=as_html, undefined=StrictUndefined)
     pages.filters |= {"count": "{:,.0f}".format, "counted": counted, "some": some, "share": share}
-    pages.filters["probability"] = probability
+    pages.filters |= {"probability": probability, "flowing": flowing}
     pages.tests["known"] = pd.notna
     pages.globals |= {"criteria": classes, "end": " " if as_html else _END}
     return pages
@@ -47,4 +52,4 @@ def templates(*, as_html: bool) -> Environment:
 def as_lines(macro: str, *arguments: object) -> list[str]:
     """A macro of sentences.jinja as plain text, with a line for each of its remarks."""
     text = getattr(templates(as_html=False).get_template("sentences.jinja").module, macro)(*arguments)
-    return [" ".join(remark.split()) for remark in text.split(_END) if remark.strip()]
+    return [flowing(remark) for remark in text.split(_END) if remark.strip()]
