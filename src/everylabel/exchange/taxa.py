@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from everylabel.common.spreadsheet import name_key
 from everylabel.exchange.labels import NO_RANK, TOP
 from everylabel.hierarchy import Hierarchy
+from everylabel.hierarchy.conventions import BLANK
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.hierarchy.lineages import GENUS, RANK, SPECIES, SUBSPECIES, Lineage, unranked
 from everylabel.hierarchy.names import (
@@ -21,7 +22,6 @@ from everylabel.hierarchy.names import (
 )
 
 # The few classes that camera-trap tools share, under the names that each gives them.
-BLANK = ("blank", "empty", "nothing", "nothing here", "no animal", "false trigger")
 HUMAN = ("human", "homo sapiens", "person", "people", "humans")
 VEHICLE = ("vehicle", "vehicles")
 ANIMAL = ("animal", "animals", "animalia")

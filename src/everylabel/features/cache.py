@@ -12,6 +12,7 @@ from tempfile import mkdtemp
 from everylabel.common.files import file_digest, fingerprint
 from everylabel.common.log import log
 from everylabel.common.progress import progress
+from everylabel.features.crops import Boxes
 from everylabel.features.projection import Features
 from everylabel.features.settings import PLAIN, BackboneSettings, Recipe
 from everylabel.features.store import EmbeddingStore
@@ -73,8 +74,12 @@ def store_features(
     threads: int | None = None,
     recipe: Recipe = PLAIN,
     skip_unreadable: bool = False,
+    boxes: Boxes | None = None,
 ) -> EmbeddingStore:
-    """Extracts what the cache lacks. With `skip_unreadable`, an image that cannot be read stays out of the store."""
+    """Extracts what the cache lacks. With `skip_unreadable`, an image that cannot be read stays out of the store.
+
+    With `boxes`, the `digests` are those of `crop_digests`.
+    """
     choices: list[object] = [settings.backbone, settings.image_size, settings.crop, settings.precision]
     if recipe != PLAIN:  # plain features were cached before there were recipes
         choices.append(asdict(recipe))
@@ -89,6 +94,8 @@ def store_features(
 
         backbone = Backbone(settings.backbone, weights, settings.crop, recipe)
         new_paths = [path_of[digest] for digest in new]
-        embedded = embed_images(backbone, new_paths, settings, recipe, threads=threads, skip_unreadable=skip_unreadable)
+        embedded = embed_images(
+            backbone, new_paths, settings, recipe, threads=threads, skip_unreadable=skip_unreadable, boxes=boxes
+        )
         store.fill((new[row], embedding) for row, embedding in embedded)
     return store

@@ -11,6 +11,7 @@ from torch import nn
 from everylabel.common.progress import progress
 from everylabel.features.backbones import Backbone
 from everylabel.features.bfloat16 import pack_linear_layers
+from everylabel.features.crops import Boxes
 from everylabel.features.devices import autocast, best_device, has_reduced_precision
 from everylabel.features.pipeline import ImageBatches, InOrder, sharing_threads
 from everylabel.features.projection import Features
@@ -47,6 +48,7 @@ def embed_images(
     threads: int | None = None,
     device: torch.device | str | None = None,
     skip_unreadable: bool = False,
+    boxes: Boxes | None = None,
 ) -> Iterator[tuple[int, Features]]:
     """Each image's position in `paths` and its embedding, in order.
 
@@ -62,6 +64,7 @@ def embed_images(
         interpolation=recipe.interpolation,
         framing=recipe.framing,
         skip_unreadable=skip_unreadable,
+        boxes=boxes,
     )
     with (
         sharing_threads(threads, device) as workers,

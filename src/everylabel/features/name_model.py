@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from everylabel.common.errors import InputError
 from everylabel.common.progress import progress
+from everylabel.features.crops import Boxes
 from everylabel.features.devices import best_device
 from everylabel.features.extraction import embed_images
 from everylabel.features.projection import Features
@@ -17,12 +18,16 @@ _FRAMINGS: dict[str, Framing] = {"squash": "squash", "shortest": "crop", "longes
 _TEXTS_PER_BATCH = 16
 
 
-def embed_photographs(folder: Path, paths: Sequence[Path], threads: int | None) -> Iterator[tuple[int, Features]]:
+def embed_photographs(
+    folder: Path, paths: Sequence[Path], threads: int | None, boxes: Boxes | None = None
+) -> Iterator[tuple[int, Features]]:
     """Each photograph's position in `paths` and its embedding. It is framed as the model's makers framed theirs."""
     tower = _ImageTower(_load(folder).get_submodule("visual"))
     interpolation = "bilinear" if tower.inputs["interpolation"] == "bilinear" else "bicubic"
     recipe = Recipe(framing=_FRAMINGS[tower.inputs["resize_mode"]], interpolation=interpolation, is_fast=True)
-    return embed_images(tower, paths, BackboneSettings(image_size=tower.image_size), recipe, threads=threads)
+    return embed_images(
+        tower, paths, BackboneSettings(image_size=tower.image_size), recipe, threads=threads, boxes=boxes
+    )
 
 
 def embed_texts(folder: Path, texts: Sequence[str]) -> Iterator[Features]:

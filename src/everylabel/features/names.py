@@ -14,6 +14,7 @@ from everylabel.common.errors import InputError
 from everylabel.common.files import file_digest, fingerprint
 from everylabel.common.log import log
 from everylabel.features.cache import default_cache
+from everylabel.features.crops import Boxes
 from everylabel.features.hub import HUB, OPEN_CLIP_CONFIG, hub_folder
 from everylabel.features.projection import Features, unit_rows
 from everylabel.features.settings import NAMES_MODEL
@@ -32,6 +33,7 @@ def name_scores(
     model_name: str = NAMES_MODEL,
     cache: Path | None = None,
     threads: int | None = None,
+    boxes: Boxes | None = None,
 ) -> NDArray[np.float32]:
     """Log probabilities, with a row per photograph and a column per entry of `tree.leaves`.
 
@@ -45,7 +47,7 @@ def name_scores(
         cache / "names" / fingerprint(VERSION, file_digest(model / _WEIGHTS), file_digest(model / OPEN_CLIP_CONFIG))
     )
     leaves = _leaf_embeddings(model, leaf_captions(tree), folder / "captions")
-    store = _stored_photographs(model, paths, digests, folder / "photographs", threads)
+    store = _stored_photographs(model, paths, digests, folder / "photographs", threads, boxes)
     scores = np.empty((len(paths), len(leaves)), np.float32)
     for start in range(0, len(paths), ROWS_PER_FILE):
         cosines = unit_rows(store.read(digests[start : start + ROWS_PER_FILE])) @ leaves.T
@@ -122,7 +124,7 @@ def _leaf_embeddings(model: Path, captions: list[list[str]], folder: Path) -> Fe
 
 
 def _stored_photographs(
-    model: Path, paths: Sequence[Path], digests: Sequence[bytes], folder: Path, threads: int | None
+    model: Path, paths: Sequence[Path], digests: Sequence[bytes], folder: Path, threads: int | None, boxes: Boxes | None
 ) -> EmbeddingStore:
     store = EmbeddingStore(folder, digests)
     new = {digest: path for digest, path in zip(digests, paths, strict=True) if digest not in store}
@@ -131,6 +133,6 @@ def _stored_photographs(
         from everylabel.features.name_model import embed_photographs
 
         new_digests = list(new)
-        embeddings = embed_photographs(model, list(new.values()), threads)
+        embeddings = embed_photographs(model, list(new.values()), threads, boxes)
         store.fill((new_digests[row], embedding) for row, embedding in embeddings)
     return store

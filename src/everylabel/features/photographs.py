@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from everylabel.common.errors import InputError
-from everylabel.features.cache import default_cache, remembered_features
+from everylabel.features.cache import default_cache, store_features
+from everylabel.features.crops import Boxes
 from everylabel.features.projection import Features
 from everylabel.features.settings import PHOTOGRAPH_BACKBONE, PHOTOGRAPH_RECIPE, PLAIN, BackboneSettings, Recipe
 
@@ -38,9 +39,9 @@ class ImageOptions:
 
 
 def photograph_features(
-    paths: Sequence[Path], digests: Sequence[bytes], options: ImageOptions
+    paths: Sequence[Path], digests: Sequence[bytes], options: ImageOptions, boxes: Boxes | None = None
 ) -> tuple[Features, Extractor]:
-    """`digests` are from `inspect_images`. Downloads the weights where none are given."""
+    """`digests` are from `inspect_images`, through `crop_digests` if there are `boxes`. Downloads missing weights."""
     from everylabel.features.weights import download_weights
 
     usual, cache = BackboneSettings(), options.cache or default_cache()
@@ -49,5 +50,5 @@ def photograph_features(
     settings = BackboneSettings(backbone=backbone, image_size=options.image_size or usual.image_size)
     weights = options.weights or download_weights(settings.backbone, cache / "weights")
     recipe = PHOTOGRAPH_RECIPE if backbone == PHOTOGRAPH_BACKBONE else PLAIN  # it was measured with no other
-    features = remembered_features(paths, digests, settings, weights, cache, recipe=recipe)
+    features = store_features(paths, digests, settings, weights, cache, recipe=recipe, boxes=boxes).read(digests)
     return features, Extractor(settings, weights, recipe)

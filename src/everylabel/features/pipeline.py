@@ -21,6 +21,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from everylabel.common.errors import InputError
 from everylabel.datasets.images import open_image
+from everylabel.features.crops import Boxes, open_crop
 from everylabel.features.framing import to_square
 from everylabel.features.settings import Framing
 from everylabel.features.square_cache import SquareCache
@@ -86,11 +87,12 @@ class ImageBatches(Dataset[Any]):
         cache: bool = False,
         framing: Framing = "squash",
         skip_unreadable: bool = False,
+        boxes: Boxes | None = None,
     ):
         """`sizes` are the sides of the resized square and of the crop. `decode_on_device` has no effect."""
         self.paths = np.array([os.fsencode(path) for path in paths])  # workers would each copy a list, bit by bit
         self.order, self.interpolation, self.framing = order, interpolation, framing
-        self.skip_unreadable = skip_unreadable
+        self.skip_unreadable, self.boxes = skip_unreadable, boxes or {}
         self.image_size, self.crop_size = sizes
         self.cache = SquareCache(len(paths), self.image_size) if cache else None
 
@@ -149,7 +151,8 @@ class ImageBatches(Dataset[Any]):
 
     def _square(self, row: int) -> Tensor:
         def make() -> Tensor:
-            image = open_image(Path(os.fsdecode(self.paths[row])), at_least=self.image_size)
+            path, size = Path(os.fsdecode(self.paths[row])), self.image_size
+            image = open_crop(path, self.boxes[path], size) if path in self.boxes else open_image(path, at_least=size)
             return to_square(torch.from_numpy(np.array(image)), self.image_size, self.framing, self.interpolation)
 
         return self.cache.get(row, make) if self.cache else make()

@@ -20,7 +20,7 @@ from everylabel.common.files import atomic, file_digest, flush_to_disk, read_jso
 from everylabel.common.outputs import read_receipt, require_unedited, require_writable, write_receipt
 
 FORMAT = "everylabel model"
-FORMAT_VERSION = 2  # adds the backbone's recipe, without which an earlier release would compute other features
+FORMAT_VERSION = 3  # 2 added the backbone's recipe, and 3 boxes. An earlier release would compute other features.
 ONLY_QUESTIONS = "only_questions"  # a key of the card, where a fit had nothing to learn from
 CARD, HIERARCHY, HEAD, BACKBONE = "model.json", "hierarchy.json", "head.safetensors", "backbone.safetensors"
 

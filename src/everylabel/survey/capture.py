@@ -18,7 +18,8 @@ def complete_capture(images: ImageSet, stated: pd.DataFrame, cameras: pd.Series,
     stamps = _stamps(images, stated.index[lacks_clock & with_exif]).reindex(stated.index, fill_value="")
     times = stamps.time.where(stamps.time != "", stated.time)
     is_one_folder = cameras.nunique() == 1 and not times.any()  # such as photos/, which tells nothing
-    groups = stated.group if is_one_folder else with_cameras(stated.group, cameras)
+    is_folder_per_burst = cameras.nunique() > 1 and (cameras.factorize()[0] == stated.sequence.factorize()[0]).all()
+    groups = stated.group if is_one_folder or is_folder_per_burst else with_cameras(stated.group, cameras)
 
     # A table that names bursts has had its say on the images whose time it gives.
     is_open = (stated.sequence == "") & (lacks_clock | (not stated.sequence.any()))

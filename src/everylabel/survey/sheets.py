@@ -81,6 +81,12 @@ def _times(sheets: list[Sheet], count: int) -> NDArray[np.object_]:
     return times
 
 
+def as_shares(cells: pd.Series) -> pd.Series:
+    """Numbers, with NaN for what is none. A decimal comma is read as a point, and "81%" as 0.81."""
+    numbers = pd.to_numeric(cells.str.replace(",", ".").str.removesuffix("%").str.strip(), errors="coerce")
+    return numbers / np.where(cells.str.endswith("%"), 100, 1)
+
+
 def one_spelling(names: pd.Series, what: str, path: Path) -> pd.Series:
     """Names that differ only in case or spaces become their most frequent spelling."""
     spellings: dict[str, list[str]] = {}

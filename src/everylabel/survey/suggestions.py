@@ -15,7 +15,7 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import UNKNOWN, LabelMatcher, rules_out_a_leaf
 from everylabel.survey import Survey
 from everylabel.survey.paths import match_images, paths_of
-from everylabel.survey.sheets import one_spelling
+from everylabel.survey.sheets import as_shares, one_spelling
 from everylabel.survey.sources import Sources
 
 OWN_SOURCE = "everylabel"  # what `everylabel export` calls the model
@@ -75,9 +75,7 @@ def _without_own_results(sheet: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 
 def _probabilities(cells: pd.Series, path: Path) -> pd.Series:
-    """A decimal comma is read as a point, and "81%" as 0.81."""
-    numbers = pd.to_numeric(cells.str.replace(",", ".").str.removesuffix("%").str.strip(), errors="coerce")
-    scores = numbers / np.where(cells.str.endswith("%"), 100, 1)
+    scores = as_shares(cells)
     if len(wrong := scores[~scores.between(0, 1)]):
         line, score = wrong.index[0], wrong.iloc[0]
         remedy = "Correct it, or remove the row."

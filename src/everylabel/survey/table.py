@@ -1,6 +1,8 @@
 """The survey as every command sees it."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,9 @@ from everylabel.datasets.prepared import Samples
 from everylabel.hierarchy import Hierarchy
 from everylabel.survey.bursts import burst_numbers
 
+if TYPE_CHECKING:
+    from everylabel.survey.boxes import Box
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -24,6 +29,7 @@ class Survey:
     typed: pd.DataFrame  # `image`, `label`, `group`, `sequence` and `time`, as text, which is empty where unknown
     annotations: Annotations
     suggestions: tuple[Suggestions, ...] = ()
+    boxes: dict[Path, "Box"] = field(default_factory=dict)  # the main box of each photograph that has one
     # For `label`, `group`, `sequence` and `time`, the names of the images whose value no table gave.
     found: dict[str, set[str]] = field(default_factory=dict)
 
@@ -47,6 +53,16 @@ class Survey:
     def sequences(self) -> Indices:
         """The frames of a burst share a number. An image outside any known burst has a negative one of its own."""
         return burst_numbers(self.typed)
+
+    @property
+    def was_searched(self) -> NDArray[np.bool_]:
+        """Whether each image lies in a folder with some box. In any other, the detector may not have been run."""
+        folders = {path.parent for path in self.boxes}
+        return np.array([path.parent in folders for path in self.samples.images.paths()], bool)
+
+    @property
+    def has_box(self) -> NDArray[np.bool_]:
+        return np.array([path in self.boxes for path in self.samples.images.paths()], bool)
 
     def select(self, rows: Indices) -> "Survey":
         return replace(

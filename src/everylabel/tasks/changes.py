@@ -16,6 +16,7 @@ from everylabel.model.folder import CARD, CHANGES, REFINED, unchanging
 _COUNTS = {
     "trusted": "Annotators named by --trust",
     "training_images": "Training images",
+    "boxes": "Images with a box",
     "answers": "Answers",
     "flagged": "Probably wrong",
 }

@@ -42,6 +42,8 @@ def _image_lines(table: Survey, most_named: int) -> Iterator[str]:
     if by_folder := table.is_found("label").sum():
         yield f"Images that are labelled by the name of their folder: {by_folder:,}"
     yield from _capture_lines(table, most_named)
+    if table.boxes:
+        yield from _box_lines(table)
     for own in table.suggestions:
         yield f"Images with suggestions from {own.source}: {(own.scores.sum(axis=1) > 0).sum():,}"
 
@@ -67,6 +69,12 @@ def _capture_lines(table: Survey, most_named: int) -> Iterator[str]:
     if has_sequence.any():
         count = len(np.unique(table.sequences[has_sequence]))
         yield f"Bursts, by {origin('sequence', 'the times')}: {count:,}, with {has_sequence.sum():,} images"
+
+
+def _box_lines(table: Survey) -> Iterator[str]:
+    yield f"Images whose features come from a box: {table.has_box.sum():,}"
+    if others := table.typed.image[~table.was_searched].tolist():
+        yield f"  In folders without any box, which the detector may have missed: {len(others):,}, such as {others[0]}"
 
 
 def _label_lines(tree: Hierarchy, table: Survey, most_named: int) -> Iterator[str]:

@@ -18,6 +18,7 @@ from everylabel.counts.audit import Counted, count_and_audit
 from everylabel.counts.draw import Draw, read_draw
 from everylabel.datasets.images import describe_faults, inspect_images
 from everylabel.datasets.prepared import FEATURES_FILE, feature_chunks
+from everylabel.features.crops import crop_digests
 from everylabel.features.photographs import Extractor, ImageOptions, photograph_features
 from everylabel.features.settings import NAMES_MODEL
 from everylabel.hierarchy import Hierarchy
@@ -42,6 +43,7 @@ from everylabel.model.folder import (
 from everylabel.reporting.model.findings import Findings
 from everylabel.reporting.model.page import report_page
 from everylabel.survey import Survey
+from everylabel.survey.boxes import read_main_boxes
 from everylabel.survey.reading import read_survey
 from everylabel.survey.sources import Sources, open_survey
 from everylabel.tasks.annotator_sheets import annotator_sheet, confusion_sheet
@@ -50,7 +52,13 @@ from everylabel.tasks.data_summary import in_both_splits, summarise
 from everylabel.tasks.expert_answers import Answered, answers_per_image, with_answers
 from everylabel.tasks.first_questions import FirstQuestions, first_questions, write_first_questions
 from everylabel.tasks.fit_options import FitOptions
-from everylabel.tasks.machine_evidence import require_method_for_names, with_name_suggestions, with_suggestions
+from everylabel.tasks.machine_evidence import (
+    METHOD,
+    require_method_for_names,
+    with_box_suggestions,
+    with_name_suggestions,
+    with_suggestions,
+)
 from everylabel.tasks.next_sheet import next_sheet
 from everylabel.tasks.refined_sheet import refined_table
 
@@ -98,6 +106,8 @@ def fit(
             return _ask_first(given, digests, out, options, options.next_images)
         if options.uses_names:
             table = with_name_suggestions(tree, table, digests, options.names_model or NAMES_MODEL, options.cache)
+        if options.method == METHOD:
+            table = with_box_suggestions(tree, table)
         source, extractor = _features(table, digests, options)
         fitted = _fit(tree, table, source, extractor, options)
         of_all = _learner_for_counts(fitted, table, source, draw)
@@ -149,6 +159,7 @@ def _opened(data: Path | Sources, out: Path | None, options: FitOptions) -> Iter
         tree, digests = given.tree, list[bytes]()
         table = with_suggestions(sources, tree, given.table, options.method)
         if _embeds_photographs(table, images) or options.uses_names:
+            table = replace(table, boxes=read_main_boxes(sources, table.samples.images, table.typed.image.tolist()))
             table, digests = _readable(table, options.skip_broken)
         if options.prune:
             tree, table = _pruned(tree, table)
@@ -169,6 +180,7 @@ def _readable(table: Survey, skip_broken: bool) -> tuple[Survey, list[bytes]]:
                 f"{listed}\nReplace such images, remove them and their rows, or leave them out with --skip-broken."
             )
         log.warning("%s\nImages left out as missing or broken: %d.", listed, sum(map(bool, faults)))
+    digests = crop_digests(images.paths(), digests, table.boxes)
     return table.select(np.flatnonzero([not fault for fault in faults])), list(filter(None, digests))
 
 
@@ -214,7 +226,7 @@ def _require_something_to_learn(tree: Hierarchy, table: Survey, options: FitOpti
 def _features(table: Survey, digests: list[bytes], options: FitOptions) -> tuple["Source", Extractor | None]:
     images = table.samples.images
     if _embeds_photographs(table, options.images):
-        features, extractor = photograph_features(images.paths(), digests, options.images)
+        features, extractor = photograph_features(images.paths(), digests, options.images, table.boxes)
         return [features].__iter__, extractor
     log.info("Using %s, so the model will predict on such features. --backbone uses the images.", FEATURES_FILE)
     return partial(feature_chunks, images.feature_source), None
@@ -259,6 +271,7 @@ def _described(
 ) -> FitResult:
     model, posterior, tree = fitted.model, fitted.posterior, fitted.model.method.tree
     facts = fitted.facts | {"answers": int(answers_per_image(table).sum()), "trusted": len(set(options.trust))}
+    facts["boxes"] = len(table.boxes)
     facts["audit"] = counted.facts
     shared_groups, shared_bursts = in_both_splits(table, table.groups), in_both_splits(table, table.sequences)
     table = table.select(np.flatnonzero(~table.is_test))

@@ -32,6 +32,7 @@ def fit(
     images: Place | None = None,
     features: ArrayLike | None = None,
     suggestions: pd.DataFrame | None = None,
+    boxes: pd.DataFrame | None = None,
     forget: str | Iterable[str] = (),
     **options: Any,
 ) -> pd.DataFrame:
@@ -44,6 +45,7 @@ def fit(
         images: For a data frame, the folder that its photographs are in.
         features: For a data frame, a row of numbers for each of its rows, or for each distinct image.
         suggestions: For a data frame, another model's scores, with the columns of suggestions.csv.
+        boxes: For a data frame, where the animals are, with the columns of boxes.csv.
         forget: The names of options that are not to be kept from the last fit in `out`, or "all".
         **options: The command's options, as in `names=True`, `trust="Ada"` or `next_images=100` for --next.
 
@@ -60,7 +62,7 @@ def fit(
     if isinstance(data, pd.DataFrame) and hierarchy is None:
         raise InputError("Give the classes with `hierarchy`: a file, a data frame or a Hierarchy.")
     with reading_as(chosen.encoding), TemporaryDirectory() as scratch:
-        survey = _survey(data, "labels", hierarchy, images, features, suggestions)
+        survey = _survey(data, "labels", hierarchy, images, features, suggestions=suggestions, boxes=boxes)
         result = task.fit(survey, Path(out or scratch), chosen)
     if isinstance(result, task.FirstQuestions):
         return _with_own_ids(result.questions, data)
@@ -191,17 +193,16 @@ def _survey(
     hierarchy: Taxa | None,
     images: Place | None,
     features: ArrayLike | None,
-    suggestions: pd.DataFrame | None = None,
+    **tables: pd.DataFrame | None,
 ) -> Path | Sources:
-    """`stem` names the table that a data frame stands for."""
+    """`stem` names the table that a data frame stands for, and `tables` are the further ones."""
     tree = None if hierarchy is None else _as_hierarchy(hierarchy)
     if not isinstance(data, pd.DataFrame):
-        if any(part is not None for part in (images, features, suggestions)):
-            raise InputError("`images`, `features` and `suggestions` go with a data frame. A folder holds its own.")
+        if any(part is not None for part in (images, features, *tables.values())):
+            raise InputError("`images`, `features` and further tables go with a data frame. A folder holds its own.")
         return Sources(_folder(data), tree) if tree else Path(data)
     frames = {stem: data.reset_index() if data.index.name == "image" and "image" not in data else data}
-    if suggestions is not None:
-        frames["suggestions"] = suggestions
+    frames |= {name: table for name, table in tables.items() if table is not None}
     matrix = None if features is None else check_features(features)
     return Sources(None if images is None else _folder(images), tree, frames, matrix)
 

@@ -17,8 +17,10 @@ from everylabel.datasets.file_names import list_images
 from everylabel.datasets.images import digest_images, inspect_images
 from everylabel.datasets.prepared import FEATURES_FILE, ImageSet, feature_chunks, load_features
 from everylabel.features.cache import store_features, writable_cache
+from everylabel.features.crops import crop_digests
 from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices
+from everylabel.survey.boxes import Box, read_main_boxes
 from everylabel.survey.bursts import burst_numbers
 from everylabel.survey.capture import CAPTURE, complete_capture
 from everylabel.survey.folders import read_folders
@@ -52,13 +54,21 @@ def find_photographs(inputs: Sequence[Path]) -> list[Path]:
 
 
 def of_photographs(
-    model: "Model", files: list[Path], inputs: Sequence[Path], cache: Path | None, sequences: Mapping[Path, str]
+    model: "Model",
+    files: list[Path],
+    inputs: Sequence[Path],
+    cache: Path | None,
+    sequences: Mapping[Path, str],
+    *,
+    uses_boxes: bool,
 ) -> NewImages:
     """Brings the features of all readable files into the cache."""
     extractor = model.extractor
     assert extractor is not None
     names = [os.fsencode(file).decode(errors="backslashreplace") for file in files]
+    boxes = _boxes(files, inputs, uses_boxes)
     digests, faults = digest_images(files)
+    digests = crop_digests(files, digests, boxes)
     store = store_features(
         list(compress(files, digests)),
         list(filter(None, digests)),
@@ -67,6 +77,7 @@ def of_photographs(
         writable_cache(cache),
         recipe=extractor.recipe,
         skip_unreadable=True,
+        boxes=boxes,
     )
     failed = [row for row, digest in enumerate(digests) if digest and digest not in store]
     for row, fault in zip(failed, inspect_images([files[row] for row in failed])[1], strict=True):
@@ -79,6 +90,23 @@ def of_photographs(
     if model.burst_cohesion:
         bursts = _bursts_of_files(model.method.tree, files, inputs, sequences)
     return NewImages(names, faults, bursts, lambda rows: store.read([digests[row] for row in rows]))
+
+
+def _boxes(files: list[Path], inputs: Sequence[Path], uses_boxes: bool) -> dict[Path, Box]:
+    """The main boxes in each folder's boxes.csv, for a model that was fitted on boxes."""
+    boxes: dict[Path, Box] = {}
+    for folder in filter(Path.is_dir, inputs):
+        if uses_boxes:
+            names = [file.relative_to(folder).as_posix() for file in files if file.is_relative_to(folder)]
+            boxes |= read_main_boxes(Sources(folder), ImageSet(folder, names), names)
+        elif path := Sources(folder).path("boxes"):
+            log.warning("The model was fitted on whole photographs, so %s is not used.", path)
+    if uses_boxes and not boxes:
+        log.warning(
+            "warning: The model was fitted on boxes, and these photographs have none. It will take many animals for "
+            "empty frames. Run the detector on them, and give a folder with its boxes.csv."
+        )
+    return boxes
 
 
 def _report_faults(names: list[str], faults: list[str]) -> None:

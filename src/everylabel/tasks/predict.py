@@ -61,7 +61,8 @@ def predict(
 
     `cache` is the folder that keeps features. `sequences` names the bursts of photographs that no sheet lists.
     """
-    takes_photographs = bool(read_card(folder).get("backbone"))
+    card = read_card(folder)
+    takes_photographs = bool(card.get("backbone"))
     if missing := [path for path in inputs if not path.exists()]:
         raise InputError(f"{missing[0]} does not exist.")
     files = new_images.find_photographs(inputs) if takes_photographs else [new_images.find_feature_file(inputs)]
@@ -74,7 +75,9 @@ def predict(
     if model.familiarity is None:
         log.warning("This model is too old or too small to know unfamiliar images: `unfamiliarity` is only its doubt.")
     if takes_photographs:
-        images = new_images.of_photographs(model, files, inputs, cache, sequences or {})
+        images = new_images.of_photographs(
+            model, files, inputs, cache, sequences or {}, uses_boxes=bool(card.get("boxes"))
+        )
     else:
         images = new_images.of_features(model, files[0], is_table=inputs[0].is_dir())
     top = min(top, len(model.method.tree.leaves))

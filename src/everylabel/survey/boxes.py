@@ -1,0 +1,72 @@
+"""Reads a survey's boxes.csv: where a detector or a person has seen something in each photograph."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from everylabel.common.errors import InputError, and_more
+from everylabel.common.log import log
+from everylabel.common.spreadsheet import BLANKS
+from everylabel.datasets.file_names import slashed, with_relative_paths
+from everylabel.datasets.prepared import ImageSet
+from everylabel.survey.paths import match_images, paths_of
+from everylabel.survey.sheets import as_shares
+from everylabel.survey.sources import Sources
+
+LOWEST_SCORE = 0.2  # MegaDetector's typical threshold. Its files list boxes down to 0.005, which are mostly branches.
+_OVERHANG = 0.02  # by so much, a box that was rounded may reach past the image
+
+
+class Box(NamedTuple):
+    """As shares of the upright image, from its top left."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+def read_main_boxes(sources: Sources, images: ImageSet, names: Sequence[str]) -> dict[Path, Box]:
+    """By each photograph's path, its most confident box, and of equally confident ones the largest.
+
+    `names` are what the tables call the `images`. The result is empty if there is no boxes.csv.
+    """
+    if not (given := sources.sheet("boxes", ["image", *Box._fields])) or given.rows.empty:
+        return {}
+    rows, path = with_relative_paths(given.rows, "image"), given.path
+    rows = rows.assign(file=_files(rows.image, images, names, path)).dropna(subset="file")
+    cells = rows.reindex(columns=[*Box._fields, "score"], fill_value="")
+    is_blank = cells.map(str.lower).isin(BLANKS)
+    cells = cells.assign(score=cells.score.mask(is_blank.score, "1"))
+    cells = cells[~is_blank[list(Box._fields)].all(axis=1)]  # such a row says that nothing was found
+    boxes = pd.DataFrame({column: as_shares(cells[column]) for column in cells})
+    boxes = boxes.assign(area=boxes.width * boxes.height, file=rows.file[boxes.index])
+    _require_within_image(boxes, path)
+    boxes = boxes[(boxes.score >= LOWEST_SCORE) & (boxes.area > 0)]
+    main = boxes.sort_values(["score", "area"], kind="stable").drop_duplicates("file", keep="last")
+    return {images.root / file: Box(*box) for file, *box in main[["file", *Box._fields]].itertuples(index=False)}
+
+
+def _files(typed: pd.Series, images: ImageSet, names: Sequence[str], path: Path) -> pd.Series:
+    paths = typed.map(slashed)
+    files = paths.map(match_images(paths.unique(), paths_of(zip(images.names, names, strict=True))))
+    if len(unknown := typed[files.isna()].drop_duplicates()):
+        fault = f'{path.name}, line {unknown.index[0]}: "{unknown.iloc[0]}" is not one of the images'
+        if files.isna().all():
+            raise InputError(f'{fault}, and nor is any other. Name them by their paths, as in "{names[0]}".')
+        log.warning("warning: %s, so its boxes are left out.%s", fault, and_more(len(unknown), "such image"))
+    return files
+
+
+def _require_within_image(boxes: pd.DataFrame, path: Path) -> None:
+    starts, sizes = boxes[["x", "y"]].to_numpy(), boxes[["width", "height"]].to_numpy()
+    is_within = ((starts >= -_OVERHANG) & (sizes >= 0) & (starts + sizes <= 1 + _OVERHANG)).all(axis=1)
+    if len(lines := boxes.index[~is_within]):
+        raise InputError(
+            f"{path.name}, line {lines[0]}: this box does not lie within its image. Give its top left corner, width "
+            f"and height as shares of the image from 0 to 1, and not in pixels.{and_more(len(lines), 'such row')}"
+        )
+    if len(lines := boxes.index[~boxes.score.between(0, 1)]):
+        raise InputError(f"{path.name}, line {lines[0]}: the score is not a probability from 0 to 1. Correct it.")
