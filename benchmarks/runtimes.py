@@ -18,9 +18,9 @@ from timing import Row, duration, medians, print_table
 
 from everylabel.features.backbones import Backbone, download_weights
 from everylabel.features.bfloat16 import pack_linear_layers
-from everylabel.features.devices import autocast, has_reduced_precision
+from everylabel.features.devices import autocast, has_fast_integers, has_reduced_precision
 from everylabel.features.pipeline import ImageBatches, InOrder
-from everylabel.features.quantization import has_fast_integers, quantize
+from everylabel.features.quantization import quantize
 from everylabel.features.settings import PHOTOGRAPH_BACKBONE
 
 # Both packages report to their makers by default, OpenVINO as soon as it is imported.

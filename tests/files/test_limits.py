@@ -40,7 +40,7 @@ def test_an_archive_that_grows_a_thousandfold_is_refused_before_it_is_written(tm
 def test_a_json_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "results.json").open("wb") as stream:
         stream.truncate(10**9)
-    with pytest.raises(InputError, match=r"results\.json holds 1,000 MB, and the limit .* 500 MB"):
+    with pytest.raises(InputError, match=r"results\.json holds 1,000 MB, and the limit .* 750 MB"):
         text.read_users_json(tmp_path / "results.json")
 
 

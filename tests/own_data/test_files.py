@@ -1,12 +1,16 @@
 """Archives and images as other programs write them."""
 
+import json
+import shutil
 import unicodedata
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
+import everylabel
 from everylabel import InputError
 from everylabel.datasets.archives import as_folder
 from everylabel.datasets.images import open_image
@@ -50,3 +54,12 @@ def test_accents_survive_a_zip_without_the_flag_for_utf8(tmp_path, encoding, for
         packed.writestr(Unflagged(unicodedata.normalize(form, "Forêt/é.jpg")), "gull")
     with as_folder(tmp_path / "a.zip") as folder:
         assert (folder / "Forêt/é.jpg").read_text() == "gull"
+
+
+@pytest.mark.parametrize("key", ["sha256", "method", "backbone", "temperature", "lift"])
+@pytest.mark.parametrize("value", [[1], "x"])
+def test_a_card_of_the_wrong_shape_gets_a_message(tmp_path, key, value):
+    model = shutil.copytree(Path(__file__).parent / "stored_models/version1-features", tmp_path / "model")
+    (model / "model.json").write_text(json.dumps(json.loads((model / "model.json").read_text()) | {key: value}))
+    with pytest.raises(InputError, match=r"damaged|backbone\.safetensors is missing"):
+        everylabel.predict(model, np.load(model / "features.npy"))

@@ -2,7 +2,8 @@ import pytest
 import torch
 from torch import nn
 
-from everylabel.features.quantization import IntegerLinear, has_fast_integers
+from everylabel.features.devices import has_fast_integers
+from everylabel.features.quantization import IntegerLinear
 
 pytestmark = pytest.mark.skipif(not has_fast_integers(), reason="needs an x86 processor with AVX2")
 

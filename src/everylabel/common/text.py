@@ -10,8 +10,9 @@ from typing import Any
 
 from everylabel.common.errors import InputError
 
-# Of a file that is parsed whole, which takes about eight times its size in memory.
-MAX_DOCUMENT_BYTES = 500 * 10**6
+# Of a file that is parsed whole, which takes about six times its size in memory.
+# MegaDetector writes about 700 bytes an image.
+MAX_DOCUMENT_BYTES = 750 * 10**6
 
 _declared = ContextVar("encoding", default="utf-8")
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}

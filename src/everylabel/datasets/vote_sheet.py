@@ -157,7 +157,7 @@ def _whole_paths(sheet: pd.DataFrame, images: str, group: list[str]) -> tuple[pd
 
 def _within(folder: str, name: str) -> str:
     folder = slashed(folder).rstrip("/")
-    if folder.lower() in BLANKS or not name or slashed(name).startswith((f"{folder}/", "/")) or ":" in name:
+    if folder.lower() in BLANKS or not name or re.match(rf"(\w+:|{re.escape(folder)})?/", slashed(name)):
         return name
     return folder if folder.endswith(f"/{name}") or folder == name else f"{folder}/{name}"  # a "path" may be whole
 

@@ -18,6 +18,7 @@ from everylabel.datasets.mechanical_turk import is_batch
 from everylabel.exchange.labels import NO_IMAGE, VIDEOS_AND_SOUNDS, Export, Files, Label
 from everylabel.exchange.tools import TOOLS, vote_tables, zooniverse
 from everylabel.hierarchy import taxonomy
+from everylabel.hierarchy.conventions import MAX_NODES
 from everylabel.hierarchy.name_lists import column_of_names
 from everylabel.hierarchy.ranks import is_checklist
 
@@ -98,7 +99,7 @@ def _kind(file: Path, value: Any, *, may_be_any_list: bool) -> ModuleType | None
             return vote_tables
         if is_taxonomy or (may_be_any_list and column_of_names(header)):
             return taxonomy
-    return taxonomy if may_be_any_list and read_column(file) else None
+    return taxonomy if may_be_any_list and read_column(file, max_rows=MAX_NODES) else None
 
 
 def _tool_that(test: str, sign: Any) -> ModuleType | None:

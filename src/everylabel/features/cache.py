@@ -17,7 +17,7 @@ from everylabel.features.projection import Features
 from everylabel.features.settings import PLAIN, BackboneSettings, Recipe
 from everylabel.features.store import EmbeddingStore
 
-VERSION = 1  # raise it when the same settings come to give other features
+VERSION = 2  # raise it when the same settings come to give other features, as after a change to decoding
 
 
 def default_cache() -> Path:
@@ -41,6 +41,15 @@ def writable_cache(cache: Path | None) -> Path:
     scratch = mkdtemp(prefix="everylabel-")
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
     return Path(scratch)
+
+
+def number_format(*, is_reduced: bool, is_fast: bool) -> str:
+    """What a network computes in here. Machines that share a cache may differ in that, and so in their features."""
+    if not (is_reduced or is_fast):
+        return "float32"  # known without importing torch
+    from everylabel.features.devices import best_device, number_format_on
+
+    return number_format_on(best_device(allow_mps=True), is_reduced=is_reduced, is_fast=is_fast)
 
 
 def cached_features(
@@ -80,10 +89,11 @@ def store_features(
 
     With `boxes`, the `digests` are those of `crop_digests`.
     """
-    choices: list[object] = [settings.backbone, settings.image_size, settings.crop, settings.precision]
-    if recipe != PLAIN:  # plain features were cached before there were recipes
-        choices.append(asdict(recipe))
-    store = EmbeddingStore(cache / "photographs" / fingerprint(VERSION, file_digest(weights), choices), digests)
+    choices = [settings.backbone, settings.image_size, settings.crop, asdict(recipe)]
+    folder = cache / "photographs" / fingerprint(VERSION, file_digest(weights), choices)
+    store = EmbeddingStore(
+        folder / number_format(is_reduced=settings.precision == "reduced", is_fast=recipe.is_fast), digests
+    )
     path_of = dict(zip(digests, paths, strict=True))
     new = [digest for digest in path_of if digest not in store]
     known_count = len(path_of) - len(new)

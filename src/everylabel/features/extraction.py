@@ -12,10 +12,10 @@ from everylabel.common.progress import progress
 from everylabel.features.backbones import Backbone
 from everylabel.features.bfloat16 import pack_linear_layers
 from everylabel.features.crops import Boxes
-from everylabel.features.devices import autocast, best_device, has_reduced_precision
+from everylabel.features.devices import autocast, best_device, number_format_on
 from everylabel.features.pipeline import ImageBatches, InOrder, sharing_threads
 from everylabel.features.projection import Features
-from everylabel.features.quantization import has_fast_integers, quantize
+from everylabel.features.quantization import quantize
 from everylabel.features.settings import PLAIN, BackboneSettings, Recipe
 
 # Pixels per batch. Small batches keep a CPU's activations in its cache.
@@ -55,8 +55,8 @@ def embed_images(
     `network` takes uint8 images as (batch, height, width, 3). It is rebuilt for speed, and cannot be trained after.
     """
     device = torch.device(device) if device else best_device(allow_mps=True)
-    network = _prepared(network, device, recipe.is_fast)
-    is_reduced = settings.precision == "reduced" or (recipe.is_fast and has_reduced_precision(device))
+    numbers = number_format_on(device, is_reduced=settings.precision == "reduced", is_fast=recipe.is_fast)
+    network, is_reduced = _prepared(network, device, numbers, recipe.is_fast), numbers in ("bfloat16", "float16")
     batches = ImageBatches(
         paths,
         InOrder(len(paths), max(1, _BATCH_PIXELS[device.type] // settings.crop**2)),
@@ -78,15 +78,14 @@ def embed_images(
             bar.update(int(rows[-1]) + 1 - bar.n)
 
 
-def _prepared(network: nn.Module, device: torch.device, is_fast: bool) -> nn.Module:
+def _prepared(network: nn.Module, device: torch.device, numbers: str, is_fast: bool) -> nn.Module:
     for name, child in network.eval().named_children():
         setattr(network, name, _fold_batch_norms(child))
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    if is_fast and device.type == "cpu":
-        if has_reduced_precision(device):
-            pack_linear_layers(network)
-        elif has_fast_integers():
-            quantize(network)
+    if numbers == "int8":
+        quantize(network)
+    elif numbers == "bfloat16" and is_fast and device.type == "cpu":
+        pack_linear_layers(network)
     return network
 
 

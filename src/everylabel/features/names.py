@@ -13,7 +13,7 @@ from scipy.special import log_softmax
 from everylabel.common.errors import InputError
 from everylabel.common.files import file_digest, fingerprint
 from everylabel.common.log import log
-from everylabel.features.cache import default_cache
+from everylabel.features.cache import default_cache, number_format
 from everylabel.features.crops import Boxes
 from everylabel.features.hub import HUB, OPEN_CLIP_CONFIG, hub_folder
 from everylabel.features.projection import Features, unit_rows
@@ -21,7 +21,7 @@ from everylabel.features.settings import NAMES_MODEL
 from everylabel.features.store import ROWS_PER_FILE, EmbeddingStore
 from everylabel.hierarchy import Hierarchy
 
-VERSION = 1  # raise it when the same model comes to give other embeddings
+VERSION = 2  # raise it when the same model comes to give other embeddings
 _WEIGHTS = "open_clip_model.safetensors"
 _TOKENIZER_FILES = ["*.json", "*.txt", "*.model"]
 
@@ -47,7 +47,8 @@ def name_scores(
         cache / "names" / fingerprint(VERSION, file_digest(model / _WEIGHTS), file_digest(model / OPEN_CLIP_CONFIG))
     )
     leaves = _leaf_embeddings(model, leaf_captions(tree), folder / "captions")
-    store = _stored_photographs(model, paths, digests, folder / "photographs", threads, boxes)
+    photographs = folder / "photographs" / number_format(is_reduced=False, is_fast=True)
+    store = _stored_photographs(model, paths, digests, photographs, threads, boxes)
     scores = np.empty((len(paths), len(leaves)), np.float32)
     for start in range(0, len(paths), ROWS_PER_FILE):
         cosines = unit_rows(store.read(digests[start : start + ROWS_PER_FILE])) @ leaves.T

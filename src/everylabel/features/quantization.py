@@ -3,8 +3,6 @@
 It needs no calibration images, and an image's result does not depend on the others in its batch.
 """
 
-import platform
-
 import numpy as np
 import torch
 from scipy.linalg import hadamard
@@ -15,11 +13,6 @@ _LARGEST_WEIGHT = 63
 _LARGEST_INPUT = 127
 _ZERO_POINT = 128  # the unsigned byte that stands for an input of zero
 _ROTATED_CHANNELS = 32  # larger groups were slower and no more exact
-
-
-def has_fast_integers() -> bool:
-    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
-    return is_x86 and torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() != "DEFAULT"
 
 
 def quantize(network: nn.Module) -> None:

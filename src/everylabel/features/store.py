@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from everylabel.common.files import atomic
+from everylabel.common.log import log
 from everylabel.features.projection import Features
 
 ROWS_PER_FILE = 1024
@@ -27,7 +29,7 @@ class EmbeddingStore:
         folder.mkdir(parents=True, exist_ok=True)
         wanted = set(wanted)
         for file in sorted(folder.glob("[0-9a-f]*.safetensors")):
-            self._places |= {digest: (file, row) for row, digest in enumerate(_digests_in(file)) if digest in wanted}
+            self._places |= {digest: (file, row) for digest, row in _sound_rows(file, wanted).items()}
 
     def __contains__(self, digest: bytes) -> bool:
         return digest in self._places
@@ -66,14 +68,29 @@ class EmbeddingStore:
     def _write(self, embeddings: dict[bytes, Features]) -> None:
         digests = np.frombuffer(b"".join(embeddings), np.uint8).reshape(len(embeddings), -1)
         file = self.folder / f"{hashlib.sha256(digests.data).hexdigest()[:20]}.safetensors"
+        features = np.stack(list(embeddings.values()))
+        checksums = np.array(list(map(_checksum, embeddings, features)), np.uint32)
         with atomic(file) as partial:
-            partial.write_bytes(save({"digests": digests, "features": np.stack(list(embeddings.values()))}))
+            partial.write_bytes(save({"digests": digests, "features": features, "checksums": checksums}))
         self._places |= {digest: (file, row) for row, digest in enumerate(embeddings)}
 
 
-def _digests_in(file: Path) -> list[bytes]:
+def _sound_rows(file: Path, wanted: set[bytes]) -> dict[bytes, int]:
+    """The row of each wanted embedding in a file. Damage only costs its images another extraction."""
     try:
         with safe_open(file, "numpy") as stored:
-            return [row.tobytes() for row in stored.get_tensor("digests")]
-    except SafetensorError:  # a damaged file only costs its images another extraction
-        return []
+            digests = (digest.tobytes() for digest in stored.get_tensor("digests"))
+            rows = {digest: row for row, digest in enumerate(digests) if digest in wanted}
+            if not rows:
+                return {}
+            features, checksums = stored.get_tensor("features"), stored.get_tensor("checksums")
+            sound = {digest: row for digest, row in rows.items() if _checksum(digest, features[row]) == checksums[row]}
+    except (SafetensorError, IndexError):
+        return {}
+    if len(sound) < len(rows):
+        log.warning("warning: %s is damaged, so %d of its rows are not used.", file, len(rows) - len(sound))
+    return sound
+
+
+def _checksum(digest: bytes, embedding: Features) -> int:
+    return zlib.crc32(embedding.tobytes(), zlib.crc32(digest))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 from safetensors.numpy import load_file, save
 from torch import Tensor
 
@@ -148,7 +149,9 @@ class Model:
             tree, arrays = Hierarchy.read(folder / HIERARCHY), load_file(folder / HEAD)
         try:
             extractor = _stored_extractor(card["backbone"], folder / BACKBONE) if card["backbone"] else None
-            projection = Projection(card["square_root"], arrays["mean"], arrays["components"], card.get("lift", 0.0))
+            projection = Projection(
+                card["square_root"], arrays["mean"], arrays["components"], float(card.get("lift", 0))
+            )
             method, head = create_method(card["method"], tree), Head(arrays["weight"], arrays["bias"])
             parts = {name.removeprefix(_FAMILIARITY): arrays[name] for name in arrays if name.startswith(_FAMILIARITY)}
             return cls(
@@ -156,13 +159,13 @@ class Model:
                 method,
                 projection,
                 head,
-                card["temperature"],
+                float(card["temperature"]),
                 extractor,
                 familiarity=Familiarity.from_arrays(**parts) if parts else None,
                 label_counts=arrays.get("label_counts"),
                 burst_cohesion=float(card.get("burst_cohesion", 0.0)),
             )
-        except (KeyError, TypeError, ValueError):
+        except (AttributeError, KeyError, TypeError, ValueError):
             raise InputError(f"{folder / CARD} is damaged. Copy the model again, or refit.") from None
 
 
@@ -173,6 +176,9 @@ def _backbone_card(extractor: Extractor) -> dict[str, Any]:
 
 def _stored_extractor(card: dict[str, Any], weights: Path) -> Extractor:
     """Models of earlier releases name no recipe, and get the plain one that they were fitted with."""
-    recipe = dict(card.get("recipe", {}))
-    recipe["blocks"] = tuple(recipe.get("blocks", ()))
-    return Extractor(Training(backbone=card["name"], image_size=card["image_size"]), weights, Recipe(**recipe))
+    recipe = card.get("recipe", {})
+    return Extractor(
+        Training(backbone=card["name"], image_size=card["image_size"]),
+        weights,
+        TypeAdapter(Recipe).validate_python(recipe),
+    )

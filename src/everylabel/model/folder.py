@@ -93,7 +93,6 @@ def require_replaceable(folder: Path) -> None:
         card = _card(folder)
         if card is None:
             raise InputError(f"{folder} exists and is not an everylabel model. Choose a new or empty folder for --out.")
-        require_version(folder / CARD, card.get("version"), FORMAT_VERSION)
         written = [*card.get("sha256", {}).values(), *read_receipt(folder / _RECEIPT)]
         require_unedited((folder / name for name in RESULTS), written, "fit")
 
@@ -167,7 +166,6 @@ def _checked_card(folder: Path) -> dict[str, Any]:
     if card is None:
         problem = f"has no readable {CARD}" if folder.exists() else "does not exist"
         raise InputError(f"{folder} {problem}. Give a folder that `everylabel fit --out` has made.")
-    require_version(folder / CARD, card.get("version"), FORMAT_VERSION)
     for name in (HIERARCHY, *[HEAD] * (not card.get(ONLY_QUESTIONS)), *[BACKBONE] * bool(card.get("backbone"))):
         if not _is_as_written(folder / name, card):
             raise InputError(f"{folder / name} is missing, or changed since the fit. Copy the model again, or refit.")
@@ -179,7 +177,12 @@ def _card(folder: Path) -> dict[str, Any] | None:
         card = read_json(folder / CARD)
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
-    return card if isinstance(card, dict) and card.get("format") == FORMAT else None
+    if not (isinstance(card, dict) and card.get("format") == FORMAT):
+        return None
+    require_version(folder / CARD, card.get("version"), FORMAT_VERSION)
+    if not isinstance(card.get("sha256", {}), dict):
+        raise InputError(f"{folder / CARD} is damaged. Copy the model again, or fit into a new folder.")
+    return card
 
 
 def _is_as_written(path: Path, card: dict[str, Any]) -> bool:

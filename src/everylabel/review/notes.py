@@ -4,8 +4,7 @@ import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from everylabel.common.errors import InputError
-from everylabel.common.files import read_versioned, write_versioned
+from everylabel.common.files import damage_reported, read_versioned, write_versioned
 
 # A reviewer's mark on an image: to be asked singly, passed over, or answered in the knowledge of a disagreement.
 WANTED, SKIPPED, RECONSIDERED = "wanted", "skipped", "reconsidered"
@@ -18,18 +17,14 @@ class Notes:
 
     def __init__(self, path: Path, reviewer: str):
         self._path, self.reviewer = path, reviewer
-        try:
-            stored = read_versioned(self._path, FORMAT_VERSION) if self._path.exists() else {}
-        except InputError:
-            raise
-        except ValueError:
-            raise InputError(f"{self._path} is damaged. Delete it: it holds skips, and no answers.") from None
-        self._marks = stored.get("marks", {})
-        # By reviewer, until when each image is theirs.
-        self._reserved: dict[str, dict[str, int]] = {
-            name: {image: until for image, until in own.items() if until > time.time()}
-            for name, own in stored.get("reserved", {}).items()
-        }
+        with damage_reported(path, "Delete it: it holds skips, and no answers."):
+            stored = read_versioned(path, FORMAT_VERSION) if path.exists() else {}
+            self._marks = {name: dict(own) for name, own in stored.get("marks", {}).items()}
+            # By reviewer, until when each image is theirs.
+            self._reserved: dict[str, dict[str, int]] = {
+                name: {image: until for image, until in own.items() if until > time.time()}
+                for name, own in stored.get("reserved", {}).items()
+            }
         self._own_reserved = self._reserved.setdefault(reviewer, {})
         self.marks: dict[str, str] = self._marks.setdefault(reviewer, {})
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from everylabel.common.files import read_json
+from everylabel.common.files import damage_reported, read_json
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import LabelMatcher
@@ -49,7 +49,9 @@ def changes_since(
 
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in table.change.value_counts().items())
     sentences = [f"Refined labels that changed: {len(table):,}" + (f" ({kinds}), listed in {CHANGES}" if kinds else "")]
-    old, new = _in_words(card), _in_words(facts)
+    with damage_reported(folder / CARD, "Copy the model again, or fit into a new folder."):
+        old = _in_words(card)
+    new = _in_words(facts)
     sentences += [f"{title}: {old[title]} before, {new[title]} now" for title in new if old[title] != new[title]]
     return Changes(table, sentences)
 

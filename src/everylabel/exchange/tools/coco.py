@@ -74,4 +74,7 @@ def _said(image: Label, place: str, lineage: Lineage, annotation: Record) -> Lab
 
 
 def _text(value: Any) -> str:
-    return "" if value is None or value != value else str(value).strip()  # Python writes NaN for a missing value
+    """What went through a data frame has NaN for a missing value, and 1.0 for the id 1."""
+    if isinstance(value, float) and not value % 1:
+        value = int(value)
+    return "" if value is None or value != value else str(value).strip()
