@@ -14,6 +14,7 @@ import pandas as pd
 from surveys import training_images
 
 from everylabel.counts.census import Audited, Census
+from everylabel.counts.confirmed import Confirmed
 from everylabel.counts.sample import Lottery
 from everylabel.inference import infer
 from everylabel.model.outcomes import wilson_interval
@@ -34,7 +35,8 @@ def fitted(name: str, level: float, by_burst: bool) -> tuple[Census, np.ndarray]
     bursts = data.bursts if "sequence" in data.sheet else None
     posterior = infer(data.tree, labels, data.features, bursts=bursts, complete_list=False)
     units = data.bursts if by_burst else np.arange(len(labels))
-    return Census(data.tree, posterior, units, np.full(len(labels), "", object), np.zeros_like(labels)), data.truth
+    groups, confirmed = np.full(len(labels), "", object), Confirmed.nothing(len(labels))
+    return Census(data.tree, posterior, units, groups, confirmed), data.truth
 
 
 def measure(census: Census, truth: np.ndarray, size: int, draws: int, is_hesitant: bool) -> pd.DataFrame:

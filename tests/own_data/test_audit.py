@@ -10,6 +10,7 @@ from scipy import sparse
 
 from everylabel.common.errors import InputError
 from everylabel.counts.census import NO_AUDIT, Audited, Census
+from everylabel.counts.confirmed import Confirmed
 from everylabel.counts.prediction_powered import Sample, estimate_shares
 from everylabel.counts.sample import MOST_FRAMES, Lottery, reached
 from everylabel.hierarchy import Hierarchy
@@ -28,7 +29,7 @@ def census_of(said, unit_of, groups="", confirmed=None, **of_posterior):
     """A model that is sure of the nodes `said`."""
     count, columns = len(said), TREE.leaf_column[said][:, None]
     posterior = Posterior(columns, np.ones((count, 1), np.float32), np.zeros(count, np.float32), 0, np.ones(4), 0, said)
-    groups, confirmed = np.broadcast_to(np.array(groups, object), count), 0 * said if confirmed is None else confirmed
+    groups, confirmed = np.broadcast_to(np.array(groups, object), count), confirmed or Confirmed.nothing(count)
     return Census(TREE, replace(posterior, **of_posterior), unit_of, groups, confirmed)
 
 
@@ -82,7 +83,7 @@ def test_confirmed_images_bound_the_counts_though_the_model_and_the_sample_have_
     unit_of, confirmed = np.arange(1000) // 5, np.zeros(1000, np.int64)
     confirmed[900:908], confirmed[950] = TREE.index(["lynx"]), TREE.index(["mammal"])[0]  # eight lynxes in two bursts
     confirmed[200:900] = gulls = TREE.index(["gull"])
-    census = census_of(gulls.repeat(1000), unit_of, confirmed=confirmed)
+    census = census_of(gulls.repeat(1000), unit_of, confirmed=Confirmed(confirmed, confirmed))
     for audited in (NO_AUDIT, Audited(np.arange(150), gulls.repeat(150))):
         counts = census.counts(audited).set_index("class")
         assert counts.loc["lynx", ["count", "events"]].tolist() == pytest.approx([8.5, 2], abs=0.5)
@@ -90,6 +91,16 @@ def test_confirmed_images_bound_the_counts_though_the_model_and_the_sample_have_
     assert counts.loc["lynx", ["low", "events_low"]].tolist() == [8, 2]
     assert counts.loc["gull", "high"] == 991
     assert counts.loc["gull", "low"] >= 850
+
+    in_grids = replace(census, confirmed=Confirmed(confirmed, 0 * confirmed)).counts(audited).set_index("class")
+    assert in_grids.low.equals(counts.low)
+    assert in_grids.high["gull"] == 1000  # a grid rules nothing out
+
+
+def test_a_false_alarm_in_the_sample_does_not_cancel_a_rare_class():
+    said = TREE.index(["lynx"] * 2 + ["gull"] * 992 + ["lynx"] * 6)
+    counts = census_of(said, np.arange(1000)).counts(Audited(np.arange(50), said[2:52])).set_index("class")
+    assert 1 < counts["count"]["lynx"] < 6
 
 
 @pytest.mark.parametrize("size", [0, 20, 60])

@@ -10,11 +10,11 @@ import pandas as pd
 from everylabel.annotations.table import Annotations
 from everylabel.common.log import log
 from everylabel.counts.census import NO_AUDIT, Audited, Census
-from everylabel.counts.confirmed import confirmed_nodes, contradicted_grid_answers, overruled
+from everylabel.counts.confirmed import Confirmed, confirmed_by, contradicted_grid_answers
 from everylabel.counts.draw import Draw, current_draw
 from everylabel.counts.prediction_powered import ENOUGH_UNITS
 from everylabel.counts.sample import reached, unit_numbers
-from everylabel.hierarchy.graph import Hierarchy, Indices
+from everylabel.hierarchy.graph import Hierarchy
 from everylabel.inference import Posterior
 from everylabel.model.answers import BLIND, SINGLE
 from everylabel.model.folder import AUDIT, COUNTS, COUNTS_BY_GROUP
@@ -47,7 +47,7 @@ def count_and_audit(
     answers = answers[answers.image.isin(row_of.index)]
     answers = answers.assign(row=row_of[answers.image].to_numpy())
     if not (earlier or size):
-        confirmed = confirmed_nodes(tree, answers, len(row_of), with_grids=True)
+        confirmed = confirmed_by(tree, answers, len(row_of), with_grids=True)
         return Counted(_count_sheets(_census(learner, learner.posterior, confirmed), NO_AUDIT))
     draw, lottery, sheet = current_draw(earlier, table, answers, size, learner.seed)
 
@@ -64,9 +64,8 @@ def count_and_audit(
         posterior = learner.posterior_from(labels_with(draw.earlier_answers, row_of.index))
     # A grid invites agreement with the model. Once the audit has caught that, such answers confirm nothing.
     contradicted = contradicted_grid_answers(tree, draw.earlier_answers, blind)
-    confirmed = confirmed_nodes(tree, answers, len(row_of), with_grids=not contradicted)
-    confirmed[blind.index] = overruled(tree, confirmed[blind.index], blind.to_numpy())
-    census = _census(learner, posterior, confirmed)
+    confirmed = confirmed_by(tree, answers, len(row_of), with_grids=not contradicted)
+    census = _census(learner, posterior, confirmed.overruled(tree, blind.index.to_numpy(), blind.to_numpy()))
 
     facts = {
         "unit": "bursts" if census.has_bursts else "images",
@@ -83,7 +82,7 @@ def count_and_audit(
     return Counted(_count_sheets(census, audited) | {AUDIT: sheet}, draw, facts)
 
 
-def _census(learner: "Learner", posterior: Posterior, confirmed: Indices) -> Census:
+def _census(learner: "Learner", posterior: Posterior, confirmed: Confirmed) -> Census:
     table = learner.table
     groups = table.typed.reindex(columns=["group"], fill_value="").group.to_numpy(object)
     return Census(learner.method.tree, posterior, unit_numbers(table.sequences), groups, confirmed)

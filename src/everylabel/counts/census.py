@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from everylabel.counts.confirmed import overruled
+from everylabel.counts.confirmed import Confirmed
 from everylabel.counts.prediction_powered import Estimate, Sample, Vector, estimate_shares
 from everylabel.counts.reconciliation import adding_up, events_to_match
 from everylabel.hierarchy.graph import Hierarchy, Indices
@@ -52,7 +52,7 @@ class Census:
     posterior: Posterior
     unit_of: Indices  # per image, the number of its burst, from 0 without gaps
     groups: NDArray[np.object_]  # per image, a name, which may be empty
-    confirmed: Indices  # per image, the node that people have confirmed, or the root
+    confirmed: Confirmed
 
     @property
     def has_bursts(self) -> bool:
@@ -128,20 +128,20 @@ class Census:
 
     def _bounds(self, rows: Indices, audited: Audited) -> tuple[_Bounds, _Bounds]:
         """On the images and on the events among these `rows`, from all answers, whenever they were given."""
-        nodes = self.confirmed[rows]
         in_sample = np.searchsorted(rows, audited.images)
-        nodes[in_sample] = overruled(self.tree, nodes[in_sample], audited.answers)
         units, unit_of = np.unique(self.unit_of[rows], return_inverse=True)
-        is_answered = nodes > 0
-        surely, possibly = self._reach(nodes[is_answered])
-        of_images = _Bounds(surely.sum(axis=0), possibly.sum(axis=0) + (~is_answered).sum())
+        confirmed = Confirmed(*(own[rows] for own in self.confirmed)).overruled(self.tree, in_sample, audited.answers)
+        is_named, is_settled = confirmed.nodes > 0, confirmed.singly > 0
+        surely, _ = self._reach(confirmed.nodes[is_named])
+        _, possibly = self._reach(confirmed.singly[is_settled])
+        of_images = _Bounds(surely.sum(axis=0), possibly.sum(axis=0) + (~is_settled).sum())
 
         # A burst may show anything while a frame is unanswered. The frames that an audit draws speak for the others.
-        is_open = ~is_answered & ~np.isin(unit_of, unit_of[in_sample])
-        is_open[in_sample] = ~is_answered[in_sample]
+        is_open = ~is_settled & ~np.isin(unit_of, unit_of[in_sample])
+        is_open[in_sample] = ~is_settled[in_sample]
         is_closed = np.bincount(unit_of, is_open) == 0
-        frames_of = _members(unit_of[is_answered], len(units))
-        surely, possibly = (frames_of @ own > 0 for own in (surely, possibly))
+        surely = _members(unit_of[is_named], len(units)) @ surely > 0
+        possibly = _members(unit_of[is_settled], len(units)) @ possibly > 0
         of_events = _Bounds(surely.sum(axis=0) * 1.0, is_closed * 1.0 @ possibly + (~is_closed).sum())
         of_images.least[0], of_events.least[0] = len(rows), len(units)  # everything lies under the root
         return of_images, of_events
@@ -189,7 +189,7 @@ class Census:
         """Per image, whether it probably shows something that is not on the list."""
         if not len(self.posterior.unlisted):
             return np.zeros(len(self.unit_of), bool)
-        return np.asarray((self.posterior.unlisted > 0.5) & ~self.tree.is_leaf[self.confirmed])
+        return np.asarray((self.posterior.unlisted > 0.5) & ~self.tree.is_leaf[self.confirmed.nodes])
 
     @cached_property
     def _sizes(self) -> Vector:

@@ -1,5 +1,7 @@
 """What people have said that an image shows. No count may contradict that, whatever the model or a sample says."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -9,17 +11,36 @@ from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.model.answers import GRID
 
 
-def confirmed_nodes(tree: Hierarchy, answers: pd.DataFrame, image_count: int, *, with_grids: bool) -> Indices:
-    """Per image, the node that its answers agree on, or the root. `answers` has `row`, `label` and `mode`."""
+class Confirmed(NamedTuple):
+    """Per image, the node that its answers agree on, or the root."""
+
+    nodes: Indices
+    # Without the answers from grids. Those show that an animal was there, but can miss one, and so rule nothing out.
+    singly: Indices
+
+    @classmethod
+    def nothing(cls, image_count: int) -> "Confirmed":
+        return cls(np.zeros(image_count, np.int64), np.zeros(image_count, np.int64))
+
+    def overruled(self, tree: Hierarchy, rows: Indices, answers: Indices) -> "Confirmed":
+        """With these blind answers, for the images `rows`, above all others."""
+        blind = np.zeros_like(self.nodes)
+        blind[rows] = answers
+        return Confirmed(_overruled(tree, self.nodes, blind), _overruled(tree, self.singly, blind))
+
+
+def confirmed_by(tree: Hierarchy, answers: pd.DataFrame, image_count: int, *, with_grids: bool) -> Confirmed:
+    """`answers` has `row`, `label` and `mode`."""
 
     def agreed(own: pd.DataFrame) -> Indices:
         return majority(tree, Annotations(image_count, tree.nodes, own.row.to_numpy(np.int64), tree.index(own.label)))
 
     in_grid = answers["mode"] == GRID
-    return overruled(tree, agreed(answers[in_grid & with_grids]), agreed(answers[~in_grid]))
+    singly = agreed(answers[~in_grid])
+    return Confirmed(_overruled(tree, agreed(answers[in_grid & with_grids]), singly), singly)
 
 
-def overruled(tree: Hierarchy, weaker: Indices, stronger: Indices) -> Indices:
+def _overruled(tree: Hierarchy, weaker: Indices, stronger: Indices) -> Indices:
     """The `stronger` nodes, except where the `weaker` agree with them and say more."""
     return np.where(tree.covers(stronger, weaker), weaker, stronger)
 

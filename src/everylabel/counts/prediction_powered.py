@@ -18,6 +18,7 @@ _Z = 1.959964  # for 95%
 _POWERS = np.linspace(0, 1, 11)[:, None]  # the weights λ that the predictions may get; 0 is the sample alone
 _FEW_HITS = 3.5  # up to three, Wilson's lower limit is too high (Brown, Cai and DasGupta 2001, section 4.1.1)
 ENOUGH_UNITS = 20  # with fewer, one answer would move an estimate by more than 5% of the population
+_HALF_A_HIT = 0.5  # Jeffreys' prior for a count
 _TINY = 1e-12
 
 
@@ -66,7 +67,11 @@ def _corrected(sample: Sample, predicted_shares: Vector) -> Vector:
     covariance = weights @ sample.probably.multiply(sample.predicted) - answered * predicted
     variance = weights @ sample.predicted.power(2) - predicted**2
     power = ((count * covariance + 1) / (count * variance + 1)).clip(0, 1)
-    return np.asarray(answered + power * (predicted_shares - predicted))
+    by_difference = answered + power * (predicted_shares - predicted)
+    # One false alarm in the sample stands for many, which can cancel all of a rare class. A ratio cannot reach 0.
+    by_ratio = predicted_shares * (count * answered + _HALF_A_HIT) / (count * predicted + _HALF_A_HIT)
+    is_overrated = (answered < predicted) & (count * answered < _FEW_HITS)
+    return np.where(is_overrated, np.maximum(by_difference, by_ratio), by_difference)
 
 
 def _limits(sample: Sample, predicted_shares: Vector) -> tuple[Vector, Vector]:
