@@ -208,3 +208,41 @@ def test_zooniverses_subject_is_its_uploaded_file_and_not_an_address_before_it(c
 def test_a_file_that_cannot_be_read_gets_a_message_that_is_true_of_it(put, name, content, message):
     with pytest.raises(InputError, match=message):
         convert(put("export", {name: content}) / name)
+
+
+def with_one_box(tool):
+    """A fox from (20, 10) to (120, 60), in a.jpg of 200 by 100 pixels."""
+    if tool == "coco":
+        image = {"id": 1, "file_name": "a.jpg", "width": 200, "height": 100}
+        annotation = {"image_id": 1, "category_id": 1, "bbox": [20, 10, 100, 50]}
+        return {"a.json": {"images": [image], "annotations": [annotation], "categories": [{"id": 1, "name": "fox"}]}}
+    if tool == "cvat":
+        box = '<box label="fox" xtl="20" ytl="10" xbr="120" ybr="60"/>'
+        return {"a.xml": f'<annotations><image name="a.jpg" width="200" height="100">{box}</image></annotations>'}
+    if tool == "label studio":
+        value = {"x": 10, "y": 10, "width": 50, "height": 50, "rectanglelabels": ["fox"]}
+        return {"a.json": [{"data": {"image": "a.jpg"}, "annotations": [{"result": [{"value": value}]}]}]}
+    if tool == "addaxai":
+        header = "relative_path,label,confidence,human_verified,bbox_left,bbox_top,bbox_right,bbox_bottom,file_height"
+        return {"a.csv": f"{header},file_width\na.jpg,fox,1,False,20,10,120,60,100,200\n"}
+    header = "observationID,mediaID,observationType,scientificName,bboxX,bboxY,bboxWidth,bboxHeight"
+    return {
+        "media.csv": "mediaID,filePath\nm,a.jpg\n",
+        "observations.csv": f"{header}\n1,m,animal,Vulpes,.1,.1,.5,.5\n",
+    }
+
+
+@pytest.mark.parametrize("tool", ["coco", "cvat", "label studio", "addaxai", "camtrap"])
+def test_each_tools_boxes_become_shares_of_the_image(converted, tmp_path, tool):
+    for _ in range(2):
+        converted(with_one_box(tool))
+    (row,) = pd.read_csv(tmp_path / "out/boxes.csv").drop(columns="source").to_numpy().tolist()
+    assert row == ["a.jpg", 0.1, 0.1, 0.5, 0.5, "animal", 1]
+
+
+def test_boxes_on_only_some_of_the_labelled_images_are_not_used(converted, tmp_path):
+    files = with_one_box("camtrap")
+    files["media.csv"] += "n,b.jpg\n"
+    files["observations.csv"] += "2,n,animal,Meles,,,,\n"
+    assert "boxes are not used" in converted(files)[0].account
+    assert not (tmp_path / "out/boxes.csv").exists()

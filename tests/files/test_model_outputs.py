@@ -41,7 +41,9 @@ def added(put):
     def added(name, content):
         survey = put("survey", SURVEY)
         account = convert(put("outputs", {name: content}) / name, survey).account
-        assert {path.name: path.read_text() for path in survey.iterdir() if path.name != "suggestions.csv"} == SURVEY
+        assert {
+            path.name: path.read_text() for path in survey.iterdir() if path.stem not in ("suggestions", "boxes")
+        } == SURVEY
         sheet = pd.read_csv(survey / "suggestions.csv")
         return {image: dict(zip(own.label, own.score, strict=True)) for image, own in sheet.groupby("image")}, account
 
@@ -252,3 +254,14 @@ def test_results_in_two_cameras_folders_stay_apart_and_each_file_is_parsed_once(
     result, _ = converted(files)
     assert result.suggestions[["image", "label"]].to_numpy().tolist() == [["a/1.jpg", "Fuchs"], ["b/1.jpg", "red deer"]]
     assert sum("detections" in str(text) for text in parsed) == 2
+
+
+def test_a_detectors_boxes_join_the_survey_and_replace_only_its_own(added, put, tmp_path):
+    def boxes():
+        return pd.read_csv(tmp_path / "survey/boxes.csv")[["image", "width", "category"]].fillna("").to_numpy().tolist()
+
+    put("survey", {"boxes.csv": "image,x,y,width,height\n2.jpg,0,0,0.25,0.25\n"})
+    added("md.json", megadetector({"2.jpg": [box("2", 0.9), box("1", 0.1)], "north/1.jpg": [box("1", 0.9, ["1", 1])]}))
+    assert boxes() == [["2.jpg", 0.25, ""], ["2.jpg", 0.5, "person"], ["north/1.jpg", 0.5, "animal"]]
+    added("md.json", megadetector({"2.jpg": [], "south/1.jpg": [box("3", 0.9)]}))
+    assert boxes() == [["2.jpg", 0.25, ""], ["north/1.jpg", 0.5, "animal"], ["south/1.jpg", 0.5, "vehicle"]]

@@ -46,6 +46,11 @@ def account_of_suggestions(sheet: pd.DataFrame) -> list[str]:
     return lines
 
 
+def account_of_boxes(sheet: pd.DataFrame) -> list[str]:
+    line = f"Boxes: {len(sheet):,} in {counted(sheet.image.nunique(), 'image')}. A fit looks at the part around them."
+    return [line] if len(sheet) else []
+
+
 def account_of_images(
     here: int, lacking: list[str], faults: Counter[str], contested: list[str], original_names: list[str]
 ) -> list[str]:

@@ -13,7 +13,8 @@ from everylabel.common.outputs import require_writable
 from everylabel.common.spreadsheet import find_sheet
 from everylabel.common.text import reading_as
 from everylabel.datasets.archives import as_folder, is_archive
-from everylabel.exchange.account import account_of_labels, account_of_suggestions
+from everylabel.exchange.account import account_of_boxes, account_of_labels, account_of_suggestions
+from everylabel.exchange.boxes import are_mostly_boxed, box_sheet
 from everylabel.exchange.checklist import place_in
 from everylabel.exchange.classes import (
     checklist_sheet,
@@ -37,7 +38,7 @@ from everylabel.survey.paths import paths_of
 
 @dataclass(frozen=True)
 class Conversion:
-    """Of a checklist there is only the hierarchy, and of what is added to a survey only the suggestions."""
+    """Of a checklist there is only the hierarchy, and of what is added to a survey only suggestions and boxes."""
 
     account: str
     hierarchy: pd.DataFrame = field(default_factory=pd.DataFrame)  # child, parent, and where known rank and synonyms
@@ -47,6 +48,7 @@ class Conversion:
     left_out: pd.DataFrame = field(default_factory=pd.DataFrame)  # source, image, label, reason
     merged: pd.DataFrame = field(default_factory=pd.DataFrame)  # likewise
     suggestions: pd.DataFrame = field(default_factory=pd.DataFrame)  # image, label, score, source
+    boxes: pd.DataFrame = field(default_factory=pd.DataFrame)  # image, x, y, width, height, category, score, source
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def convert(
     """Converts the file, folder or archive `source`. Without `out`, nothing is written.
 
     `hierarchy` is a checklist, and `join` maps names of classes to those that they count as. If `source` is a model's
-    output and `out` a survey already, only its suggestions.csv is written.
+    output and `out` a survey already, only its suggestions.csv and boxes.csv are written.
     """
     source, target = Path(source), None if out is None else Path(out)
     _require_options(source, target, fetch, fetch_speed)
@@ -87,9 +89,9 @@ def convert(
         elif outputs:
             outputs = joined(outputs, join or {})
             if target and _is_survey_to_add_to(target, outputs[0], has_new_list=bool(hierarchy)):
-                suggestions, account = add_to_survey(outputs, target)
+                suggestions, boxes, account = add_to_survey(outputs, target)
                 account += [f"{target} keeps its own hierarchy, so --hierarchy is not used."] * bool(hierarchy)
-                return Conversion("\n".join(account), suggestions=suggestions)
+                return Conversion("\n".join(account), suggestions=suggestions, boxes=boxes)
 
         folder = ConvertedFolder(target) if target else None
         checklist = Hierarchy.read(path) if (path := hierarchy or contents.checklist) else None
@@ -182,20 +184,31 @@ def _with_images(survey: _Survey, outputs: list[Export], finder: ImageFinder) ->
     named = finder.bring(images)
     suggestions = suggestion_sheet(fates.suggested, named.names)
     account += account_of_suggestions(suggestions)
+    boxes, on_boxes = _own_boxes(survey, named.names)
     if outputs:
         known_as = paths_of((named.names[label.key], label.image, label.file_name) for label in images)
-        added, on_outputs = as_suggestions(outputs, tree_of(survey.hierarchy), known_as)
+        added, found, on_outputs = as_suggestions(outputs, tree_of(survey.hierarchy), known_as)
         suggestions = pd.concat([suggestions, added], ignore_index=True) if len(suggestions) else added
+        boxes = pd.concat([boxes, found], ignore_index=True)
         account += on_outputs
     result = Conversion(
-        "\n".join(account + named.account),
+        "\n".join(account + on_boxes + account_of_boxes(boxes) + named.account),
         survey.hierarchy,
         label_sheet(fates.kept, named.names),
         image_sheet(images, named.names, named.original_names),
         fate_sheet(fates.left_out),
         fate_sheet(fates.merged),
         suggestions,
+        boxes,
     )
     keys = {name: key for key, name in named.names.items()}
     files = archive_names(survey.export.originals)
-    return result, Origin(survey.export.title, files, keys, survey.paths, sorted(set(suggestions.source)))
+    return result, Origin(survey.export.title, files, keys, survey.paths, sorted({*suggestions.source, *boxes.source}))
+
+
+def _own_boxes(survey: _Survey, names: Mapping[str, str]) -> tuple[pd.DataFrame, list[str]]:
+    """Those that come with people's labels, and a note if they are too few."""
+    labels = [] if survey.export.is_model_output else [label for label in survey.export.labels if label.boxes]
+    if not labels or are_mostly_boxed(survey.fates.kept, {label.key for label in labels}):
+        return box_sheet(labels, names, survey.export.title), []
+    return box_sheet([], names, ""), ["The export's boxes are not used, since many of its labelled images have none."]

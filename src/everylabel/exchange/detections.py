@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from everylabel.exchange.boxes import region
 from everylabel.exchange.labels import TOP, Label
+from everylabel.survey.suggestions import OWN_SOURCE
 
 FAILED = "the model could not process the image"
 USUAL_THRESHOLD = 0.2  # the confidence from which MegaDetector 5 advises to believe a box
@@ -26,3 +28,10 @@ def from_detections(
     else:
         name, score = "blank", 1 - max((box["conf"] for box in boxes), default=0)
     return image._replace(lineage=((TOP, name),)).by_model(image.source, score)
+
+
+def with_boxes(image: Label, boxes: list[Box], categories: dict[str, str], threshold: float = USUAL_THRESHOLD) -> Label:
+    """Those that reach the threshold. One that `export` has added was found by no detector."""
+    found = (box for box in boxes if box["conf"] >= threshold and box.get("detector") != OWN_SOURCE)
+    regions = (own for box in found for own in region(box.get("bbox") or (), categories[box["category"]], box["conf"]))
+    return image._replace(boxes=tuple(regions))

@@ -16,16 +16,15 @@ from everylabel.common.text import reading_as
 from everylabel.datasets.archives import as_folder
 from everylabel.exchange.account import counted
 from everylabel.exchange.origin import ORIGINAL, Origin
-from everylabel.exchange.people import MAY_BE_A_PERSON, People
+from everylabel.exchange.people import person_scores
 from everylabel.exchange.photographs import link
 from everylabel.exchange.results import Result, Results, Written
 from everylabel.exchange.survey import sheet_by_image, survey_images
 from everylabel.exchange.tools import TOOLS, label_studio
 from everylabel.hierarchy import Hierarchy
-from everylabel.hierarchy.graph import Indices
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.model.folder import HIERARCHY, REFINED, read_card, unchanging
-from everylabel.survey.suggestions import OWN_SOURCE
+from everylabel.survey.sheets import as_shares
 
 FORMATS = {name: tool for tool in TOOLS for name in getattr(tool, "WRITERS", ())}
 _OTHER_NAMES = {"camtrap": "camtrap-dp", "timelapse": "megadetector"}
@@ -72,7 +71,7 @@ def export(
     with _originals(survey, origin if goes_back else None) as originals:
         written = tool.WRITERS[format](Results(rows, tree, survey, origin, originals, fitted, image_tag))
         files = _write_file(written, out, tool.TITLE) if is_file else _write_folder(written, out, survey)
-    first, *others = *written.account, *_account(rows, refined)
+    first, *others = written.account + _account(rows, refined)
     table = pd.DataFrame(rows)[["image", "node", "confidence"]].rename(columns={"node": "label"})
     return Exported("\n".join([f"{tool.TITLE}: {first}", *others]), table, files)
 
@@ -107,16 +106,11 @@ def _read_refined(model: Path) -> pd.DataFrame:
     columns = ["image", "given", "refined", "confidence", "best_leaf", "best_leaf_probability"]
     sheet = read_sheet(model / REFINED, columns)[columns]
     for column in ("confidence", "best_leaf_probability"):
-        numbers = _numbers(sheet[column])
+        numbers = as_shares(sheet[column])
         if len(wrong := sheet[column][~numbers.between(0, 1)]):
             raise InputError(f'{REFINED}, line {wrong.index[0]}: "{wrong.iloc[0]}" is no probability. Fit again.')
-        sheet[column] = numbers
+        sheet[column] = numbers.astype(float)
     return sheet.drop_duplicates("image").set_index("image")
-
-
-def _numbers(cells: pd.Series) -> pd.Series:
-    numbers = pd.to_numeric(cells.str.replace(",", ".").str.rstrip("% "), errors="coerce").astype(float)
-    return numbers / np.where(cells.str.endswith("%"), 100, 1)
 
 
 def _results(
@@ -138,32 +132,9 @@ def _results(
     columns = (
         *(images.image, images.file, images.url, [keys.get(image, image) for image in images.image]),
         *(names[given], names[tree.index(said[node])], said[confidence], said.best_leaf, said.best_leaf_probability),
-        _person_scores(People(tree), said, given, labels, survey, images),
+        person_scores(tree, said, given, labels, survey, images),
     )
     return list(map(Result._make, zip(*columns, strict=True)))
-
-
-def _person_scores(
-    people: People, said: pd.DataFrame, given: Indices, labels: pd.Series, survey: Path, images: pd.DataFrame
-) -> pd.Series:
-    """For each image, the highest that anybody's label, another model, a detector or this model gives a person."""
-    by_model = np.minimum(
-        people.most_probability(said.refined, said.confidence),
-        people.most_probability(said.best_leaf, said.best_leaf_probability),
-    ).round(4)
-    # Where the fit has not seen an image, only a label can tell that nobody is in it.
-    without_fit = np.where(people.includes_people[given], np.nan, 0)
-    scores = pd.Series(np.where(said.best_leaf == "", without_fit, by_model), said.index)
-    signs = [
-        pd.Series(1.0, labels.index[people.named_in(labels)]),
-        pd.Series(1.0, said.index[people.is_only_people[given]]),
-    ]
-    for stem, column in (("suggestions", "label"), ("boxes", "category")):
-        sheet = sheet_by_image(survey, stem, [column, "score", "source"], images)
-        is_a_sign = people.named_in(sheet[column]) & (sheet.source != OWN_SOURCE)
-        signs.append(_numbers(sheet.score[is_a_sign]).fillna(1))
-    strongest = pd.concat(signs).groupby(level=0).max().reindex(said.index)
-    return pd.concat([scores, strongest[strongest > MAY_BE_A_PERSON]], axis=1).max(axis=1)
 
 
 def _account(rows: list[Result], refined: pd.DataFrame) -> list[str]:

@@ -11,7 +11,7 @@ from everylabel.common.spreadsheet import frame_text
 from everylabel.datasets.file_names import is_address
 from everylabel.exchange.labels import Label
 from everylabel.exchange.origin import RECORD, Origin, keep_originals, require_own_archive
-from everylabel.exchange.suggestions import read_earlier, write_suggestions
+from everylabel.exchange.suggestions import BY_SOURCE, read_earlier, replace_rows
 from everylabel.exchange.tidying import Said
 
 ACCOUNT = "account.txt"
@@ -24,25 +24,25 @@ class ConvertedFolder:
         self.path = path
         self._texts = OutputFolder(path, "convert", [ACCOUNT, RECORD, *(f"{name}.csv" for name in SHEETS)])
         require_own_archive(path)
-        self._earlier_origin, self._earlier_suggestions = Origin.read(path), read_earlier(path)
+        self._earlier_origin, self._earlier = Origin.read(path), {stem: read_earlier(path, stem) for stem in BY_SOURCE}
 
     def write(
         self, account: str, sheets: Mapping[str, pd.DataFrame], origin: Origin | None, originals: list[Path]
     ) -> None:
-        """`sheets` has each of `SHEETS`, and the suggestions. Empty ones are not written."""
+        """`sheets` has each of `SHEETS` and `BY_SOURCE`. Empty ones are not written."""
         texts = {f"{name}.csv": frame_text(sheets[name]) for name in SHEETS if len(sheets[name])}
         keep_originals(originals, self.path)
         if origin:
-            added = self._added_suggestions(origin)
-            if len(sheets["suggestions"]) or not added.equals(self._earlier_suggestions):
-                write_suggestions(self.path, added, sheets["suggestions"])
+            for stem, earlier in self._earlier.items():
+                added = self._added_rows(earlier, origin)
+                if len(sheets[stem]) or not added.equals(earlier):
+                    replace_rows(self.path / f"{stem}.csv", added, sheets[stem], sheets[stem])
             texts[RECORD] = origin.text()
         self._texts.write(texts | {ACCOUNT: account + "\n"})
 
-    def _added_suggestions(self, origin: Origin) -> pd.DataFrame:
+    def _added_rows(self, sheet: pd.DataFrame, origin: Origin) -> pd.DataFrame:
         """Those that were added since the last conversion. They follow their images, which fetching renames."""
-        sheet, earlier = self._earlier_suggestions, self._earlier_origin
-        if earlier is None:
+        if (earlier := self._earlier_origin) is None:
             return sheet
         names = {key: name for name, key in origin.keys.items()}
         images = [names.get(earlier.keys[name], "") if name in earlier.keys else name for name in sheet.image]

@@ -45,6 +45,17 @@ Files = dict[Path, Any]  # an export's files, each with its value if it is JSON,
 Ids = tuple[tuple[str, str], ...]  # each under the name of the tool's own column
 
 
+class Region(NamedTuple):
+    """A row of boxes.csv: shares of the image from its top left, what is there, and how surely."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    category: str
+    score: float
+
+
 class Label(NamedTuple):
     """What a person said of an image or, if it has a `source`, what a model said."""
 
@@ -63,6 +74,7 @@ class Label(NamedTuple):
     time: str = ""  # when the image was taken
     individuals: str = ""  # how many were counted
     split: str = ""
+    boxes: tuple[Region, ...] = ()
     image_ids: Ids = ()
     row_ids: Ids = ()
     source: str = ""

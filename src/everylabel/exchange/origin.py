@@ -22,7 +22,7 @@ class Origin:
     files: list[str]  # in the archive
     keys: dict[str, str]  # the tool's id for each image of labels.csv
     paths: dict[str, list[str]]  # for each node that the tool knows, its names from the top down to that
-    sources: list[str]  # the models whose suggestions came with the export
+    sources: list[str]  # those whose suggestions and boxes came with the export
     question: str | None = None  # as the user gave them
     encoding: str | None = None
 

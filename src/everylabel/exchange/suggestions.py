@@ -8,7 +8,8 @@ import pandas as pd
 
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import find_sheet, read_sheet, write_csv
-from everylabel.exchange.account import account_of_suggestions, counted, listed
+from everylabel.exchange import boxes
+from everylabel.exchange.account import account_of_boxes, account_of_suggestions, counted, listed
 from everylabel.exchange.labels import Export, Label
 from everylabel.exchange.survey import read_survey_hierarchy, survey_images
 from everylabel.exchange.taxa import TaxonMatcher
@@ -16,8 +17,8 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.lineages import Lineage
 from everylabel.survey.paths import match_images, paths_of
 
-SUGGESTIONS = "suggestions.csv"
 COLUMNS = ["image", "label", "score", "source"]
+BY_SOURCE = {"suggestions": COLUMNS, "boxes": boxes.COLUMNS}  # the sheets to which each source adds its own rows
 _DIGITS = 6
 
 
@@ -42,42 +43,46 @@ def suggestion_sheet(suggested: Iterable[tuple[Label, str]], names: Mapping[str,
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def read_earlier(folder: Path) -> pd.DataFrame:
-    """The suggestions that a folder has already, with any further columns."""
-    path = find_sheet(folder, "suggestions") if folder.is_dir() else None
+def read_earlier(folder: Path, stem: str) -> pd.DataFrame:
+    """The rows that a folder has already in one of `BY_SOURCE`, with any further columns."""
+    path, columns = find_sheet(folder, stem) if folder.is_dir() else None, BY_SOURCE[stem]
     if path is None:
-        return pd.DataFrame(columns=COLUMNS, dtype=object)
-    if path.name != SUGGESTIONS:
-        raise InputError(f"Suggestions cannot be added to {path}. Save it as {SUGGESTIONS}, and move the other away.")
-    sheet = read_sheet(path, COLUMNS[:3])
-    return sheet.reindex(columns=list(dict.fromkeys([*COLUMNS, *sheet])), fill_value="")
+        return pd.DataFrame(columns=columns, dtype=object)
+    if path.name != f"{stem}.csv":
+        raise InputError(f"Nothing can be added to {path}. Save it as {stem}.csv, and move the other away.")
+    sheet = read_sheet(path, columns[:3])
+    return sheet.reindex(columns=list(dict.fromkeys([*columns, *sheet])), fill_value="")
 
 
-def write_suggestions(folder: Path, earlier: pd.DataFrame, new: pd.DataFrame) -> None:
-    """What a source now says of an image replaces what it said before. All other rows stay."""
-    replaced = set(zip(new.image, new.source, strict=True))
+def replace_rows(path: Path, earlier: pd.DataFrame, new: pd.DataFrame, seen: pd.DataFrame) -> None:
+    """What a source now says of an image that it has `seen` replaces what it said before. All other rows stay."""
+    replaced = {pair for sheet in (new, seen) for pair in zip(sheet.image, sheet.source, strict=True)}
     stays = [pair not in replaced for pair in zip(earlier.image, earlier.source, strict=True)]
     whole = pd.concat([earlier.loc[stays].astype(object), new.astype(object)])
     if len(whole):
-        write_csv(folder / SUGGESTIONS, whole)
+        write_csv(path, whole)
     else:
-        (folder / SUGGESTIONS).unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
 
 
-def add_to_survey(outputs: list[Export], survey: Path) -> tuple[pd.DataFrame, list[str]]:
-    """Writes the survey's suggestions.csv, and no other file. Gives the new rows, and an account."""
-    tree, earlier, images = read_survey_hierarchy(survey), read_earlier(survey), survey_images(survey)
+def add_to_survey(outputs: list[Export], survey: Path) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """Writes the survey's suggestions.csv and boxes.csv, and no other file. Gives their new rows, and an account."""
+    tree, images = read_survey_hierarchy(survey), survey_images(survey)
     known_as = paths_of(zip(images.image, images.file, images.file_name, images.url, strict=True))
-    suggestions, account = as_suggestions(outputs, tree, known_as)
-    write_suggestions(survey, earlier, suggestions)
-    return suggestions, [*account, f"Of the files in {survey}, only {SUGGESTIONS} has changed."]
+    suggestions, found, account = as_suggestions(outputs, tree, known_as)
+    new = {"suggestions": suggestions} | ({"boxes": found} if len(found) else {})
+    earlier = {stem: read_earlier(survey, stem) for stem in new}
+    for stem, sheet in new.items():
+        replace_rows(survey / f"{stem}.csv", earlier[stem], sheet, suggestions)
+    changed = " and ".join(f"{stem}.csv" for stem in new)
+    return suggestions, found, [*account, *account_of_boxes(found), f"In {survey}, nothing has changed but {changed}."]
 
 
 def as_suggestions(
     outputs: list[Export], tree: Hierarchy, known_as: Mapping[str, set[str]]
-) -> tuple[pd.DataFrame, list[str]]:
-    """The rows of suggestions.csv, and an account. `known_as` is as `match_images` takes it."""
-    taxa, sheets, account = TaxonMatcher(tree), [], []
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """The rows of suggestions.csv and of boxes.csv, and an account. `known_as` is as `match_images` takes it."""
+    taxa, sheets, found, account = TaxonMatcher(tree), [], [], []
     for output in outputs:
         account += [f"{output.title}: {output.source}", *output.notes]
         faults = Counter(label.left_out for label in output.labels if label.left_out)
@@ -108,8 +113,9 @@ def as_suggestions(
         if not suggested:
             raise InputError("\n".join([f"No result of {output.title} fits both an image and a class.", *account]))
         sheets.append(suggestion_sheet(suggested, names))
+        found.append(boxes.box_sheet(usable, names, output.title))
         account += account_of_suggestions(sheets[-1])
-    return pd.concat(sheets, ignore_index=True), account
+    return pd.concat(sheets, ignore_index=True), pd.concat(found, ignore_index=True), account
 
 
 def _likeliest_first(scores: dict[str, float]) -> list[str]:

@@ -1,7 +1,22 @@
-"""What the graph and the readers of taxonomies must agree on."""
+"""What the graph, the readers of taxonomies and the users of a class's name must agree on."""
+
+import re
 
 MAX_NODES = 500_000
 ADDED_ROOT = "(root)"
 OTHER = " (other)"  # ends the name of a leaf that stands for the unlisted members of its parent
 # What camera trappers call a frame without an animal.
 BLANK = ("blank", "empty", "nothing", "nothing here", "no animal", "false trigger")
+
+_PEOPLE = (
+    "homo|human|person|people|pedestrian|hiker|walker|cyclist|rider|hunter|researcher|ranger|staff|"
+    "mensch|menschen|personen|humain|personne|humano|persona|pessoa|mens"
+)
+_VEHICLES = "vehicle|car|truck|atv|bicycle|bike|motorcycle|motorbike|fahrzeug|véhicule|vehículo|voertuig"
+
+
+def names_people(name: str, *, or_vehicles: bool = False) -> bool:
+    """Whether a class is one of people, or of what they ride in. To protect them, it errs on the side of yes."""
+    words = f"{_PEOPLE}|{_VEHICLES}" if or_vehicles else _PEOPLE
+    # Not in "Hunter's hartebeest". An underscore parts words too, as in "human_on_foot".
+    return bool(re.search(rf"(?<![^\W_])({words})s?(?![^\W_]|['’]s)", name, re.IGNORECASE))

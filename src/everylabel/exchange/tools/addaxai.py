@@ -10,7 +10,8 @@ from typing import Any
 
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import BLANKS, column_key, possible_headers, read_sheet
-from everylabel.exchange.labels import NO_SCORE, UNIDENTIFIED, Export, Files, Label, image_label, model_output
+from everylabel.exchange.boxes import region, with_region
+from everylabel.exchange.labels import NO_SCORE, UNIDENTIFIED, Export, Files, Label, Region, image_label, model_output
 from everylabel.exchange.taxa import FIVE_RANKS, by_five_ranks, by_name_alone
 
 TITLE = "AddaxAI"
@@ -22,10 +23,15 @@ _LATER_FILES = ["file_id", "relative_path", "observation_type"]
 _LATER_BOXES = ["file_id", "detection_category", "detection_confidence"]
 _TABLES = _EARLIER_FILES, _EARLIER_BOXES, _LATER_FILES, _LATER_BOXES
 _RANKS = [f"taxon_{rank}" for rank in FIVE_RANKS]
+_CORNERS = ["bbox_left", "bbox_top", "bbox_right", "bbox_bottom"]  # the earlier layout's, in pixels
+_BOX = ["bbox_x", "bbox_y", "bbox_width", "bbox_height"]  # the later's, as shares
 _COLUMNS = [
     *(column for table in _TABLES for column in table),
     *("absolute_path", "max_confidence", "deployment_id", "event_id", "datetime", "is_verified"),
-    *("classification_label", "classification_confidence", *_RANKS),
+    *("classification_label", "classification_confidence", "file_width", "file_height"),
+    *_RANKS,
+    *_CORNERS,
+    *_BOX,
 ]
 
 Row = dict[Any, str]
@@ -65,7 +71,9 @@ def _of_earlier(files: list[Row], boxes: list[Row]) -> Iterator[Label]:
         return image_label(row["place"], path, lineage=by_name_alone(name), why_empty=UNIDENTIFIED)
 
     for row in boxes:
-        yield _as_said(image(row, row["label"])._replace(individuals="1"), row["human_verified"], row["confidence"])
+        label = _as_said(image(row, row["label"])._replace(individuals="1"), row["human_verified"], row["confidence"])
+        size = row["file_width"], row["file_height"]
+        yield with_region(label, [row[name] for name in _CORNERS], size=size, by_corners=True)
     for row in (row for row in files if row["n_detections"] in ("0", "0.0")):
         yield _as_said(image(row, "blank"), row["human_verified"], _surely_blank(row["max_confidence"]))
 
@@ -80,9 +88,13 @@ def _surely_blank(best_box: str) -> float | str:
 
 def _of_later(files: list[Row], boxes: list[Row]) -> Iterator[Label]:
     """A file's row describes its main box. Those that a person has verified say whether there are other species."""
-    verified = defaultdict(list)
-    for row in (row for row in boxes if _is_true(row["is_verified"])):
-        verified[row["file_id"]].append(row | {"individuals": "1"})
+    verified, regions = defaultdict(list), defaultdict[str, list[Region]](list)
+    for row in boxes:
+        regions[row["file_id"]] += region(
+            [row[name] for name in _BOX], row["detection_category"], row["detection_confidence"]
+        )
+        if _is_true(row["is_verified"]):
+            verified[row["file_id"]].append(row | {"individuals": "1"})
     for file in files:
         for row in verified.get(file["file_id"]) or [file]:
             name = row["classification_label"] or row["detection_category"] or row["observation_type"]
@@ -95,6 +107,7 @@ def _of_later(files: list[Row], boxes: list[Row]) -> Iterator[Label]:
                 group=file["deployment_id"],
                 sequence=file["event_id"],
                 time=file["datetime"],
+                boxes=tuple(regions[file["file_id"]]),
                 individuals=row.get("individuals", ""),
                 why_empty=UNIDENTIFIED,
             )

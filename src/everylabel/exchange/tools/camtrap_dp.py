@@ -15,9 +15,10 @@ import numpy as np
 import pandas as pd
 
 from everylabel.common.errors import InputError
-from everylabel.common.spreadsheet import BLANKS, as_text, column_key, find_sheet, is_unnamed, read_sheet
+from everylabel.common.spreadsheet import BLANKS, column_key, find_sheet, is_unnamed, read_sheet
 from everylabel.common.text import read_text, read_users_json, reading_as
 from everylabel.datasets.file_names import is_address, is_file
+from everylabel.exchange.boxes import with_region
 from everylabel.exchange.labels import NO_IMAGE, NO_SCORE, TOP, UNIDENTIFIED, UNLABELLED, Export, Files, Label
 from everylabel.exchange.people import MAY_BE_A_PERSON
 from everylabel.exchange.results import Results, Written, exact_table, json_text, table_text
@@ -34,7 +35,7 @@ TABLES = ("deployments", "media", "observations")
 _MEDIA = ("deploymentid", "timestamp", "filename", "filemediatype", "capturemethod", "eventid", "sequenceid")
 _OBSERVATIONS = (
     *("observationid", "mediaid", "deploymentid", "eventid", "sequenceid", "eventstart", "eventend", "count"),
-    *("scientificname", "classifiedby", "classificationmethod"),
+    *("scientificname", "classifiedby", "classificationmethod", "bboxx", "bboxy", "bboxwidth", "bboxheight"),
     *("classificationprobability", "classificationconfidence"),  # from version 1.0, and before
 )
 
@@ -196,10 +197,14 @@ def _observer(package: Package, observations: pd.DataFrame, file: str) -> Callab
             individuals=row.individuals,
             row_ids=(("observationID", row.observationid),),
         )
-        if not _is_machine(row):
-            return label  # people add to each other's observations, so all share one verdict
-        score = row.classificationprobability or row.classificationconfidence or NO_SCORE
-        return label.by_model(row.classifiedby or "machine", score)
+        if _is_machine(row):  # people add to each other's observations, so all of theirs share one verdict
+            score = row.classificationprobability or row.classificationconfidence or NO_SCORE
+            label = label.by_model(row.classifiedby or "machine", score)
+        return (
+            with_region(label, (row.bboxx, row.bboxy, row.bboxwidth, row.bboxheight))
+            if row.bboxx and row.mediaid
+            else label
+        )
 
     return observed
 
@@ -337,7 +342,7 @@ def _with_observations(
                 **dict.fromkeys(("eventstart", "eventend", "timestamp"), image.time),
                 "observationlevel": "media",
                 "observationtype": kind,
-                "scientificname": name and as_text(own_spellings.get(name, name)),
+                "scientificname": name and own_spellings.get(name, name),
                 "classificationmethod": "machine",
                 "classifiedby": OWN_SOURCE,
                 "classificationtimestamp": results.fitted.strftime("%Y-%m-%dT%H:%M:%SZ"),

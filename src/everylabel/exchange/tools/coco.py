@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from everylabel.common.errors import InputError
+from everylabel.exchange.boxes import with_region
 from everylabel.exchange.labels import UNIDENTIFIED, Export, Files, Label, from_all_folders, image_label
 from everylabel.exchange.taxa import by_path, taxon
 from everylabel.hierarchy.lineages import RANK, Lineage
@@ -41,7 +42,7 @@ def _labels(file: str, document: Record) -> Iterator[Label]:
     without_image = by_image.keys() - {_text(entry["id"]) for entry in document["images"]}
     for number, entry in enumerate(document["images"], start=1):
         image = _image(f"{file}, image {number}", entry)
-        yield from [_said(image, *said) for said in by_image.get(_text(entry["id"]), ())] or [image]
+        yield from [_said(image, entry, *said) for said in by_image.get(_text(entry["id"]), ())] or [image]
     for key in sorted(without_image):
         yield from (Label(place, key, key, left_out="its image is not listed") for place, *_ in by_image[key])
 
@@ -67,10 +68,11 @@ def _image(place: str, entry: Record) -> Label:
     )
 
 
-def _said(image: Label, place: str, lineage: Lineage, annotation: Record) -> Label:
+def _said(image: Label, entry: Record, place: str, lineage: Lineage, annotation: Record) -> Label:
     individuals = _text(annotation.get("count")) or ("1" if annotation.get("bbox") else "")
     label = image._replace(place=place, lineage=lineage, individuals=individuals, why_empty=UNIDENTIFIED)
-    return label if annotation.get("score") is None else label.by_model(_MODEL, annotation["score"])
+    label = label if annotation.get("score") is None else label.by_model(_MODEL, annotation["score"])
+    return with_region(label, annotation.get("bbox") or (), size=(entry.get("width"), entry.get("height")))
 
 
 def _text(value: Any) -> str:

@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 from everylabel.common.errors import InputError
 from everylabel.common.text import require_parsable
 from everylabel.datasets.questions import Answer, choose_questions
+from everylabel.exchange.boxes import with_region
 from everylabel.exchange.labels import NO_SCORE, UNIDENTIFIED, Export, Files, Label, from_all_folders, image_label
 from everylabel.exchange.taxa import by_path
 
@@ -79,6 +80,8 @@ def _labels(file: str, entry: Element, chosen: list[str], *, prefers_tags: bool)
     has_preferred = any(_is_tag(mark) == prefers_tags for mark in by_people)
     for mark in marks:
         label = image._replace(lineage=by_path(*_path(mark, chosen)), why_empty=UNIDENTIFIED)
+        corners = [mark.get(name) for name in ("xtl", "ytl", "xbr", "ybr")]
+        label = with_region(label, corners, size=(entry.get("width"), entry.get("height")), by_corners=True)
         if mark.get("source") == "auto":
             yield label.by_model(_MODEL, mark.get("score", NO_SCORE))
         elif has_preferred and _is_tag(mark) != prefers_tags:

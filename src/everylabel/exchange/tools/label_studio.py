@@ -21,8 +21,10 @@ from everylabel.common.spreadsheet import column_key, read_sheet
 from everylabel.datasets.file_names import IMAGE_SUFFIXES, is_address
 from everylabel.datasets.questions import Answer, choose_questions, is_about_the_class
 from everylabel.exchange.account import listed
-from everylabel.exchange.labels import NO_SCORE, Export, Files, Label, answered
+from everylabel.exchange.boxes import region
+from everylabel.exchange.labels import NO_SCORE, Export, Files, Label, Region, answered
 from everylabel.exchange.results import Result, Results, Written, json_text
+from everylabel.exchange.taxa import kind_of
 from everylabel.survey.suggestions import OWN_SOURCE
 
 TITLE = "Label Studio"
@@ -82,7 +84,8 @@ def read(files: Files, question: str | None) -> Export:
     for path, own in votes.items():
         for order, (image, annotation) in enumerate(sorted(own, key=lambda vote: _age(vote[1]))):
             answers = _without_children_of_ticked_parents([tick.answer for tick in ticks(annotation)], offered)
-            labels += answered(_vote(image, annotation, order), answers, chosen, refine=True)
+            vote = _vote(image, annotation, order)._replace(boxes=_rectangles(annotation))
+            labels += answered(vote, answers, chosen, refine=True)
         labels += others[path]
     return Export(f"{len({place for place, _ in tasks}):,} tasks", labels, [note], list(files))
 
@@ -173,6 +176,17 @@ def _vote(image: Label, annotation: Record, order: int) -> Label:
             ("annotation_id", str(annotation.get("id") or "")),
             ("created_at", annotation.get("created_at") or ""),
         ),
+    )
+
+
+def _rectangles(annotation: Record) -> tuple[Region, ...]:
+    """They are in percent. One that is turned has its corner elsewhere, and is passed over."""
+    drawn = ((tick.result["value"], tick.answer[1]) for tick in ticks(annotation) if tick.kind == "rectanglelabels")
+    return tuple(
+        own
+        for value, path in drawn
+        if not value.get("rotation")
+        for own in region([value.get(name) for name in ("x", "y", "width", "height")], kind_of(path), size=(100, 100))
     )
 
 

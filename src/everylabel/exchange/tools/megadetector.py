@@ -6,7 +6,7 @@ from typing import Any
 
 from everylabel.common.spreadsheet import name_key
 from everylabel.datasets.file_names import slashed
-from everylabel.exchange.detections import FAILED, USUAL_THRESHOLD, Box, from_detections, main_box
+from everylabel.exchange.detections import FAILED, USUAL_THRESHOLD, Box, from_detections, main_box, with_boxes
 from everylabel.exchange.labels import (
     NO_IMAGE,
     TOP,
@@ -82,7 +82,7 @@ def _suggestions(image: Label, entry: Document, document: Document, classes: dic
     if entry.get("frame_rate"):
         return [image._replace(left_out=NO_IMAGE)]
     boxes, threshold = known_boxes(entry, document), threshold_of(document)
-    box = main_box(boxes, threshold)
+    image, box = with_boxes(image, boxes, document["detection_categories"], threshold), main_box(boxes, threshold)
     if not (box and box.get("classifications")):
         return [from_detections(image, boxes, document["detection_categories"], threshold)]
     scores = defaultdict[_Class, list[float]](list)  # classes that a script has made one are still listed apart

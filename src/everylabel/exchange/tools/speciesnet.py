@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from everylabel.exchange.detections import FAILED, from_detections
+from everylabel.exchange.detections import FAILED, from_detections, with_boxes
 from everylabel.exchange.labels import Export, Files, Label, from_all_folders, image_label, model_output
 from everylabel.exchange.taxa import FIVE_RANKS, by_five_ranks
 
@@ -75,13 +75,14 @@ def _answers(entry: Entry) -> Iterator[_Answer]:
         raw = entry.get("classifications") or box.get("raw_classifications") or {}
         final = box.get("processed_classification") or of_image
         scores = dict(zip(raw.get("classes", ()), raw.get("scores", ()), strict=False))
-        decision = {final["class"]: final["score"]} if final["class"] else {}
+        decision: dict[str, Any] = {final["class"]: final["score"]} if final["class"] else {}
         yield _Answer(scores, decision, "geofence" in (final.get("source") or ""))
 
 
 def _suggestions(place: str, entry: Entry, ruled_out: set[tuple[tuple[str, str], str]]) -> list[Label]:
     """The classifier's top classes, unless the detector or the geofence has overruled the first of them."""
     image, (scores, final, _) = image_label(place, entry["filepath"], source=TITLE), next(_answers(entry))
+    image = with_boxes(image, entry.get("detections") or [], _CATEGORIES)
     allowed = {text: score for text, score in scores.items() if (_region(entry), text) not in ruled_out}
     first = next(iter(scores), None)
     is_overruled = first not in allowed or any(text.rpartition(";")[2] in _DETECTED and text != first for text in final)
