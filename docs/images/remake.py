@@ -47,12 +47,6 @@ def open_page(browser, address: str) -> None:
     )
 
 
-def shorten_paths(browser) -> None:
-    """The report's commands hold whole paths, which lie in a temporary folder here."""
-    script = "for (const own of document.querySelectorAll('.command')) own.textContent = own.textContent"
-    browser.execute_script(f"{script}.replaceAll(arguments[0], '~')", str(Path.cwd()))
-
-
 def save(browser, name: str) -> None:
     browser.save_screenshot(name)
     Image.open(name).convert("RGB").save(HERE / name, optimize=True)
@@ -64,7 +58,6 @@ if __name__ == "__main__":
         everylabel.fit(DATA, MODEL, next_images=20)
         with headless("chromium", 1180, 760) as browser, review_server(DATA, MODEL, "--name", "demo") as address:
             browser.get((MODEL / "report.html").resolve().as_uri())
-            shorten_paths(browser)
             save(browser, "report.png")
             open_page(browser, address)
             save(browser, "review.png")
