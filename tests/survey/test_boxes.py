@@ -38,7 +38,7 @@ def test_the_main_box_is_the_most_confident_and_then_the_largest(tmp_path):
     [
         ("a.jpg,120,80,300,200,1", "line 2.*not in pixels"),
         ("a.jpg,0.6,0.6,0.8,0.9,1", "line 2.*top left corner, width"),
-        ("a.jpg,0.1,,0.2,0.2,1", "line 2"),
+        ("a.jpg,0.1,,0.2,0.2,1", "line 2.*must all be numbers"),
         ("a.jpg,0,0,1,1,80", "not a probability"),
         ("x.jpg,0,0,1,1,1", "nor is any other"),
     ],

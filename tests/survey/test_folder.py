@@ -173,8 +173,9 @@ def test_the_tables_time_and_sequence_come_before_the_photographs(shoot, read):
             )
         ],
         ("01.05.2025 18:04", "2025-05-01 18:04:00"),
+        ("45808.75", "2025-05-31 18:00:00"),
         ("2025/5/1", "2025-05-01"),
-        *[(typed, "") for typed in ("01/05/2025 18:04", "18:04:09", "dusk", "45808.75", "2025-13-01 10:00")],
+        *[(typed, "") for typed in ("01/05/2025 18:04", "18:04:09", "dusk", "12", "2025-13-01 10:00")],
     ],
 )
 def test_a_typed_time_is_read_or_reported_but_never_guessed(read, caplog, typed, time):

@@ -43,7 +43,7 @@ def read_main_boxes(sources: Sources, images: ImageSet, names: Sequence[str]) ->
     cells = cells[~is_blank[list(Box._fields)].all(axis=1)]  # such a row says that nothing was found
     boxes = pd.DataFrame({column: as_shares(cells[column]) for column in cells})
     boxes = boxes.assign(area=boxes.width * boxes.height, file=rows.file[boxes.index])
-    _require_within_image(boxes, path)
+    _require_shares(boxes, path)
     boxes = boxes[(boxes.score >= LOWEST_SCORE) & (boxes.area > 0)]
     main = boxes.sort_values(["score", "area"], kind="stable").drop_duplicates("file", keep="last")
     return {images.root / file: Box(*box) for file, *box in main[["file", *Box._fields]].itertuples(index=False)}
@@ -60,7 +60,9 @@ def _files(typed: pd.Series, images: ImageSet, names: Sequence[str], path: Path)
     return files
 
 
-def _require_within_image(boxes: pd.DataFrame, path: Path) -> None:
+def _require_shares(boxes: pd.DataFrame, path: Path) -> None:
+    if len(lines := boxes.index[boxes[list(Box._fields)].isna().any(axis=1)]):
+        raise InputError(f"{path.name}, line {lines[0]}: x, y, width and height must all be numbers. Mend the row.")
     starts, sizes = boxes[["x", "y"]].to_numpy(), boxes[["width", "height"]].to_numpy()
     is_within = ((starts >= -_OVERHANG) & (sizes >= 0) & (starts + sizes <= 1 + _OVERHANG)).all(axis=1)
     if len(lines := boxes.index[~is_within]):

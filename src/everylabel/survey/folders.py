@@ -23,29 +23,29 @@ _CARD = re.compile(r"(sd[-_ ]?)?(card|sd|check)[-_ ]?\d+|20\d\d", re.IGNORECASE)
 _SORTED_SHARE = 0.8  # of a folder's labels. People who sort by class misplace some images, but not this many.
 
 
-def read_folders(files: Sequence[str], tree: Hierarchy | None) -> pd.DataFrame:
+def read_folders(files: Sequence[str], tree: Hierarchy) -> pd.DataFrame:
     """For each file, the `label` and `node` of its innermost folder that is named like a class, and its `camera`.
 
     The camera is the path of the other folders, without those of a card or a date. So north/DCIM/100MEDIA,
     north/card 2/DCIM/101MEDIA and north/fox are all the camera "north". A name is empty, and a node 0, if none fits.
     """
-    matcher = LabelMatcher(tree) if tree else None
+    matcher = LabelMatcher(tree)
 
     @cache
     def nodes_named(folder: str) -> list[int]:
-        return matcher.named(folder) if matcher and folder != USUAL_FOLDER else []
+        return matcher.named(folder) if folder != USUAL_FOLDER else []
 
     @cache
     def meaning(path: str) -> tuple[str, int, str]:
         label, node, camera = "", 0, list[str]()
-        for folder in filter(None, path.split("/")):
+        for folder in filter(None, [] if is_address(path) else path.split("/")):
             if nodes := nodes_named(folder):
                 label, node = (folder, nodes[0]) if len(nodes) == 1 and nodes[0] else (label, node)
             elif not (_NO_CAMERA.fullmatch(folder) or (camera and _CARD.fullmatch(folder))):
                 camera.append(folder)
         return label, node, "/".join(camera)
 
-    paths = (path if not is_address(path := file.rpartition("/")[0] + "/") else "" for file in files)
+    paths = (file[: file.rfind("/") + 1] for file in files)
     folders = pd.DataFrame(map(meaning, paths), columns=["label", "node", "camera"], dtype=object)
     return folders.astype({"node": np.int64})
 

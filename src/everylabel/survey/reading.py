@@ -1,5 +1,6 @@
 """Reads a survey: its images, then their labels, then where and when they were taken."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -105,7 +106,9 @@ def _nodes(sources: Sources, labels: Sheet, tree: Hierarchy, skip_unknown: bool)
 
 def _folders(listing: Listing, tree: Hierarchy) -> pd.DataFrame:
     """The folders of a whole path lie outside the survey, and say nothing."""
-    return read_folders(["" if "/" in file and is_absolute(file) else file for file in listing.images.names], tree)
+    is_outside = cache(is_absolute)
+    folders = (file[: file.rfind("/") + 1] for file in listing.images.names)
+    return read_folders(["" if is_outside(folder) else folder for folder in folders], tree)
 
 
 def _assembled(

@@ -45,7 +45,8 @@ class Survey:
         fewer, a fold would lack most of the labels, and its accuracy would say little about the final model.
         """
         names, alone = self.typed.group.to_numpy(), np.arange(len(self.typed))
-        if self.is_found("group").any() and len(set(names[self.samples.labels > 0]) - {""}) < FOLDS:
+        is_stated = (names != "") & ~self.is_found("group")
+        if not is_stated.any() and len(set(names[self.samples.labels > 0]) - {""}) < FOLDS:
             return alone
         return np.where(names == "", alone, len(names) + pd.factorize(names)[0])
 

@@ -3,6 +3,7 @@
 A time is text such as "2025-05-01 07:00:00", or only the date. A zone is dropped, since animals go by local time.
 """
 
+import re
 import struct
 from datetime import datetime
 from pathlib import Path
@@ -31,6 +32,8 @@ _DATE_AND_CLOCK = rf"(?i)^(?P<date>.*?\d)(?:[ T,]+(?P<clock>{_CLOCK})(?:[.,]\d+)
 _YEAR_FIRST = r"^(\d{4})[-/.:](\d\d?)[-/.:](\d\d?)$"
 _YEAR_LAST = r"^(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<year>\d\d|\d{4})$"
 _MONTH_IN_WORDS = r"(?=.*[A-Za-z]{3})(?=.*\d\D+\d)"
+_SERIAL = r"^[34]\d{4}[.,]\d+$"  # how a spreadsheet shows a time in a cell of numbers: as days since its own start
+_SERIAL_START = pd.Timestamp("1899-12-30")
 
 
 def read_stamp(file: Path) -> tuple[str, str]:
@@ -70,6 +73,7 @@ def typed_times(sheet: Sheet) -> pd.Series:
     if "date" in sheet.rows:  # Timelapse and spreadsheets keep the two apart
         days = sheet.rows.date.str.removesuffix(" 00:00:00")
         cells = cells.mask(cells.str.match(_CLOCK + r"(?!:)\b"), days + " " + cells)
+    cells = cells.str.replace(_SERIAL, _from_serial, regex=True)
     distinct = cells[cells != ""].drop_duplicates()
     parts = distinct.str.extract(_DATE_AND_CLOCK).fillna("")
     dates = _dates(parts.date, sheet.path)
@@ -82,6 +86,10 @@ def typed_times(sheet: Sheet) -> pd.Series:
             *(sheet.path.name, unread.index[0], unread.iloc[0], and_more(len(unread), "such time")),
         )
     return cells.map(dict(zip(distinct, times.fillna(""), strict=True))).fillna("").astype(object)
+
+
+def _from_serial(days: re.Match[str]) -> str:
+    return str((_SERIAL_START + pd.Timedelta(days=float(days[0].replace(",", ".")))).round("s"))
 
 
 def _dates(typed: pd.Series, path: Path) -> pd.Series:
