@@ -198,7 +198,7 @@ def test_a_class_whose_labels_are_mostly_in_doubt_gets_no_figures_from_the_rest(
 def test_bursts_are_told_by_their_origin_and_widen_the_intervals():
     bursts = np.r_[np.arange(100) // 5, 20 + np.arange(20)]
     found = findings(bursts=bursts, sequences=["named"] * 60 + [""] * 60)
-    sentence = "100 training images lie in 20 bursts (12 known from their times or a column “sequence” and 8 found as near copies)"
+    sentence = "in 20 bursts (12 known from their times or a column “sequence” and 8 found as near copies)"
     assert sentence in read(found)
     assert sentence in printed(found)
     assert (found.classes.recall_low < findings().classes.recall_low - 10).all()

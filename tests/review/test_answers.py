@@ -57,7 +57,7 @@ def used(folder):
 
 def labels(folder):
     answered = used(folder)
-    return [answered.tree.nodes[node] for node in answered.table.samples.labels]
+    return [answered.tree.nodes[node] for node in answered.survey.samples.labels]
 
 
 @pytest.mark.parametrize("has_digests", [True, False])
@@ -109,7 +109,7 @@ def test_only_answers_outside_a_grid_are_trusted(tmp_path):
     for row, mode in enumerate(["", "audit", "grid"]):
         answer(tmp_path, row, "teal", mode=mode)
     assert read_answers(tmp_path)["mode"].tolist() == ["single", "audit", "grid"]
-    annotations = used(tmp_path).table.annotations
+    annotations = used(tmp_path).survey.annotations
     assert annotations.image[annotations.is_trusted].tolist() == [0, 1]
     assert annotations.annotators[annotations.annotator[-1]] == "Ada (grid review)"
     (tmp_path / "answers.csv").write_text("image,label,mode\n0.png,teal,quick\n")

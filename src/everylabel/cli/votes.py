@@ -14,7 +14,7 @@ def votes(
         Option("--out", metavar="OUT", help="A folder for the consensus labels (labels.csv) and the other tables."),
     ],
     next_images: Annotated[
-        int | None, Option("--next", metavar="N", min=1, help="List the N images most worth another vote.")
+        int | None, Option("--next", metavar="N", min=1, help="List the N images that need another vote most.")
     ] = None,
     votes_only: Annotated[
         bool, Option("--votes-only", help="Judge by the votes alone, and not by what the images look like.")

@@ -46,7 +46,7 @@ def image_files(folder: Path) -> Iterator[str]:
 
 
 def list_images(folder: Path, expected_suffixes: Iterable[str] = ()) -> list[str]:
-    """As `image_files`, and tells the user what was passed over, except files of the `expected_suffixes`."""
+    """Lists the images as `image_files` does, and reports what it passes over, except the `expected_suffixes`."""
     images = list(_walk(folder, passed := _PassedOver()))
     if passed.dead_links:
         link, more = passed.dead_links[0], and_more(len(passed.dead_links), "such link")

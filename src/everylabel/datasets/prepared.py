@@ -46,16 +46,16 @@ class ImageSet:
 
     @property
     def feature_source(self) -> Path | NDArray[Any]:
-        """What `feature_rows` count in."""
+        """The file or array whose rows `feature_rows` names."""
         return self.root / FEATURES_FILE if self.matrix is None else self.matrix
 
     def given_features(self) -> NDArray[Any]:
-        """Maps the file into memory where all its rows are wanted in order."""
+        """The features of these images. The file is only mapped into memory if all its rows are wanted in order."""
         matrix = load_features(self.feature_source)
         return matrix if self.feature_rows == list(range(len(matrix))) else matrix[self.feature_rows]
 
     def checked(self, *, needs_files: bool = False) -> ImageSet:
-        """With its digest, once all of it has proved readable. Given features stand in for the files where they can."""
+        """The set with its digest, once all has proved readable. Features stand in for the files where they can."""
         if self.feature_rows is not None and not needs_files:
             features = np.ascontiguousarray(self.given_features())
             return replace(self, digest=hashlib.sha256(features.data).hexdigest())

@@ -20,7 +20,7 @@ class VotedImages:
     folds: Indices | None = None  # from 1
 
     def for_benchmark(self) -> "VotedImages":
-        """Only images with votes have a soft label. Data without folds is dealt into them at random, always alike."""
+        """The images that have votes, each in a fold. Where the data names none, they are dealt out by a fixed seed."""
         kept, image = np.unique(self.votes.image, return_inverse=True)
         folds = np.random.default_rng(0).permutation(len(kept)) % FOLDS + 1 if self.folds is None else self.folds[kept]
         if empty := sorted(set(range(1, FOLDS + 1)) - set(folds)):

@@ -27,13 +27,13 @@ _SAME_ANSWER = ["image", "label", "annotator", "time"]
 class ImageFinder:
     """An image has up to two digests: one of its file, and one of its row in features.npy. Either identifies it."""
 
-    def __init__(self, table: Survey):
-        self._images, self._typed = table.samples.images, table.typed.image.tolist()
+    def __init__(self, survey: Survey):
+        self._images, self._typed = survey.samples.images, survey.typed.image.tolist()
         self._digests = cache(self._of_file), cache(self._of_features)  # in the order of DIGESTS
         self._rows_by_digest = cache(self._index)
 
     def digests(self, row: int) -> dict[str, str]:
-        """By column. One is empty if the image has no file, or the dataset no features.npy."""
+        """The image's digests by column. One is empty if it has no file, or the survey no features."""
         return {column: digest(row) for column, digest in zip(DIGESTS, self._digests, strict=True)}
 
     def named(self, name: str) -> int:
@@ -76,7 +76,7 @@ class ImageFinder:
 
     @cached_property
     def _of_feature_rows(self) -> list[str]:
-        """All at once, so that the file is not kept open: the user may replace it while the review page runs."""
+        """The digests of all rows at once, so that the file is not kept open: the user may replace it meanwhile."""
         rows = (row for chunk in feature_chunks(self._images.feature_source) for row in chunk)
         return [_PREFIX + hashlib.sha256(row.tobytes()).hexdigest()[:_DIGITS] for row in rows]
 
@@ -86,13 +86,13 @@ class ImageFinder:
 
     @cached_property
     def _rows_by_key(self) -> dict[str, int]:
-        """A spreadsheet makes 7 of 007. Such a name is followed only if it fits a single image."""
+        """The rows by loosely spelled names that fit a single image, since a spreadsheet makes 7 of 007."""
         rows = pd.Series(self._rows_by_name).rename(name_key)
         return rows[rows.groupby(level=0).transform("nunique") == 1].to_dict()
 
 
 def with_remembered_digests(folder: Path, answers: pd.DataFrame) -> pd.DataFrame:
-    """Answers that were typed by hand, or saved by an earlier release, have no digests of their own.
+    """Adds the noted digests to answers that were typed by hand or saved by an earlier release, and so have none.
 
     No fit alters answers.csv, so the first that meets such an answer notes its image's digests in a file beside it.
     """

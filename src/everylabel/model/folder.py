@@ -65,7 +65,7 @@ def read_card(folder: Path) -> dict[str, Any]:
 
 
 def read_any_card(folder: Path) -> dict[str, Any]:
-    """The same, but also of a folder that holds only questions."""
+    """The checked description of a model, or of a folder that holds only questions."""
     if not (folder / _INCOMING).exists():
         with suppress(InputError):  # a fit may have begun to replace them meanwhile
             return _checked_card(folder)
@@ -75,7 +75,7 @@ def read_any_card(folder: Path) -> dict[str, Any]:
 
 @contextmanager
 def unchanging(folder: Path) -> Iterator[None]:
-    """For reading several files of one fit: within the block, the folder holds a whole model that no fit replaces."""
+    """Keeps every fit from replacing the model within the block, so that several of its files can be read."""
     is_ours = (folder / _INCOMING).exists() or _card(folder) is not None
     if is_ours and os.access(folder, os.W_OK):
         with _locked(folder):
@@ -98,7 +98,7 @@ def require_replaceable(folder: Path) -> None:
 
 
 def write_folder(folder: Path, card: dict[str, Any], writers: dict[str, Callable[[Path], object]]) -> None:
-    """`writers` has a function for each file. Files that the user has put beside an earlier model stay."""
+    """Writes a model's card, and each file with its function in `writers`. The user's own files there stay."""
     with replacing(folder) as stage:
         for name, write in writers.items():
             write(stage / name)
@@ -123,7 +123,7 @@ def replacing(folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """The system lifts the lock when its holder dies. The holder itself may take it again."""
+    """Locks the folder. The system lifts the lock when its holder dies, and the holder may take it again."""
     with FileLock(folder.resolve() / _LOCK, is_singleton=True):
         _move_into_place(folder)
         yield
@@ -140,7 +140,7 @@ def _list_digests(stage: Path) -> None:
 
 
 def _move_into_place(folder: Path) -> None:
-    """Can be cut short anywhere and run again. The receipt moves first, and the card last."""
+    """Moves a new model's files in: the receipt first, the card last. It can be cut short and run again."""
     incoming = folder / _INCOMING
     if not incoming.exists():
         return

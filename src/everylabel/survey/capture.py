@@ -21,7 +21,7 @@ def complete_capture(images: ImageSet, stated: pd.DataFrame, cameras: pd.Series,
     is_folder_per_burst = cameras.nunique() > 1 and (cameras.factorize()[0] == stated.sequence.factorize()[0]).all()
     groups = stated.group if is_one_folder or is_folder_per_burst else with_cameras(stated.group, cameras)
 
-    # A table that names bursts has had its say on the images whose time it gives.
+    # Where a table names bursts, the images that it gives a time and no burst stand alone.
     is_open = (stated.sequence == "") & (lacks_clock | (not stated.sequence.any()))
     devices = groups.where(stated.group != "", cameras) + "\n" + stamps.device
     found = find_bursts(pd.Series(images.names, stated.index, object), devices, times.where(is_open, ""))

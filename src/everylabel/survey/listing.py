@@ -28,7 +28,7 @@ class Listing(NamedTuple):
 
 
 def list_survey(sources: Sources, labels: Sheet | None, *, with_files: bool = True) -> Listing:
-    """The images that the tables name come first, in their order. Without `with_files`, the tables alone count."""
+    """The survey's images, first those that the tables name. Without `with_files`, the tables alone count."""
     labels = labels and _with_whole_paths(labels)
     root = (sources.folder if with_files else None) or NO_FOLDER
     features = sources.features if with_files else None
@@ -86,7 +86,7 @@ def _listed_rows(labels: Sheet, table: Sheet) -> Indices:
 
 
 def _from_labels(root: Path, labels: Sheet, features: Path | np.ndarray | None) -> Listing:
-    """Names that lead to one file are one image."""
+    """The images that the labels name. Names that lead to one file are one image."""
     typed, path = labels.rows.image, labels.path
     names = typed.drop_duplicates()
     has_row_per_label = isinstance(features, Path) or (features is not None and len(features) != len(names))

@@ -105,7 +105,7 @@ def _nodes(sources: Sources, labels: Sheet, tree: Hierarchy, skip_unknown: bool)
 
 
 def _folders(listing: Listing, tree: Hierarchy) -> pd.DataFrame:
-    """The folders of a whole path lie outside the survey, and say nothing."""
+    """Each image's class and camera by its folders. Those of a whole path lie outside the survey, and give none."""
     is_outside = cache(is_absolute)
     folders = (file[: file.rfind("/") + 1] for file in listing.images.names)
     return read_folders(["" if is_outside(folder) else folder for folder in folders], tree)

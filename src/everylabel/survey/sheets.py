@@ -19,7 +19,7 @@ _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "te
 
 
 def as_annotations(labels: Sheet, image_count: int, classes: list[str]) -> Annotations:
-    """The rows have each image's number in `row`, and positions in `classes` in `node`."""
+    """The annotations in a sheet that has each image's number in `row`, and positions in `classes` in `node`."""
     rows, annotator, annotators = labels.rows, None, pd.Index([])
     names = [name for name in pd.unique(rows.get("annotator", pd.Series())) if not is_unnamed(name)]
     if names:
@@ -31,7 +31,7 @@ def as_annotations(labels: Sheet, image_count: int, classes: list[str]) -> Annot
 
 
 def per_image_columns(labels: Sheet, listing: Listing, images_csv: Sheet | None, columns: list[str]) -> pd.DataFrame:
-    """A row per image, from its rows in either table. The labels have each image's number in `row`."""
+    """Each image's `columns`, from its rows in either table. The labels have each image's number in `row`."""
     count, sheets = len(listing.rows), [labels]
     if images_csv:
         sheets.append(Sheet(listing.rows.assign(row=np.arange(count)), images_csv.path))
@@ -82,7 +82,7 @@ def _times(sheets: list[Sheet], count: int) -> NDArray[np.object_]:
 
 
 def as_shares(cells: pd.Series) -> pd.Series:
-    """Numbers, with NaN for what is none. A decimal comma is read as a point, and "81%" as 0.81."""
+    """The cells as numbers, or NaN. A decimal comma is read as a point, and "81%" as 0.81."""
     numbers = pd.to_numeric(cells.str.replace(",", ".").str.removesuffix("%").str.strip(), errors="coerce")
     return numbers / np.where(cells.str.endswith("%"), 100, 1)
 
@@ -101,7 +101,7 @@ def one_spelling(names: pd.Series, what: str, path: Path) -> pd.Series:
 
 
 def _last_votes(sheet: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """One person's repeats are not independent votes."""
+    """Keeps each person's last vote on an image, since their repeats are not independent."""
     is_replaced = sheet.duplicated(["row", "annotator"], keep="last") & (sheet.annotator != "")
     if len(replaced := sheet[is_replaced]):
         log.warning(

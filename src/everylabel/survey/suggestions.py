@@ -23,8 +23,8 @@ MOST_SOURCES = 20  # each costs a pass over the images in every round of the inf
 _ROUNDING = 0.02  # by so much, scores that were rounded may pass 1 without a warning
 
 
-def read_suggestions(sources: Sources, tree: Hierarchy, table: Survey) -> tuple[Suggestions, ...]:
-    """One entry per source, with a row per image of `table`. Empty if the survey has no such sheet."""
+def read_suggestions(sources: Sources, tree: Hierarchy, survey: Survey) -> tuple[Suggestions, ...]:
+    """The suggestions of each source, with a row per image of the survey. Empty if it has no such sheet."""
     if not (given := sources.sheet("suggestions", ["image", "label", "score"])):
         return ()
     sheet, path = with_relative_paths(given.rows, "image"), given.path
@@ -34,7 +34,7 @@ def read_suggestions(sources: Sources, tree: Hierarchy, table: Survey) -> tuple[
     if sheet.empty:
         return ()
     sheet = sheet.assign(score=_probabilities(sheet.score, path))
-    sheet = _with_nodes(_with_rows(sheet, table, path), tree, path)
+    sheet = _with_nodes(_with_rows(sheet, survey, path), tree, path)
     sheet = _summing_to_at_most_one(sheet.sort_values("score").drop_duplicates(["source", "row", "node"], keep="last"))
     sheet = sheet[(sheet.score > 0) & rules_out_a_leaf(tree, sheet.node.to_numpy())]
     if len(scaled := sheet[sheet.total > 1 + _ROUNDING].sort_index().drop_duplicates(["source", "row"])):
@@ -44,7 +44,7 @@ def read_suggestions(sources: Sources, tree: Hierarchy, table: Survey) -> tuple[
             *(path.name, scaled.index[0], scaled.image.iloc[0], scaled.total.iloc[0]),
             and_more(len(scaled), "such image"),
         )
-    shape = len(table.typed), len(tree)
+    shape = len(survey.typed), len(tree)
     return tuple(
         Suggestions(str(source), tree.nodes, sparse.csr_array((own.score, (own.row, own.node)), shape, np.float32))
         for source, own in sheet.groupby("source")
@@ -90,10 +90,10 @@ def _probabilities(cells: pd.Series, path: Path) -> pd.Series:
     return scores
 
 
-def _with_rows(sheet: pd.DataFrame, table: Survey, path: Path) -> pd.DataFrame:
-    """The rows about images of `table`, with each image's position in `row`."""
-    names, paths = table.typed.image.tolist(), sheet.image.map(slashed)
-    found = match_images(paths.unique(), paths_of(zip(names, table.samples.images.names, strict=True)))
+def _with_rows(sheet: pd.DataFrame, survey: Survey, path: Path) -> pd.DataFrame:
+    """The rows about images of the survey, with each image's position in `row`."""
+    names, paths = survey.typed.image.tolist(), sheet.image.map(slashed)
+    found = match_images(paths.unique(), paths_of(zip(names, survey.samples.images.names, strict=True)))
     rows = paths.map(found).map({name: row for row, name in enumerate(names)})
     if len(unknown := sheet.image[rows.isna()].drop_duplicates()):
         fault = f'{path.name}, line {unknown.index[0]}: "{unknown.iloc[0]}" is not one of the images of the survey'
@@ -108,7 +108,7 @@ def _with_rows(sheet: pd.DataFrame, table: Survey, path: Path) -> pd.DataFrame:
 
 
 def _with_nodes(sheet: pd.DataFrame, tree: Hierarchy, path: Path) -> pd.DataFrame:
-    """Most models know classes that a survey does not list, so such rows are no error."""
+    """The rows about listed classes, with each in `node`. Most models know others too, which is no error."""
     if len(empty := sheet.index[sheet.label == ""]):
         raise InputError(f"{path.name}, line {empty[0]}: there is a score but no label. Add one, or remove the row.")
     matcher = LabelMatcher(tree, epithets=False)
@@ -123,6 +123,6 @@ def _with_nodes(sheet: pd.DataFrame, tree: Hierarchy, path: Path) -> pd.DataFram
 
 
 def _summing_to_at_most_one(sheet: pd.DataFrame) -> pd.DataFrame:
-    """`total` keeps what a source's scores for the image added up to."""
+    """Scales down a source's scores for an image if they pass 1. `total` keeps what they added up to."""
     totals = sheet.groupby(["source", "row"]).score.transform("sum")
     return sheet.assign(score=sheet.score / totals.clip(lower=1), total=totals)

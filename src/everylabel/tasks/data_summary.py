@@ -10,7 +10,7 @@ from everylabel.reporting.model.wording import counted
 from everylabel.survey import Survey
 
 
-def summarise(tree: Hierarchy, table: Survey, most_named: int) -> str:
+def summarise(tree: Hierarchy, survey: Survey, most_named: int) -> str:
     """What `fit` prints before it starts. No list in the summary has more than `most_named` names."""
     has_added_root = tree.nodes[0] == ADDED_ROOT  # it is none of the user's groups
     classes, groups = len(tree.leaves), len(tree) - len(tree.leaves) - has_added_root
@@ -19,17 +19,17 @@ def summarise(tree: Hierarchy, table: Survey, most_named: int) -> str:
     if has_added_root and groups:
         tops = [tree.nodes[top] for top in tree.children[[0]].indices]
         lines.append(_listed("Names at the top of the hierarchy, with nothing above them", tops, most_named))
-    lines += _image_lines(table, most_named)
-    if rules_out_a_leaf(tree, table.samples.labels[~table.is_test]).any():
-        lines += _label_lines(tree, table, most_named)
+    lines += _image_lines(survey, most_named)
+    if rules_out_a_leaf(tree, survey.samples.labels[~survey.is_test]).any():
+        lines += _label_lines(tree, survey, most_named)
     else:
         lines.append("No training image has a label yet.")
-    return "\n".join([*lines, *_test_lines(tree, table)])
+    return "\n".join([*lines, *_test_lines(tree, survey)])
 
 
-def in_both_splits(table: Survey, numbers: Indices) -> int:
+def in_both_splits(survey: Survey, numbers: Indices) -> int:
     """How many groups or bursts have both training and test images. `numbers` says which each image belongs to."""
-    return len(np.intersect1d(numbers[table.is_test], numbers[~table.is_test]))
+    return len(np.intersect1d(numbers[survey.is_test], numbers[~survey.is_test]))
 
 
 def _listed(title: str, names: list[str], most_named: int) -> str:
@@ -37,24 +37,24 @@ def _listed(title: str, names: list[str], most_named: int) -> str:
     return f"{title}: {len(names):,}\n  {', '.join(names[:most_named])}{rest}"
 
 
-def _image_lines(table: Survey, most_named: int) -> Iterator[str]:
-    yield f"Images: {(~table.is_test).sum():,} for training, {table.is_test.sum():,} for testing"
-    if by_folder := table.is_found("label").sum():
+def _image_lines(survey: Survey, most_named: int) -> Iterator[str]:
+    yield f"Images: {(~survey.is_test).sum():,} for training, {survey.is_test.sum():,} for testing"
+    if by_folder := survey.is_found("label").sum():
         yield f"Images that are labelled by the name of their folder: {by_folder:,}"
-    yield from _capture_lines(table, most_named)
-    if table.boxes:
-        yield from _box_lines(table)
-    for own in table.suggestions:
+    yield from _capture_lines(survey, most_named)
+    if survey.boxes:
+        yield from _box_lines(survey)
+    for own in survey.suggestions:
         yield f"Images with suggestions from {own.source}: {(own.scores.sum(axis=1) > 0).sum():,}"
 
 
-def _capture_lines(table: Survey, most_named: int) -> Iterator[str]:
+def _capture_lines(survey: Survey, most_named: int) -> Iterator[str]:
     """Where and when the images were taken, and how that is known."""
-    typed = table.typed
+    typed = survey.typed
     has_time, has_group, has_sequence = (typed[column] != "" for column in ("time", "group", "sequence"))
 
     def origin(column: str, other: str) -> str:
-        is_found = table.is_found(column)
+        is_found = survey.is_found(column)
         origins = {f"the column “{column}”": typed[column][~is_found].any(), other: is_found.any()}
         return " and ".join(words for words, holds in origins.items() if holds)
 
@@ -67,18 +67,18 @@ def _capture_lines(table: Survey, most_named: int) -> Iterator[str]:
         sizes = [f"{name} ({size:,})" for name, size in typed.group[has_group].value_counts().sort_index().items()]
         yield _listed(f"Groups of images, such as cameras, by {origin('group', 'their folders')}", sizes, most_named)
     if has_sequence.any():
-        count = len(np.unique(table.sequences[has_sequence]))
+        count = len(np.unique(survey.sequences[has_sequence]))
         yield f"Bursts, by {origin('sequence', 'the times')}: {count:,}, with {has_sequence.sum():,} images"
 
 
-def _box_lines(table: Survey) -> Iterator[str]:
-    yield f"Images whose features come from a box: {table.has_box.sum():,}"
-    if others := table.typed.image[~table.was_searched].tolist():
+def _box_lines(survey: Survey) -> Iterator[str]:
+    yield f"Images whose features come from a box: {survey.has_box.sum():,}"
+    if others := survey.typed.image[~survey.was_searched].tolist():
         yield f"  In folders without any box, which the detector may have missed: {len(others):,}, such as {others[0]}"
 
 
-def _label_lines(tree: Hierarchy, table: Survey, most_named: int) -> Iterator[str]:
-    per_node = np.bincount(table.samples.labels[~table.is_test], minlength=len(tree))
+def _label_lines(tree: Hierarchy, survey: Survey, most_named: int) -> Iterator[str]:
+    per_node = np.bincount(survey.samples.labels[~survey.is_test], minlength=len(tree))
     yield "Training labels by their depth in the hierarchy. A precise label names a class, and not a wider group."
     yield from _depth_rows(tree, per_node)
     if lacking := [tree.nodes[leaf] for leaf in tree.leaf_nodes if not per_node[leaf]]:
@@ -91,11 +91,11 @@ def _label_lines(tree: Hierarchy, table: Survey, most_named: int) -> Iterator[st
         yield _listed("Groups with a single member, so that both names mean the same to the model", pairs, most_named)
 
 
-def _test_lines(tree: Hierarchy, table: Survey) -> Iterator[str]:
-    if unscored := (table.is_test & ~tree.is_leaf[table.samples.labels]).sum():
+def _test_lines(tree: Hierarchy, survey: Survey) -> Iterator[str]:
+    if unscored := (survey.is_test & ~tree.is_leaf[survey.samples.labels]).sum():
         yield f"Test images with no precise label, which do not count towards the accuracy: {unscored:,}"
-    for title, numbers in (("Groups", table.groups), ("Bursts", table.sequences)):
-        if shared := in_both_splits(table, numbers):
+    for title, numbers in (("Groups", survey.groups), ("Bursts", survey.sequences)):
+        if shared := in_both_splits(survey, numbers):
             yield f"{title} in both the training and the test split, which make the accuracy too high: {shared:,}"
 
 

@@ -1,4 +1,4 @@
-"""Adds the answers from `everylabel review` to a table's labels."""
+"""Adds the answers from `everylabel review` to a survey's labels."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -26,15 +26,15 @@ _CLASSES_NAMED = 8
 @dataclass(frozen=True)
 class Answered:
     tree: Hierarchy  # with the classes that the answers add
-    table: Survey
-    # The rows of answers.csv that were used. `image` is as `table.typed` has it today, and `label` is a node of `tree`.
+    survey: Survey
+    # The used rows of answers.csv. `image` is as `survey.typed` has it today, and `label` is a node of `tree`.
     answers: pd.DataFrame
     own_labels: Annotations  # the dataset's, without any answer
     own_images: pd.Index  # the names of the images that those are numbered by
     sheets: dict[str, pd.DataFrame] = field(default_factory=dict)  # for the model's folder, by file name
 
     def labels_with(self, answers: pd.DataFrame, names: pd.Index) -> Annotations:
-        """The dataset's labels of the named images, with these answers only. Their `row` is a position in `names`."""
+        """The survey's labels of the named images, with these answers only. Their `row` is a position in `names`."""
         tree, own = self.tree, self.own_labels.of_images(self.own_images.get_indexer(names))
         node_of = pd.Index(tree.nodes).get_indexer(own.classes)  # --prune may have dropped a class
         own = own.select(node_of[own.label] >= 0)
@@ -44,41 +44,41 @@ class Answered:
         return add_answers(tree, labels, answers) if len(answers) else labels
 
 
-def with_answers(tree: Hierarchy, table: Survey, folder: Path | None, *, skip_unknown: bool) -> Answered:
-    """Each answer becomes an annotation.
+def with_answers(tree: Hierarchy, survey: Survey, folder: Path | None, *, skip_unknown: bool) -> Answered:
+    """The survey with each answer in `folder` as a further annotation.
 
     One given to a single image is trusted, and replaces a trusted label that it contradicts. One given in a grid comes
     from an ordinary annotator, whose reliability the inference learns.
     """
     stored = read_answers(folder) if folder else pd.DataFrame(columns=COLUMNS)
     stored = stored[says_something(stored)]
-    own = table.annotations, pd.Index(table.typed.image)
+    own = survey.annotations, pd.Index(survey.typed.image)
     if stored.empty or not folder:
-        return Answered(tree, table, stored, *own)
-    finder = ImageFinder(table)
+        return Answered(tree, survey, stored, *own)
+    finder = ImageFinder(survey)
     answers = _placed(with_remembered_digests(folder, stored), finder)
     answers = answers.drop_duplicates(["row", "annotator"], keep="last")
 
     matcher = LabelMatcher(tree)
     classes, added = answered_classes(matcher, answers)
     _report_unknown(answers.label[classes == ""], matcher, folder, skip_unknown)
-    answers = answers.assign(label=classes, image=table.typed.image.to_numpy()[answers.row])[classes != ""]
+    answers = answers.assign(label=classes, image=survey.typed.image.to_numpy()[answers.row])[classes != ""]
     if added:
         names = "; ".join(f'"{name}" under "{parent}"' for name, parent in list(added.items())[:_CLASSES_NAMED])
         log.info("Classes that the answers add: %s.%s", names, and_more(len(added) - _CLASSES_NAMED + 1, "name"))
     if len(answers):
         tree = with_classes(tree, added)
-        table = table.with_annotations(tree, add_answers(tree, Annotations.of(tree, table.annotations), answers))
+        survey = survey.with_annotations(tree, add_answers(tree, Annotations.of(tree, survey.annotations), answers))
     noted = digests_to_remember(folder, stored, finder)
-    return Answered(tree, table, answers.drop(columns="row"), *own, {ANSWERED_IMAGES: noted} if len(noted) else {})
+    return Answered(tree, survey, answers.drop(columns="row"), *own, {ANSWERED_IMAGES: noted} if len(noted) else {})
 
 
-def answers_per_image(table: Survey, *, with_grid: bool = True) -> pd.Series:
+def answers_per_image(survey: Survey, *, with_grid: bool = True) -> pd.Series:
     """The number of answers about each image, by its name."""
-    given, endings = table.annotations, (_REVIEW, _GRID_REVIEW) if with_grid else _REVIEW
+    given, endings = survey.annotations, (_REVIEW, _GRID_REVIEW) if with_grid else _REVIEW
     is_reviewer = np.array([name.endswith(endings) for name in given.annotators], bool)
     images = given.image[:0] if given.annotator is None else given.image[is_reviewer[given.annotator]]
-    return pd.Series(np.bincount(images, minlength=given.image_count), table.typed.image)
+    return pd.Series(np.bincount(images, minlength=given.image_count), survey.typed.image)
 
 
 def _placed(answers: pd.DataFrame, finder: ImageFinder) -> pd.DataFrame:

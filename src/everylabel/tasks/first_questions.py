@@ -35,18 +35,18 @@ class FirstQuestions:
         )
 
 
-def first_questions(tree: Hierarchy, table: Survey, features: Features, count: int, seed: int) -> FirstQuestions:
-    """Images that cover the survey. `features` are those of the training images. Nothing is known of any class."""
-    table = table.select(np.flatnonzero(~table.is_test))
-    ignorance = infer(tree, table.annotations)
-    is_answered = answers_per_image(table).to_numpy() > 0
-    rows = choose_questions(tree, table.annotations, features, ignorance, count, answered=is_answered, seed=seed)
-    images = table.typed.image.to_numpy()[rows]
+def first_questions(tree: Hierarchy, survey: Survey, features: Features, count: int, seed: int) -> FirstQuestions:
+    """Chooses images that cover the survey, knowing nothing of any class. `features` are the training images'."""
+    survey = survey.select(np.flatnonzero(~survey.is_test))
+    ignorance = infer(tree, survey.annotations)
+    is_answered = answers_per_image(survey).to_numpy() > 0
+    rows = choose_questions(tree, survey.annotations, features, ignorance, count, answered=is_answered, seed=seed)
+    images = survey.typed.image.to_numpy()[rows]
     return FirstQuestions(pd.DataFrame({"image": images, "label": "", "candidates": "", "reason": _REASON}))
 
 
 def write_first_questions(out: Path, first: FirstQuestions, given: Answered, options: FitOptions) -> None:
-    """A folder that `review` and the next `fit` take for a model's, and that every other command refuses."""
+    """Writes a folder that `review` and the next `fit` take for a model's, and that other commands refuse."""
     sheets = given.sheets | {NEXT: first.questions}
     writers = {name: partial(write_csv, frame=sheet) for name, sheet in sheets.items()}
     with replacing(out) as stage:

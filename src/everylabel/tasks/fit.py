@@ -83,8 +83,8 @@ class FitResult:
 def check(data: Path, options: FitOptions, out: Path | None = None) -> str:
     """Validates the data, and any answers in `out`, and returns a summary."""
     with _opened(data, out, options) as (given, _):
-        _require_something_to_learn(given.tree, given.table, options)
-        return summarise(given.tree, given.table, _NAMED_IN_CHECK)
+        _require_something_to_learn(given.tree, given.survey, options)
+        return summarise(given.tree, given.survey, _NAMED_IN_CHECK)
 
 
 def fit(
@@ -99,20 +99,20 @@ def fit(
     audit_at_start = _audit_digests(out)
     draw = read_draw(out, will_draw=bool(options.audit))
     with _opened(data, out, options) as (given, digests):
-        tree, table = given.tree, given.table
-        show(summarise(tree, table, _NAMED_IN_FIT))
-        _require_something_to_learn(tree, table, options)
-        if options.next_images and not _has_evidence(tree, table, options):
+        tree, survey = given.tree, given.survey
+        show(summarise(tree, survey, _NAMED_IN_FIT))
+        _require_something_to_learn(tree, survey, options)
+        if options.next_images and not _has_evidence(tree, survey, options):
             return _ask_first(given, digests, out, options, options.next_images)
         if options.uses_names:
-            table = with_name_suggestions(tree, table, digests, options.names_model or NAMES_MODEL, options.cache)
+            survey = with_name_suggestions(tree, survey, digests, options.names_model or NAMES_MODEL, options.cache)
         if options.method == METHOD:
-            table = with_box_suggestions(tree, table)
-        source, extractor = _features(table, digests, options)
-        fitted = _fit(tree, table, source, extractor, options)
-        of_all = _learner_for_counts(fitted, table, source, draw)
+            survey = with_box_suggestions(tree, survey)
+        source, extractor = _features(survey, digests, options)
+        fitted = _fit(tree, survey, source, extractor, options)
+        of_all = _learner_for_counts(fitted, survey, source, draw)
         counted = count_and_audit(of_all, given.answers, given.labels_with, draw, options.audit)
-        result = _described(fitted, counted, table, data if isinstance(data, Path) else None, out, options)
+        result = _described(fitted, counted, survey, data if isinstance(data, Path) else None, out, options)
         page = report_page(result.findings)  # while an archive's images are still unpacked
     with replacing(out) as stage:
         if _audit_digests(out) != audit_at_start:
@@ -129,7 +129,7 @@ def fit(
 
 
 def _require_usable(out: Path) -> None:
-    """Whoever is sent to a new folder must learn what to take along."""
+    """Refuses a folder that a fit may not write into, and names the files that a new one would need."""
     try:
         require_replaceable(out)
     except InputError as error:
@@ -152,26 +152,26 @@ def _opened(data: Path | Sources, out: Path | None, options: FitOptions) -> Iter
     images = options.images  # refuses unusable weights
     with reading_as(options.encoding), open_survey(data) as sources:
         tree = sources.hierarchy()
-        table = read_survey(sources, tree, skip_unknown=options.skip_unknown)
+        survey = read_survey(sources, tree, skip_unknown=options.skip_unknown)
         if options.trust:
-            table = table.with_annotations(tree, table.annotations.trusting(options.trust))
-        given = with_answers(tree, table, out, skip_unknown=options.skip_unknown)
+            survey = survey.with_annotations(tree, survey.annotations.trusting(options.trust))
+        given = with_answers(tree, survey, out, skip_unknown=options.skip_unknown)
         tree, digests = given.tree, list[bytes]()
-        table = with_suggestions(sources, tree, given.table, options.method)
-        if _embeds_photographs(table, images) or options.uses_names:
-            table = replace(table, boxes=read_main_boxes(sources, table.samples.images, table.typed.image.tolist()))
-            table, digests = _readable(table, options.skip_broken)
+        survey = with_suggestions(sources, tree, given.survey, options.method)
+        if _embeds_photographs(survey, images) or options.uses_names:
+            survey = replace(survey, boxes=read_main_boxes(sources, survey.samples.images, survey.typed.image.tolist()))
+            survey, digests = _readable(survey, options.skip_broken)
         if options.prune:
-            tree, table = _pruned(tree, table)
-        yield replace(given, tree=tree, table=table), digests
+            tree, survey = _pruned(tree, survey)
+        yield replace(given, tree=tree, survey=survey), digests
 
 
-def _embeds_photographs(table: Survey, options: ImageOptions) -> bool:
-    return table.samples.images.feature_rows is None or options.asks_for_images
+def _embeds_photographs(survey: Survey, options: ImageOptions) -> bool:
+    return survey.samples.images.feature_rows is None or options.asks_for_images
 
 
-def _readable(table: Survey, skip_broken: bool) -> tuple[Survey, list[bytes]]:
-    images = table.samples.images
+def _readable(survey: Survey, skip_broken: bool) -> tuple[Survey, list[bytes]]:
+    images = survey.samples.images
     digests, faults = inspect_images(images.paths())
     if any(faults):
         listed = describe_faults(faults, images.names, images.places, _FAULTS_SHOWN)
@@ -180,13 +180,13 @@ def _readable(table: Survey, skip_broken: bool) -> tuple[Survey, list[bytes]]:
                 f"{listed}\nReplace such images, remove them and their rows, or leave them out with --skip-broken."
             )
         log.warning("%s\nImages left out as missing or broken: %d.", listed, sum(map(bool, faults)))
-    digests = crop_digests(images.paths(), digests, table.boxes)
-    return table.select(np.flatnonzero([not fault for fault in faults])), list(filter(None, digests))
+    digests = crop_digests(images.paths(), digests, survey.boxes)
+    return survey.select(np.flatnonzero([not fault for fault in faults])), list(filter(None, digests))
 
 
-def _pruned(tree: Hierarchy, table: Survey) -> tuple[Hierarchy, Survey]:
-    """Only the nodes that labels name, and those above them. A genus that is only ever named as such becomes a leaf."""
-    named, label_of = np.unique(table.annotations.label, return_inverse=True)
+def _pruned(tree: Hierarchy, survey: Survey) -> tuple[Hierarchy, Survey]:
+    """Keeps the classes that labels name, and those above. A genus whose species no label names becomes a leaf."""
+    named, label_of = np.unique(survey.annotations.label, return_inverse=True)
     kept = {tree.nodes[node] for node in tree.ancestors[named].indices}
     try:
         edges = (edge for edge in tree.edges() if edge[0] in kept)
@@ -194,20 +194,20 @@ def _pruned(tree: Hierarchy, table: Survey) -> tuple[Hierarchy, Survey]:
     except InputError:
         raise InputError("The labels name fewer than two classes, so --prune leaves nothing to tell apart.") from None
     labels = pruned.index(tree.nodes[node] for node in named)[label_of]
-    return pruned, table.with_annotations(pruned, replace(table.annotations, classes=pruned.nodes, label=labels))
+    return pruned, survey.with_annotations(pruned, replace(survey.annotations, classes=pruned.nodes, label=labels))
 
 
-def _has_evidence(tree: Hierarchy, table: Survey, options: FitOptions) -> bool:
+def _has_evidence(tree: Hierarchy, survey: Survey, options: FitOptions) -> bool:
     """Whether a label or a machine says anything about a training image."""
-    labels = table.annotations.of_images(~table.is_test).label
-    is_suggested = any(own.of_images(~table.is_test).by_node(tree).nnz for own in table.suggestions)
+    labels = survey.annotations.of_images(~survey.is_test).label
+    is_suggested = any(own.of_images(~survey.is_test).by_node(tree).nnz for own in survey.suggestions)
     return options.uses_names or is_suggested or bool(rules_out_a_leaf(tree, labels).any())
 
 
-def _require_something_to_learn(tree: Hierarchy, table: Survey, options: FitOptions) -> None:
-    if (~table.is_test).sum() < 2:
+def _require_something_to_learn(tree: Hierarchy, survey: Survey, options: FitOptions) -> None:
+    if (~survey.is_test).sum() < 2:
         raise InputError("Fewer than two training images are left. Add rows whose split is `train` or empty.")
-    if not _has_evidence(tree, table, options):
+    if not _has_evidence(tree, survey, options):
         if options.next_images:
             return
         raise InputError(
@@ -217,39 +217,39 @@ def _require_something_to_learn(tree: Hierarchy, table: Survey, options: FitOpti
             "  --next 50 chooses 50 images for you to label in `everylabel review`.\n"
             "  A labels.csv, or a suggestions.csv with another model's predictions, can go beside hierarchy.csv."
         )
-    if len(given := np.unique(table.samples.labels[~table.is_test])) == 1 and tree.is_leaf[given[0]]:
+    if len(given := np.unique(survey.samples.labels[~survey.is_test])) == 1 and tree.is_leaf[given[0]]:
         raise InputError(f'Every training image is a "{tree.nodes[given[0]]}". Add images of another class.')
-    if options.method == "leaves_only" and not tree.is_leaf[table.samples.labels[~table.is_test]].any():
+    if options.method == "leaves_only" and not tree.is_leaf[survey.samples.labels[~survey.is_test]].any():
         raise InputError("leaves_only needs precise labels, and there are none. Choose another --method.")
 
 
-def _features(table: Survey, digests: list[bytes], options: FitOptions) -> tuple["Source", Extractor | None]:
-    images = table.samples.images
-    if _embeds_photographs(table, options.images):
-        features, extractor = photograph_features(images.paths(), digests, options.images, table.boxes)
+def _features(survey: Survey, digests: list[bytes], options: FitOptions) -> tuple["Source", Extractor | None]:
+    images = survey.samples.images
+    if _embeds_photographs(survey, options.images):
+        features, extractor = photograph_features(images.paths(), digests, options.images, survey.boxes)
         return [features].__iter__, extractor
     log.info("Using %s, so the model will predict on such features. --backbone uses the images.", FEATURES_FILE)
     return partial(feature_chunks, images.feature_source), None
 
 
-def _fit(tree: Hierarchy, table: Survey, source: "Source", extractor: Extractor | None, options: FitOptions) -> "Fit":
+def _fit(tree: Hierarchy, survey: Survey, source: "Source", extractor: Extractor | None, options: FitOptions) -> "Fit":
     from everylabel.model.fitting import fit_table
 
-    return fit_table(tree, table, source, method_name=options.method, extractor=extractor, seed=options.seed)
+    return fit_table(tree, survey, source, method_name=options.method, extractor=extractor, seed=options.seed)
 
 
-def _learner_for_counts(fitted: "Fit", table: Survey, source: "Source", draw: Draw | None) -> "Learner":
-    """The counts are of all images, so they weigh the test images and their labels too. The model never sees that."""
+def _learner_for_counts(fitted: "Fit", survey: Survey, source: "Source", draw: Draw | None) -> "Learner":
+    """A learner of all images, since the counts include the test images. Their labels never reach the model."""
     from everylabel.model.learner import Learner
 
     # An audit stays a random sample only while its units stay the same.
-    is_not_a_unit = table.is_found("sequence") & bool(draw and not draw.has_timed_bursts)
-    if not (table.is_test.any() or is_not_a_unit.any()):
+    is_not_a_unit = survey.is_found("sequence") & bool(draw and not draw.has_timed_bursts)
+    if not (survey.is_test.any() or is_not_a_unit.any()):
         return fitted.learner
-    table = replace(table, typed=table.typed.assign(sequence=table.typed.sequence.mask(is_not_a_unit, "")))
+    survey = replace(survey, typed=survey.typed.assign(sequence=survey.typed.sequence.mask(is_not_a_unit, "")))
     projected = np.concatenate([fitted.model.projection(chunk) for chunk in source()])
-    features = projected if fitted.model.extractor else projected[table.samples.images.feature_rows]
-    return Learner(fitted.model.method, table, features, fitted.learner.seed)
+    features = projected if fitted.model.extractor else projected[survey.samples.images.feature_rows]
+    return Learner(fitted.model.method, survey, features, fitted.learner.seed)
 
 
 def _ask_first(given: Answered, digests: list[bytes], out: Path, options: FitOptions, count: int) -> FirstQuestions:
@@ -257,32 +257,32 @@ def _ask_first(given: Answered, digests: list[bytes], out: Path, options: FitOpt
 
     if options.audit:
         log.warning("warning: There is no model to audit yet. The next fit with --audit draws the sample.")
-    table = given.table
-    source, extractor = _features(table, digests, options)
-    rows = np.arange(len(table.typed)) if extractor else np.array(table.samples.images.feature_rows)
-    _, features, _ = project(source, rows, table.is_test, options.seed)
-    first = first_questions(given.tree, table, features, count, options.seed)
+    survey = given.survey
+    source, extractor = _features(survey, digests, options)
+    rows = np.arange(len(survey.typed)) if extractor else np.array(survey.samples.images.feature_rows)
+    _, features, _ = project(source, rows, survey.is_test, options.seed)
+    first = first_questions(given.tree, survey, features, count, options.seed)
     write_first_questions(out, first, given, options)
     return first
 
 
 def _described(
-    fitted: "Fit", counted: Counted, table: Survey, data: Path | None, out: Path, options: FitOptions
+    fitted: "Fit", counted: Counted, survey: Survey, data: Path | None, out: Path, options: FitOptions
 ) -> FitResult:
     model, posterior, tree = fitted.model, fitted.posterior, fitted.model.method.tree
-    facts = fitted.facts | {"answers": int(answers_per_image(table).sum()), "trusted": len(set(options.trust))}
-    facts["boxes"] = len(table.boxes)
+    facts = fitted.facts | {"answers": int(answers_per_image(survey).sum()), "trusted": len(set(options.trust))}
+    facts["boxes"] = len(survey.boxes)
     facts["audit"] = counted.facts
-    shared_groups, shared_bursts = in_both_splits(table, table.groups), in_both_splits(table, table.sequences)
-    table = table.select(np.flatnonzero(~table.is_test))
-    annotations, is_answered = table.annotations, answers_per_image(table) > 0
-    refined = refined_table(tree, table.typed, table.samples.labels, posterior, options.confidence)
+    shared_groups, shared_bursts = in_both_splits(survey, survey.groups), in_both_splits(survey, survey.sequences)
+    survey = survey.select(np.flatnonzero(~survey.is_test))
+    annotations, is_answered = survey.annotations, answers_per_image(survey) > 0
+    refined = refined_table(tree, survey.typed, survey.samples.labels, posterior, options.confidence)
     sheets = {CONFUSIONS: confusion_sheet(tree, annotations, posterior), **counted.sheets}
     if annotations.annotators:
         sheets[ANNOTATORS] = annotator_sheet(tree, annotations, posterior, saw_images=True)
     if count := options.next_images:
         # An answer from a grid does not close the question: the model may still doubt it.
-        names, answered = refined.image.tolist(), answers_per_image(table, with_grid=False).to_numpy() > 0
+        names, answered = refined.image.tolist(), answers_per_image(survey, with_grid=False).to_numpy() > 0
         sheets[NEXT] = next_sheet(tree, names, annotations, fitted.features, posterior, count, answered, options.seed)
     if changes := changes_since(out, tree, refined, model.card | facts, set(is_answered.index[is_answered])):
         sheets[CHANGES] = changes.table
@@ -292,15 +292,15 @@ def _described(
         outcomes=fitted.outcomes,
         facts=facts,
         refined=refined,
-        images=table.samples.images,
+        images=survey.samples.images,
         annotations=annotations,
-        suggestions=table.suggestions,
+        suggestions=survey.suggestions,
         annotators=sheets.get(ANNOTATORS),
         confusions=sheets[CONFUSIONS],
         changes=changes.sentences if changes else [],
         questions=len(sheets.get(NEXT, ())),
-        answered=is_answered[tree.is_leaf[table.samples.labels]].mean(),
-        has_groups=len(np.unique(table.groups)) < len(refined),
+        answered=is_answered[tree.is_leaf[survey.samples.labels]].mean(),
+        has_groups=len(np.unique(survey.groups)) < len(refined),
         shared_groups=shared_groups,
         shared_bursts=shared_bursts,
         data=data,

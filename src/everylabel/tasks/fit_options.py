@@ -59,7 +59,7 @@ class FitOptions:
         return arguments
 
     def write(self, folder: Path) -> None:
-        """Not into the model's card, which is meant to be shared: options hold paths and annotators' names."""
+        """Stores the options apart from the model's card, which may be shared: they hold paths and people's names."""
         write_versioned(folder / FIT_OPTIONS, FORMAT_VERSION, {"arguments": self.lasting_arguments()})
 
 
@@ -85,7 +85,7 @@ def options_for(out: Path | None, given: dict[str, Any], forget: Iterable[str] =
 
 
 def refit_command(data: Path, out: Path) -> tuple[str, bool]:
-    """The command, and whether it will keep the options of the latest fit. The first releases did not store them."""
+    """The command that fits again, and whether it finds stored options, which the first two releases lacked."""
     return command_line(["everylabel", "fit", str(data), "--out", str(out)]), (out / FIT_OPTIONS).exists()
 
 

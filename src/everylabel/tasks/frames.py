@@ -195,7 +195,7 @@ def _survey(
     features: ArrayLike | None,
     **tables: pd.DataFrame | None,
 ) -> Path | Sources:
-    """`stem` names the table that a data frame stands for, and `tables` are the further ones."""
+    """The survey that the arguments describe. `stem` names the table that a data frame in `data` stands for."""
     tree = None if hierarchy is None else _as_hierarchy(hierarchy)
     if not isinstance(data, pd.DataFrame):
         if any(part is not None for part in (images, features, *tables.values())):

@@ -39,57 +39,57 @@ def require_method_for_names(method: str) -> None:
         )
 
 
-def with_suggestions(sources: Sources, tree: Hierarchy, table: Survey, method: str) -> Survey:
+def with_suggestions(sources: Sources, tree: Hierarchy, survey: Survey, method: str) -> Survey:
     if method == METHOD:
-        return replace(table, suggestions=read_suggestions(sources, tree, table))
+        return replace(survey, suggestions=read_suggestions(sources, tree, survey))
     if sources.path("suggestions") or "suggestions" in (sources.frames or {}):
         log.warning(
             "warning: %s learns from labels alone, so the suggestions are not used. %s uses them.", method, METHOD
         )
-    return table
+    return survey
 
 
 def with_name_suggestions(
-    tree: Hierarchy, table: Survey, digests: Sequence[bytes], model_name: str, cache: Path | None
+    tree: Hierarchy, survey: Survey, digests: Sequence[bytes], model_name: str, cache: Path | None
 ) -> Survey:
-    """`digests` are those of the table's photographs."""
-    rows, paths = images_to_score(tree, table), table.samples.images.paths()
-    if len(rows) < (count := (~table.is_test).sum()):
+    """Adds how well each photograph matches each class's name. `digests` are those of the survey's photographs."""
+    rows, paths = images_to_score(tree, survey), survey.samples.images.paths()
+    if len(rows) < (count := (~survey.is_test).sum()):
         log.info(f"The names are tried on a sample of {len(rows):,} of the {count:,} training images.")
     scores = name_scores(
-        [paths[row] for row in rows], [digests[row] for row in rows], tree, model_name, cache, boxes=table.boxes
+        [paths[row] for row in rows], [digests[row] for row in rows], tree, model_name, cache, boxes=survey.boxes
     )
     names = Suggestions.from_probabilities(NAMES_SOURCE, tree, np.exp(scores), rows, len(paths))
-    return replace(table, suggestions=(*table.suggestions, names))
+    return replace(survey, suggestions=(*survey.suggestions, names))
 
 
-def with_box_suggestions(tree: Hierarchy, table: Survey) -> Survey:
-    """A frame without a box is probably empty, and one with a box probably not, if the list has such a class."""
+def with_box_suggestions(tree: Hierarchy, survey: Survey) -> Survey:
+    """Adds that a frame without a box is probably empty, and one with a box not, if the list has such a class."""
     is_blank = np.array([name_key(leaf) in BLANK for leaf in tree.leaves])
-    if not (table.boxes and is_blank.sum() == 1):
-        return table
+    if not (survey.boxes and is_blank.sum() == 1):
+        return survey
     # The widest classes that do not hold "empty" stand for all others, each by its share of the leaves.
     blank = tree.leaf_nodes[is_blank][0]
     above = tree.ancestors[[blank]].indices
     others = np.setdiff1d(tree.children[above].indices, above)
     sizes = np.diff(tree.leaves_under.indptr)[others]
     by_outcome = [np.r_[empty, (1 - empty) * sizes / sizes.sum()] for empty in (_DETECTOR_RIGHT, 1 - _DETECTOR_RIGHT)]
-    outcomes = np.c_[table.was_searched & ~table.has_box, table.has_box]
+    outcomes = np.c_[survey.was_searched & ~survey.has_box, survey.has_box]
     scores = sparse.csr_array(outcomes.astype(np.float32)) @ sparse.csr_array(np.array(by_outcome, np.float32))
     detector = Suggestions(BOXES_SOURCE, [tree.nodes[node] for node in (blank, *others)], scores)
-    return replace(table, suggestions=(*table.suggestions, detector))
+    return replace(survey, suggestions=(*survey.suggestions, detector))
 
 
-def images_to_score(tree: Hierarchy, table: Survey) -> Indices:
+def images_to_score(tree: Hierarchy, survey: Survey) -> Indices:
     """A random sample of the training images, and further ones with a label, the precisely labelled first.
 
     The draw goes by the images' names, so a refit with more answers or images finds nearly all of it in the cache.
     """
-    shuffled = np.argsort(_hashes(table.typed.image.tolist()), kind="stable")
-    shuffled = shuffled[~table.is_test[shuffled]]
+    shuffled = np.argsort(_hashes(survey.typed.image.tolist()), kind="stable")
+    shuffled = shuffled[~survey.is_test[shuffled]]
     size = int(np.clip(SCORED_PER_CLASS * len(tree.leaves), FEWEST_SCORED, MOST_SCORED))
-    labelled = shuffled[rules_out_a_leaf(tree, table.samples.labels[shuffled])]
-    labelled = labelled[np.argsort(~tree.is_leaf[table.samples.labels[labelled]], kind="stable")]
+    labelled = shuffled[rules_out_a_leaf(tree, survey.samples.labels[shuffled])]
+    labelled = labelled[np.argsort(~tree.is_leaf[survey.samples.labels[labelled]], kind="stable")]
     return np.union1d(shuffled[:size], labelled[:LABELLED_SCORED])
 
 

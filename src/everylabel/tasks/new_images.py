@@ -129,7 +129,7 @@ def _bursts_of_files(tree: Hierarchy, files: list[Path], inputs: Sequence[Path],
 
 
 def _bursts(tree: Hierarchy, images: ImageSet, stated: pd.DataFrame) -> Indices:
-    """Numbered from 0, with one for each image that stands alone."""
+    """The number of each image's burst, from 0. An image that stands alone is a burst of its own."""
     capture = complete_capture(images, stated, read_folders(images.names, tree).camera, with_exif=True)
     if not (capture.time.any() or capture.sequence.any()):
         log.info("The model knows bursts, but no image has a time or a sequence. So each is judged on its own.")
@@ -147,7 +147,7 @@ def find_feature_file(inputs: Sequence[Path]) -> Path:
 
 
 def of_features(model: "Model", file: Path, *, is_table: bool) -> NewImages:
-    """The rows are named by their numbers from 0, or by the images that a table's sheet lists for them."""
+    """The rows of a features file, named by their numbers from 0, or by the images that a table lists for them."""
     count = sum(map(len, feature_chunks(file)))  # which also checks every number
     sources = Sources(file.parent if is_table else None)
     sheet = sources.listing or sources.sheet("labels", ["image"])

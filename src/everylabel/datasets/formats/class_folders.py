@@ -12,7 +12,7 @@ from everylabel.hierarchy import Hierarchy
 
 
 def image_names(folder: Path) -> list[str]:
-    """In the order of the numbers in their names."""
+    """The folder's images, in the order of the numbers in their names."""
     with os.scandir(folder) as entries:
         names = [e.name for e in entries if e.name.lower().endswith((".jpeg", ".jpg", ".png")) and e.name[0] != "."]
     return sorted(names, key=numeric_order)
@@ -23,7 +23,7 @@ def numeric_order(name: str) -> tuple[list[int], str]:
 
 
 def read_class_folders(root: Path, folders: Mapping[str, str], tree: Hierarchy) -> Samples:
-    """`folders` gives each class its folder under `root`."""
+    """The images of all classes, with their labels. `folders` gives each class its folder under `root`."""
     names, labels = [], []
     for node, folder in progress(folders.items(), "Listing images"):
         found = image_names(root / folder) if (root / folder).is_dir() else []
