@@ -159,7 +159,7 @@ class Model:
                 method,
                 projection,
                 head,
-                float(card["temperature"]),
+                card["temperature"] and float(card["temperature"]),
                 extractor,
                 familiarity=Familiarity.from_arrays(**parts) if parts else None,
                 label_counts=arrays.get("label_counts"),
