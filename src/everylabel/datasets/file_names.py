@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
-from everylabel.common.spreadsheet import BLANKS, column_key
+from everylabel.common.spreadsheet import BLANKS, SUFFIXES, column_key
 
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif", ".jp2"),
@@ -25,6 +25,8 @@ _SYSTEM_NAMES = {
     *("@recycle", "@recently-snapshot", "@__thumb", "@transcode"),  # QNAP
     *("~snapshot", "lost+found"),  # NetApp, Linux
 }
+# What lies beside a survey's photographs, or in a model's folder among them, and needs no warning.
+_OWN_SUFFIXES = (*SUFFIXES, ".npy", ".json", ".txt", ".md", ".zip", ".html", ".safetensors")
 _SUFFIX = re.compile(r".*\.[a-z]\w{1,3}", re.IGNORECASE)
 
 
@@ -45,8 +47,8 @@ def image_files(folder: Path) -> Iterator[str]:
     return _walk(folder, _PassedOver())
 
 
-def list_images(folder: Path, expected_suffixes: Iterable[str] = ()) -> list[str]:
-    """Lists the images as `image_files` does, and reports what it passes over, except the `expected_suffixes`."""
+def list_images(folder: Path) -> list[str]:
+    """Lists the images as `image_files` does, and reports what it passes over."""
     images = list(_walk(folder, passed := _PassedOver()))
     if passed.dead_links:
         link, more = passed.dead_links[0], and_more(len(passed.dead_links), "such link")
@@ -54,7 +56,7 @@ def list_images(folder: Path, expected_suffixes: Iterable[str] = ()) -> list[str
             f"{link} is a link to {link.readlink()}, which does not exist.{more} Its images would be missing from the "
             "results. Connect that drive, or remove the link."
         )
-    for suffix in expected_suffixes:
+    for suffix in _OWN_SUFFIXES:
         del passed.other_kinds[suffix]
     if passed.hidden:
         more = and_more(len(passed.hidden), "such name")

@@ -11,14 +11,11 @@ import pandas as pd
 from everylabel.annotations.table import Indices
 from everylabel.common.errors import InputError, and_more, suggest
 from everylabel.common.log import log
-from everylabel.common.spreadsheet import SUFFIXES, name_key
+from everylabel.common.spreadsheet import name_key
 from everylabel.datasets.file_names import image_files, is_file, list_images, slashed, with_relative_paths
 from everylabel.datasets.prepared import FEATURES_FILE, NO_FOLDER, ImageSet, feature_chunks
 from everylabel.survey.paths import PathIndex, find_by_original_names, find_files, match_paths
 from everylabel.survey.sources import Sheet, Sources
-
-# What lies beside the photographs, or in a model's folder among them, and needs no warning.
-_OTHER_FILES = (*SUFFIXES, ".npy", ".json", ".txt", ".md", ".zip", ".html", ".safetensors")
 
 
 class Listing(NamedTuple):
@@ -46,7 +43,7 @@ def list_survey(sources: Sources, labels: Sheet | None, *, with_files: bool = Tr
     if features is not None:
         _report_left_out(listing.images, f"has no row in {FEATURES_FILE}", "Add one, or move that file away")
         return listing
-    return _with_unlisted(listing, _unlisted(listing.images, list_images(root, _OTHER_FILES)))
+    return _with_unlisted(listing, _unlisted(listing.images, list_images(root)))
 
 
 def _with_whole_paths(sheet: Sheet) -> Sheet:

@@ -12,7 +12,6 @@ import pandas as pd
 
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
-from everylabel.common.spreadsheet import SUFFIXES
 from everylabel.datasets.file_names import list_images
 from everylabel.datasets.images import digest_images, inspect_images
 from everylabel.datasets.prepared import FEATURES_FILE, ImageSet, feature_chunks, load_features
@@ -46,7 +45,7 @@ def find_photographs(inputs: Sequence[Path]) -> list[Path]:
     for path in inputs:
         if path.suffix.lower() == ".npy":
             raise InputError(f"The model was fitted on photographs, and cannot take {path.name}. Give photographs.")
-        found = [path / name for name in list_images(path, SUFFIXES)] if path.is_dir() else [path]
+        found = [path / name for name in list_images(path)] if path.is_dir() else [path]
         if not found:
             raise InputError(f"{path} holds no images, such as .jpg or .png files, at any depth.")
         files += found
