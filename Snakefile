@@ -36,6 +36,7 @@ onstart:
     note_rule_graph()
     lift_default_rate_limit()
     notice_every_end_of_a_job()
+    spare_progress_the_retries()
     spare_preflight_the_retries()
 
 

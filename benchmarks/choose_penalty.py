@@ -15,8 +15,8 @@ from everylabel.common.progress import progress
 from everylabel.methods import FROZEN_METHODS, create_method
 from everylabel.noise import apply_noise
 from everylabel.training.frozen import train_frozen
+from everylabel.training.validation import PENALTIES
 
-PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3, 1)
 # The ends and the middle of the ranges that Bertinetto et al. tried.
 OPTIONS = {
     "hxe": [{"alpha": alpha} for alpha in (0.1, 0.3, 0.6)],

@@ -71,6 +71,8 @@ def table2(data: Data, method: str, folder: Path) -> Iterator[Row]:
     around = job("noise", **shared, labels=clean[0], setting=[own.name for own in SETTINGS], shift=0, out=labels)
     training = job("project", features=raw, dimensions=384, out=projected)
     options = {"dataset": "birds100", "method": method, "settings": "{}", "threads": 1, "store": folder / "store"}
+    save_array(folder / "bursts.npy", np.arange(len(data.train_labels)))
+    options["bursts"] = folder / "bursts.npy"
     training += job("train_frozen", **shared, **options, train=projected[0], test=projected[1], labels=labels, out=runs)
     around += job("evaluate", hierarchy=shared["hierarchy"], labels=clean[1], predictions=runs, out=metrics)
     around += job("table", metrics=metrics, about=folder / "about.json", out=folder / "table2.csv")

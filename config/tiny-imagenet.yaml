@@ -3,7 +3,7 @@ datasets:
   tiny-imagenet:
     source: tiny-imagenet-sample # remove this line for all 100,000 training images
 methods: [leaves_only, random_leaf, chillax, hex, marginal, refine]
-seeds: [0]
+seeds: [0, 1, 2]
 noise:
   # The hierarchy is 17 deep: the paper's geometric and Poisson levels would leave hardly a precise label.
   geometric: [0.9]

@@ -50,7 +50,7 @@ def main(
         probabilities = np.full((len(test), classes), 1 / classes)
         allowed = sparse.csr_array(np.eye(classes, dtype=bool))[training_set.targets.argmax(axis=1)]
         with (
-            stored.checkpoint(training.finetune.checkpoint_minutes) as checkpoint,
+            stored.checkpoint(training.finetune.checkpoint_minutes, out) as checkpoint,
             TemporaryDirectory(prefix="everylabel-") as scratch,
         ):
             paths, rows = training_set.files(pool, part, training.image_size, Path(scratch))

@@ -8,21 +8,32 @@ from everylabel.common.files import read_json
 from everylabel.common.steps import run_step
 from everylabel.datasets.prepared import ImageSet
 from everylabel.features.settings import NAMES_MODEL
+from everylabel.studies import embeddings
 from everylabel.studies.imprecise.settings import Experiment
 from everylabel.studies.presentation.about import describe, names_caveat
 
 
-def main(dataset: str, experiment: Experiment, train: Path, test: Path, histogram: Path | None, out: Path) -> None:
+def main(
+    dataset: str,
+    experiment: Experiment,
+    train: Path,
+    test: Path,
+    histogram: Path | None,
+    out: Path,
+    from_embeddings: bool = False,
+) -> None:
     train_images, test_images = ImageSet.read(train), ImageSet.read(test)
     size = f"{len(train_images):,} training and {len(test_images):,} test images"
     is_cut = experiment.images_per_class.train or experiment.images_per_class.test
     source = "" if is_cut else experiment.source or dataset
-    features_given = train_images.feature_rows is not None
+    features_given = train_images.feature_rows is not None and not from_embeddings
     about = describe(
         dataset, source, experiment.entry(dataset), experiment.training, size, features_given=features_given
     )
     caveats = about.caveats + ([f"Empirical noise: {read_json(histogram)['mapping']}"] if histogram else [])
-    if experiment.uses_names:
+    if from_embeddings:
+        caveats.append(embeddings.CAVEAT)
+    if experiment.named_parts():
         caveats.append(names_caveat(experiment.names_model or NAMES_MODEL))
     tables: Any = experiment.shown_in()
     if experiment.stands_alone():

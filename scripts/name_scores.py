@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from everylabel.common.errors import InputError
 from everylabel.common.files import read_json, save_array
 from everylabel.common.steps import run_step
@@ -9,14 +12,22 @@ from everylabel.datasets.images import describe_faults, digest_images
 from everylabel.datasets.prepared import ImageSet
 from everylabel.features.names import name_scores
 from everylabel.hierarchy import Hierarchy
+from everylabel.studies.embeddings import NAME_SCORES_FILE
 
 
-def main(images: Path, hierarchy: Path, model: Path, cache: Path, threads: int, out: Path) -> None:
-    image_set = ImageSet.read(images)
+def main(images: Path, hierarchy: Path, model: Path | None, cache: Path, threads: int, out: Path) -> None:
+    """Without a model, the scores are those that lie beside the dataset's shipped embeddings."""
+    image_set, tree = ImageSet.read(images), Hierarchy.read(hierarchy)
+    if model is None:
+        with np.load(image_set.root / NAME_SCORES_FILE) as stored:
+            rows = pd.Index(stored["rows"]).get_indexer(image_set.feature_rows)
+            columns = pd.Index(stored["leaves"]).get_indexer(tree.leaves)
+            save_array(out, stored["scores"][np.ix_(rows, columns)].astype(np.float32))
+        return
     digests, faults = digest_images(image_set.paths())
     if broken := describe_faults(faults, image_set.names, image_set.places):
         raise InputError(f"{broken} Class names are compared with photographs, and features cannot stand in for those.")
-    tree, folder = Hierarchy.read(hierarchy), read_json(model)["folder"]
+    folder = read_json(model)["folder"]
     save_array(out, name_scores(image_set.paths(), digests, tree, folder, cache, threads))
 
 

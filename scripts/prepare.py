@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from everylabel.common.errors import InputError
 from everylabel.common.files import save_array
 from everylabel.common.log import log
@@ -11,7 +13,12 @@ from everylabel.hierarchy import Hierarchy
 
 
 def main(
-    source: Path, hierarchy: Path, per_class: dict[str, int | None], images: list[Path], labels: list[Path]
+    source: Path,
+    hierarchy: Path,
+    per_class: dict[str, int | None],
+    images: list[Path],
+    labels: list[Path],
+    bursts: Path,
 ) -> None:
     """`per_class` has an entry for each part that must not be empty."""
     reader, root = open_source(source)
@@ -23,6 +30,8 @@ def main(
         log.info("%d %s images", len(samples.images), part)
         samples.images.write(images_file)
         save_array(labels_file, samples.labels)
+        if part == "train":
+            save_array(bursts, np.arange(len(samples.labels)) if samples.bursts is None else samples.bursts)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,13 @@
-"""Trains a softmax over all leaves, and keeps the backbone's weights for other runs to start from."""
+"""Trains a softmax over all leaves, for other runs to start from. `out` is a link to the network."""
 
 from pathlib import Path
 
-import numpy as np
-
 from everylabel.common.errors import InputError
-from everylabel.common.files import copy_file, file_digest
 from everylabel.common.steps import run_step
-from everylabel.datasets.prepared import ImageSet
-from everylabel.hierarchy import Hierarchy
-from everylabel.methods import create_method
-from everylabel.training.settings import Training
-from everylabel.training.store import StoredRun
+from everylabel.training.networks import network_facts
+from everylabel.training.settings import MethodSettings, Training
+from everylabel.training.store import link_stored
+from everylabel.training.tuned_run import TrainingData, TunedRun
 
 ENOUGH_TO_JUDGE = 500  # images; with fewer, staying at chance is only logged
 
@@ -21,30 +17,22 @@ def main(
     hierarchy: Path,
     train: Path,
     labels: Path,
+    bursts: Path,
     weights: Path | None,
     code: str,
     store: Path,
     threads: int,
     out: Path,
 ) -> None:
-    images = ImageSet.read(train)
-    inputs = [path and file_digest(path) for path in (hierarchy, labels, weights)]
-    stored = StoredRun(store, training.for_result(), inputs, images.digest, code, suffix=".safetensors")
-    if not stored.is_finished():
-        from everylabel.training.finetune import Finetuner
-
-        tree, leaves = Hierarchy.read(hierarchy), np.load(labels)
-        softmax = create_method("leaves_only", tree)
-        tuner = Finetuner(softmax, training, weights, threads=threads)
-        with stored.checkpoint(training.finetune.checkpoint_minutes) as checkpoint:
-            tuner.train(images.paths(), softmax.prepare(leaves), checkpoint)
-            if tuner.check_learning(images.paths(), tree.leaves_under[leaves]) and len(images) >= ENOUGH_TO_JUDGE:
-                raise InputError(
-                    "Pre-training stayed at chance, so no run starts from it. Change pretraining.training.finetune, "
-                    "or give other `weights`."
-                )
-            tuner.network.backbone.save(stored.path)
-    copy_file(stored.path, out)
+    data, softmax = TrainingData(hierarchy, train, labels, bursts), MethodSettings(use="leaves_only")
+    network = TunedRun(data, softmax, training, weights, 0, code, store, threads, out).network()
+    facts = network_facts(network)
+    if facts.get("failure") == "diverged" or ("failure" in facts and facts["samples"] >= ENOUGH_TO_JUDGE):
+        raise InputError(
+            "Pre-training diverged or stayed at chance, so no run starts from it. Change "
+            "pretraining.training.finetune, or give other `weights`."
+        )
+    link_stored(network, out)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ One job serves all seeds, since importing torch takes longer than a seed's heads
 its fingerprint, so adding one trains only that.
 """
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,6 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.methods.own import load_method
 from everylabel.noise.setting import NoiseSetting
 from everylabel.noise.stored import NoisyLabels
-from everylabel.training.decisions import Decider
 from everylabel.training.predictions import write_abridged, write_runs
 from everylabel.training.settings import MethodSettings
 from everylabel.training.store import StoredRun
@@ -34,6 +33,7 @@ def main(
     hierarchy: Path,
     train: Path,
     test: Path,
+    bursts: Path,
     labels: list[Path],
     threads: int,
     out: list[Path],
@@ -54,12 +54,13 @@ def main(
             from everylabel.training.frozen import FrozenRuns
 
         torch.set_num_threads(threads)
-        torch.manual_seed(0)  # for a method that draws its own parameters
-        learner = load_method(settings.use or method, tree, settings.options)
-        decider = Decider(tree, settings.decision, keeps_probabilities=keep_probabilities)
-        if name_scores:
-            learner.use_names(np.load(name_scores))
-        return FrozenRuns(learner, np.load(train), np.load(test), settings.penalty, decider)
+        return FrozenRuns(
+            partial(load_method, settings.use or method, tree),
+            settings,
+            *map(np.load, (train, test, bursts)),
+            name_scores=np.load(name_scores) if name_scores else None,
+            keeps_probabilities=keep_probabilities,
+        )
 
     identity = [
         dataset,
@@ -67,7 +68,7 @@ def main(
         settings.model_dump(),
         keep_probabilities,
         code,
-        *map(file_digest, filter(None, (hierarchy, train, test, name_scores))),
+        *map(file_digest, filter(None, (hierarchy, train, test, bursts, name_scores))),
     ]
     count = len(labels) // len(seed)
     for number, (own_seed, target) in enumerate(zip(seed, out, strict=True)):

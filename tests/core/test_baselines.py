@@ -18,6 +18,7 @@ from everylabel.noise.setting import NoiseSetting
 from everylabel.noise.stored import NoisyLabels
 from everylabel.training.decisions import Decider
 from everylabel.training.frozen import FrozenRuns, train_frozen
+from everylabel.training.settings import MethodSettings
 
 
 def logits_for(tree, seed=0):
@@ -139,13 +140,14 @@ class WithShift(Marginal):
         return super().loss(logits, targets) + (self.shift - 2) ** 2
 
 
-def test_a_frozen_head_trains_the_parameters_of_a_loss_afresh_for_each_run(pets):
+def test_a_frozen_head_trains_the_parameters_of_a_loss(pets):
     train_frozen(method := WithShift(pets), FEATURES, pets.leaf_nodes[TRUTH])
     assert method.shift.item() == pytest.approx(2, abs=0.01)
-    runs = FrozenRuns(WithShift(pets), FEATURES, FEATURES, None)
+    runs = FrozenRuns(
+        lambda _: WithShift(pets), MethodSettings(penalty=0.03), FEATURES, FEATURES, np.arange(len(TRUTH))
+    )
     run = runs.run("pets", "own", NoiseSetting("none", 0, 0), NoisyLabels(pets.leaf_nodes[TRUTH]), seed=0)
     assert run.ranking[:, 0].tolist() == TRUTH.tolist()
-    assert runs.method.shift.item() == 0
 
 
 def test_frozen_features_refuse_a_method_of_two_views(pets):

@@ -84,12 +84,18 @@ def test_a_sweep_may_be_a_map_as_strategies_are(digits):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("methods:\n- hex\n- {use: hxe, options: {alpha: [0.1, 0.5]}}", r"line 4, methods: .*one number.*an entry"),
+        (
+            "methods:\n- hex\n- {use: hxe, options: {alpha: [0.1, 0.5]}}",
+            r"line 4, methods: .*one number.*`sweep`",
+        ),
         ("method_settings: {hxe: {options: {alpha: [0.1]}}}", "alpha is one number"),
         ("method_settings: {'my_losses:Heir': {options: {smoothing: [0.1, 0.2]}}}", "smoothing is one number"),
         ("methods: [{use: 'my_losses:Milder', options: {alpha: [1]}}]", "alpha is one number"),
         ("methods: [{use: 'my_losses:Mine', options: {smothing: 1}}]", 'Did you mean "smoothing"'),
         ("methods: [{use: hxe, options: {alpha: -1}}]", "from 0 to 10"),
+        ("methods: [{use: hxe, sweep: {alpha: [0.1, -1]}}]", "from 0 to 10"),
+        ("methods: [{use: hxe, sweep: {penalty: [0.1, 0]}}]", "above 0"),
+        ("methods: [{use: hxe, sweep: {penalty: [1]}}]\ntraining: {regime: finetune}", "none to sweep"),
         ("methods: [{use: hxee}]", r'line 2, methods.use: unknown method "hxee"'),
         ("methods: [{use: hxe, alpha: 0.1}]", 'unknown key "alpha"'),
         ("methods: [{use: hxe, title: a, penalty: 1}, {use: hex, title: a, penalty: 1}]", 'both called "a"'),

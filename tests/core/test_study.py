@@ -74,7 +74,14 @@ def test_every_bundled_study_is_valid(path):
 def test_the_estimate_of_gpu_hours_follows_its_assumption():
     plan = Plan(read_study(REPOSITORY / "config" / "paper.yaml"))
     assert plan.runs("nabirds") == 13 * 2 * 3 * 6
-    assert plan.gpu_hours("nabirds") == pytest.approx(468 * 80 * 23_929 / 250 / 3600)
+    assert plan.trainings("nabirds") == plan.runs("nabirds") - 2 * 6  # on precise labels, the baselines are one
+    assert plan.hours_of_one_training("nabirds") == pytest.approx(80 * 23_929 / 250 / 3600)
+
+
+def test_a_job_asks_for_more_time_than_its_estimate():
+    plan = Plan(read_study(REPOSITORY / "config" / "paper.yaml"))
+    for name in ("nabirds", "ilsvrc2012", "inat2018"):
+        assert 1.5 <= plan.hours_to_request(name) / plan.hours_of_one_training(name) < 2
 
 
 def test_the_committed_schema_is_current():

@@ -10,6 +10,7 @@ from pathlib import Path
 
 ACTIONS = {
     "preempt": "sbatch --partition=urgent --exclusive --output=/dev/null --wrap=true",
+    "expire": "scontrol update JobId={job} EndTime=now+1",  # so that no test waits a whole minute
     "cancel": "scancel {job}",
     "warn": "scancel --signal=USR1 {job}",  # like sbatch's --signal, this reaches every process of the job's step
 }

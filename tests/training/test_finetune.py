@@ -160,6 +160,16 @@ def test_leaves_only_takes_as_many_steps_as_the_others(train, data):
     assert train("leaves_only", labels=np.where(np.arange(18) < 3, data[1].labels, 0)).state.step == 10
 
 
+def test_its_epochs_can_instead_pass_over_only_the_images_that_it_uses(train, data):
+    labels = np.where(np.arange(18) < 3, data[1].labels, 0)
+    assert train("leaves_only", labels=labels, epoch_images="used").state.step == 2
+
+
+def test_a_trial_passes_through_the_whole_schedule(train):
+    table1 = {"epochs": 20, "max_lr": 0.02, "period_epochs": 10, "warmup_epochs": 5, "warmup_lr": 0.005, "min_lr": 0}
+    assert train(**table1, max_steps=4).rates == pytest.approx([0.005, 0.01, 0.02, 0.01])
+
+
 @pytest.mark.parametrize("workers", [0, 1])
 def test_a_run_that_is_stopped_twice_ends_with_the_same_weights(train, tmp_path, workers):
     for step in (3, 7):

@@ -73,6 +73,15 @@ def test_what_cannot_change_a_run_does_not_retrain_it(library):
     assert digest("finetune", "methods.chillax") == before
 
 
+@pytest.mark.parametrize("method", ["leaves_only", "random_leaf", "hex", "chillax"])
+def test_no_edit_to_the_evaluation_retrains_a_network(library, method):
+    before = digest("finetune", f"methods.{method}")
+    ranking = [library / "training" / f"{name}.py" for name in ("decisions", "predictions")]
+    for path in [*ranking, *(library / "metrics").glob("*.py"), *(library / "studies").rglob("*.py")]:
+        append(path)
+    assert digest("finetune", f"methods.{method}") == before
+
+
 @pytest.mark.parametrize("helper", ["mine/helper.py", "beside.py", "everylabel/features/projection.py"])
 def test_a_users_method_counts_with_its_helpers(library, tmp_path, helper):
     (tmp_path / "mine").mkdir()

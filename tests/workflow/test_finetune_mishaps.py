@@ -7,11 +7,9 @@ import pytest
 from support.generated import TINY_BACKBONE, write_table, write_weights
 from support.project import Project
 
-from everylabel.training.predictions import read_runs
-
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("finetune mishaps")]
 RUN = ("--configfile", "tiny.yaml")
-PREDICTIONS = "results/tiny/predictions/pets/chillax/seed0/none_0_inaccuracy_0.npz"
+NETWORK = "results/tiny/networks/pets/chillax/seed0/none_0_inaccuracy_0.safetensors"
 
 
 @pytest.fixture(scope="module")
@@ -55,10 +53,9 @@ def test_a_diverged_run_says_so_in_its_log_and_in_the_report(project):
 
 
 def test_a_truncated_stored_run_is_trained_again(project):
-    facts = read_runs(project.folder / PREDICTIONS)[0].facts
-    (project.folder / PREDICTIONS).unlink()
-    (stored,) = (path for path in project.folder.glob("results/_runs/*.npz") if read_runs(path)[0].facts == facts)
+    stored = (project.folder / NETWORK).resolve()
+    (project.folder / NETWORK).unlink()
     stored.write_bytes(stored.read_bytes()[:-20])
-    output = project.snakemake(PREDICTIONS, *RUN)
+    output = project.snakemake(NETWORK, *RUN)
     assert "is damaged" in output
     assert "Epoch 8 of 8" in output

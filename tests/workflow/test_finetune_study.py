@@ -66,7 +66,7 @@ def test_a_personal_link_is_kept_nowhere(project):
 
 def test_a_finished_run_keeps_its_result_and_only_a_change_trains_it_again(project):
     store = project.folder / "results" / "_runs"
-    assert sorted(path.suffix for path in store.iterdir()) == [".npz", ".safetensors"]
+    assert sorted(path.suffix for path in store.iterdir()) == [".npz", ".safetensors", ".safetensors"]
     shutil.rmtree(project.folder / "results" / "tiny" / "predictions")
     output = project.snakemake(*RUN, "--forcerun", "pretrain")
     assert "finished already" in output

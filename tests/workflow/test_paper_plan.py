@@ -24,14 +24,14 @@ def test_a_dry_run_plans_everything_and_says_what_it_takes(project):
     overview = output.split("Plan of the whole study:")[1]
     assert 'Study "paper"' in output and len(overview.splitlines()) < 20  # it comes last
     for text in (
-        "489 GPU runs, about 1,100 GPU hours. That assumes",
+        "476 GPU runs, about 1,100 GPU hours. That assumes",
         "To download: 12",
         "allaboutbirds.org",
         "image-net.org",
     ):
         assert text in overview
     jobs = output.split("\nrule finetune:\n")[1:]
-    assert len(jobs) == 13 * 2 * 3 * 6 + 5 * 4
+    assert len(jobs) == 13 * 2 * 3 * 6 + 5 * 4 - (2 * 6 + 1)  # without noise, the two baselines share a network
     assert output.count("\nrule pretrain:") == 1
     for job in (text.split("\n[")[0] for text in jobs):
         assert "gpu=1" in job
@@ -40,9 +40,9 @@ def test_a_dry_run_plans_everything_and_says_what_it_takes(project):
 
 def test_a_quiet_dry_run_prices_only_its_target_with_the_seeds_of_the_command_line(project):
     output = project.snakemake("table2", "--profile", "slurm", "-nq", "--config", "seeds=[0]")
-    # 13 settings × 3 methods, of 80 epochs over 23,929 images with four times the pixels, at 1,000 images a second
-    assert "NABirds: 39 runs, finetune, about 83 GPU hours" in output
-    assert "In all: 40 GPU runs" in output  # with the pre-training
+    # 13 settings × 3 methods less one, of 80 epochs over 23,929 images with four times the pixels, at 1,000 a second
+    assert "NABirds: 38 runs, finetune, about 81 GPU hours" in output
+    assert "In all: 39 GPU runs" in output  # with the pre-training
     assert "NABirds was not found" in output
     assert not [name for name in ("ILSVRC", "Flickr", "CIFAR") if name in output]
     assert len(output.splitlines()) < 40

@@ -26,7 +26,7 @@ def test_the_trial_runs_each_method_once_with_the_studys_own_network_and_rates(p
         assert trial.sources[name].training.model_dump() == expected
 
 
-@pytest.mark.parametrize(("gigabytes", "lacking"), [(300, "cache"), (415, "results"), (500, None)])
+@pytest.mark.parametrize(("gigabytes", "lacking"), [(300, "cache"), (450, "results"), (500, None)])
 def test_the_disk_must_hold_the_whole_study(preflight, monkeypatch, gigabytes, lacking):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=gigabytes * 1e9))
     assert [reason.split()[3] for reason in preflight.lack_of_space()] == [f"{lacking}/"] * bool(lacking)
@@ -36,7 +36,7 @@ def test_findings_give_the_measured_rate_and_name_what_would_spoil_the_study(pre
     run = {"dataset": "nabirds", "method": "chillax", "samples": 2220, "seconds": 16, "hardware": "Some card"}
     write_json(tmp_path / "metrics.json", {"runs": [run | {"failure": "diverged"}]})
     lines, faults = preflight.findings([tmp_path / "metrics.json"], [])
-    # 100 batches of 32 in 16 s; 468 runs of 80 epochs of 23,929 images.
-    assert "on Some card, at 200 images a second. At that rate, the study's runs take 1,244.3 hours" in lines[0]
+    # 100 batches of 32 in 16 s; 456 networks of 80 epochs of 23,929 images.
+    assert "on Some card, at 200 images a second. At that rate, the study's runs take 1,212.4 hours" in lines[0]
     assert faults[0].startswith("chillax diverged on nabirds")
     assert any("ILSVRC2012 was not found" in fault for fault in faults)

@@ -87,30 +87,26 @@ def listed_jobs(output):
     return re.findall(r"^JobId=.* JobState=.*$", output, re.MULTILINE)
 
 
-def test_a_job_outlives_preemption_cancelling_and_the_warning_and_ends_as_a_local_run_does(tmp_path):
+def test_a_job_outlives_its_time_limit_more_often_than_it_may_retry_and_ends_as_a_local_run_does(tmp_path):
     cluster, local = project_in(tmp_path / "cluster"), project_in(tmp_path / "local")
     with (cluster.folder / "src" / "everylabel" / "training" / "checkpoints.py").open("a") as source:
         source.write(WAIT_FOR_A_SIGNAL)
     (sacct := tmp_path / "bin" / "sacct").parent.mkdir()
     sacct.write_text(SACCT)
     sacct.chmod(0o755)
-    common = ("results/tiny/runs.csv", "--configfile", "tiny.yaml", "--set-threads", "finetune=1")
+    common = ("results/tiny/runs.csv", "--configfile", "tiny.yaml", "--set-threads", "finetune=1", "predict=1")
     secrets = {"FLICKR_API_KEY": "my-secret", "EVERYLABEL_PETS_URL": "http://127.0.0.1/my-secret"}
     output = cluster.snakemake(
         *common,
         *ON_SLURM,
-        *("--slurm-status-command", "sacct", "--verbose"),
-        prefix=[*BESIDE_SLURM, "preempt,cancel,warn"],
+        *("--slurm-status-command", "sacct", "--retries", "1", "--verbose"),
+        prefix=[*BESIDE_SLURM, "expire,expire,preempt,cancel,warn"],
         env=secrets | {"PATH": f"{sacct.parent}:{os.environ['PATH']}"},
     )
     local.snakemake(*common)
 
-    attempts = [
-        re.search(r"JobState=(\w+).*TimeLimit=(\d+)", job).groups()
-        for job in listed_jobs(output)
-        if "Partition=main" in job
-    ]
-    assert attempts == [("PREEMPTED", "06"), ("CANCELLED", "12"), ("COMPLETED", "18")]
+    attempts = [re.search(r"JobState=(\w+)", job)[1] for job in listed_jobs(output) if "Partition=main" in job]
+    assert attempts == ["TIMEOUT", "TIMEOUT", "PREEMPTED", "CANCELLED", "COMPLETED", "COMPLETED"]  # the last predicts
     assert "Falling back" not in output and "command=sacct" in output
     job_logs = "".join(path.read_text() for path in cluster.folder.glob(".snakemake/slurm_logs/**/*.log"))
     assert "srun" in job_logs  # only with --verbose
@@ -119,7 +115,7 @@ def test_a_job_outlives_preemption_cancelling_and_the_warning_and_ends_as_a_loca
         next(own.folder.glob("results/tiny/logs/finetune/**/*.log")).read_text() for own in (cluster, local)
     )
     assert 2 <= int(re.search(r"Resuming from step (\d+)", resumed)[1]) < 50
-    assert resumed.splitlines()[-2:] == whole.splitlines()[-2:]  # the last epoch's loss, and the check of learning
+    assert len({re.search(r"Epoch 10 of 10: loss [\d.]+", text)[0] for text in (resumed, whole)}) == 1
     rankings = [read_runs(next(own.folder.glob("results/_runs/*.npz")))[0].ranking for own in (cluster, local)]
     assert np.array_equal(*rankings)
     assert len({(own.folder / common[0]).read_text() for own in (cluster, local)}) == 1

@@ -97,10 +97,12 @@ rule describe:
         ENVIRONMENT
     params:
         experiment=lambda w: STUDY.datasets[w.dataset].model_dump_json(exclude={"path", "url", "seeds"}),
+        from_embeddings=lambda w: json.dumps(PLAN.locations[w.dataset].is_embeddings),
         code=lambda _: code("describe"),
     shell:
         'python "$SCRIPTS"/step.py describe --dataset {wildcards.dataset} --experiment {params.experiment:q}'
-        " --train {input.train:q} --test {input.test:q} --histogram {input.histogram:q} --out {output:q} --log {log:q}"
+        " --train {input.train:q} --test {input.test:q} --histogram {input.histogram:q}"
+        " --from-embeddings {params.from_embeddings} --out {output:q} --log {log:q}"
 
 
 for table in TABLES:

@@ -3,6 +3,7 @@
 # Resources stand in the rules and not in the profile, since --set-resources replaces all that a profile sets.
 
 from everylabel.common.slurm import JobStates
+from everylabel.training.store import progress_note
 
 
 def growing(step, start=0):
@@ -10,11 +11,15 @@ def growing(step, start=0):
     return lambda wildcards, attempt: start + step * min(attempt, 4)
 
 
-FOR_FEATURES = {"gpu": int(STUDY.request_gpu), "mem_mb": growing(24000)}
+def minutes_to_train(wildcards, attempt):
+    return 60 * PLAN.hours_to_request(wildcards.dataset, method_in(wildcards.get("method", ""))) * min(attempt, 4)
+
+
+FOR_FEATURES = {"gpu": lambda wildcards: DATA_JOBS.feature_gpus(wildcards.dataset), "mem_mb": growing(24000)}
 FOR_TRAINING = {
     "gpu": int(STUDY.request_gpu),
     "mem_mb": growing(8000, start=16000),
-    "runtime": growing(360),  # minutes
+    "runtime": minutes_to_train,
     "slurm_extra": "--signal=USR1@120",
 }
 
@@ -36,6 +41,22 @@ def notice_every_end_of_a_job():
         return job_states.translate(states, from_squeue=command.startswith("squeue")), seconds or 0.0
 
     plugin.Executor.check_active_jobs, plugin.query_job_status = check_and_note, query_and_translate
+
+
+def spare_progress_the_retries():
+    """A job that saved a checkpoint before it was stopped has not failed. Snakemake has no setting for this either."""
+    handle_error = workflow.scheduler._handle_error
+
+    def handle_stop_or_error(job, *arguments, **options):
+        notes = [note for path in job.output if (note := progress_note(Path(path))).exists()]
+        for note in notes:
+            note.unlink()
+        if notes and job.restart_times:
+            logger.warning(f"The job for {job.output[0]} was stopped after making progress. That uses up no retry.")
+            job._attempt -= 1  # `attempt` would also forget the resources that are about to be freed
+        return handle_error(job, *arguments, **options)
+
+    workflow.scheduler._handle_error = handle_stop_or_error
 
 
 def budget_runs_of_trial():

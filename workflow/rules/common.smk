@@ -14,6 +14,7 @@ import everylabel
 from everylabel.common.code_digest import code_digest
 from everylabel.common.errors import InputError
 from everylabel.common.log import ERROR_PREFIX
+from everylabel.methods.own import method_in
 from everylabel.studies.data_jobs import DataJobs
 from everylabel.studies.imprecise.jobs import BEFORE_TRAINING, ImpreciseJobs
 from everylabel.studies.layout import Layout, one_of

@@ -23,7 +23,13 @@ def plan_of_target():
     if PREFLIGHT:
         return "\n".join(["Plan of the whole study:", *Workload.of_whole_study(PREFLIGHT.plan).lines()])
     jobs = [
-        Job(job.name, job.wildcards.get("dataset", ""), list(job.output), workflow.dag.needrun(job))
+        Job(
+            job.name,
+            job.wildcards.get("dataset", ""),
+            list(job.output),
+            workflow.dag.needrun(job),
+            method_in(job.wildcards.get("method", "")),
+        )
         for job in workflow.dag.jobs
     ]
     targets = ", ".join(sorted(map(str, workflow.dag_settings.targets))) or "the whole study"

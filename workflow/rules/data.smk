@@ -69,6 +69,7 @@ rule prepare:
     output:
         images=[f"{DATA}/train_listed.json", f"{DATA}/test_listed.json"],
         labels=[f"{DATA}/train_labels.npy", f"{DATA}/test_labels.npy"],
+        bursts=f"{DATA}/train_bursts.npy",
     log:
         f"{LOGS}/prepare/{{dataset}}.log",
     localrule: not HAS_LARGE_DATA
@@ -79,7 +80,8 @@ rule prepare:
         code=lambda w: code("prepare", DATA_JOBS.reader_of(w.dataset)),
     shell:
         'python "$SCRIPTS"/step.py prepare --source {input.source:q} --hierarchy {input.hierarchy:q}'
-        " --per-class {params.per_class:q} --images {output.images:q} --labels {output.labels:q} --log {log:q}"
+        " --per-class {params.per_class:q} --images {output.images:q} --labels {output.labels:q}"
+        " --bursts {output.bursts:q} --log {log:q}"
 
 
 rule check_images:

@@ -21,6 +21,7 @@ use rule describe as priced_describe with:
         dataset=one_of(PRICED.datasets),
     params:
         experiment=lambda w: PRICED.description(w.dataset),
+        from_embeddings=lambda w: json.dumps(PLAN.locations[w.dataset].is_embeddings),
         code=lambda _: code("describe"),
 
 

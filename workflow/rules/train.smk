@@ -1,7 +1,5 @@
 # Features, scores of class names, frozen heads and fine-tuning. No rule here is given test labels.
 
-from everylabel.methods.own import method_in
-
 
 rule features:
     input:
@@ -29,7 +27,7 @@ rule name_scores:
     input:
         images=f"{DATA}/{{part}}_images.json",
         hierarchy=f"{DATA}/hierarchy.json",
-        model=f"{DATA}/names_model.json",
+        model=lambda w: DATA_JOBS.names_model_note(w.dataset),
     output:
         LAYOUT.name_scores("{dataset}", "{part}"),
     log:
@@ -74,6 +72,7 @@ for batch in (own for own in BATCHES if own.is_frozen):
             hierarchy=f"{DATA}/hierarchy.json",
             train=rules.project.output[0],
             test=rules.project.output[1],
+            bursts=rules.prepare.output.bursts,
             labels=IMPRECISE.noisy_labels("{dataset}", batch.seeds, batch.settings),
             name_scores=lambda w: IMPRECISE.name_scores(w.dataset, w.method),
         output:
@@ -97,44 +96,76 @@ for batch in (own for own in BATCHES if own.is_frozen):
             'python "$SCRIPTS"/step.py train_frozen --dataset {wildcards.dataset} --method {params.method:q}'
             " --settings {params.settings:q} --seed {params.seeds} --hierarchy {input.hierarchy:q}"
             " --train {input.train:q} --test {input.test:q} --labels {input.labels:q} --code {params.code}"
-            " --name-scores {input.name_scores:q} --store {params.store:q} --threads {threads}"
+            " --bursts {input.bursts:q} --name-scores {input.name_scores:q} --store {params.store:q} --threads {threads}"
             " --keep-probabilities {params.keep} --probabilities {output.probabilities:q}"
             " --out {output.predictions:q} --log {log:q}"
 
 
 rule finetune:
+    """Only what bears on training is among its inputs and parameters."""
     input:
         hierarchy=f"{DATA}/hierarchy.json",
         train=f"{DATA}/train_images.json",
-        test=f"{DATA}/test_images.json",
         labels=NOISY,
+        bursts=rules.prepare.output.bursts,
         weights=lambda w: DATA_JOBS.starting_weights(w.dataset),
         features=lambda w: IMPRECISE.features_for(w.dataset, w.method),
+        if_precise=lambda w: IMPRECISE.network_if_precise(w.dataset, w.method, w.seed, w.setting),
     output:
-        predictions=f"{OUT}/predictions/{{dataset}}/{{method}}/seed{{seed}}/{{setting}}.npz",
-        probabilities=f"{OUT}/probabilities/{{dataset}}/{{method}}/seed{{seed}}/{{setting}}.npz",
+        f"{OUT}/networks/{{dataset}}/{{method}}/seed{{seed}}/{{setting}}.safetensors",
     log:
         f"{LOGS}/finetune/{{dataset}}/{{method}}/seed{{seed}}/{{setting}}.log",
-    wildcard_constraints:
-        setting=r"[^/]+_inaccuracy_[^/]+",
     conda:
         ENVIRONMENT
     threads: 8
     resources:
         **FOR_TRAINING,
     params:
-        method=lambda w: method_in(w.method),
-        settings=lambda w: IMPRECISE.method_settings(w.dataset, w.method),
+        settings=lambda w: IMPRECISE.training_settings(w.dataset, w.method),
         training=lambda w: DATA_JOBS.training_of(w.dataset).model_dump_json(),
-        keep=lambda w: json.dumps(STUDY.datasets[w.dataset].keep_probabilities),
         code=lambda w: code("finetune", IMPRECISE.method_module(w.method, w.dataset), without=BEFORE_TRAINING),
         store=lambda _: STORE,
     shell:
-        'python "$SCRIPTS"/step.py finetune --dataset {wildcards.dataset} --method {params.method:q}'
-        " --settings {params.settings:q} --training {params.training:q} --seed {wildcards.seed}"
-        " --hierarchy {input.hierarchy:q} --train {input.train:q} --test {input.test:q} --labels {input.labels:q}"
-        " --weights {input.weights:q} --features {input.features:q} --code {params.code} --store {params.store:q}"
-        " --threads {threads} --keep-probabilities {params.keep} --probabilities {output.probabilities:q}"
+        'python "$SCRIPTS"/step.py finetune --settings {params.settings:q} --training {params.training:q}'
+        " --seed {wildcards.seed} --hierarchy {input.hierarchy:q} --train {input.train:q} --labels {input.labels:q}"
+        " --bursts {input.bursts:q} --weights {input.weights:q} --features {input.features:q}"
+        " --if-precise {input.if_precise:q} --code {params.code} --store {params.store:q} --threads {threads}"
+        " --out {output:q} --log {log:q}"
+
+
+rule predict:
+    input:
+        network=lambda w: IMPRECISE.network(w.dataset, w.method, w.seed, w.setting),
+        hierarchy=f"{DATA}/hierarchy.json",
+        train=f"{DATA}/train_images.json",
+        labels=NOISY,
+        bursts=rules.prepare.output.bursts,
+        features=lambda w: IMPRECISE.features_for(w.dataset, w.method),
+        test=f"{DATA}/test_images.json",
+    output:
+        predictions=f"{OUT}/predictions/{{dataset}}/{{method}}/seed{{seed}}/{{setting}}.npz",
+        probabilities=f"{OUT}/probabilities/{{dataset}}/{{method}}/seed{{seed}}/{{setting}}.npz",
+    log:
+        f"{LOGS}/predict/{{dataset}}/{{method}}/seed{{seed}}/{{setting}}.log",
+    wildcard_constraints:
+        setting=r"[^/]+_inaccuracy_[^/]+",
+    conda:
+        ENVIRONMENT
+    threads: 8
+    resources:
+        **FOR_FEATURES,
+    params:
+        method=lambda w: method_in(w.method),
+        settings=lambda w: IMPRECISE.method_settings(w.dataset, w.method),
+        keep=lambda w: json.dumps(STUDY.datasets[w.dataset].keep_probabilities),
+        code=lambda w: code("predict", IMPRECISE.method_module(w.method, w.dataset), without=BEFORE_TRAINING),
+        store=lambda _: STORE,
+    shell:
+        'python "$SCRIPTS"/step.py predict --dataset {wildcards.dataset} --method {params.method:q}'
+        " --settings {params.settings:q} --seed {wildcards.seed} --network {input.network:q}"
+        " --hierarchy {input.hierarchy:q} --train {input.train:q} --labels {input.labels:q} --bursts {input.bursts:q}"
+        " --features {input.features:q} --test {input.test:q} --keep-probabilities {params.keep} --code {params.code}"
+        " --store {params.store:q} --threads {threads} --probabilities {output.probabilities:q}"
         " --out {output.predictions:q} --log {log:q}"
 
 
@@ -143,6 +174,7 @@ rule pretrain:
         hierarchy=f"{DATA}/hierarchy.json",
         train=f"{DATA}/train_images.json",
         labels=f"{DATA}/train_labels.npy",
+        bursts=rules.prepare.output.bursts,
         weights=lambda w: DATA_JOBS.starting_weights(w.dataset),
     output:
         f"{OUT}/pretrained/{{dataset}}.safetensors",
@@ -159,5 +191,5 @@ rule pretrain:
         store=lambda _: STORE,
     shell:
         'python "$SCRIPTS"/step.py pretrain --training {params.training:q} --hierarchy {input.hierarchy:q}'
-        " --train {input.train:q} --labels {input.labels:q} --weights {input.weights:q} --code {params.code}"
-        " --store {params.store:q} --threads {threads} --out {output:q} --log {log:q}"
+        " --train {input.train:q} --labels {input.labels:q} --bursts {input.bursts:q} --weights {input.weights:q}"
+        " --code {params.code} --store {params.store:q} --threads {threads} --out {output:q} --log {log:q}"

@@ -1,5 +1,7 @@
 """The base of everything that a study file can say."""
 
+import json
+import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
@@ -8,6 +10,7 @@ from pydantic_core import PydanticCustomError
 from everylabel.common.errors import suggest
 
 MAX_RUNS = 100_000  # on one dataset
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
 
 
 class Settings(BaseModel):
@@ -40,6 +43,15 @@ OneOrMany = BeforeValidator(lambda given: given if isinstance(given, list | tupl
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
 Share = Annotated[float, Field(ge=0, le=1)]
 Seeds = Annotated[list[Annotated[int, Field(ge=0, lt=2**31)]], Field(min_length=1), Distinct]
+
+
+def with_numbers(given: Any) -> Any:
+    """For free-form options. YAML takes 1e-3 for text, and Snakemake's --config does so with every number."""
+    if isinstance(given, dict):
+        return {key: with_numbers(value) for key, value in given.items()}
+    if isinstance(given, list):
+        return [with_numbers(value) for value in given]
+    return json.loads(given) if isinstance(given, str) and _NUMBER.fullmatch(given) else given
 
 
 def merge(base: Any, changes: Any) -> Any:

@@ -15,6 +15,16 @@ class Archive:
 
 
 @dataclass(frozen=True)
+class Embeddings:
+    """A dataset's features as they come with the project, in the table format under workflow/resources/embeddings/."""
+
+    folder: str
+    backbone: str
+    image_size: int
+    has_name_scores: bool = False  # of the training images, by the default model for names
+
+
+@dataclass(frozen=True)
 class CatalogEntry:
     format: str
     title: str
@@ -27,8 +37,15 @@ class CatalogEntry:
     caveat: str = ""  # shown beside every figure measured on it
     seen_by_imagenet_backbones: str = ""
     may_show_images: bool = False  # whether its terms let a report carry examples
+    embeddings: Embeddings | None = None
+
+    @property
+    def has_precise_labels(self) -> bool:
+        """Whether that is known in advance. Of all layouts with a hierarchy, only a table can hold coarse labels."""
+        return self.format != "table"
 
 
+_DINOV2_S = "vit_small_patch14_dinov2.lvd142m"
 _DIGITS_CREDIT = "Alpaydin and Kaynak (UCI), as shipped with scikit-learn; CC BY 4.0"
 _TINY_IMAGENET = Archive(
     "tiny-imagenet-200.zip",
@@ -75,6 +92,7 @@ CATALOG = {
         train_images=2999,
         test_images=2903,
         seen_by_imagenet_backbones="ImageNet-pretrained backbones have seen some of these photographs",
+        embeddings=Embeddings("birds100", _DINOV2_S, 224, has_name_scores=True),
     ),
     "planktonset": CatalogEntry(
         "table",
@@ -87,6 +105,7 @@ CATALOG = {
         train_images=6196,
         test_images=3046,
         caveat="The 121 classes are very uneven in size, and their tree follows shape as well as kinship.",
+        embeddings=Embeddings("plankton", _DINOV2_S, 112),
     ),
     "cub200": CatalogEntry(
         "cub",

@@ -32,14 +32,16 @@ def split_whole_bursts(
     return ~is_test & ~is_twin, is_test & is_precise
 
 
-def hold_out(is_precise: NDArray[np.bool_], groups: NDArray[np.int64], seed: int = 0) -> NDArray[np.bool_]:
-    """Whole groups that hold about a fifth of the precise labels; none where fewer than two groups have any."""
+def hold_out(
+    is_precise: NDArray[np.bool_], groups: NDArray[np.int64], seed: int = 0, share: float = SHARE
+) -> NDArray[np.bool_]:
+    """Whole groups that hold about this share of the precise labels; none where fewer than two groups have any."""
     candidates, sizes = np.unique(groups[is_precise], return_counts=True)
     if len(candidates) < 2:
         return np.zeros(len(groups), bool)
     order = np.random.default_rng(seed).permutation(len(candidates))
     reached = np.cumsum(sizes[order])[:-1]
-    count = 1 + np.abs(reached - SHARE * sizes.sum()).argmin()
+    count = 1 + np.abs(reached - share * sizes.sum()).argmin()
     return np.isin(groups, candidates[order[:count]])
 
 

@@ -28,6 +28,7 @@ class Location:
     is_download: bool = False
     missing: str = ""
     generator: Path | None = None
+    is_embeddings: bool = False  # whether the folder is the one with the dataset's shipped embeddings
 
     def stamp(self) -> str:
         """Changes when an archive does, a file in the folder, or the code that generates the dataset."""

@@ -78,9 +78,10 @@ class ImageSet:
 class Samples:
     images: ImageSet
     labels: NDArray[np.int64]  # node indices
+    bursts: NDArray[np.int64] | None = None  # a number that the frames of one burst share
 
     def select(self, rows: NDArray[Any]) -> Samples:
-        return Samples(self.images.select(rows), self.labels[rows])
+        return Samples(self.images.select(rows), self.labels[rows], None if self.bursts is None else self.bursts[rows])
 
     def first_of_each_class(self, count: int | None) -> Samples:
         if count is None:

@@ -30,6 +30,8 @@ class Source(Settings):
     """Who made it, and its terms."""
     show_images: bool | None = None
     """Whether the report may carry example images. Off for your own data unless you turn it on."""
+    from_embeddings: bool = False
+    """Start from the dataset's shipped embeddings even where its images are at hand."""
 
     @field_validator("format")
     @classmethod
@@ -40,6 +42,10 @@ class Source(Settings):
     @classmethod
     def _known_source(cls, name: str | None) -> str | None:
         return name and require_known(name, CATALOG, "dataset")
+
+    def named_parts(self) -> set[str]:
+        """Which of "train" and "test" the study compares with the class names."""
+        return set()
 
     def require_findable(self, name: str) -> Self:
         if (self.source or name) not in CATALOG and not (self.format or self.path or self.url):

@@ -94,8 +94,7 @@ def require_number(name: str, option: str, value: Any) -> None:
         return
     remedy = ""
     if isinstance(value, list) and value:
-        entry = f'{{use: "{name}", options: {{{option}: {value[0]}}}}}'
-        remedy = f" To compare several values, list an entry such as {entry} for each under `methods`."
+        remedy = f" To choose among several values, list them under `sweep`, as in sweep: {{{option}: {value}}}."
     raise InputError(f"{name}'s {option} is one number, not {value!r}.{remedy}")
 
 

@@ -26,6 +26,9 @@ class NoisyLabels(NamedTuple):
         votes = Annotations(count, tree.nodes, image, node, annotator, names)
         return cls(community_taxon(tree, image, node, count), votes)
 
+    def select(self, rows: Indices) -> "NoisyLabels":
+        return NoisyLabels(self.labels[rows], self.votes.of_images(rows) if self.votes else None)
+
     def given(self, takes_annotations: bool) -> Annotations | Indices:
         """What a method learns from."""
         return self.votes if takes_annotations and self.votes else self.labels

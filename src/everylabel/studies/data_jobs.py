@@ -36,9 +36,13 @@ class DataJobs:
         wanted = [name for name in self.plan.sources if self.training_of(name).weights == "pretrained"]
         known = [name for name in wanted if not (self._may_give_features(name) and self.plan.locations[name].missing)]
         weights = [self.layout.data(name, "weights.safetensors") for name in known]
-        named = self.study.datasets | (self.study.priced.datasets if self.study.priced else {})
-        names_models = [self.layout.data(name, "names_model.json") for name, own in named.items() if own.uses_names]
+        named = [name for name, own in self.plan.sources.items() if own.named_parts()]
+        names_models = [path for name in named for path in self.names_model_note(name)]
         return [*self.downloads, *self.also_fetched, *weights, *names_models]
+
+    def names_model_note(self, dataset: str) -> list[str]:
+        """Shipped embeddings bring their scores of the class names, and need no model."""
+        return [self.layout.data(dataset, "names_model.json")] * (not self.plan.locations[dataset].is_embeddings)
 
     def names_model_of(self, dataset: str) -> str:
         return self.plan.sources[dataset].names_model or NAMES_MODEL
@@ -87,8 +91,11 @@ class DataJobs:
         return [] if weights == "scratch" or (self.layout.is_dry_run() and not path.exists()) else [str(path)]
 
     def feature_threads(self, dataset: str) -> int:
-        """A generated dataset brings its features, and copying them should not hold up other jobs."""
-        return 1 if self.plan.locations[dataset].generator and self._may_give_features(dataset) else 8
+        """Copying the features that a dataset brings should not hold up other jobs."""
+        return 1 if self.plan.brings_features(dataset) else 8
+
+    def feature_gpus(self, dataset: str) -> int:
+        return int(self.study.request_gpu and not self.plan.locations[dataset].is_embeddings)
 
     def _may_give_features(self, dataset: str) -> bool:
         is_frozen = self.training_of(dataset).regime == "frozen"

@@ -2,14 +2,19 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from math import ceil, inf
 from pathlib import Path
 
 from everylabel.datasets.catalog import CatalogEntry
 from everylabel.datasets.locate import Location, locate
+from everylabel.noise.setting import NoiseSetting
+from everylabel.studies.embeddings import or_embeddings
 from everylabel.studies.settings import PRETRAINING, Study
 from everylabel.training.settings import NAMED_WEIGHTS, Training
 
 ASSUMED_IMAGES_PER_SECOND = 1000  # training ResNet-50 at 224 px on one GPU; slower in proportion to the pixels
+_TIME_MARGIN = 1.5  # a slower card costs a job no more than another turn in the queue
+_HOURS_WITHOUT_ESTIMATE = 6
 
 
 class Plan:
@@ -21,7 +26,18 @@ class Plan:
 
     @cached_property
     def locations(self) -> dict[str, Location]:
-        return {name: locate(name, own, self.entries[name], self.cache) for name, own in self.sources.items()}
+        return {
+            name: or_embeddings(locate(name, own, self.entries[name], self.cache), own, self.entries[name])
+            for name, own in self.sources.items()
+        }
+
+    def brings_features(self, dataset: str) -> bool:
+        """Whether it is known in advance that no backbone need run."""
+        location, is_frozen = self.locations[dataset], self.sources[dataset].training.regime == "frozen"
+        return is_frozen and bool(location.generator or location.is_embeddings)
+
+    def shows_images(self, dataset: str) -> bool:
+        return self.entries[dataset].may_show_images and not self.locations[dataset].is_embeddings
 
     def missing(self, dataset: str) -> str:
         """Why this dataset's runs cannot start; empty if they can."""
@@ -48,13 +64,40 @@ class Plan:
             return priced.run_count()
         return self.study.budget.runs(dataset) if self.study.budget and dataset != PRETRAINING else 1
 
-    def gpu_hours(self, dataset: str) -> float:
-        """For all its runs. 0 for frozen heads, and where the number of images is not known in advance."""
+    def trainer_of(self, dataset: str, method: str, setting: NoiseSetting) -> str:
+        """The method under whose name a run's network is fine-tuned. Runs that would train alike share one."""
+        own = self.study.datasets[dataset]
+        twin = own.twin_on_precise_labels(method, setting) if self.entries[dataset].has_precise_labels else None
+        return twin or own.first_trained_as(own.for_finetuning(method)) or method
+
+    def trainings(self, dataset: str) -> int:
+        """Its runs, less those that share a network, and with the candidates of fine-tuned sweeps."""
+        own = self.study.datasets.get(dataset)
+        if not own or own.training.regime == "frozen":
+            return self.runs(dataset)
+        trainers = {(self.trainer_of(dataset, method, one), one) for method in own.methods for one in own.settings()}
+        return len(own.seeds) * sum(self.trainings_in_job(dataset, method) for method, _ in trainers)
+
+    def trainings_in_job(self, dataset: str, method: str = "") -> int:
+        """A sweep trains each candidate, and then the winner again."""
+        candidates = len(self.study.datasets[dataset].settings_of(method).candidates()) if method else 1
+        return 1 if candidates == 1 else candidates + 1
+
+    def hours_of_one_training(self, dataset: str) -> float:
+        """On a GPU. 0 for frozen heads, and where the number of images is not known in advance."""
         training: Training = self.sources[dataset].training
         if training.regime == "frozen":
             return 0
-        images = self.runs(dataset) * training.finetune.epochs * self.entries[dataset].train_images
+        settings = training.finetune
+        images = min(
+            settings.epochs * self.entries[dataset].train_images, (settings.max_steps or inf) * settings.batch_size
+        )
         return images * (training.crop / 224) ** 2 / ASSUMED_IMAGES_PER_SECOND / 3600
+
+    def hours_to_request(self, dataset: str, method: str = "") -> int:
+        """For one fine-tuning job on a cluster."""
+        hours = self.hours_of_one_training(dataset) * self.trainings_in_job(dataset, method)
+        return ceil(_TIME_MARGIN * hours) if hours and self.study.request_gpu else _HOURS_WITHOUT_ESTIMATE
 
     def bytes_needed(self, datasets: Iterable[str] | None = None) -> tuple[int, int]:
         """To download, and to store. Images hardly compress, so an unpacked archive takes its size again."""

@@ -15,7 +15,8 @@ from everylabel.studies.settings import Study
 from everylabel.training.schedule import steps_per_epoch
 
 STEPS = 100
-_CHECKPOINT_BYTES = 200 * 10**6  # ResNet-50 with its momentum
+_NETWORK_BYTES = 100 * 10**6  # ResNet-50
+_CHECKPOINT_BYTES = 2 * _NETWORK_BYTES  # with its momentum
 _JOBS_AT_ONCE = 100
 _STAMP_VARIABLE = "EVERYLABEL_PREFLIGHT"
 
@@ -47,10 +48,10 @@ class Preflight:
     def lack_of_space(self) -> list[str]:
         """For the whole study. A quota does not show here."""
         plan = self.plan
-        tuned = sum(plan.runs(name) for name, own in plan.sources.items() if own.training.regime == "finetune")
+        tuned = sum(plan.trainings(name) for name, own in plan.sources.items() if own.training.regime == "finetune")
         wanted = [
             (plan.cache, plan.bytes_needed()[1]),
-            (Path("results"), min(tuned, _JOBS_AT_ONCE) * _CHECKPOINT_BYTES),
+            (Path("results"), tuned * _NETWORK_BYTES + min(tuned, _JOBS_AT_ONCE) * _CHECKPOINT_BYTES),
         ]
         needed: Counter[int] = Counter()  # by disk
         for folder, size in wanted:
@@ -86,7 +87,7 @@ class Preflight:
         settings = training.finetune
         steps = sum(min(STEPS, settings.epochs * steps_per_epoch(settings, run["samples"])) for run in runs)
         rate = steps * settings.batch_size / seconds
-        hours = self.plan.runs(dataset) * settings.epochs * entry.train_images / rate / 3600
+        hours = self.plan.trainings(dataset) * settings.epochs * entry.train_images / rate / 3600
         estimate = f" At that rate, the study's runs take {hours:,.1f} hours." if hours else ""
         return f"{line}, at {rate:,.0f} images a second.{estimate}"
 

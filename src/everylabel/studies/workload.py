@@ -21,6 +21,7 @@ class Job(NamedTuple):
     dataset: str  # empty for a job that belongs to no single dataset
     outputs: Sequence[str]
     is_pending: bool  # whether it has yet to run
+    method: str = ""
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Workload:
 
     @classmethod
     def of_whole_study(cls, plan: Plan) -> Workload:
-        runs = {name: plan.runs(name) for name in plan.sources}
+        runs = {name: plan.trainings(name) for name in plan.sources}
         frozen = {name for name, own in plan.sources.items() if own.training.regime == "frozen"}
         return cls(plan, runs, frozen, bool(plan.study.flickr), plan.all_missing())
 
@@ -51,11 +52,11 @@ class Workload:
         else:
             reasons = [*map(plan.missing, datasets), plan.flickr_missing() if has_flickr else ""]
             missing = list(dict.fromkeys(filter(None, reasons)))
-        runs = {name: _pending_runs(plan.runs(name), [job for job in jobs if job.dataset == name]) for name in datasets}
+        runs = {name: _pending_runs(plan, name, [job for job in jobs if job.dataset == name]) for name in datasets}
         return cls(plan, runs, {job.dataset for job in pending if job.rule == "features"}, has_flickr, missing)
 
     def gpu_hours(self, dataset: str) -> float:
-        return self.plan.gpu_hours(dataset) * self.runs[dataset] / self.plan.runs(dataset)
+        return self.plan.hours_of_one_training(dataset) * self.runs[dataset]
 
     def lines(self) -> list[str]:
         plan = self.plan
@@ -82,7 +83,9 @@ class Workload:
             parts += [_counted(runs, self._kind_of_run(dataset)), self.plan.sources[dataset].training.regime]
         if hours := self.gpu_hours(dataset):
             parts.append(f"about {_rounded(hours)} GPU hours")
-        needs_backbone = dataset in self.to_embed and not self.plan.locations[dataset].generator
+        if self.plan.locations[dataset].is_embeddings:
+            parts.append("from its shipped embeddings")
+        needs_backbone = dataset in self.to_embed and not self.plan.brings_features(dataset)
         if needs_backbone and (images := entry.train_images + entry.test_images):
             parts.append(f"features of about {_rounded(images)} images unless they are cached")
         return ", ".join(parts) or "nothing to train"
@@ -96,13 +99,14 @@ class Workload:
         return "priced run" if study.priced and dataset in study.priced.datasets else "budget run"
 
 
-def _pending_runs(all_runs: int, jobs: Sequence[Job]) -> int:
+def _pending_runs(plan: Plan, dataset: str, jobs: Sequence[Job]) -> int:
     """Of one dataset, from its jobs."""
     # A study with several grids numbers its rules, as in train_frozen_2.
     shared = Counter(job.is_pending for job in jobs if job.rule.startswith(_RULES_OF_MANY_RUNS))
     if shared:
-        return round(all_runs * shared[True] / shared.total())
-    return sum(job.is_pending for job in jobs if job.rule in _RULES_OF_ONE_RUN)
+        return round(plan.runs(dataset) * shared[True] / shared.total())
+    tuning = (job for job in jobs if job.is_pending and job.rule in _RULES_OF_ONE_RUN)
+    return sum(plan.trainings_in_job(dataset, job.method) for job in tuning)
 
 
 def _counted(count: int, noun: str) -> str:

@@ -16,7 +16,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from everylabel.common.files import atomic
+from everylabel.common.files import atomic, write_text
 from everylabel.common.log import log
 
 FORMAT_VERSION = 1
@@ -30,6 +30,7 @@ class TrainingState:
     device: torch.device
     step: int = 0  # the schedule, the order of images and their crops all follow from it
     seconds: float = 0
+    epochs: list[dict[str, float]] = field(default_factory=list)  # what was logged of each
     method: nn.Module = field(default_factory=nn.Module)  # for its parameters and persistent buffers
     targets: torch.Tensor | None = None  # if the method revises them
 
@@ -37,7 +38,9 @@ class TrainingState:
 class Checkpoint:
     """A file that only a run with the same fingerprint resumes."""
 
-    def __init__(self, path: Path, fingerprint: str, every_minutes: float):
+    def __init__(self, path: Path, fingerprint: str, every_minutes: float, progress_note: Path | None = None):
+        """`progress_note` is written at each save. It tells the workflow that a job which then dies was not in vain."""
+        self.progress_note = progress_note
         self.path, self.fingerprint, self.interval = path, fingerprint, 60 * every_minutes
         self.must_stop = False
         self._due_at = time.monotonic() + self.interval
@@ -75,11 +78,13 @@ class Checkpoint:
         if state.device.type == "cuda":
             tensors["random/cuda"] = torch.cuda.get_rng_state()
         facts = {"version": FORMAT_VERSION, "fingerprint": self.fingerprint, "step": state.step}
-        facts |= {"seconds": state.seconds, "scaler": state.scaler.state_dict()}
+        facts |= {"seconds": state.seconds, "epochs": state.epochs, "scaler": state.scaler.state_dict()}
         with atomic(self.path) as partial:
             save_file(
                 {key: value.contiguous() for key, value in tensors.items()}, partial, {"facts": json.dumps(facts)}
             )
+        if self.progress_note:
+            write_text(self.progress_note, f"Saved at step {state.step}.\n")
         self._due_at = min(self._due_at, time.monotonic() + self.interval)  # a signal may have come meanwhile
 
     def restore(self, state: TrainingState) -> None:
@@ -114,7 +119,7 @@ class Checkpoint:
         torch.set_rng_state(groups["random"]["cpu"])
         if state.device.type == "cuda" and "cuda" in groups["random"]:
             torch.cuda.set_rng_state(groups["random"]["cuda"])
-        state.step, state.seconds = facts["step"], facts["seconds"]
+        state.step, state.seconds, state.epochs = facts["step"], facts["seconds"], facts.get("epochs", [])
         log.info("Resuming from step %d.", state.step)
 
     def drop(self) -> None:

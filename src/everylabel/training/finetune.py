@@ -4,7 +4,10 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
+from dataclasses import dataclass
+from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -24,6 +27,7 @@ from everylabel.training.checkpoints import Checkpoint, TrainingState
 from everylabel.training.probe import fit_probe
 from everylabel.training.schedule import learning_rate, steps_per_epoch
 from everylabel.training.settings import Training
+from everylabel.training.validation import Agreement, agreement, telling_rows
 
 _CHECK_EVERY = 100  # steps; reading the loss makes the CPU wait for the GPU
 _CHECKED_IMAGES = 500  # of the training images, to tell whether a run has learned
@@ -32,6 +36,21 @@ _LONG_FILTERS = 3  # median norm; classic weights have about 0.5
 
 class DivergedError(InputError):
     """A run's numbers are no longer finite. Another attempt would end the same way."""
+
+
+class HeldOut(NamedTuple):
+    paths: list[Path]
+    allowed: sparse.csr_array  # a row per image, which marks the leaves under its label
+
+
+@dataclass
+class _Epoch:
+    """Or what is left of one, in a run that has been resumed."""
+
+    steps_before: int
+    seconds_before: float
+    started: float
+    summed_loss: Tensor
 
 
 class Network(nn.Module):
@@ -107,25 +126,28 @@ class Finetuner:
         scaler = torch.amp.GradScaler(self.device.type, enabled=needs_scaling)
         self.state = TrainingState(self.network, optimiser, scaler, self.device, method=method)
 
-    def train(self, paths: Sequence[Path], prepared: Prepared, checkpoint: Checkpoint | None = None) -> None:
-        """`paths` are all training images: their number sets the steps, however few rows the method keeps."""
+    def train(
+        self,
+        paths: Sequence[Path],
+        prepared: Prepared,
+        checkpoint: Checkpoint | None = None,
+        held_out: HeldOut | None = None,
+    ) -> None:
+        """`paths` are all images that may be trained on, of which `prepared` has chosen."""
         settings, state = self.training.finetune, self.state
         rows, targets = prepared[0], torch.as_tensor(prepared[1]).to(self.device, copy=True)
         state.targets = targets if self.method.revises_targets else None
-        per_epoch = steps_per_epoch(settings, len(paths))
-        steps = settings.epochs * per_epoch
-        order = Shuffled(len(rows), settings.batch_size, min(steps, settings.max_steps or steps), self.seed)
         used = [paths[row] for row in rows]
+        per_epoch = steps_per_epoch(settings, len(paths if settings.epoch_images == "all" else used))
+        steps = min(settings.epochs * per_epoch, settings.max_steps or inf)
+        order = Shuffled(len(rows), settings.batch_size, int(steps), self.seed)
         batches = ImageBatches(used, order, self.sizes, cache=settings.cache_images)
         log.info("Training on %s. CUDA_VISIBLE_DEVICES=%s", hardware(self.device), os.getenv("CUDA_VISIBLE_DEVICES"))
         if checkpoint:
             checkpoint.restore(state)
         if settings.start_from_probe and state.step == 0:
             self._start_from_probe(used, targets)
-        started = time.monotonic() - state.seconds
-        epoch_loss, summed = torch.zeros((), device=self.device), 0
-        for module in self.network.modules():
-            module.training = not (settings.freeze_batch_norm and isinstance(module, nn.BatchNorm2d))
+        epoch = self._begin_epoch()
         with (
             checkpoint.on_signals() if checkpoint else nullcontext(),
             closing(batches.stream(self.device, self.workers, state.step)) as stream,
@@ -134,19 +156,39 @@ class Finetuner:
             for positions, images in bar:
                 in_batch = positions.to(self.device, non_blocking=True)
                 batch_targets = targets[in_batch]
-                epoch_loss += self.step(images, batch_targets, learning_rate(settings, state.step / per_epoch))
+                rate = learning_rate(settings, settings.epochs * state.step / steps)
+                epoch.summed_loss += self.step(images, batch_targets, rate)
                 if self.method.revises_targets:
                     targets[in_batch] = batch_targets
-                state.step, state.seconds, summed = state.step + 1, time.monotonic() - started, summed + 1
+                state.step, state.seconds = state.step + 1, epoch.seconds_before + time.monotonic() - epoch.started
                 if state.step % _CHECK_EVERY == 0:
-                    self._require_finite(epoch_loss)
-                if state.step % per_epoch == 0 or state.step == len(order):
-                    self._require_finite(epoch_loss)
-                    epoch = state.step / per_epoch
-                    log.info("Epoch %.3g of %d: loss %.4f", epoch, settings.epochs, epoch_loss / summed)
-                    epoch_loss, summed = torch.zeros_like(epoch_loss), 0
-                if checkpoint and (checkpoint.is_due or state.step == len(order)):
+                    self._require_finite(epoch.summed_loss)
+                if state.step % per_epoch == 0 or state.step == steps:
+                    self._log_epoch(epoch, state.step / per_epoch, held_out)
+                    epoch = self._begin_epoch()
+                if checkpoint and (checkpoint.is_due or state.step == steps):
                     self._save(checkpoint)
+
+    def _begin_epoch(self) -> _Epoch:
+        for module in self.network.modules():
+            module.training = not (self.training.finetune.freeze_batch_norm and isinstance(module, nn.BatchNorm2d))
+        return _Epoch(self.state.step, self.state.seconds, time.monotonic(), torch.zeros((), device=self.device))
+
+    def _log_epoch(self, epoch: _Epoch, number: float, held_out: HeldOut | None) -> None:
+        self._require_finite(epoch.summed_loss)  # which also waits for the GPU, so the time that follows is whole
+        settings, steps = self.training.finetune, self.state.step - epoch.steps_before
+        loss = epoch.summed_loss.item() / steps
+        speed = steps * settings.batch_size / (time.monotonic() - epoch.started)
+        logged = {"epoch": round(number, 3), "loss": round(loss, 4), "images_per_second": round(speed, 1)}
+        line = f"Epoch {number:.3g} of {settings.epochs}: loss {loss:.4f}"
+        if held_out and held_out.paths:
+            logged["held_out_accuracy"] = accuracy = round(self.agreement_on(held_out).accuracy, 2)
+            line += f", accuracy {accuracy:.1f}% on {len(held_out.paths):,} held-out training images"
+        log.info("%s, %.0f images a second", line, speed)
+        self.state.epochs.append(logged)
+
+    def agreement_on(self, held_out: HeldOut) -> Agreement:
+        return agreement(self.leaf_log_probabilities(held_out.paths), held_out.allowed)
 
     def step(self, images: Tensor, targets: Tensor, rate: float) -> Tensor:
         """One update. Returns the loss before it. A method that revises `targets` does so in place."""
@@ -180,8 +222,7 @@ class Finetuner:
         """`failure_facts` of a sample of the training images. A trial that was cut off is not judged."""
         if self.training.finetune.max_steps:
             return {}
-        telling = np.flatnonzero(allowed.sum(axis=1) < allowed.shape[1])  # every prediction agrees with the root
-        rows = np.random.default_rng(self.seed).permutation(telling)[:_CHECKED_IMAGES]
+        rows = np.random.default_rng(self.seed).permutation(telling_rows(allowed))[:_CHECKED_IMAGES]
         chunks = self.leaf_log_probabilities([paths[row] for row in rows])
         predicted = [leaf for chunk in chunks for leaf in chunk.argmax(dim=1).tolist()]
         return failure_facts(np.array(predicted), allowed[rows])
@@ -191,7 +232,7 @@ class Finetuner:
         self.network.eval()
         order = InOrder(len(paths), self.training.finetune.batch_size)
         with closing(ImageBatches(paths, order, self.sizes).stream(self.device, self.workers)) as stream:
-            for _, images in progress(stream, title, total=len(order), unit=" batches"):
+            for _, images in progress(stream, title, total=len(order), unit=" batches", leave=False):
                 yield self.network.features(images)
 
     def _start_from_probe(self, paths: Sequence[Path], targets: Tensor) -> None:

@@ -1,8 +1,7 @@
 """The frozen regime: one method, one set of labels, a head on projected features."""
 
 import time
-from collections.abc import Iterator
-from copy import deepcopy
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from hashlib import sha256
 from typing import Any
@@ -24,6 +23,16 @@ from everylabel.noise.stored import NoisyLabels
 from everylabel.training.decisions import Decider
 from everylabel.training.heads import Head, Loss, NextTargets, fit_head
 from everylabel.training.predictions import RankedRun, run_facts
+from everylabel.training.settings import MethodSettings
+from everylabel.training.validation import (
+    PENALTIES,
+    SWEEP_SHARE,
+    agreement,
+    describe_choice,
+    split_off,
+    telling_rows,
+    winner,
+)
 from everylabel.training.weighting import next_targets_by_row, weighted_loss
 
 _CHUNK_CELLS = 2**22
@@ -77,34 +86,79 @@ def leaf_log_probabilities(method: Method, head: Head, features: Features) -> It
 
 
 class FrozenRuns:
-    """The runs of one method on one dataset. Those that must come out the same are trained once."""
+    """The runs of one method on one dataset. Those that must come out the same are trained once.
+
+    `create` makes the method from its options. `name_scores` are those that it needs, if any.
+    """
 
     def __init__(
-        self, method: Method, train: Features, test: Features, penalty: float | None, decider: Decider | None = None
+        self,
+        create: Callable[[dict[str, Any]], Method],
+        settings: MethodSettings,
+        train: Features,
+        test: Features,
+        bursts: Indices,
+        *,
+        name_scores: Features | None = None,
+        keeps_probabilities: bool = False,
     ):
-        self.method, self.train, self.test, self.penalty = method, train, test, penalty
-        self.decider = decider or Decider(method.tree)
-        self._uses_seed = vars(type(method)).get("uses_seed", True)
+        self.settings, self.train, self.test, self.bursts, self.name_scores = settings, train, test, bursts, name_scores
+        self.create, self.candidates = create, settings.candidates()
+        method = create(settings.options_with(self.candidates[0]))
+        if _lacks_a_penalty(method) and settings.penalty is None and "penalty" not in settings.sweep:
+            self.candidates = [own | {"penalty": penalty} for own in self.candidates for penalty in (None, *PENALTIES)]
+        self.tree, self._takes_annotations = method.tree, method.takes_annotations
+        self.decider = Decider(self.tree, settings.decision, keeps_probabilities=keeps_probabilities)
+        self._uses_seed = vars(type(method)).get("uses_seed", True) or len(self.candidates) > 1
         self._trained: dict[tuple[bytes, int | None], tuple[RankedRun, int]] = {}
 
     def run(self, dataset: str, name: str, setting: NoiseSetting, noisy: NoisyLabels, seed: int) -> RankedRun:
-        tree, labels, given = self.method.tree, noisy.labels, noisy.given(self.method.takes_annotations)
+        given = noisy.given(self._takes_annotations)
         seen = np.stack([given.image, given.label]) if isinstance(given, Annotations) else given
         key = sha256(seen.data).digest(), seed if self._uses_seed else None
         started = time.monotonic()
-        run, samples = self._trained.get(key) or self._train(given, seed)
+        run, samples = self._trained.get(key) or self._train(noisy, seed)
         if run.probabilities is None or setting.noise == "none":  # those are large, and noisy labels rarely recur
             self._trained[key] = run, samples
-        facts = run_facts(dataset, name, setting, seed, tree, labels, samples)
+        facts = run_facts(dataset, name, setting, seed, self.tree, noisy.labels, samples) | run.facts
         facts |= {"seconds": round(time.monotonic() - started, 2), "hardware": "CPU"}
         return replace(run if samples else self.decider.guess(len(self.test), seed), facts=facts)
 
-    def _train(self, labels: Indices | Annotations, seed: int) -> tuple[RankedRun, int]:
-        method = self.method
+    def _train(self, noisy: NoisyLabels, seed: int) -> tuple[RankedRun, int]:
+        choice = self._choose(noisy, seed) if len(self.candidates) > 1 else self.candidates[0]
+        predictions, samples = self._predict(choice, noisy, slice(None), self.test, seed)
+        facts = {"chosen": describe_choice(choice)} if choice else {}
+        return replace(self.decider.decide(predictions), facts=facts), samples
+
+    def _choose(self, noisy: NoisyLabels, seed: int) -> dict[str, Any]:
+        """Trains each candidate without a fifth of the training images, and judges it by their labels."""
+        rows, held = split_off(self.bursts, SWEEP_SHARE, seed)
+        allowed = self.tree.leaves_under[noisy.labels]
+        held = held[telling_rows(allowed[held])]
+        trials = (self._predict(own, noisy.select(rows), rows, self.train[held], seed)[0] for own in self.candidates)
+        return winner(self.candidates, [agreement(predictions, allowed[held]) for predictions in trials])
+
+    def _predict(
+        self, choice: dict[str, Any], noisy: NoisyLabels, rows: Indices | slice, features: Features, seed: int
+    ) -> tuple[Iterable[Tensor], int]:
+        """Trains on these rows, whose labels `noisy` has. Gives log probabilities for `features`, and the samples."""
+        torch.manual_seed(0)  # for a method that draws its own parameters
+        method = self.create(self.settings.options_with(choice))
+        if self.name_scores is not None:
+            method.use_names(self.name_scores[rows])
         if (predictions := method.untrained_predictions()) is not None:
-            return self.decider.decide([predictions]), len(method.tree.leaves)  # its samples are the leaves' names
-        if list(method.parameters()):  # no run may start from what an earlier one has learned
-            method = deepcopy(method, memo={id(method.tree): method.tree})
+            return [predictions], len(self.tree.leaves)  # its samples are the leaves' names
         torch.manual_seed(seed)
-        head, samples = train_frozen(method, self.train, labels, seed=seed, penalty=self.penalty)
-        return self.decider.decide(leaf_log_probabilities(method, head, self.test)), samples
+        penalty = choice.get("penalty", self.settings.penalty)
+        given = noisy.given(method.takes_annotations)
+        head, samples = train_frozen(method, self.train[rows], given, seed=seed, penalty=penalty)
+        return leaf_log_probabilities(method, head, features), samples
+
+
+def _lacks_a_penalty(method: Method) -> bool:
+    """Whether this is a user's method that sets none. Those of the shipped methods were tuned, so its own is too."""
+    own_classes = [
+        kind for kind in type(method).__mro__ if kind.__module__.split(".")[0] not in ("everylabel", "torch")
+    ]
+    is_own = type(method) in own_classes
+    return is_own and not any("penalty" in vars(holder) for holder in (method, *own_classes))

@@ -1,10 +1,11 @@
 """How a study trains. Needs no torch."""
 
+from itertools import product
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from everylabel.common.settings import Settings
+from everylabel.common.settings import Settings, with_numbers
 from everylabel.features.settings import BackboneSettings
 
 NAMED_WEIGHTS = ("pretrained", "scratch", "inat2018")
@@ -22,13 +23,28 @@ class MethodSettings(Settings):
     """The method's own options, such as `alpha: 0.1` for hxe."""
     decision: Decision = "likeliest"
     """How leaves are ranked: by their probability, or with `crm` by how severe a mistake they risk."""
+    sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    """Values to try for `penalty` or for options. Each run chooses among them on held-out training images."""
+
+    _with_numbers = field_validator("options", "sweep")(with_numbers)
+
+    def candidates(self) -> list[dict[str, Any]]:
+        """Every combination of the swept values. Without a sweep there is one, which changes nothing."""
+        return [dict(zip(self.sweep, values, strict=True)) for values in product(*self.sweep.values())]
+
+    def options_with(self, candidate: dict[str, Any]) -> dict[str, Any]:
+        return self.options | {key: value for key, value in candidate.items() if key != "penalty"}
 
 
 class Finetune(Settings):
     """SGD with momentum under SGDR, stepped per batch."""
 
     epochs: PositiveInt = 10
-    """Passes over all training images. A method that drops some takes as many steps as the others."""
+    """Passes over the training images."""
+    epoch_images: Literal["all", "used"] = "all"
+    """What an epoch passes over. With `all`, a method that drops images takes as many steps as the others."""
+    held_out: Annotated[float, Field(ge=0, le=0.5)] = 0.01
+    """The share of training images, up to 2,000, on which each epoch's accuracy is logged. They are not trained on."""
     batch_size: Annotated[int, Field(ge=2)] = 32
     max_lr: PositiveFloat = 0.01
     min_lr: NonNegativeFloat = 1e-6
@@ -49,7 +65,7 @@ class Finetune(Settings):
     start_from_probe: bool = False
     """Start the output layer from a linear probe of the starting backbone, under the method's own loss."""
     max_steps: PositiveInt | None = None
-    """Cut the schedule off after this many steps, for a trial."""
+    """For a trial: take at most this many steps, into which the whole schedule is compressed."""
     checkpoint_minutes: NonNegativeFloat = 10
     """Time between checkpoints. Changing it retrains nothing."""
     cache_images: bool = False
@@ -94,7 +110,8 @@ class Training(BackboneSettings):
 
     def for_result(self) -> dict[str, Any]:
         """Without what has no bearing on a fine-tuned network. The weights count by their contents, elsewhere."""
-        unused: Any = {"weights": True, "finetune": {"checkpoint_minutes", "cache_images", "gpu_decode"}}
+        unused: Any = {"weights": True, "dimensions": True}
+        unused["finetune"] = {"checkpoint_minutes", "cache_images", "gpu_decode"}
         return self.model_dump(exclude=unused) | {"crop_size": self.crop}
 
     def describe(self, *, features_given: bool = False) -> str:

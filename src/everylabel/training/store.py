@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from safetensors import SafetensorError, safe_open
 
-from everylabel.common.files import fingerprint
+from everylabel.common.files import atomic, fingerprint
 from everylabel.common.log import log
 
 if TYPE_CHECKING:
@@ -34,13 +35,25 @@ class StoredRun:
         return is_whole
 
     @contextmanager
-    def checkpoint(self, every_minutes: float) -> Iterator[Checkpoint]:
-        """It outlives a block that fails, and goes once one ends well."""
+    def checkpoint(self, every_minutes: float, output: Path) -> Iterator[Checkpoint]:
+        """It outlives a block that fails, and goes once one ends well. `output` is that of the workflow's job."""
         from everylabel.training.checkpoints import Checkpoint
 
-        checkpoint = Checkpoint(self.path.with_suffix(".checkpoint"), self.key, every_minutes)
+        checkpoint = Checkpoint(self.path.with_suffix(".checkpoint"), self.key, every_minutes, progress_note(output))
         yield checkpoint
         checkpoint.drop()
+        progress_note(output).unlink(missing_ok=True)
+
+
+def progress_note(output: Path) -> Path:
+    """It exists if the latest attempt to make this output has saved a checkpoint."""
+    return output.with_name(f".{output.name}.progress")
+
+
+def link_stored(stored: Path, output: Path) -> None:
+    """A network is too large to keep twice. The link is relative, so that the results can be moved."""
+    with atomic(output) as partial:
+        partial.symlink_to(os.path.relpath(stored.resolve(), output.parent.resolve()))
 
 
 def _is_whole(path: Path) -> bool:

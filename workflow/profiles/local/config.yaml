@@ -8,6 +8,8 @@ resources:
 set-resources:
   features: &on-the-gpu
     gpu: 1
+  name_scores: *on-the-gpu
   finetune: *on-the-gpu
+  predict: *on-the-gpu
   pretrain: *on-the-gpu
   budget_finetune: *on-the-gpu

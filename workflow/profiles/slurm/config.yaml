@@ -3,7 +3,7 @@ configfile: config/paper.yaml
 executor: slurm
 jobs: 100
 local-cores: 4
-retries: 3 # each attempt resumes from its checkpoint, with more time and memory
+retries: 3 # each with more time and memory; a job that was stopped while making progress uses up none
 keep-going: true
 rerun-incomplete: true
 latency-wait: 60
@@ -24,5 +24,6 @@ default-resources:
 #     slurm_partition: gpu
 #   name_scores: *on-a-gpu
 #   finetune: *on-a-gpu
+#   predict: *on-a-gpu
 #   pretrain: *on-a-gpu
 #   budget_finetune: *on-a-gpu

@@ -1,5 +1,6 @@
 """A user's survey as the dataset of a study."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,4 +20,5 @@ def read_samples(root: Path, tree: Hierarchy) -> tuple[Samples, Samples]:
     survey = read_survey(Sources(root), tree)
     is_precise = tree.is_leaf[survey.samples.labels]
     is_train, is_test = split_whole_bursts(survey.is_test, is_precise, survey.groups, survey.sequences)
-    return survey.samples.select(np.flatnonzero(is_train)), survey.samples.select(np.flatnonzero(is_test))
+    samples = replace(survey.samples, bursts=survey.sequences)
+    return samples.select(np.flatnonzero(is_train)), samples.select(np.flatnonzero(is_test))

@@ -74,7 +74,7 @@ class BudgetJobs:
         for name in self.planned():
             files += [layout.data(name, "about.json"), *layout.table(f"budget_leaderboard_{name}")]
             files += layout.figure(f"budget_curves_{name}")
-            files += layout.figure(f"budget_examples_{name}") * layout.plan.entries[name].may_show_images
+            files += layout.figure(f"budget_examples_{name}") * layout.plan.shows_images(name)
         missing = [why_unavailable(name, own.use or name) for name, own in self.competitors.items()]
         return layout.target(files, missing=missing)
 

@@ -104,6 +104,19 @@ class ImpreciseJobs:
         """Without the title, so that changing it retrains nothing."""
         return self.datasets[dataset].settings_of(method_in(folder)).model_dump_json(exclude={"title"})
 
+    def training_settings(self, dataset: str, folder: str) -> str:
+        return self.datasets[dataset].for_finetuning(method_in(folder)).model_dump_json()
+
+    def network(self, dataset: str, folder: str, seed: str, setting: str) -> str:
+        """That of a run, which may be another method's too."""
+        trainer = self.layout.plan.trainer_of(dataset, method_in(folder), NoiseSetting.parse(setting))
+        return f"{self.out}/networks/{dataset}/{method_folder(trainer)}/seed{seed}/{setting}.safetensors"
+
+    def network_if_precise(self, dataset: str, folder: str, seed: str, setting: str) -> list[str]:
+        """Whether a user's labels are all precise shows only once they are read, and so in the job."""
+        twin = self.datasets[dataset].twin_on_precise_labels(method_in(folder), NoiseSetting.parse(setting))
+        return [self.network(dataset, method_folder(twin), seed, setting)] if twin else []
+
     def method_module(self, folder: str, dataset: str | None = None) -> str:
         """For a digest of the code. The name of a sweep's entry means something only on its dataset."""
         method = self.datasets[dataset].method_used(method_in(folder)) if dataset else method_in(folder)
@@ -202,7 +215,7 @@ class ImpreciseJobs:
         return self.noisy_labels(dataset, own.seeds[:1], [setting.name])
 
     def _example_files(self) -> list[str]:
-        shown = [name for name in self.planned() if self.layout.plan.entries[name].may_show_images]
+        shown = [name for name in self.planned() if self.layout.plan.shows_images(name)]
         refined = [name for name in shown if "refine" in self.datasets[name].methods]
         return [path for name in refined for path in self.layout.figure(f"examples_{name}")]
 

@@ -1,13 +1,13 @@
-"""A study's `methods` may list one method several times, with different settings: a sweep.
+"""A study's `methods` may list one method several times, with different settings, each a row of its tables.
 
 Each such entry becomes a name in `methods` and an entry in `method_settings`, which is all that later steps see.
 """
 
-import json
 import re
+from math import inf, prod
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, StringConstraints, TypeAdapter, field_validator, model_validator
+from pydantic import AfterValidator, StringConstraints, TypeAdapter, model_validator
 
 from everylabel.common.own_code import OWN_NAME
 from everylabel.common.settings import merge, require_known
@@ -17,43 +17,42 @@ from everylabel.training.settings import MethodSettings
 
 VARIANT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.]*")  # it becomes a folder, in which a hyphen stands for a colon
 _LONGEST_NAME = 100
-_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
+_MOST_CANDIDATES = 100
 
 
 def require_method(name: str) -> str:
     return name if OWN_NAME.fullmatch(name) else require_known(name, METHODS, "method")
 
 
-def check_options(use: str, options: dict[str, Any]) -> None:
-    (check_method if use in METHODS else check_own_options)(use, options)
+def check_settings(use: str, settings: MethodSettings) -> None:
+    if (count := prod(map(len, settings.sweep.values()))) > _MOST_CANDIDATES:
+        raise ValueError(f"the sweep has {count:,} combinations, and the limit is {_MOST_CANDIDATES}.")
+    if settings.sweep and use == "zero_shot":
+        raise ValueError("zero_shot is not trained, so it has nothing to sweep.")
+    for penalty in settings.sweep.get("penalty", ()):
+        if isinstance(penalty, bool) or not (isinstance(penalty, int | float) and 0 < penalty < inf):
+            raise ValueError(f"a penalty is a number above 0, not {penalty!r}.")
+    for candidate in settings.candidates():
+        (check_method if use in METHODS else check_own_options)(use, settings.options_with(candidate))
 
 
 class MethodVariant(MethodSettings):
-    """One entry of a sweep."""
+    """A method with settings of its own."""
 
     use: Annotated[str, AfterValidator(require_method)]
     """A shipped method, or `module:Class` for your own."""
     name: Annotated[str, StringConstraints(pattern=f"^{VARIANT_NAME.pattern}$", max_length=_LONGEST_NAME)] | None = None
     """Its name in runs.csv and in folders. By default, made from its title or else from its settings."""
 
-    @field_validator("options")
-    @classmethod
-    def _with_numbers(cls, options: dict[str, Any]) -> dict[str, Any]:
-        """YAML takes 1e-3 for text, and Snakemake's --config does so with every number."""
-        return {
-            name: json.loads(value) if isinstance(value, str) and _NUMBER.fullmatch(value) else value
-            for name, value in options.items()
-        }
-
     @model_validator(mode="after")
     def _valid_options(self) -> Self:
-        check_options(self.use, self.options)
+        check_settings(self.use, self)
         return self
 
     def name_and_title(self) -> tuple[str, str | None]:
         changes = self.options | ({"penalty": self.penalty} if self.penalty else {})
         words = [f"{key} = {value}" for key, value in changes.items()] + ["CRM"] * (self.decision == "crm")
-        if not words:
+        if not words:  # a sweep alone keeps the method's name
             return self.name or self.use, self.title
         method = self.use.rpartition(":")[2]
         title = ", ".join([METHODS[method].title if self.use in METHODS else method, *words])

@@ -18,7 +18,7 @@ FURTHER_METRICS = [
     *("mistake_height", "distance_at_1", "distance_at_5", "distance_at_20"),
     *("hierarchical_precision", "hierarchical_recall", "hierarchical_f1", "macro_top1", "calibration_error"),
 ]
-_ONLY_WHERE_NEEDED = ["method_title", "method_order", "noise_title", "failure"]
+_ONLY_WHERE_NEEDED = ["method_title", "method_order", "noise_title", "chosen", "failure"]
 
 
 def run_name(run: Mapping[str, Any]) -> str:

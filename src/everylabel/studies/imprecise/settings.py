@@ -31,7 +31,7 @@ from everylabel.studies.flickr.settings import Empirical
 from everylabel.studies.imprecise.method_entries import (
     VARIANT_NAME,
     MethodVariant,
-    check_options,
+    check_settings,
     require_method,
     with_named_variants,
 )
@@ -157,7 +157,7 @@ class Grid(Settings):
         for name, own in settings.items():
             if own.use not in (None, name) and (name in METHODS or not VARIANT_NAME.fullmatch(name)):
                 raise ValueError(f'"{name}" cannot name a variant of {own.use}. Choose a new name, without hyphens.')
-            check_options(require_method(own.use or name), own.options)
+            check_settings(require_method(own.use or name), own)
         return settings
 
 
@@ -188,6 +188,8 @@ class Experiment(Grid, Source):
                 raise ValueError(
                     f"{method} takes its features from the starting backbone, so it cannot train from scratch."
                 )
+        if self.training.regime != "frozen" and any("penalty" in self.settings_of(own).sweep for own in self.methods):
+            raise ValueError("a `penalty` is that of a frozen head, so fine-tuning has none to sweep.")
         for model, _ in self.noise.levels():
             if model in NEED_FEATURES and self.training.weights == "scratch":
                 raise ValueError(f"{model} noise follows the starting backbone's features, which `scratch` lacks.")
@@ -209,20 +211,38 @@ class Experiment(Grid, Source):
         )
 
     def settings_of(self, method: str) -> MethodSettings:
-        return self.method_settings.get(method, MethodSettings())
+        """With its `use`."""
+        own = self.method_settings.get(method, MethodSettings())
+        return own.model_copy(update={"use": own.use or method})
 
     def method_used(self, method: str) -> str:
         """The shipped method or the `module:Class` behind a name in `methods`."""
-        return self.settings_of(method).use or method
+        return str(self.settings_of(method).use)
+
+    def for_finetuning(self, method: str) -> MethodSettings:
+        """Only the settings that shape a network."""
+        return MethodSettings(**self.settings_of(method).model_dump(include={"use", "options", "sweep"}))
+
+    def first_trained_as(self, settings: MethodSettings) -> str | None:
+        return next((method for method in self.methods if self.for_finetuning(method) == settings), None)
+
+    def twin_on_precise_labels(self, method: str, setting: NoiseSetting) -> str | None:
+        """The method whose network this one's equals, provided that the dataset's labels are all precise.
+
+        Random leaf then has nothing to draw, and leaves only nothing to drop. Only their probes would differ.
+        """
+        is_alike = setting.noise == "none" and not self.training.finetune.start_from_probe
+        if is_alike and self.method_used(method) == "random_leaf":
+            return self.first_trained_as(MethodSettings(use="leaves_only"))
+        return None
 
     def names_of(self, method: str) -> str | None:
         """The images, "train" or "test", that a name in `methods` needs compared with the class names."""
         used = self.method_used(method)
         return METHODS[used].names_of if used in METHODS else None
 
-    @property
-    def uses_names(self) -> bool:
-        return any(map(self.names_of, self.methods))
+    def named_parts(self) -> set[str]:
+        return set(filter(None, map(self.names_of, self.methods)))
 
     def stands_alone(self) -> bool:
         """Whether these runs are a study of the user's own, whose tables should not speak of the paper."""

@@ -91,9 +91,8 @@ class PricedDataset(Source):
     names_model: str | None = None
     """The open_clip model for that, as hf-hub:owner/model or a folder. By default, SigLIP 2."""
 
-    @property
-    def uses_names(self) -> bool:
-        return self.names
+    def named_parts(self) -> set[str]:
+        return {"train"} if self.names else set()
 
     @field_validator("training")
     @classmethod
