@@ -21,7 +21,7 @@ STUDIES: dict[str, tuple[str, dict[str, Any], int]] = {  # the study, changes to
     "tail10": ("config/birds100.yaml", {}, 10),
     "tail30": ("config/birds100.yaml", {}, 30),
     "tiny": ("config/tiny-imagenet.yaml", {}, 1),
-    "digits": ("config/demo.yaml", {}, 1),
+    "digits": ("config/trial.yaml", {"name": "digits-frozen", "training": {"regime": "frozen"}}, 1),
 }
 
 

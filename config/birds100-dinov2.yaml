@@ -1,6 +1,6 @@
 description: Linear heads on frozen DINOv2 features of 100 bird species, under the paper's noise and simulated annotators.
 extends: birds100
-# refine_names compares the 2,999 training images with the class names, which takes about 15 CPU minutes, once.
+# From the photographs, the features and the scores of the class names take about 25 CPU minutes, once.
 methods: [leaves_only, random_leaf, chillax, hex, marginal, hxe, soft_labels, proden, refine, refine_names]
 inaccuracy: [0]
 noise:
@@ -13,3 +13,7 @@ noise:
   crowd: [2]
 training:
   backbone: vit_small_patch14_dinov2.lvd142m
+rebuilding: >-
+  The command needs no data: it starts from the features and the scores of class names that come with the project. The
+  photographs, a resized part of CUB-200-2011, have no public address. With birds100.tar.gz in EVERYLABEL_DATA, it
+  computes both anew.

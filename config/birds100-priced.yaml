@@ -11,5 +11,6 @@ priced:
     backbone: vit_small_patch14_dinov2.lvd142m
     image_size: 224
 rebuilding: >-
-  It cannot be rebuilt from public sources: birds100.tar.gz is a resized, renumbered part of CUB-200-2011 that has no
-  public address. With that file in EVERYLABEL_DATA, the command rebuilds it.
+  The command needs no data: it starts from the features and the scores of class names that come with the project. The
+  photographs, a resized part of CUB-200-2011, have no public address. With birds100.tar.gz in EVERYLABEL_DATA, it
+  computes both anew.

@@ -1,12 +1,14 @@
-description: The whole workflow in miniature, on handwritten digits under an invented hierarchy of shapes.
+description: The whole workflow in miniature, on real photographs of 100 bird species, with one seed and a few settings.
 datasets:
-  digits:
-methods: [leaves_only, random_leaf, chillax, hex, marginal, refine]
-seeds: [0, 1, 2]
+  birds100:
+    from_embeddings: true # so it takes a minute, whether the photographs are at hand or not
+    training:
+      backbone: vit_small_patch14_dinov2.lvd142m
+methods: [leaves_only, random_leaf, chillax, hex, refine]
+seeds: [0]
 noise:
-  geometric: [0.5, 0.8, 0.9, 0.95]
-  poisson: [1, 2, 3, 4]
-  relabel: [0.99, 0.95, 0.9, 0.5]
+  poisson: [1]
+  relabel: [0.9]
 inaccuracy: [0, 0.1]
 flickr:
   source: invented # captions that a language model wrote; config/flickr.yaml reads real text

@@ -15,6 +15,7 @@ training:
   backbone: vit_small_patch14_dinov2.lvd142m
   image_size: 112
 rebuilding: >-
-  It cannot be rebuilt from public sources as it stands: plankton.tar.gz is a part of PlanktonSet 1.0 that has no public
-  address. It holds the 30% of each class of the Kaggle training set with the lowest numbers (at least 12 images, or
-  all), and every third of those is for testing. With that file in EVERYLABEL_DATA, the command rebuilds it.
+  The command needs no data: it starts from the features that come with the project. The images, plankton.tar.gz, are a
+  part of PlanktonSet 1.0 that has no public address: the 30% of each class of the Kaggle training set with the lowest
+  numbers (at least 12 images, or all), of which every third is for testing. With that file in EVERYLABEL_DATA, the
+  command computes the features anew.

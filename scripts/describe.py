@@ -21,6 +21,7 @@ def main(
     histogram: Path | None,
     out: Path,
     from_embeddings: bool = False,
+    shares_data: bool = False,
 ) -> None:
     train_images, test_images = ImageSet.read(train), ImageSet.read(test)
     size = f"{len(train_images):,} training and {len(test_images):,} test images"
@@ -37,8 +38,17 @@ def main(
         caveats.append(names_caveat(experiment.names_model or NAMES_MODEL))
     tables: Any = experiment.shown_in()
     if experiment.stands_alone():
-        tables = {table: experiment.titles.get(table, "") for table in (*tables, "metrics")}
-    replace(about, caveats=caveats, tables=tables, shows_published=experiment.published).write(out)
+        tables = {table: experiment.titles.get(table, "") for table in (*tables, "metrics", "comparison", "backbones")}
+    about = replace(
+        about, caveats=caveats, tables=tables, shows_published=experiment.published, compare=experiment.compare
+    )
+    if shares_data:
+        common_title = experiment.model_copy(update={"title": None}).entry(dataset).title
+        common_title = Path(experiment.path).name if experiment.path and common_title == dataset else common_title
+        about = replace(
+            about, shared_data=common_title, title=experiment.title or f"{common_title} with {about.backbone}"
+        )
+    about.write(out)
 
 
 if __name__ == "__main__":

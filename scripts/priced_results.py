@@ -6,7 +6,7 @@ from everylabel.common.steps import run_step
 from everylabel.studies.presentation.markup import write_table
 from everylabel.studies.presentation.style import save_figure
 from everylabel.studies.priced.curves import priced_curves
-from everylabel.studies.priced.record import dataset_runs
+from everylabel.studies.priced.part import dataset_runs
 from everylabel.studies.priced.settings import PricedGrid
 from everylabel.studies.priced.table import priced_table
 

@@ -3,30 +3,56 @@
 from pathlib import Path
 from typing import Any
 
-from everylabel.common.files import read_json
+import yaml
+
+from everylabel.common.files import copy_file, read_json, write_text
 from everylabel.common.steps import run_step
 from everylabel.studies.imprecise.outcomes import write_outcomes
+from everylabel.studies.presentation import TABLE_ENDINGS
 from everylabel.studies.presentation.markup import write_table
-from everylabel.studies.records.contents import EDITION, Contents
+from everylabel.studies.records.contents import Contents
+from everylabel.studies.records.kinds import claims_of, evidence_of, parts_in, tables_of
 from everylabel.studies.records.manifest import Manifest
 from everylabel.studies.records.report import write_report
-from everylabel.studies.records.tables import rebuild_tables
 
 
 def main(
-    study: dict[str, Any], contents: Contents, command: str, figures: list[str], rules: Path, template: Path, out: Path
+    study: dict[str, Any],
+    contents: Contents,
+    command: str,
+    figures: list[str],
+    study_files: dict[str, Any],
+    module_names: list[str],
+    modules: list[Path],
+    rules: Path,
+    template: Path,
+    out: Path,
 ) -> None:
+    """`study_files` has what each says, by its name. They and the user's `modules` are kept under project/."""
     folder = out.parent
-    contents = write_outcomes(folder, contents).model_copy(update={"edition": EDITION})
-    tables = rebuild_tables(folder, contents)
-    write_table(tables["claims"], folder / "tables", "claims")
+    for name, content in study_files.items():
+        write_text(folder / "project" / name, yaml.safe_dump(content, sort_keys=False, allow_unicode=True))
+    for name, source in zip(module_names, modules, strict=True):
+        copy_file(source, folder / "project" / name)
+    project_files = [f"project/{name}" for name in (*study_files, *module_names)]
+
+    contents = write_outcomes(folder, contents)
+    parts = parts_in(folder, contents, study)
+    claims, tables = claims_of(parts), tables_of(parts)
+    write_table(claims, folder / "tables", "claims")
     manifest = Manifest.take(
-        folder, study=study, contents=contents, command=command, figures=figures, rules=read_json(rules)
+        folder,
+        study=study,
+        contents=contents,
+        command=command,
+        figures=figures,
+        rules=read_json(rules),
+        project_files=project_files,
     )
-    write_report(folder, manifest, tables, template.parent)
-    shown = [f"tables/{name}.{suffix}" for name in tables for suffix in ("csv", "md", "tex")]
+    write_report(folder, manifest, parts, claims, tables, template.parent)
+    shown = [f"tables/{name}{ending}" for name in ("claims", *tables) for ending in TABLE_ENDINGS]
     shown += [f"figures/{name}.{suffix}" for name in figures for suffix in ("png", "pdf")]
-    manifest.write(folder, [*contents.evidence_files(folder), *shown, "report.html"])
+    manifest.write(folder, [*evidence_of(parts), *project_files, *shown, "report.html"])
 
 
 if __name__ == "__main__":

@@ -1,16 +1,19 @@
-"""Renders one of Tables II to V as CSV, Markdown and LaTeX."""
+"""Renders a table of imprecise labels: one of Tables II to V, the comparison, or that of the backbones."""
 
 from pathlib import Path
 
 from everylabel.common.steps import run_step
-from everylabel.studies.imprecise.paper_tables import paper_table
+from everylabel.studies.imprecise.outcomes import predicted_outcomes
 from everylabel.studies.imprecise.runs import collect_runs
+from everylabel.studies.imprecise.tables import table_of_runs
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.markup import write_table
 
 
-def main(metrics: list[Path], about: list[Path], out: Path) -> None:
-    table = paper_table(out.stem, collect_runs(metrics), [About.read(path) for path in about])
+def main(metrics: list[Path], about: list[Path], predictions: list[Path], out: Path) -> None:
+    """`predictions` are given for a table that has paired intervals."""
+    outcomes = predicted_outcomes(out.parents[1], predictions)
+    table = table_of_runs(out.stem, collect_runs(metrics), [About.read(path) for path in about], outcomes)
     write_table(table, out.parent, out.stem)
 
 

@@ -68,7 +68,7 @@ def test_a_record_rebuilds_the_tables_and_exposes_an_edited_figure(project, tmp_
         "recomputed the test metrics of 5 and the label metrics of 0 of 20 budget runs",
     )
     rebuilt = {
-        name + end: text for name, own in budget_tables(tmp_path).items() for end, text in table_files(own).items()
+        file: text for name, own in budget_tables(tmp_path).items() for file, text in table_files(own, name).items()
     }
     assert rebuilt == {path.name: path.read_text() for path in (project.results / "tables").iterdir()}
 

@@ -12,7 +12,7 @@ from everylabel.budget.priced import strategies
 from everylabel.budget.priced.harness import PricedHarness
 from everylabel.common.files import file_digest
 from everylabel.studies.loading import load_study
-from everylabel.studies.priced.record import check_priced
+from everylabel.studies.priced.part import check_priced
 from everylabel.studies.priced.settings import STRATEGIES, PricedGrid
 from everylabel.studies.priced.table import costs_to_reach
 from everylabel.studies.records.verify import verify_record

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,14 +12,18 @@ from everylabel.metrics.outcomes import image_outcomes, weighted_metric
 from everylabel.metrics.ranking import score_ranking
 from everylabel.studies.imprecise.claim_rules import CLAIMS
 from everylabel.studies.imprecise.claims import imprecise_findings, published_evidence, try_cases
+from everylabel.studies.imprecise.comparison import comparison_findings, comparison_table
 from everylabel.studies.imprecise.evidence import Key, Measured
+from everylabel.studies.imprecise.paper_tables import paper_table
 from everylabel.studies.imprecise.published import published_results
 from everylabel.studies.imprecise.runs import COLUMNS, run_name
 from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.markup import as_markdown
 from everylabel.studies.presentation.verdicts import claims_table, verdict_of
 
 WITH_FIGURES = [claim for claims in CLAIMS.values() for claim in claims if "1% wrong" not in claim.text]
 LEAD = {Key("chillax", "poisson", 1): 1, Key("leaves_only", "poisson", 1): -1}
+ABOUT = About("d", "", "Invented runs", "", "finetune", "", "", [], False, ["table2"])
 
 
 def runs(**top1):
@@ -30,7 +36,7 @@ def verdict(claim, evidence):
 
 
 def judged(frame, source="birds100", tables=("table2",)):
-    about = About("d", source, "Invented runs", "", "finetune", "", "", [], False, list(tables))
+    about = replace(ABOUT, source=source, tables=list(tables))
     return claims_table([imprecise_findings(frame, [about], {})])
 
 
@@ -88,6 +94,7 @@ def test_a_claim_about_two_levels_cannot_hold_on_one_but_can_fail_there(hex_top1
 def test_the_headline_is_the_verdict_on_the_main_claim(chillax, words):
     (headline,) = judged(runs(chillax=chillax, leaves_only=[20] * 3, random_leaf=[10] * 3)).headlines
     assert words in headline.title
+    assert "only in part, at 1 of its 12 settings" in headline.title
     assert judged(runs(marginal=chillax, leaves_only=[20] * 3)).headlines == []
 
 
@@ -124,13 +131,36 @@ def test_an_interval_is_wider_than_either_of_its_parts():
 
 
 @pytest.mark.parametrize(("share", "expected"), [(0.9, "holds"), (0.05, "does not hold")])
-def test_one_seed_gives_no_firm_verdict_however_clear(share, expected):
-    def cases(seeds):
+def test_one_seed_is_judged_on_the_test_images_and_says_so(share, expected):
+    def verdict_with(seeds):
         shares = {"chillax": share, "leaves_only": 0.3, "random_leaf": 0.2}
-        return try_cases(SUBSTANTIAL, measured(**{name: hits(own, seeds) for name, own in shares.items()}))
+        evidence = measured(**{name: hits(own, seeds) for name, own in shares.items()})
+        findings = imprecise_findings(evidence.cells, [replace(ABOUT, source="nabirds")], evidence._outcomes)
+        (judgement,) = (own for own in findings.judgements if own.claim == SUBSTANTIAL.text)
+        return judgement.verdict + judgement.scope
 
-    assert (cases(1).outcomes, cases(3).outcomes) == (["inconclusive"], [expected])
-    assert cases(1).difference.endswith("], one seed")
+    assert (verdict_with(1), verdict_with(3)) == (f"{expected}, with one seed", expected)
+
+
+def test_table2_marks_each_case_of_the_main_claim():
+    for share, word in ((0.9, "yes"), (0.31, "open"), (0.05, "no")):
+        evidence = measured(chillax=hits(share), leaves_only=hits(0.3), random_leaf=hits(0.2))
+        text = as_markdown(paper_table("table2", evidence.cells, [ABOUT], evidence._outcomes))
+        assert f"| CHILLAX beats both baselines | {word} |" in text
+
+
+def test_a_comparison_has_the_paired_interval_of_each_rival():
+    mine, weak, strong = hits(0.6), hits(0.3), hits(0.9)
+    evidence, about = (
+        measured(mine=mine, hex=weak, chillax=strong),
+        replace(ABOUT, compare={"mine": ["hex", "chillax"]}),
+    )
+    table = comparison_table(evidence.cells, [about], evidence._outcomes)
+    gaps, row = 100 * (mine[0].astype(int) - weak[0]), table.sheet.iloc[0]
+    assert (row.lead, row.lead_high - row.lead) == pytest.approx((gaps.mean(), 1.96 * stats.sem(gaps)), rel=0.06)
+    assert table.sheet.outcome.tolist() == ["ahead", "behind"]
+    (headline,) = comparison_findings(table, evidence.cells, [about]).headlines
+    assert "mine is clearly ahead of HEX and CHILLAX in 0 of 1 settings" in headline.title
 
 
 def test_without_outcomes_seeds_that_agree_give_no_verdict():

@@ -5,9 +5,12 @@ from support.project import REPOSITORY
 
 from everylabel import InputError
 from everylabel.noise.setting import NoiseSetting
-from everylabel.studies.loading import load_study, read_study
+from everylabel.studies.loading import as_imported, load_study, read_study
 from everylabel.studies.plan import Plan
 from everylabel.studies.schema import study_schema
+from everylabel.studies.variants import with_one_percent_wrong
+
+CONFIG = REPOSITORY / "config"
 
 
 @pytest.fixture
@@ -36,6 +39,7 @@ def study(tmp_path):
         ("datasets: {digits: {tables: [table4]}}", "no run belongs in table4"),
         ("extends: papr", 'no study "papr". Did you mean "paper"'),
         ("extends: mine", "leads back to itself"),
+        ("datasets: [digits]\ncompare: {chillax: [hex]}", 'names "hex", which `methods` lacks'),
         ("seeds: [0]", "nothing to run"),
     ],
 )
@@ -56,7 +60,7 @@ def test_a_key_that_is_left_empty_keeps_its_default(study):
 
 def test_without_a_file_the_command_line_changes_the_demo():
     demo = load_study({"seeds": [7]})
-    assert (demo.name, demo.datasets["digits"].seeds) == ("demo", [7])
+    assert (demo.name, demo.datasets["birds100"].seeds) == ("demo", [7])
 
 
 def test_extending_merges_maps_replaces_lists_and_removes_nulls(study):
@@ -66,7 +70,9 @@ def test_extending_merges_maps_replaces_lists_and_removes_nulls(study):
     assert (settings.epochs, settings.max_lr) == (2, 0.003)
 
 
-@pytest.mark.parametrize("path", sorted((REPOSITORY / "config").glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(set(CONFIG.glob("*.yaml")) - {CONFIG / "config.yaml"}), ids=lambda path: path.stem
+)
 def test_every_bundled_study_is_valid(path):
     assert read_study(path).name == path.stem
 
@@ -87,3 +93,19 @@ def test_a_job_asks_for_more_time_than_its_estimate():
 def test_the_committed_schema_is_current():
     committed = json.loads((REPOSITORY / "workflow" / "schemas" / "study.schema.json").read_text())
     assert committed == study_schema(), "run `make schema`"
+
+
+def test_an_importers_config_is_a_study_or_changes_the_demo():
+    own = load_study(as_imported({"datasets": ["birds100"]}, []))
+    assert (own.name, list(own.datasets), own.flickr) == ("study", ["birds100"], None)
+    deployed = [CONFIG / "config.yaml"]
+    assert load_study(as_imported({"cache": "cache"}, deployed), deployed) == load_study({})
+    with pytest.raises(InputError, match='config: unknown key "seds"'):
+        load_study(as_imported({"datasets": ["digits"], "seds": [0]}, []))
+
+
+def test_the_run_with_one_percent_wrong_is_table4_again_in_its_own_folder():
+    study = with_one_percent_wrong(read_study(CONFIG / "paper.yaml"))
+    assert (study.name, list(study.sources()), study.flickr) == ("paper-one-percent", ["nabirds", "inat2018"], None)
+    settings = study.datasets["nabirds"].settings("table4")
+    assert (len(settings), {own.inaccuracy for own in settings}) == (13, {0.01})

@@ -6,12 +6,16 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+from support.project import REPOSITORY
 
 from everylabel import InputError
+from everylabel.studies.imprecise.backbones_table import backbones_table
 from everylabel.studies.imprecise.paper_tables import paper_table
 from everylabel.studies.imprecise.runs import COLUMNS
+from everylabel.studies.imprecise.settings_table import settings_table
+from everylabel.studies.loading import read_study
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.markup import as_html, as_latex, as_markdown, table_files
+from everylabel.studies.presentation.markup import as_html, as_latex, as_markdown, as_tabular, table_files
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table
 
 ABOUT = About("nabirds", "nabirds", "Invented runs", "", "finetune", "a backbone", "no images", [], False)
@@ -44,6 +48,30 @@ def test_a_cell_has_the_mean_and_sample_deviation_and_the_best_is_bold():
     assert "published" not in text
 
 
+def test_the_csv_file_holds_numbers():
+    measured = runs(("hex", "relabel", 0.95, [50, 53]), ("leaves_only", "relabel", 0.95, [1, 9]))
+    sheet = pd.read_csv(io.StringIO(table_files(paper_table("table5", measured, [ABOUT]), "five")["five.csv"]))
+    figures = sheet.set_index(["method", "figures"])[["relabel 0.95", "relabel 0.95 std", "relabel 0.95 top5"]]
+    assert figures.loc["hex", "measured"].tolist() == pytest.approx([51.5, 3 / 2**0.5, 90], abs=1e-4)
+    assert figures.loc["hex", "published on ILSVRC2012"].dropna().tolist() == [52.4, 77.2]
+    assert sheet.marks.dropna().tolist() == ["† relabel 0.95"]
+
+
+def test_table1_has_the_papers_settings():
+    text = as_markdown(settings_table(read_study(REPOSITORY / "config" / "paper.yaml").resolved()["datasets"]))
+    rows = ["Setting | NABirds | ILSVRC2012", "Greatest learning rate | 0.003 | 0.2", "Random crop (px) | 448 | 224"]
+    assert all(f"| {row} |" in text for row in rows)
+
+
+def test_backbones_stand_side_by_side():
+    weak = runs(("chillax", "poisson", 1, [40, 42]), ("hex", "poisson", 1, [45, 45]))
+    strong = runs(("chillax", "poisson", 1, [70, 72])).assign(dataset="strong")
+    first = replace(ABOUT, shared_data="Birds")
+    table = backbones_table(pd.concat([weak, strong]), [first, replace(first, dataset="strong", backbone="another")])
+    assert "| Poisson, λ = 1 | a backbone, finetune | another, finetune |" in as_markdown(table)
+    assert "| HEX | **45.0** | not run |\n| CHILLAX | 41.0 ± 1.4 | **71.0 ± 1.4** |" in as_markdown(table)
+
+
 def test_published_values_are_marked_and_subtracted_only_on_the_papers_data():
     measured, about = runs(("chillax", "poisson", 1, [40, 41])), replace(ABOUT, shows_published=True)
     text = as_markdown(paper_table("table2", measured, [about]))
@@ -60,7 +88,7 @@ def test_table5_has_top5_and_the_published_rows_with_their_gaps():
 
 def test_a_run_without_samples_or_without_mistakes_is_explained_not_nan():
     measured = runs(("leaves_only", "poisson", 1, [1, 9]), ("marginal", "poisson", 1, [100, 100]))
-    accuracy, mistakes = (table_files(paper_table(name, measured, [ABOUT])) for name in ("table2", "table3"))
+    accuracy, mistakes = (table_files(paper_table(name, measured, [ABOUT]), "") for name in ("table2", "table3"))
     assert "5.0 ± 5.7 †" in accuracy[".md"]
     assert "left no sample" in accuracy[".md"]
     assert "| Marginal ‡ | – |" in mistakes[".md"]
@@ -77,7 +105,7 @@ def test_names_stay_text_in_html_markdown_and_csv(awkward_table):
     assert "<script" not in as_html(awkward_table)
     assert "<td>&lt;script&gt;alert(1)&lt;/script&gt;</td>" in as_html(awkward_table)
     assert r"| \<script\>alert(1)\</script\> |" in as_markdown(awkward_table)
-    cells = [row[0] for row in csv.reader(io.StringIO(table_files(awkward_table)[".csv"]))]
+    cells = [row[0] for row in csv.reader(io.StringIO(table_files(awkward_table, "")[".csv"]))]
     assert cells[1:4] == ["<script>alert(1)</script>", "50%_&", "'=1+1"]
 
 
@@ -86,7 +114,9 @@ def test_latex_compiles_and_shows_names_as_they_are(awkward_table, tmp_path):
     measured = runs(("leaves_only", "poisson", 1, [1, 9]), ("marginal", "poisson", 1, [50, 60]))
     tables = [awkward_table, paper_table("table2", measured, [replace(ABOUT, shows_published=True)])]
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
-    (tmp_path / "tables.tex").write_text("\n".join([preamble, *map(as_latex, tables), r"\end{document}"]))
+    body = [as_latex(tables[0], "awkward"), as_latex(tables[1], "table_2"), as_tabular(tables[0]), r"\ref{tab:table_2}"]
+    (tmp_path / "tables.tex").write_text("\n".join([preamble, *body, r"\end{document}"]))
     subprocess.run(["pdflatex", "-halt-on-error", "tables.tex"], cwd=tmp_path, check=True, stdin=subprocess.DEVNULL)
     shown = subprocess.run(["pdftotext", "tables.pdf", "-"], cwd=tmp_path, capture_output=True, text=True).stdout
     assert all(text in shown for text in ["<script>alert(1)</script>", "=1+1", "50%", r"\input{x}", "55.0"])
+    assert r"\newlabel{tab:table_2}{{2}" in (tmp_path / "tables.aux").read_text()

@@ -9,8 +9,9 @@ from everylabel.studies.budget.scoring import TEST_METRICS
 from everylabel.studies.imprecise.opening import imprecise_opening
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.paired import compare
-from everylabel.studies.priced.findings import priced_findings
+from everylabel.studies.priced.findings import priced_findings, priced_opening
 from everylabel.studies.priced.settings import PricedGrid
+from everylabel.studies.priced.table import priced_table
 
 ABOUT = About("d", "", "Invented runs", "", "frozen", "a backbone", "few images", [], False)
 
@@ -39,11 +40,11 @@ def budget_runs(ceiling_kl):
 
 
 def test_a_budget_report_names_the_best_rival_where_it_wins_and_a_beaten_ceiling():
-    text = budget_opening(budget_runs(ceiling_kl=0.42), ABOUT)
+    text = " ".join(budget_opening(budget_runs(ceiling_kl=0.42), ABOUT))
     assert "86.0% of its labels are right, against 85.0% for the best rival there, ActiveLab" in text
     assert "With 5 annotations per image, a rival's labels are more often right." in text
     assert "is beaten in test KL by Active (ours)" in text
-    assert "beaten" not in budget_opening(budget_runs(ceiling_kl=0.3), ABOUT)
+    assert "beaten" not in budget_opening(budget_runs(ceiling_kl=0.3), ABOUT).small_print
     verdicts = {own.claim: own.verdict for own in budget_findings(budget_runs(0.3), ABOUT).judgements}
     assert verdicts["Active (ours) delivers the most accurate labels."] == "does not hold"
     assert verdicts["Active (ours) gives the fixed model the lowest test KL."] == "holds"
@@ -64,7 +65,7 @@ def test_a_priced_strategy_that_misses_the_target_is_never_the_cheapest(ours, ri
     assert priced_findings(runs, ABOUT, grid).headlines[0].verdict == expected
 
 
-def test_the_opening_counts_as_best_what_the_table_prints_in_bold_and_says_where_the_leader_loses():
+def test_the_opening_counts_as_best_what_the_table_prints_in_bold_in_two_sentences():
     top1 = {1: (80, 70), 2: (85, 84), 3: (90.01, 90.04), 4: (91, 93)}  # by level, of refine and of marginal
     rows = [
         (method, "poisson", level, 0, 0, value, 10 * level)
@@ -72,6 +73,30 @@ def test_the_opening_counts_as_best_what_the_table_prints_in_bold_and_says_where
         for method, value in zip(("refine", "marginal"), values, strict=True)
     ]
     runs = pd.DataFrame(rows, columns=["method", "noise", "level", "inaccuracy", "seed", "top1", "precise_share"])
-    text = imprecise_opening(runs, ABOUT)
-    assert "Refine has the best mean top-1 accuracy in 3 of 4 settings, and shares it in 1 of those." in text
-    assert "λ = 4”: 2.0 points behind Marginal." in text
+    assert imprecise_opening(runs, ABOUT).text == (
+        "On Invented runs, Refine has the best mean top-1 accuracy in 3 of 4 settings (1 of them shared). In the "
+        "setting “Poisson, λ = 1”, where 10% of the training labels name a leaf, top-1 accuracy is 80.0% for Refine, "
+        "ahead of 70.0% for Marginal."
+    )
+
+
+def test_a_target_that_is_met_at_the_first_cost_gives_only_a_bound_and_ranks_nothing():
+    grid = PricedGrid(strategies=["coverage", "all_coarse"], costs=[25, 100], coarse_prices=[0.5], target=90)
+    rows = [(name, 0.5, seed, cost, 92 + seed) for name, _, seed, cost in grid.runs()]
+    runs = pd.DataFrame(rows, columns=["strategy", "coarse_price", "seed", "cost", "top1"])
+    costs = [row[-1] for row in priced_table(runs, ABOUT, grid).sections[0].panels[0].rows]
+    assert [(cell.text, cell.is_best) for cell in costs] == [("≤ 25", False)] * 2
+    assert priced_findings(runs, ABOUT, grid).headlines[0].verdict == "inconclusive"
+    assert "does not rank them" in priced_opening(runs, ABOUT, grid).text
+
+
+def test_a_priced_strategy_takes_a_title_and_options():
+    entries = [{"use": "uncertainty", "options": {"measure": "entropy"}}, {"use": "mine:first", "title": "Mine"}]
+    grid = PricedGrid(strategies=["uncertainty", *entries])
+    assert {name: grid.title_of(name) for name in grid.strategies} == {
+        "uncertainty": "Uncertainty sampling",
+        "uncertainty_measure_entropy": "Uncertainty sampling, measure = entropy",
+        "mine:first": "Mine",
+    }
+    assert (grid.prices_of("uncertainty_measure_entropy"), grid.own_code()) == ([0], ["mine:first"])
+    assert PricedGrid.model_validate_json(grid.model_dump_json()) == grid  # as a job gets it

@@ -1,13 +1,20 @@
+import re
+import subprocess
+import sys
+
 import pytest
+from support.project import REPOSITORY
 
 from everylabel import InputError
-from everylabel.tasks.init import init
+from everylabel.common.version import VERSION
+from everylabel.tasks.init import SNAKEFILE, init, upgrade
 
 
 def test_a_new_project_has_its_workflow_and_the_slurm_link(tmp_path):
     assert tmp_path / "new" / "profiles" / "default" / "config.yaml" in init(tmp_path / "new")
     assert "executor: slurm" in (tmp_path / "new" / "slurm" / "config.yaml").read_text()
-    assert all((tmp_path / "new" / name).is_file() for name in ("Snakefile", "scripts/noise.py", "config/demo.yaml"))
+    assert all((tmp_path / "new" / name).is_file() for name in ("Snakefile", "config/demo.yaml"))
+    assert not (tmp_path / "new" / "scripts").exists()  # they are installed, with the library
     assert init(tmp_path / "new") == []  # nothing differs, so nothing is in the way
 
 
@@ -17,3 +24,34 @@ def test_nothing_is_written_where_a_file_is_in_the_way(tmp_path, name):
     with pytest.raises(InputError, match=f"{name} is in the way"):
         init(tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_an_upgrade_sets_our_copies_aside_and_leaves_all_else(tmp_path):
+    ours = {"Snakefile": 'include: "workflow/rules/common.smk"', "scripts/noise.py": "old", "docs/cluster.md": "old"}
+    theirs = ["results/_runs/a.npz", "config/paper.yaml", "scripts/mine.py", "workflow/profiles/slurm/config.yaml"]
+    for name, text in (ours | dict.fromkeys(theirs, "mine")).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    backup = upgrade(tmp_path)
+    assert {name: (backup / name).read_text() for name in ours} == ours
+    assert {(tmp_path / name).read_text() for name in theirs} == {"mine"}
+    assert (tmp_path / "Snakefile").read_text() == SNAKEFILE
+    assert not (tmp_path / "scripts" / "noise.py").exists()
+    assert upgrade(tmp_path) is None
+
+
+def test_someone_elses_workflow_is_not_upgraded(tmp_path):
+    (tmp_path / "Snakefile").write_text("rule all:")
+    with pytest.raises(InputError, match="no Snakefile that `everylabel init` wrote"):
+        upgrade(tmp_path)
+
+
+def test_all_that_names_the_version_agrees():
+    shown = subprocess.run([sys.executable, "-m", "everylabel", "--version"], capture_output=True, text=True).stdout
+    assert shown == f"everylabel {VERSION}\n"
+    for name, start in [
+        ("workflow/Snakefile", 'VERSION = "'),
+        ("CITATION.cff", "\nversion: "),
+        ("CHANGELOG.md", "## "),
+    ]:
+        assert re.search(rf"{start}([\d.]+)", (REPOSITORY / name).read_text())[1] == VERSION

@@ -13,9 +13,11 @@ from support.project import REPOSITORY
 
 from everylabel.common.files import read_json, write_json
 from everylabel.studies.budget.leaderboard import leaderboard
+from everylabel.studies.budget.record import budget_tables
 from everylabel.studies.budget.scoring import read_budget_runs
+from everylabel.studies.flickr.record import flickr_tables
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.markup import as_markdown
+from everylabel.studies.presentation.markup import as_markdown, write_table
 from everylabel.studies.records.manifest import Manifest
 from everylabel.studies.records.verify import verify_record
 from everylabel.training.predictions import read_runs, write_runs
@@ -32,7 +34,6 @@ def results(tmp_path_factory):
     """One run of chillax has diverged, and one of random_leaf always names the same leaf."""
     folder = shutil.copytree(SAMPLE, tmp_path_factory.mktemp("study") / "results")
     manifest, data = Manifest.read(folder), folder / "data" / "pets"
-    replace(About.read(data / "about.json"), edition=3).write(data / "about.json")
     for method, facts in (("chillax", {"failure": "diverged"}), ("random_leaf", {})):
         runs = read_runs(path := folder / "predictions" / "pets" / method / "seed0" / "frozen.npz")
         runs[0].facts.update(facts)
@@ -45,14 +46,18 @@ def results(tmp_path_factory):
         "evaluate", predictions=stored, hierarchy=data / "hierarchy.json", labels=data / "test_labels.npy", out=metrics
     )
     step("runs", metrics=metrics, out=folder / "runs.csv")
-    for table in manifest.contents.paper_tables():
-        step("table", metrics=metrics, about=[data / "about.json"], out=folder / "tables" / f"{table}.csv")
+    for table in manifest.contents.datasets["pets"].tables:
+        out = folder / "tables" / f"{table}.csv"
+        step("table", metrics=metrics, about=[data / "about.json"], predictions=stored, out=out)
+    for name, table in (budget_tables(folder) | flickr_tables(folder)).items():
+        write_table(table, folder / "tables", name)
     step("metrics_table", runs=folder / "runs.csv", about=[data / "about.json"], out=folder / "tables" / "metrics.csv")
     write_json(folder / "rules.json", manifest.rules)
     manifest.study["budget"]["datasets"]["bugs"]["show_images"] = False
     given = {key: getattr(manifest, key) for key in ("study", "command", "figures")}
     files = {"rules": folder / "rules.json", "template": REPOSITORY / "workflow" / "report" / "report.html"}
     contents = manifest.contents.model_copy(update={"is_excerpt": False})
+    given |= {"study_files": {}, "module_names": [], "modules": []}
     step("report", **given, **files, contents=contents, out=folder / "report.html")
     return folder
 
@@ -65,7 +70,7 @@ def test_the_report_opens_with_the_result_and_verifies(results):
     assert (top.count("<img"), page.count('data-figure="accuracy"')) == (1, 1)
     assert page.index("main claim") < page.index("NABirds") < page.index('id="result"') < page.index('id="claims"')
     assert verify_record(results).differences == []
-    assert read_json(results / "manifest.json")["version"] == 3
+    assert read_json(results / "manifest.json")["version"] == 4
 
 
 def test_every_claim_has_runs_and_links_a_table_on_the_page(results):
@@ -88,9 +93,9 @@ def test_failed_runs_are_listed_and_marked_and_a_diverged_one_leaves_the_mean(re
     assert "pets chillax relabel_0.9_inaccuracy_0 seed 0 diverged." in page
     assert "pets random_leaf relabel_0.9_inaccuracy_0 seed 0 stayed at chance." in page
     sound = pd.read_csv(results / "runs.csv").query("method == 'chillax' and noise == 'relabel' and seed == 1")
-    table = pd.read_csv(results / "tables" / "table2.csv", index_col="method", dtype=str)
-    assert table["relabel 0.9"]["chillax"] == f"{sound.top1.item():.1f} §"
-    assert table["none"]["chillax"] == "100.0"  # two seeds, and one result
+    table = (results / "tables" / "table2.md").read_text().replace("*", "")
+    assert f"| CHILLAX | {sound.top1.item():.1f} § |" in table
+    assert "| CHILLAX | 100.0 |" in table  # two seeds, and one result
 
 
 @pytest.mark.parametrize(
@@ -106,6 +111,16 @@ def test_changed_outcomes_or_a_changed_opening_are_refused(results, tmp_path, ki
     assert [text for text in verify_record(record).differences if kind in text and "checksum" not in text]
 
 
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [("tables/claims.md", "inconclusive", "holds"), ("tables/table2-tabular.tex", "100.0", "99.0")],
+)
+def test_a_changed_verdict_or_bare_tabular_is_refused(results, tmp_path, name, old, new):
+    record = shutil.copytree(results, tmp_path / "record")
+    (record / name).write_text((record / name).read_text().replace(old, new, 1))
+    assert [text for text in verify_record(record).differences if text.startswith(f"{name}, line")]
+
+
 def test_a_further_metric_is_shown_and_a_change_to_it_is_found_by_the_predictions(results, tmp_path):
     record = shutil.copytree(results, tmp_path / "record")
     assert "Macro top-1" in (record / "report.html").read_text()
@@ -115,7 +130,7 @@ def test_a_further_metric_is_shown_and_a_change_to_it_is_found_by_the_prediction
 
 def test_the_ceilings_identical_seeds_are_no_replicates():
     runs, about = read_budget_runs(SAMPLE / "budget_runs.csv"), About.read(SAMPLE / "data" / "bugs" / "about.json")
-    sheet = leaderboard(runs, replace(about, edition=2)).sheet.set_index("strategy")
+    sheet = leaderboard(runs, about).sheet.set_index("strategy")
     by_slice = runs.query("strategy == 'all_votes' and seed == 0").test_kl
     assert (sheet.runs["all_votes"], set(sheet.runs["smoothing"])) == (2, {4})
     assert sheet.test_kl_ci95["all_votes"] == pytest.approx(12.706 * by_slice.sem(), rel=1e-3)
@@ -124,7 +139,5 @@ def test_the_ceilings_identical_seeds_are_no_replicates():
 def test_a_diverged_fixed_model_is_marked_and_has_no_score():
     runs, about = read_budget_runs(SAMPLE / "budget_runs.csv"), About.read(SAMPLE / "data" / "bugs" / "about.json")
     runs.loc[runs.eval("strategy == 'smoothing' and budget == 2"), "failure"] = "diverged"
-    rows = [
-        row for row in as_markdown(leaderboard(runs, replace(about, edition=2))).splitlines() if "Smoothing §" in row
-    ]
+    rows = [row for row in as_markdown(leaderboard(runs, about)).splitlines() if "Smoothing §" in row]
     assert [row.endswith("| – |") for row in rows[:4]] == [False, False, True, True]

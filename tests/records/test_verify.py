@@ -56,9 +56,12 @@ def test_the_command_names_a_changed_file_and_says_how_much_it_recomputed(record
     assert "Not detectable" in done.stdout
 
 
-@pytest.mark.parametrize("name", ["tables/table2.csv", "tables/table5.tex", "tables/claims.md", "report.html"])
+@pytest.mark.parametrize("name", ["tables/table2.csv", "tables/table5.tex", "tables/table3.md", "report.html"])
 def test_a_changed_cell_is_refused(record, name):
-    replace_once(record / name, r"(?<=\d\d\.)(\d)(?=[,<]| \(|\})", lambda digit: str((int(digit[1]) + 1) % 10))
+    text = (record / name).read_text()
+    start = text.find('<h3 id="table2">') + 1
+    digit = re.compile(r"(?:px,|\n\| Random leaf \| |\nRandom leaf & |leaf</td><td>)\d+\.(\d)").search(text, start)
+    (record / name).write_text(f"{text[: digit.start(1)]}{(int(digit[1]) + 2) % 10}{text[digit.end(1) :]}")
     assert differences_with_fresh_checksums(record).startswith(name)
 
 

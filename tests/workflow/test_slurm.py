@@ -26,7 +26,7 @@ STUDY = {
         "weights": "scratch",
         "image_size": 40,
         "crop_size": 32,
-        "finetune": {"epochs": 10, "batch_size": 4, "checkpoint_minutes": 0.002},
+        "finetune": {"epochs": 10, "batch_size": 4, "checkpoint_minutes": 0},
     },
 }
 ON_SLURM = (

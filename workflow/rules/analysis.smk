@@ -1,8 +1,10 @@
 # From stored predictions to metrics, tables and figures.
 
+from everylabel.studies.records.provenance import public_settings
+
 LAYOUT.parts.append(IMPRECISE.results)
 
-for table in TABLES:
+for table in RUN_TABLES:
 
     rule:
         name:
@@ -10,6 +12,24 @@ for table in TABLES:
         input:
             lambda _, table=table: IMPRECISE.table_target(table),
         localrule: True
+
+
+rule table1:
+    input:
+        lambda _: IMPRECISE.table1_target(),
+    localrule: True
+
+
+rule training:
+    input:
+        lambda _: IMPRECISE.training_target(),
+    localrule: True
+
+
+rule pretraining:
+    input:
+        lambda _: IMPRECISE.pretraining_target(),
+    localrule: True
 
 
 rule figure3:
@@ -98,14 +118,15 @@ rule describe:
     params:
         experiment=lambda w: STUDY.datasets[w.dataset].model_dump_json(exclude={"path", "url", "seeds"}),
         from_embeddings=lambda w: json.dumps(PLAN.locations[w.dataset].is_embeddings),
+        shares_data=lambda w: json.dumps(STUDY.shares_its_data(w.dataset)),
         code=lambda _: code("describe"),
     shell:
         'python "$SCRIPTS"/step.py describe --dataset {wildcards.dataset} --experiment {params.experiment:q}'
         " --train {input.train:q} --test {input.test:q} --histogram {input.histogram:q}"
-        " --from-embeddings {params.from_embeddings} --out {output:q} --log {log:q}"
+        " --from-embeddings {params.from_embeddings} --shares-data {params.shares_data} --out {output:q} --log {log:q}"
 
 
-for table in TABLES:
+for table in RUN_TABLES:
 
     rule:
         name:
@@ -113,6 +134,7 @@ for table in TABLES:
         input:
             metrics=lambda _, table=table: IMPRECISE.metrics_files(table),
             about=lambda _, table=table: IMPRECISE.data_files("about.json", table),
+            predictions=lambda _, table=table: IMPRECISE.predictions_files(table),
         output:
             LAYOUT.table(table)[1:],
             csv=report(LAYOUT.table(table)[0], caption=f"../report/{table}.rst", category="Imprecise labels"),
@@ -124,8 +146,24 @@ for table in TABLES:
         params:
             code=lambda _: code("table"),
         shell:
-            'python "$SCRIPTS"/step.py table --metrics {input.metrics:q} --about {input.about:q} --out {output.csv:q}'
-            " --log {log:q}"
+            'python "$SCRIPTS"/step.py table --metrics {input.metrics:q} --about {input.about:q}'
+            " --predictions {input.predictions:q} --out {output.csv:q} --log {log:q}"
+
+
+rule render_table1:
+    output:
+        LAYOUT.table("table1")[1:],
+        csv=report(LAYOUT.table("table1")[0], caption="../report/table1.rst", category="Imprecise labels"),
+    log:
+        f"{LOGS}/table1.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        datasets=lambda _: json.dumps(public_settings(STUDY.resolved())["datasets"]),
+        code=lambda _: code("settings_table"),
+    shell:
+        'python "$SCRIPTS"/step.py settings_table --datasets {params.datasets:q} --out {output.csv:q} --log {log:q}'
 
 
 rule metrics_table:
@@ -226,3 +264,45 @@ rule simulated_figure:
     shell:
         'python "$SCRIPTS"/step.py simulated_figure --runs {input.runs:q} --about {input.about:q} --out {output.png:q}'
         " --log {log:q}"
+
+
+rule training_figure:
+    input:
+        metrics=lambda _: IMPRECISE.metrics_files(),
+        pretrained=[],
+    output:
+        png=report(LAYOUT.figure("training")[0], caption="../report/training.rst", category="Imprecise labels"),
+        pdf=LAYOUT.figure("training")[1],
+        epochs=f"{OUT}/figures/training.csv",
+    log:
+        f"{LOGS}/training.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        titles=lambda _: IMPRECISE.tuned_titles(),
+        code=lambda _: code("training_figure"),
+    shell:
+        'python "$SCRIPTS"/step.py training_figure --metrics {input.metrics:q} --pretrained {input.pretrained:q}'
+        " --titles {params.titles:q} --out {output.png:q} --log {log:q}"
+
+
+rule pretraining_figure:
+    input:
+        metrics=[],
+        pretrained=f"{OUT}/pretrained/{PRETRAINING}.safetensors",
+    output:
+        png=report(LAYOUT.figure("pretraining")[0], caption="../report/pretraining.rst", category="Imprecise labels"),
+        pdf=LAYOUT.figure("pretraining")[1],
+        epochs=f"{OUT}/figures/pretraining.csv",
+    log:
+        f"{LOGS}/pretraining.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        titles=lambda _: json.dumps({PRETRAINING: PLAN.entries[PRETRAINING].title}),
+        code=lambda _: code("training_figure"),
+    shell:
+        'python "$SCRIPTS"/step.py training_figure --metrics {input.metrics:q} --pretrained {input.pretrained:q}'
+        " --titles {params.titles:q} --out {output.png:q} --log {log:q}"

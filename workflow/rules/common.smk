@@ -4,13 +4,18 @@ import json
 import shlex
 import signal
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
-PROJECT = Path(workflow.basedir)
-if (PROJECT / "src" / "everylabel").is_dir():  # a checkout runs its own library
-    sys.path.insert(0, str(PROJECT / "src"))
+SOURCES = Path(str(workflow.current_basedir)).parent.parent / "src"
+if (SOURCES / "everylabel").is_dir():  # a checkout runs its own library
+    sys.path.insert(0, str(SOURCES))
+elif not find_spec("everylabel"):
+    sys.exit(f"error: This workflow needs its library. Install everylabel {WORKFLOW_VERSION} beside Snakemake.")
 
 import everylabel
+from everylabel.common.resources import PROJECT_ROOT as PROJECT
+from everylabel.common.version import VERSION
 from everylabel.common.code_digest import code_digest
 from everylabel.common.errors import InputError
 from everylabel.common.log import ERROR_PREFIX
@@ -18,12 +23,24 @@ from everylabel.methods.own import method_in
 from everylabel.studies.data_jobs import DataJobs
 from everylabel.studies.imprecise.jobs import BEFORE_TRAINING, ImpreciseJobs
 from everylabel.studies.layout import Layout, one_of
-from everylabel.studies.loading import load_study
+from everylabel.studies.loading import as_imported, as_written, load_study
 from everylabel.studies.plan import Plan
-from everylabel.studies.preflight import current_preflight
-from everylabel.studies.imprecise.settings import TABLES
+from everylabel.studies.preflight import Preflight
+from everylabel.studies.settings import PRETRAINING
+from everylabel.studies.variants import VARIANTS, current_variant, with_one_percent_wrong
+from everylabel.studies.imprecise.settings import RUN_TABLES
 
+IS_MODULE = not workflow.modifier.is_main_snakefile()
 STUDY_FILES = [Path(file) for file in workflow.overwrite_configfiles or ()]
+COMMAND_LINE = workflow.config_settings.config or {}
+GIVEN = dict(config)
+if not IS_MODULE:
+    config.clear()  # or `snakemake --report` would show paths and links
+elif config is workflow.modifier.parent_modifier.globals["config"]:
+    STUDY_FILES = STUDY_FILES or [Path(file) for file in workflow.configfiles]
+    GIVEN = as_imported(GIVEN, STUDY_FILES)
+else:  # the importer's files and command line speak of more than the study
+    STUDY_FILES, COMMAND_LINE, GIVEN = [], {}, as_imported(GIVEN, [])
 
 
 def say(text):
@@ -35,14 +52,17 @@ def stop(reason):
     sys.exit(1)
 
 
+if VERSION != WORKFLOW_VERSION:
+    stop(f"This workflow is of everylabel {WORKFLOW_VERSION}, and the library of {VERSION}. Install the same version.")
+# Snakemake itself knows its targets only once the rules are read.
+NAMED_TARGETS = [name for name in VARIANTS if workflow.modifier.modify_rulename(name) in sys.argv[1:]]
+VARIANT, STAMP = current_variant(NAMED_TARGETS if workflow.is_main_process else [])
 try:
-    STUDY = load_study(config, STUDY_FILES, workflow.config_settings.config)
+    STUDY = load_study(GIVEN, STUDY_FILES, COMMAND_LINE)
+    STUDY = with_one_percent_wrong(STUDY) if VARIANT == "one_percent" else STUDY
 except InputError as error:
     stop(error)
-config.clear()  # or `snakemake --report` would show paths and links
-
-# Snakemake itself knows its targets only once the rules are read.
-PREFLIGHT = current_preflight(STUDY, is_starting=workflow.is_main_process and "preflight" in sys.argv[1:])
+PREFLIGHT = Preflight(STUDY, STAMP) if VARIANT == "preflight" else None
 STUDY = PREFLIGHT.trial if PREFLIGHT else STUDY
 
 PLAN = Plan(STUDY)
@@ -99,7 +119,6 @@ wildcard_constraints:
     seed=r"\d+",
     setting=r"[^/]+",
     part=r"train|test|all",
-    table="|".join(TABLES),
 
 
 def code(script, *modules, without=()):

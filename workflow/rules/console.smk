@@ -18,13 +18,18 @@ def refuse_what_cannot_run():
         stop(LAYOUT.refusal())
 
 
+def own_name(job):
+    """That of its rule in these files, whatever an importer calls it."""
+    return next((name for name, proxy in rules._rules.items() if proxy.rule is job.rule), job.name)
+
+
 def plan_of_target():
     """A preflight gives that of the whole study, which it is a trial for."""
     if PREFLIGHT:
         return "\n".join(["Plan of the whole study:", *Workload.of_whole_study(PREFLIGHT.plan).lines()])
     jobs = [
         Job(
-            job.name,
+            own_name(job),
             job.wildcards.get("dataset", ""),
             list(job.output),
             workflow.dag.needrun(job),
@@ -51,7 +56,7 @@ if workflow.is_main_process:
 
 def note_rule_graph():
     """For the report. Only the running workflow knows its jobs, and a job cannot ask it."""
-    jobs = [(job.name, [need.name for need in needs]) for job, needs in workflow.dag.dependencies.items()]
+    jobs = [(own_name(job), [own_name(need) for need in needs]) for job, needs in workflow.dag.dependencies.items()]
     write_json(Path(RULE_GRAPH), rule_graph(jobs))
 
 
@@ -77,3 +82,14 @@ def repeat_errors():
     """A step's own message would otherwise lie far above Snakemake's last lines, or on another machine."""
     for line in LAYOUT.errors_since(STARTED):
         say(line)
+
+
+def add_handlers_to_importer():
+    """Snakemake runs only the handlers of the main Snakefile. Those of a module would have to be called from there."""
+    for name in ("onstart", "onsuccess", "onerror"):
+
+        def both(log, theirs=getattr(workflow, f"_{name}"), ours=globals()[name]):
+            ours()
+            theirs(log)
+
+        setattr(workflow, f"_{name}", both)

@@ -22,6 +22,7 @@ use rule describe as priced_describe with:
     params:
         experiment=lambda w: PRICED.description(w.dataset),
         from_embeddings=lambda w: json.dumps(PLAN.locations[w.dataset].is_embeddings),
+        shares_data="false",
         code=lambda _: code("describe"),
 
 
@@ -40,6 +41,7 @@ rule priced_questions:
         ENVIRONMENT
     params:
         strategy=lambda w: method_in(w.strategy),
+        settings=lambda w: PRICED.strategy_settings(w.strategy),
         prices=lambda w: PRICED.grid.prices_of(method_in(w.strategy)),
         costs=PRICED.grid.costs,
         depth=PRICED.grid.coarse_depth,
@@ -48,7 +50,8 @@ rule priced_questions:
         'python "$SCRIPTS"/step.py priced_questions --dataset {wildcards.dataset} --strategy {params.strategy:q}'
         " --prices {params.prices} --costs {params.costs} --depth {params.depth} --seed {wildcards.seed}"
         " --hierarchy {input.hierarchy:q} --labels {input.labels:q} --train {input.train:q} --test {input.test:q}"
-        " --name-scores {input.name_scores:q} --threads {threads} --out {output:q} --log {log:q}"
+        " --settings {params.settings:q} --name-scores {input.name_scores:q} --threads {threads}"
+        " --out {output:q} --log {log:q}"
 
 
 rule priced_runs:

@@ -1,8 +1,11 @@
 # The manifest and the report.
 
+from everylabel.common.code_digest import own_files
 from everylabel.studies.records.contents import Contents
-from everylabel.studies.records.jobs import evidence_files, rebuilding_command, shown_figures
-from everylabel.studies.records.provenance import public_settings
+from everylabel.studies.records.jobs import evidence_files, rebuilding_command, shown_figures, study_files
+
+# Where the study is a part of an importer's config, the record keeps that part as a file.
+COMMAND_FILES = STUDY_FILES or [Path(f"{STUDY.name}.yaml")] * IS_MODULE
 
 
 rule record:
@@ -43,6 +46,7 @@ rule report:
         lambda _: LAYOUT.results(),
         lambda _: evidence_files(LAYOUT),
         sorted((PROJECT / "workflow" / "report").glob("*.rst")),
+        modules=lambda _: list(own_files(*STUDY.own_code()).values()),
         template=PROJECT / "workflow" / "report" / "report.html",
     output:
         LAYOUT.table("claims")[1:],
@@ -57,13 +61,16 @@ rule report:
     params:
         study=lambda _: json.dumps(public_settings(STUDY.resolved())),
         contents=lambda _: Contents.of(PLAN).model_dump_json(),
-        command=lambda _: rebuilding_command(STUDY_FILES, workflow.config_settings.config or {}),
+        command=lambda _: rebuilding_command(COMMAND_FILES, COMMAND_LINE, VARIANT),
+        study_files=lambda _: study_files(as_written(GIVEN, STUDY_FILES, STUDY.name)),
+        module_names=lambda _: list(own_files(*STUDY.own_code())),
         figures=lambda _: shown_figures(LAYOUT),
         rules=lambda _: RULE_GRAPH,
         code=lambda _: code("report"),
     shell:
         'python "$SCRIPTS"/step.py report --study {params.study:q} --contents {params.contents:q}'
         " --command {params.command:q} --figures {params.figures:q} --rules {params.rules:q}"
+        " --study-files {params.study_files:q} --module-names {params.module_names:q} --modules {input.modules:q}"
         " --template {input.template:q} --out {output.page:q} --log {log:q}"
 
 

@@ -4,13 +4,29 @@ import logging
 import signal
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
 from everylabel.common.errors import InputError, shortened
 from everylabel.common.log import ERROR_PREFIX, log
+from everylabel.common.version import VERSION
 
 COMMANDS = ("init", "convert", "fit", "review", "predict", "votes", "export", "verify")
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"everylabel {VERSION}")
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
@@ -21,6 +37,7 @@ def main() -> None:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+    app.callback()(_options)
     for name in COMMANDS:
         app.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]

@@ -7,12 +7,23 @@ from typing import Annotated
 import typer
 
 from everylabel.tasks import init as task
-from everylabel.tasks.init import PARTS, PROFILE
-
-__all__ = ["PARTS", "PROFILE", "init"]
 
 
-def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the project.")]) -> None:
-    """Write the workflow and its studies into a folder, ready for snakemake. Overwrites nothing."""
-    task.init(folder)
-    print(f"The project is ready. For the demo:\n  cd {shlex.quote(str(folder))}\n  snakemake --cores all")
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the project.")],
+    upgrade: Annotated[
+        bool, typer.Option("--upgrade", help="Renew a project of an earlier release. Its results and studies stay.")
+    ] = False,
+) -> None:
+    """Write a project with the studies into a folder, ready for snakemake. Overwrites nothing."""
+    if not upgrade:
+        task.init(folder)
+        print(f"The project is ready. For the demo:\n  cd {shlex.quote(str(folder))}\n  snakemake --cores all")
+    elif backup := task.upgrade(folder):
+        print(
+            f"The project now runs the installed workflow. The files that were replaced are in {backup}.\n"
+            "A dry run (-n) shows what the new code would compute again. To keep all finished runs as they are, add\n"
+            "  --rerun-triggers mtime"
+        )
+    else:
+        print("The project is up to date.")

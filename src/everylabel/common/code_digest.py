@@ -16,7 +16,9 @@ from typing import NamedTuple
 from everylabel.common.own_code import own_source
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_PLUMBING = {f"everylabel.common.{name}" for name in ("errors", "files", "log", "progress", "resources", "steps")}
+_PLUMBING = {
+    f"everylabel.common.{name}" for name in ("errors", "files", "log", "progress", "resources", "steps", "version")
+}
 
 
 class _Import(NamedTuple):
@@ -31,11 +33,28 @@ def code_digest(script: Path, *modules: str, without: tuple[str, ...] = ()) -> s
 
     The library's modules in `without` are neither counted nor followed.
     """
-    text, imports = _read(script, "")
+    of_script, imports = _read(script, "")
+    texts = {of_script, *(text for _, _, text in _counted(imports, modules, without))}
+    return hashlib.sha256("\0".join(sorted(texts)).encode()).hexdigest()[:20]
+
+
+def own_files(*uses: str) -> dict[str, Path]:
+    """The user's modules behind these names such as "mine:Name", with those that they import, by relative path."""
+    files = {}
+    for module, path, _ in _counted([], uses, ()):
+        if not path.is_relative_to(_PACKAGE):
+            files[module.replace(".", "/") + ("/__init__.py" if path.stem == "__init__" else ".py")] = path
+    return dict(sorted(files.items()))
+
+
+def _counted(
+    imports: list[_Import], modules: tuple[str, ...], without: tuple[str, ...]
+) -> Iterator[tuple[str, Path, str]]:
+    """Each module that these lead to, with its file and what counts of that."""
     own = [name.partition(":")[0] for name in modules if ":" in name]
     pending = [*imports, *map(_Import, own), *(_Import(f"everylabel.{name}") for name in modules if ":" not in name)]
     ignored, packages = _PLUMBING | {f"everylabel.{name}" for name in without}, {name.split(".")[0] for name in own}
-    texts, seen = {text}, set()
+    seen = set()
     while pending:
         if (wanted := pending.pop()) in seen or not wanted.is_run:
             continue
@@ -46,12 +65,11 @@ def code_digest(script: Path, *modules: str, without: tuple[str, ...] = ()) -> s
         elif path := _source(module, *packages):
             text, imports = _read(path, module if path.stem == "__init__" else module.rpartition(".")[0])
             passed_on = [_Import(own.module, name) for own in imports if name and own.name == name]
-            if path.stem == "__init__" and passed_on:  # the package's other exports do not matter
-                pending += passed_on
+            if path.stem == "__init__" and passed_on and module.startswith("everylabel"):
+                pending += passed_on  # the package's other exports do not matter
             elif module not in ignored:
-                texts.add(text)
+                yield module, path, text
                 pending += imports
-    return hashlib.sha256("\0".join(sorted(texts)).encode()).hexdigest()[:20]
 
 
 @cache

@@ -4,6 +4,7 @@ from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 PROJECT_ROOT = _PACKAGE / "_project" if (_PACKAGE / "_project").is_dir() else _PACKAGE.parents[1]
+WORKFLOW = str(PROJECT_ROOT / "workflow" / "Snakefile")  # for another Snakefile to include, or to import as a module
 
 
 def bundled(name: str) -> Path:

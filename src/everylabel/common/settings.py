@@ -10,6 +10,7 @@ from pydantic_core import PydanticCustomError
 from everylabel.common.errors import suggest
 
 MAX_RUNS = 100_000  # on one dataset
+LONGEST_NAME = 100
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
 
 
@@ -43,6 +44,11 @@ OneOrMany = BeforeValidator(lambda given: given if isinstance(given, list | tupl
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
 Share = Annotated[float, Field(ge=0, le=1)]
 Seeds = Annotated[list[Annotated[int, Field(ge=0, lt=2**31)]], Field(min_length=1), Distinct]
+
+
+def as_name(text: str) -> str:
+    """A `Name` without hyphens, which in a folder's name stand for colons."""
+    return re.sub(r"[^A-Za-z0-9.]+", "_", text).strip("_.")[:LONGEST_NAME]
 
 
 def with_numbers(given: Any) -> Any:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from everylabel.common.log import ERROR_PREFIX
 from everylabel.studies.plan import Plan
+from everylabel.studies.presentation import TABLE_ENDINGS
 
 
 def one_of(names: Iterable[str]) -> str:
@@ -30,7 +31,7 @@ class Layout:
         return f"{self.out}/name_scores/{dataset}/{part}.npy"
 
     def table(self, name: str) -> list[str]:
-        return [f"{self.out}/tables/{name}.{suffix}" for suffix in ("csv", "md", "tex")]
+        return [f"{self.out}/tables/{name}{ending}" for ending in TABLE_ENDINGS]
 
     def figure(self, name: str) -> list[str]:
         return [f"{self.out}/figures/{name}.{suffix}" for suffix in ("png", "pdf")]

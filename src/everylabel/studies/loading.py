@@ -44,6 +44,22 @@ def load_study(
         raise InputError(_explain(error, chain)) from None
 
 
+def as_imported(given: Mapping[str, Any], files: Sequence[Path]) -> dict[str, Any]:
+    """What an importer's config means to `load_study`: a study or, with nothing to run, changes to the demo."""
+    if not any(key in given for key in ("extends", "datasets", "budget", "priced", "flickr")):
+        return {"name": DEFAULT_STUDY, "extends": DEFAULT_STUDY, **given}
+    return {"extends": None, **({} if files else {"name": "study"}), **given}
+
+
+def as_written(given: Mapping[str, Any], files: Sequence[Path], name: str) -> dict[Path, dict[str, Any]]:
+    """What each file behind a study says, those that it extends included. Without files, `given` stands as one."""
+    chain = list(files)
+    _with_parents(dict(given), chain)
+    written = {file: _read(file) for file in chain}
+    stated = {key: value for key, value in given.items() if (key, value) != ("extends", None)}
+    return written if files or not stated else {Path(f"{name}.yaml"): stated, **written}
+
+
 def _applied_throughout(study: dict[str, Any], command_line: Mapping[str, Any]) -> dict[str, Any]:
     """`seeds=[0]` must give one seed everywhere, also where a dataset or a benchmark lists its own."""
     grid = {key: value for key, value in command_line.items() if key in Grid.model_fields}
@@ -121,7 +137,7 @@ def _explain(error: ValidationError, chain: list[Path]) -> str:
     sought = [*keys, fault["ctx"]["key"]] if fault["type"] == "unknown_key" else keys
     # The file that spells out most of the key is the one at fault.
     matches = [(_find_key(file, sought), file) for file in chain]
-    (depth, line), file = max(matches, key=lambda match: match[0][0])
+    (depth, line), file = max(matches, key=lambda match: match[0][0], default=((0, 0), Path("config")))
     place = [file.name, *([f"line {line}"] if depth else [])]
     path = ".".join(key for key in keys if isinstance(key, str))
     return f"{', '.join([*place, path] if path else place)}: {message}"

@@ -1,9 +1,7 @@
 """A study's preflight: a few steps of each kind of job, through the study's own rules and on its own data."""
 
 import csv
-import os
 import shutil
-import time
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -18,7 +16,6 @@ STEPS = 100
 _NETWORK_BYTES = 100 * 10**6  # ResNet-50
 _CHECKPOINT_BYTES = 2 * _NETWORK_BYTES  # with its momentum
 _JOBS_AT_ONCE = 100
-_STAMP_VARIABLE = "EVERYLABEL_PREFLIGHT"
 
 
 class Preflight:
@@ -90,13 +87,6 @@ class Preflight:
         hours = self.plan.trainings(dataset) * settings.epochs * entry.train_images / rate / 3600
         estimate = f" At that rate, the study's runs take {hours:,.1f} hours." if hours else ""
         return f"{line}, at {rate:,.0f} images a second.{estimate}"
-
-
-def current_preflight(study: Study, *, is_starting: bool) -> Preflight | None:
-    """A cluster job is not told the target, and learns from its environment that it is part of a preflight."""
-    if is_starting:
-        os.environ[_STAMP_VARIABLE] = time.strftime("%Y%m%d-%H%M%S")
-    return Preflight(study, stamp) if (stamp := os.getenv(_STAMP_VARIABLE)) else None
 
 
 def _cut_short(source: Any, **changes: Any) -> Any:

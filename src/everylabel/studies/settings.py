@@ -101,6 +101,21 @@ class Study(Grid):
         unused = {*Grid.model_fields, "cache", "request_gpu", *["pretraining"] * (not self.pretrains())}
         return self.model_dump(mode="json", exclude=unused, exclude_none=True)
 
+    def shares_its_data(self, dataset: str) -> bool:
+        """Whether another of `datasets` has the same images under another network."""
+
+        def images(name: str) -> tuple[Any, ...]:
+            own = self.datasets[name]
+            return own.path or own.url or own.source or name, own.images_per_class
+
+        others = (own for name, own in self.datasets.items() if images(name) == images(dataset))
+        return any(own.training != self.datasets[dataset].training for own in others)
+
+    def own_code(self) -> list[str]:
+        """All that the study names as `module:name`."""
+        sections: list[Any] = [*self.datasets.values(), *filter(None, (self.budget, self.priced))]
+        return sorted({use for section in sections for use in section.own_code()})
+
     def pretrains(self) -> bool:
         return any(own.training.weights == PRETRAINING for own in self._studied().values())
 

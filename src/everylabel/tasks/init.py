@@ -1,37 +1,103 @@
-"""Writes the workflow and its studies into a folder."""
+"""Writes a project that runs the installed workflow, with the studies and profiles for its user to edit."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from everylabel.common.errors import InputError, and_more
-from everylabel.common.files import copy_file
+from everylabel.common.files import atomic
 from everylabel.common.resources import PROJECT_ROOT
 
-PARTS = ("Snakefile", "config", "docs", "envs", "profiles", "scripts", "workflow")
+SNAKEFILE = """# Runs the workflow that is installed with the library. Add rules of your own below.
+from everylabel.common.resources import WORKFLOW
+
+
+include: WORKFLOW
+
+
+workflow.default_target = "all"
+"""
 PROFILE = Path("workflow/profiles/slurm")
+BACKUP = "before-upgrade"
+_USERS = ("config", "workflow/profiles")  # copied once, to be edited
+_OURS = ("config/README.md", "docs", "profiles", "workflow/schemas")  # an upgrade renews these
+_ONCE_COPIED = ("envs", "scripts", "workflow/report", "workflow/resources", "workflow/rules")  # by release 0.1.0
 
 
 def init(folder: str | Path) -> list[Path]:
     """The files that it wrote. It overwrites none, and writes none if one is in the way."""
     folder = Path(folder)
-    found = (path for part in PARTS for path in [PROJECT_ROOT / part, *sorted((PROJECT_ROOT / part).rglob("*"))])
-    files = {
-        folder / path.relative_to(PROJECT_ROOT): path for path in found if path.is_file() and path.suffix != ".pyc"
-    }
-    link = folder / "slurm"
-    taken = [target for target, source in files.items() if _exists(target) and not _is_copy(target, source)]
+    files, link = _project_files(folder), folder / "slurm"
+    taken = [target for target, content in files.items() if _exists(target) and not _holds(target, content)]
     taken += [link] * (_exists(link) and link.resolve() != (folder / PROFILE).resolve())
     taken += sorted(
         {parent for target in files for parent in target.parents if _exists(parent) and not parent.is_dir()}
     )
     if taken:
         raise InputError(
-            f"{taken[0]} is in the way{and_more(len(taken), 'file')}. Nothing was written. Choose another folder."
+            f"{taken[0]} is in the way{and_more(len(taken), 'file')}. Nothing was written. Choose another folder or, "
+            "if an earlier release wrote this one, add --upgrade."
         )
-    written = [target for target in files if not target.exists()]
+    return _write_missing(folder, files)
+
+
+def upgrade(folder: str | Path) -> Path | None:
+    """Renews what an earlier `init` copied. The files that it replaces go to the folder that it returns, if any.
+
+    Results, the cache, studies, the cluster's profile and the user's own files stay where they are.
+    """
+    folder = Path(folder)
+    snakefile = folder / "Snakefile"
+    if (folder / "src" / "everylabel").is_dir():
+        raise InputError(f"{folder} is a checkout of everylabel. Update it with git.")
+    text = snakefile.read_text(encoding="utf-8") if snakefile.is_file() else ""
+    runs_copied_rules = "workflow/rules/common.smk" in text
+    if not (runs_copied_rules or "WORKFLOW" in text):
+        raise InputError(
+            f"{folder} has no Snakefile that `everylabel init` wrote. For a new project, leave out --upgrade."
+        )
+    files = _project_files(folder)
+    outdated = [folder / name for name in _shipped(_OURS) if not _holds(folder / name, files[folder / name])]
+    if runs_copied_rules:
+        outdated += [
+            snakefile,
+            *(folder / name for name in _shipped(_ONCE_COPIED)),
+            folder / "workflow/rules/preflight.smk",
+        ]
+    outdated = [path for path in outdated if path.is_file()]
+
+    backup = folder / f"{BACKUP}-{len(list(folder.glob(f'{BACKUP}-*'))) + 1}"
+    if outdated and _exists(backup):
+        raise InputError(f"{backup} is in the way. Nothing was changed. Move it elsewhere.")
+    for path in outdated:
+        (target := backup / path.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+        path.rename(target)
+    for parent in {path.parent for path in outdated}:
+        if not any(parent.iterdir()):
+            parent.rmdir()
+    _write_missing(folder, files)
+    return backup if outdated else None
+
+
+def _shipped(parts: Iterable[str]) -> list[Path]:
+    """Their files, relative to a project's folder."""
+    found = (path for part in parts for path in [PROJECT_ROOT / part, *sorted((PROJECT_ROOT / part).rglob("*"))])
+    return list(dict.fromkeys(path.relative_to(PROJECT_ROOT) for path in found if path.is_file()))
+
+
+def _project_files(folder: Path) -> dict[Path, bytes]:
+    names = [name for name in _shipped((*_USERS, *_OURS)) if name != Path("config/config.yaml")]
+    return {folder / "Snakefile": SNAKEFILE.encode()} | {
+        folder / name: (PROJECT_ROOT / name).read_bytes() for name in names
+    }
+
+
+def _write_missing(folder: Path, files: dict[Path, bytes]) -> list[Path]:
+    written = [target for target in files if not _exists(target)]
     for target in written:
-        copy_file(files[target], target)
-    if not _exists(link):
-        link.symlink_to(PROFILE)
+        with atomic(target) as partial:
+            partial.write_bytes(files[target])
+    if not _exists(folder / "slurm"):
+        (folder / "slurm").symlink_to(PROFILE)
     return written
 
 
@@ -39,5 +105,5 @@ def _exists(path: Path) -> bool:
     return path.exists() or path.is_symlink()
 
 
-def _is_copy(target: Path, source: Path) -> bool:
-    return target.is_file() and target.read_bytes() == source.read_bytes()
+def _holds(target: Path, content: bytes) -> bool:
+    return target.is_file() and target.read_bytes() == content

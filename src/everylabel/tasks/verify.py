@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from everylabel.studies.records.verify import LIMITS, Verification, verify_record
+from everylabel.studies.records.part import Verification
+from everylabel.studies.records.verify import LIMITS, verify_record
 
 _MOST_SHOWN = 25
 

@@ -20,7 +20,7 @@ from everylabel.studies.presentation.style import add_footnote, new_figure, seri
 
 def budget_curves(runs: pd.DataFrame, about: About) -> Figure:
     """Errors instead of accuracies, on logarithmic axes: the good strategies would otherwise lie on one line."""
-    summary, strategies = summarise(counted_runs(runs, about), list(SHOWN)), ranked_strategies(runs)
+    summary, strategies = summarise(counted_runs(runs), list(SHOWN)), ranked_strategies(runs)
     budgets = sorted(runs.budget.dropna().unique())
     styles = series_styles({strategy_title(name): style_index(name, strategies) for name in strategies})
     if "active" in strategies:

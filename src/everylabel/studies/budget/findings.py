@@ -17,6 +17,7 @@ from everylabel.studies.presentation.verdicts import (
     Findings,
     Headline,
     Judgement,
+    Result,
     listed,
     predicate,
     sentences,
@@ -132,27 +133,25 @@ def _headline(premise: Judgement, ours: Judgement | None, about: About) -> Headl
     return Headline(premise.verdict, title, paragraphs, premise.table)
 
 
-def budget_opening(runs: pd.DataFrame, about: About) -> str:
+def budget_opening(runs: pd.DataFrame, about: About) -> Result:
     scored = without_diverged(runs[runs.strategy != CEILING], TEST_METRICS)
     best, *others = ranked_strategies(scored)
     test_kl = scored.groupby("strategy").test_kl.mean()
     overall = (
-        f"Averaged over the budgets, {strategy_title(best)} gives the fixed model a test KL of {test_kl[best]:.3f}"
+        f"On {about.title}, averaged over the budgets, {strategy_title(best)} gives the fixed model a test KL of "
+        f"{test_kl[best]:.3f}"
     )
     if not others:
-        return sentences(about.caption, f"{overall}.", *about.caveats)
-
+        return Result(f"{overall}.", sentences(about.caption, *about.caveats))
     # Rounded as the leaderboard is.
     right = scored.pivot_table("label_accuracy", "budget", "strategy").map(lambda mean: float(f"{mean:.1f}"))
     smallest, rival_right = right.index[0], right[others]
     rival = rival_right.loc[smallest].idxmax()
     lost = [f"{budget:g}" for budget in right.index[rival_right.max(axis=1) > right[best]]]
-    return sentences(
-        about.caption,
-        f"{overall}, which is the lowest. Its best rival, {strategy_title(others[0])}, gives {test_kl[others[0]]:.3f}.",
+    text = (
+        f"{overall}, the lowest, against {test_kl[others[0]]:.3f} for {strategy_title(others[0])}. "
         f"With {smallest:g} annotations per image, {right.loc[smallest, best]:.1f}% of its labels are right, against "
-        f"{right.loc[smallest, rival]:.1f}% for the best rival there, {strategy_title(rival)}.",
-        f"With {listed(lost)} annotations per image, a rival's labels are more often right." if lost else "",
-        ceiling_note(runs),
-        *about.caveats,
+        f"{right.loc[smallest, rival]:.1f}% for the best rival there, {strategy_title(rival)}."
     )
+    losses = f"With {listed(lost)} annotations per image, a rival's labels are more often right." if lost else ""
+    return Result(text, sentences(losses, ceiling_note(runs), about.caption, *about.caveats))

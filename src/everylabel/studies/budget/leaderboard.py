@@ -28,7 +28,7 @@ _PROPOSALS_NOTE = "Cluster proposals buys more answers for its budget, since one
 
 
 def leaderboard(runs: pd.DataFrame, about: About) -> Table:
-    summary = summarise(counted_runs(runs, about), ["annotations", "labelled_share", *LABEL_METRICS, *TEST_METRICS])
+    summary = summarise(counted_runs(runs), ["annotations", "labelled_share", *LABEL_METRICS, *TEST_METRICS])
     order, budgets = [*ranked_strategies(runs), CEILING], sorted(runs.budget.dropna().unique())
 
     def grid(column: str) -> np.ndarray:
@@ -50,10 +50,8 @@ def leaderboard(runs: pd.DataFrame, about: About) -> Table:
         for metric, (heading, decimals, more_is_better) in SHOWN.items()
     ]
     notes = [*_NOTES, *[_PROPOSALS_NOTE] * ("cluster_proposals" in order), *[NOTE] * bool(failed)]
-    notes += ["Seeds that gave the very same result count as one run."] * (
-        about.edition > 1 and runs.seed.nunique() > 1
-    )
-    if about.edition > 2 and (beaten := ceiling_note(runs)):
+    notes += ["Seeds that gave the very same result count as one run."] * (runs.seed.nunique() > 1)
+    if beaten := ceiling_note(runs):
         notes.append(beaten)
     if has_repeats := runs.seed.nunique() > 1:
         rows = zip(grid("label_kappa"), grid("labelled_share"), strict=True)

@@ -108,6 +108,9 @@ class BudgetSettings(Conditions):
         named = dict.fromkeys(ALWAYS_RUN, StrategySettings()) | self.strategies
         return {name: StrategySettings(use=own.use or name, options=own.options) for name, own in named.items()}
 
+    def own_code(self) -> list[str]:
+        return [own.use for own in self.strategies.values() if own.use and ":" in own.use]
+
     def budgets_of(self, strategy: str) -> list[float | None]:
         return [None] if strategy == CEILING else [*map(float, sorted(self.budgets))]
 

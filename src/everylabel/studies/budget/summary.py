@@ -7,7 +7,6 @@ from scipy.special import stdtrit
 from everylabel.budget.slices import DEVELOPMENT
 from everylabel.budget.strategies import CEILING, STRATEGIES, strategy_title
 from everylabel.studies.budget.scoring import LABEL_METRICS, TEST_METRICS
-from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.failures import without_diverged
 
 # Each with its heading, its decimals, and whether more is better.
@@ -19,10 +18,8 @@ SHOWN = {
 }
 
 
-def counted_runs(runs: pd.DataFrame, about: About) -> pd.DataFrame:
+def counted_runs(runs: pd.DataFrame) -> pd.DataFrame:
     """Seeds that gave the very same result, as those of the ceiling do, count once. A diverged model has no score."""
-    if about.edition < 2:
-        return runs
     runs = runs.drop_duplicates(["strategy", "budget", "slice", *LABEL_METRICS, *TEST_METRICS])
     return without_diverged(runs, TEST_METRICS)
 

@@ -17,6 +17,7 @@ from everylabel.studies.presentation.verdicts import (
     Findings,
     Headline,
     Judgement,
+    Result,
     listed,
     predicate,
     verdict_of,
@@ -55,11 +56,11 @@ def flickr_findings(folder: Path) -> Findings:
     return Findings([headline], judgements, [origin.caption])
 
 
-def flickr_opening(folder: Path) -> str:
+def flickr_opening(folder: Path) -> Result:
     all_fits = pd.read_csv(folder / "flickr" / "fits.csv")
     fits = select(all_fits, variant="cleaned", most_below=MOST_BELOW).drop_duplicates("field")
     closer = ", ".join(f"{NAMES[fit.better]} for {fit.field.removesuffix('s')}s" for fit in fits.itertuples())
     finding = f"The noise model closer to their depth in WordNet is: {closer}." if closer else "They allow no fit."
     origin = Origin.read(folder / "flickr")
-    caveat = {"invented": " The text says nothing about Flickr.", "proxy": " This is not the paper's crawl."}
-    return f"{origin.title}: {origin.records:,} records. {finding}{caveat.get(origin.data, '')}"
+    caveat = {"invented": "The text says nothing about Flickr.", "proxy": "This is not the paper's crawl."}
+    return Result(f"{origin.title}: {origin.records:,} records. {finding}", caveat.get(origin.data, ""))

@@ -32,7 +32,8 @@ from everylabel.studies.presentation.verdicts import (
 
 _INTERVALS_NOTE = (
     "For imprecise labels, our intervals add, in squares, a paired bootstrap over the test images and a t-interval of "
-    "differences paired by seed. Seeds with the very same outcomes count once, and a case with only one seed is open. "
+    "differences paired by seed. Seeds with the very same outcomes count once. A case with one seed is judged on "
+    "the test images alone, so another seed might decide it otherwise, and its verdict says so. "
     "Differences are in points of accuracy or, for the quality of mistakes, in levels of the hierarchy. The thresholds "
     "in the rules are our reading of the paper's words."
 )
@@ -41,6 +42,7 @@ _INTERVALS_NOTE = (
 class Cases(NamedTuple):
     outcomes: list[str]  # one for each case, which is NOT_RUN where a run is lacking
     difference: str  # the mean, over the cases that ran, of each one's narrowest lead; empty if no seed has all
+    has_one_seed: bool
 
     @property
     def that_ran(self) -> list[str]:
@@ -54,10 +56,18 @@ def try_cases(claim: Claim, evidence: Evidence) -> Cases:
         if len(estimates) < len(case):
             outcomes.append(NOT_RUN)
             continue
-        is_replicated = all(map(evidence.is_replicated, case))
-        outcomes.append(worst_of(own.outcome(claim.bounds) for own in estimates) if is_replicated else OPEN)
+        can_decide = all(map(evidence.can_decide, case))
+        outcomes.append(worst_of(own.outcome(claim.bounds) for own in estimates) if can_decide else OPEN)
         narrowest.append(min(zip(estimates, case, strict=True), key=lambda pair: pair[0].mean)[1])
-    return Cases(outcomes, _mean_difference(evidence, narrowest) if narrowest else "")
+    difference = _mean_difference(evidence, narrowest) if narrowest else ""
+    return Cases(outcomes, difference, any(map(evidence.has_one_seed, narrowest)))
+
+
+def main_claim_cases(evidence: Evidence) -> dict[tuple[str, float], str]:
+    """The outcome of the main claim about Table II, by noise model and level."""
+    (claim,) = (own for claims in CLAIMS.values() for own in claims if own.is_main and own.table == "table2")
+    keys = (next(iter(case[0])) for case in claim.cases(evidence))
+    return {(key.noise, key.level): own for key, own in zip(keys, try_cases(claim, evidence).outcomes, strict=True)}
 
 
 def _mean_difference(evidence: Evidence, contrasts: Sequence[Contrast]) -> str:
@@ -68,8 +78,7 @@ def _mean_difference(evidence: Evidence, contrasts: Sequence[Contrast]) -> str:
     if not (estimate := evidence.estimate(average)):
         return ""
     decimals = 2 if next(iter(average)).metric == "lca_depth" else 1
-    is_one_seed = estimate.margin is not None and not evidence.is_replicated(average)
-    return estimate.text(decimals) + (", one seed" if is_one_seed else "")
+    return estimate.text(decimals)
 
 
 def paper_dataset(table: str) -> str:
@@ -98,10 +107,13 @@ def imprecise_findings(runs: pd.DataFrame, datasets: Sequence[About], outcomes: 
                 cases = try_cases(claim, measured[about.dataset])
                 if not cases.that_ran:
                     continue
-                judgement = _judgement(topic, claim, about, cases, _settings_left_out(claim, measured[about.dataset]))
+                papers = _settings_of_paper(claim)
+                ran = measured[about.dataset].cells[["noise", "level"]].itertuples(index=False, name=None)
+                left_out = papers - set(ran)
+                judgement = _judgement(topic, claim, about, cases, _name_settings(left_out))
                 judgements.append(judgement)
                 if claim.is_main and about.dataset not in headlines:
-                    headlines[about.dataset] = _headline(judgement, about)
+                    headlines[about.dataset] = _headline(judgement, about, cases, len(papers - left_out), len(papers))
     notes = [CASES_NOTE, _INTERVALS_NOTE, *(text for about in datasets for text in (about.caption, *about.caveats))]
     return Findings(list(headlines.values()), judgements, notes)
 
@@ -117,7 +129,9 @@ def _judgement(topic: str, claim: Claim, about: About, cases: Cases, left_out: s
         measured=sentences(_figures(about.title, cases.outcomes, cases.difference), left_out),
         verdict=verdict,
         table=claim.table,
-        scope=scope_of(about, claim.table) + (", at the levels that ran" if left_out and verdict == HOLDS else ""),
+        scope=scope_of(about, claim.table)
+        + (", at the levels that ran" if left_out and verdict == HOLDS else "")
+        + ", with one seed" * cases.has_one_seed,
     )
 
 
@@ -130,12 +144,15 @@ def _figures(dataset: str, outcomes: Sequence[str], difference: str) -> str:
     return sentences(f"{dataset}: {uncapitalised(tally(outcomes))}", mean)
 
 
-def _settings_left_out(claim: Claim, evidence: Evidence) -> str:
-    """Names the noise settings on which the paper rests the claim, and which the study did not run."""
+def _settings_of_paper(claim: Claim) -> set[tuple[str, float]]:
+    """The noise settings on which the paper rests the claim."""
     keys = (key for case in claim.cases(published_evidence(claim.table)) for contrast in case for key in contrast)
-    ran = set(zip(evidence.cells.noise, evidence.cells.level, strict=True))
+    return {(key.noise, key.level) for key in keys}
+
+
+def _name_settings(left_out: set[tuple[str, float]]) -> str:
     by_model: dict[str, list[str]] = defaultdict(list)
-    for model, level in sorted({(key.noise, key.level) for key in keys} - ran):
+    for model, level in sorted(left_out):
         by_model[model].append(level_title(model, level))
     if not by_model:
         return ""
@@ -143,7 +160,8 @@ def _settings_left_out(claim: Claim, evidence: Evidence) -> str:
     return f"Of the paper's settings, these were not run: {', '.join(models)}."
 
 
-def _headline(judgement: Judgement, about: About) -> Headline:
+def _headline(judgement: Judgement, about: About, cases: Cases, ran: int, of_paper: int) -> Headline:
+    """`ran` counts those of the paper's settings that the study has."""
     claim = (
         f"{BRUST_ET_AL} propose CHILLAX for learning from imprecise labels. Their claim is: "
         f"{uncapitalised(judgement.claim)} We take that to mean: {uncapitalised(judgement.rule)} Each comparison "
@@ -157,5 +175,12 @@ def _headline(judgement: Judgement, about: About) -> Headline:
             f" The paper trained a whole ResNet-50 on that dataset, and this study trains {model} on {about.title}. "
             "So it shows how far the claim carries over, and not whether the paper's own figures are right."
         )
-    title = f"The paper's main claim {predicate(judgement.verdict)} on {about.title}."
-    return Headline(judgement.verdict, title, [claim, measured, published], judgement.table)
+    verdict = predicate(judgement.verdict) + " with one seed" * cases.has_one_seed
+    if ran == of_paper:
+        title = f"The paper's main claim {verdict} on {about.title}."
+        return Headline(judgement.verdict, title, [claim, measured, published], judgement.table)
+    title = (
+        f"On {about.title}, the paper's main claim is tested only in part, at {ran} of its {of_paper} settings. "
+        f"At the levels that ran, the claim {verdict}."
+    )
+    return Headline(OPEN, title, [claim, measured, published], judgement.table)

@@ -39,8 +39,11 @@ class Evidence(Protocol):
     def estimate(self, contrast: Contrast) -> Estimate | None:
         """None where a cell is lacking."""
 
-    def is_replicated(self, contrast: Contrast) -> bool:
-        """Whether the estimate may decide a case."""
+    def has_one_seed(self, contrast: Contrast) -> bool:
+        """Whether the interval covers only the choice of test images, and not the luck of training."""
+        return False
+
+    def can_decide(self, contrast: Contrast) -> bool:
         return True
 
 
@@ -60,17 +63,19 @@ class Measured(Evidence):
         if (values := self._values(contrast)).empty:
             return None
         if not self._outcomes:
-            return Estimate(values.mean(), _margin(values) if self.is_replicated(contrast) else None)
+            return Estimate(values.mean(), _margin(values) if self.can_decide(contrast) else None)
         seeds = tuple(values.index)
         distinct = {b"".join(self._of(key, [seed]).tobytes() for key in contrast): seed for seed in seeds}
         over_seeds = _margin(values[list(distinct.values())]) if len(distinct) > 1 else 0
         resampled = sum(weight * self._resample(key, seeds) for key, weight in contrast.items())
         return Estimate(values.mean(), hypot(over_seeds, _t(RESAMPLES - 1) * np.nanstd(resampled, ddof=1)))
 
-    def is_replicated(self, contrast: Contrast) -> bool:
-        """Seeds that all agree show that the seed does not matter. Then only the images can give an interval."""
-        values = self._values(contrast)
-        return (len(values) if self._outcomes else values.nunique()) > 1
+    def has_one_seed(self, contrast: Contrast) -> bool:
+        return len(self._values(contrast)) == 1
+
+    def can_decide(self, contrast: Contrast) -> bool:
+        """Where there is one seed, or all agree, only the test images can give an interval."""
+        return bool(self._outcomes) or self._values(contrast).nunique() > 1
 
     def _values(self, contrast: Contrast) -> pd.Series:
         """By seed, for those that have every cell."""
@@ -93,17 +98,6 @@ class Measured(Evidence):
         rng = np.random.RandomState(0)  # the one generator that NumPy promises never to change, which `verify` needs
         draws = (rng.randint(images, size=images) for _ in range(RESAMPLES))
         return np.array([np.bincount(draw, minlength=images).astype(np.float32) for draw in draws])
-
-
-class FirstEdition(Measured):
-    """How records of the first release were judged: every seed is a replicate, and a single run stands as it is."""
-
-    def estimate(self, contrast: Contrast) -> Estimate | None:
-        values = self._values(contrast)
-        return None if values.empty else Estimate(values.mean(), _margin(values) if len(values) > 1 else None)
-
-    def is_replicated(self, contrast: Contrast) -> bool:
-        return True
 
 
 class Published(Evidence):

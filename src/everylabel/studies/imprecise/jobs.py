@@ -10,8 +10,9 @@ from everylabel.common.own_code import why_not_found
 from everylabel.methods import METHODS
 from everylabel.methods.own import method_folder, method_in
 from everylabel.noise.setting import NEED_FEATURES, SIMULATED, NoiseSetting, is_own_noise
-from everylabel.studies.imprecise.settings import TABLES
+from everylabel.studies.imprecise.settings import RUN_TABLES, TABLES
 from everylabel.studies.layout import Layout
+from everylabel.studies.settings import PRETRAINING
 
 # A training job gets the hierarchy, its settings and its method's name ready-made, so the code behind those cannot
 # change what it learns. Counting it would retrain a whole study for a new key or registry line.
@@ -19,6 +20,9 @@ BEFORE_TRAINING = (
     *("hierarchy.taxonomy", "datasets.file_names", "common.settings", "features.settings", "training.settings"),
     *("methods", "training.store"),
 )
+
+
+_NOT_TUNED = "{}, because it fine-tunes no dataset."
 
 
 @dataclass(frozen=True)
@@ -147,7 +151,18 @@ class ImpreciseJobs:
         return json.dumps({"method": {name: added for name, added in methods.items() if added}, "noise": noise})
 
     def shown_in(self, table: str | None) -> list[str]:
+        if table == "comparison":
+            return [name for name, own in self.datasets.items() if own.compare]
+        if table == "backbones":
+            return list(filter(self.layout.study.shares_its_data, self.datasets))
         return [name for name, own in self.datasets.items() if table is None or table in own.shown_in()]
+
+    def tuned(self) -> list[str]:
+        return [name for name, own in self.datasets.items() if own.training.regime == "finetune"]
+
+    def tuned_titles(self) -> str:
+        """As JSON, of those whose data is at hand."""
+        return json.dumps({name: self.layout.plan.entries[name].title for name in self.layout.planned(self.tuned())})
 
     def planned(self, table: str | None = None) -> list[str]:
         """The datasets in a table, or all, as far as their data is at hand."""
@@ -159,6 +174,12 @@ class ImpreciseJobs:
     def metrics_files(self, table: str | None = None) -> list[str]:
         return [f"{self.out}/metrics/{run}.json" for run in self._run_files(table)]
 
+    def predictions_files(self, table: str) -> list[str]:
+        """For the tables with paired intervals."""
+        return [f"{self.out}/predictions/{run}.npz" for run in self._run_files(table)] * (
+            table in ("table2", "comparison")
+        )
+
     def probabilities_files(self) -> list[str]:
         return [f"{self.out}/probabilities/{run}.npz" for run in self._run_files(None)]
 
@@ -167,7 +188,8 @@ class ImpreciseJobs:
         files = []
         for name in self.planned(table):
             own = self.datasets[name]
-            stems = ["frozen"] if own.training.regime == "frozen" else [one.name for one in own.settings(table)]
+            settings = own.settings(table if table in TABLES else None)
+            stems = ["frozen"] if own.training.regime == "frozen" else [one.name for one in settings]
             runs = product(map(method_folder, own.methods), own.seeds, stems)
             files += [f"{name}/{method}/seed{seed}/{stem}" for method, seed, stem in runs]
         return files
@@ -177,9 +199,22 @@ class ImpreciseJobs:
         with_runs = [f"{self.out}/runs.csv"] * (self.metrics_files(table) == self.metrics_files())  # at no further run
         return self.layout.target(
             self.layout.table(table) + with_runs,
-            absent=f"{table}. See `tables` in config/README.md for what it needs." * (not shown),
+            absent=f"{table}. See config/README.md for what that table needs." * (not shown),
             missing=[*map(self.layout.plan.missing, shown), *self._missing_code(table)],
         )
+
+    def table1_target(self) -> list[str]:
+        return self.layout.target(self.layout.table("table1"), absent=_NOT_TUNED.format("table1") * (not self.tuned()))
+
+    def training_target(self) -> list[str]:
+        absent = _NOT_TUNED.format("figure of training") * (not self.tuned())
+        missing = [] if self.layout.planned(self.tuned()) else map(self.layout.plan.missing, self.tuned())
+        return self.layout.target(self.layout.figure("training"), absent=absent, missing=missing)
+
+    def pretraining_target(self) -> list[str]:
+        if not self.layout.study.pretrains():
+            return self.layout.target([], absent=f"pre-training, because no dataset has `weights: {PRETRAINING}`.")
+        return self.layout.target(self.layout.figure("pretraining"), missing=[self.layout.plan.missing(PRETRAINING)])
 
     def figure3_target(self) -> list[str]:
         return self.layout.target(
@@ -200,7 +235,11 @@ class ImpreciseJobs:
         if not self.planned():
             return []
         files = [f"{self.out}/runs.csv", *self.data_files("about.json"), *self.data_files("depths.csv")]
-        files += [path for table in TABLES if self.planned(table) for path in self.layout.table(table)]
+        files += [path for table in RUN_TABLES if self.planned(table) for path in self.layout.table(table)]
+        if self.layout.planned(self.tuned()):
+            files += self.layout.table("table1") + self.layout.figure("training")
+        if self.layout.study.pretrains() and self.layout.planned([PRETRAINING]):
+            files += self.layout.figure("pretraining")
         files += self.layout.figure("figure3") + self.layout.figure("accuracy")
         files += self.layout.table("metrics") + self.layout.figure("specificity")
         if any(model in SIMULATED for name in self.planned() for model in self._models(name)):

@@ -10,13 +10,12 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, StringConstraints, TypeAdapter, model_validator
 
 from everylabel.common.own_code import OWN_NAME
-from everylabel.common.settings import merge, require_known
+from everylabel.common.settings import LONGEST_NAME, as_name, merge, require_known
 from everylabel.methods import METHODS, check_method
 from everylabel.methods.own_options import check_own_options
 from everylabel.training.settings import MethodSettings
 
 VARIANT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.]*")  # it becomes a folder, in which a hyphen stands for a colon
-_LONGEST_NAME = 100
 _MOST_CANDIDATES = 100
 
 
@@ -41,7 +40,7 @@ class MethodVariant(MethodSettings):
 
     use: Annotated[str, AfterValidator(require_method)]
     """A shipped method, or `module:Class` for your own."""
-    name: Annotated[str, StringConstraints(pattern=f"^{VARIANT_NAME.pattern}$", max_length=_LONGEST_NAME)] | None = None
+    name: Annotated[str, StringConstraints(pattern=f"^{VARIANT_NAME.pattern}$", max_length=LONGEST_NAME)] | None = None
     """Its name in runs.csv and in folders. By default, made from its title or else from its settings."""
 
     @model_validator(mode="after")
@@ -56,17 +55,13 @@ class MethodVariant(MethodSettings):
             return self.name or self.use, self.title
         method = self.use.rpartition(":")[2]
         title = ", ".join([METHODS[method].title if self.use in METHODS else method, *words])
-        name = self.name or _as_name(self.title or "")
+        name = self.name or as_name(self.title or "")
         if not name or (not self.name and name.lower() in METHODS):  # a shipped name means its default settings
-            name = _as_name(" ".join([method, *words]).replace("-", " minus "))
+            name = as_name(" ".join([method, *words]).replace("-", " minus "))
         return name, self.title or self.name or title
 
 
 _VARIANTS = TypeAdapter(dict[str, list[MethodVariant | None]])
-
-
-def _as_name(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9.]+", "_", text).strip("_.")[:_LONGEST_NAME]
 
 
 def with_named_variants(grid: Any) -> Any:

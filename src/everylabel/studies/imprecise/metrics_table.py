@@ -1,6 +1,7 @@
 """The table of hierarchical metrics and calibration, which papers give beside accuracy."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
@@ -11,7 +12,7 @@ from everylabel.studies.imprecise.runs import SIMULATED_NOTE, methods_in, tellin
 from everylabel.studies.imprecise.titles import Titles, own_table_title
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.failures import MARK, NOTE, failures, without_diverged
-from everylabel.studies.presentation.table import Cell, Panel, Section, Table, mean_and_deviation
+from everylabel.studies.presentation.table import Cell, Panel, Section, Table, mean_and_deviation, numbers_of
 
 TITLE = "Hierarchical metrics"
 
@@ -68,7 +69,7 @@ def metrics_table(runs: pd.DataFrame, datasets: Sequence[About]) -> Table:
                 panels[subject].append(Panel(header, rows))
             setting = {"noise": noise, "level": level, "inaccuracy": own.inaccuracy.iloc[0]}
             for method, row in cells.items():
-                records.append({"method": method, **origin, **setting} | {key: row[key].text for key in row})
+                records.append({"method": method, **origin, **setting} | numbers_of(row))
         sections += [Section(f"{subject} {section_caption(about, own)}", panels[subject]) for subject in _HALVES]
     title = own_table_title("metrics", datasets) or TITLE
     return Table(title, sections, pd.DataFrame(records), _notes(pd.concat(shown), datasets))
@@ -83,8 +84,8 @@ def _cells(runs: pd.DataFrame) -> dict[str, dict[str, Cell]]:
         best = means.max() if column.is_higher_better else means.min()
         for method, own in by_method.items():
             is_one_run = len(own.drop_duplicates(list(_COLUMNS))) == 1
-            text = mean_and_deviation(own[metric][:1] if is_one_run else own[metric], column.decimals)
-            cells[method][metric] = Cell(text, is_best=bool(means[method] == best))
+            cell = mean_and_deviation(own[metric][:1] if is_one_run else own[metric], column.decimals)
+            cells[method][metric] = replace(cell, is_best=bool(means[method] == best))
     return cells
 
 

@@ -1,4 +1,4 @@
-"""One dataset's result with imprecise labels, in a paragraph."""
+"""One dataset's result with imprecise labels, in two sentences."""
 
 import pandas as pd
 
@@ -6,50 +6,40 @@ from everylabel.noise.setting import SIMULATED
 from everylabel.studies.imprecise.titles import Titles
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.failures import without_diverged
-from everylabel.studies.presentation.verdicts import listed, sentences
+from everylabel.studies.presentation.verdicts import Result, sentences, uncapitalised
 
 Setting = tuple[str, float]  # a noise model and its level
 
 
-def imprecise_opening(runs: pd.DataFrame, about: About) -> str:
+def imprecise_opening(runs: pd.DataFrame, about: About) -> Result:
     """It speaks of the runs with the fewest wrong labels, which are those of the first table."""
     runs = without_diverged(runs[runs.inaccuracy == runs.inaccuracy.min()], ["top1"]).dropna(subset="top1")
     if runs.empty:
-        return f"On {about.title}, every run diverged."
+        return Result(f"On {about.title}, every run diverged.", about.caption)
     # Rounded as the tables are, so that "best" means here what bold means there.
     top1 = runs.pivot_table("top1", ["noise", "level"], "method").map(lambda mean: float(f"{mean:.1f}"))
     titles = Titles(runs)
     share_wrong = runs.inaccuracy.iloc[0]
-    return sentences(
+    at_the_hardest = _at_the_hardest(top1, runs.groupby(["noise", "level"]).precise_share.mean(), titles)
+    overall = _overall(top1, titles) if min(top1.shape) > 1 else ""
+    small_print = sentences(
         about.caption,
         f"In all of these runs, {100 * share_wrong:g}% of the labels are first made random." if share_wrong else "",
-        _overall(top1, titles) if min(top1.shape) > 1 else "",
-        _at_the_hardest(top1, runs.groupby(["noise", "level"]).precise_share.mean(), titles),
         "This is one seed." if runs.seed.nunique() == 1 else "",
         *about.caveats,
     )
+    if not overall:
+        return Result(f"On {about.title}, {uncapitalised(at_the_hardest)}", small_print)
+    return Result(f"On {about.title}, {overall} {at_the_hardest}", small_print)
 
 
 def _overall(top1: pd.DataFrame, titles: Titles) -> str:
     """`top1` has a row per setting and a column per method."""
     is_best = top1.eq(top1.max(axis=1), axis=0)
     leader = max(top1.columns, key=lambda method: (is_best[method].sum(), top1[method].mean()))
-    rivals = top1.drop(columns=leader).dropna(how="all")
-    lead = (top1[leader] - rivals.max(axis=1)).dropna()
-
-    text = (
-        f"{titles.method(leader)} has the best mean top-1 accuracy in {is_best[leader].sum()} of {len(top1)} settings"
-    )
-    ties = (lead == 0).sum()
-    text += f", and shares it in {ties} of those." if ties else "."
-    gap = lead.mean()
-    side = "behind" if gap < 0 else "ahead of"
-    text += f" On average, it is {abs(gap):.1f} points {side} the best rival of each setting."
-    if (lead < 0).any():
-        worst = lead.idxmin()
-        winner = titles.method(rivals.loc[worst].idxmax())
-        text += f" It is furthest behind {_where(worst, titles)}: {-lead[worst]:.1f} points behind {winner}."
-    return text
+    ties = (is_best[leader] & (is_best.sum(axis=1) > 1)).sum()
+    count = f"{is_best[leader].sum()} of {len(top1)} settings" + f" ({ties} of them shared)" * bool(ties)
+    return f"{titles.method(leader)} has the best mean top-1 accuracy in {count}."
 
 
 def _at_the_hardest(top1: pd.DataFrame, precise_share: pd.Series, titles: Titles) -> str:
@@ -63,16 +53,12 @@ def _at_the_hardest(top1: pd.DataFrame, precise_share: pd.Series, titles: Titles
 
     hardest = min(precise_share.index, key=ease)
     ranked = top1.loc[hardest].dropna().sort_values(ascending=False, kind="stable")
-    best, *others = (f"{accuracy:.1f}% for {titles.method(method)}" for method, accuracy in ranked.items())
-    where = _where(hardest, titles)
-    text = (
+    first_two = [f"{accuracy:.1f}% for {titles.method(method)}" for method, accuracy in ranked[:2].items()]
+    where, link = _where(hardest, titles), " and " if ranked[:2].nunique() == 1 else ", ahead of "
+    return (
         f"{where[0].upper()}{where[1:]}, where {precise_share[hardest]:.0f}% of the training labels name a leaf, "
-        f"top-1 accuracy is {best}"
+        f"top-1 accuracy is {link.join(first_two)}."
     )
-    text += f", against {listed(others)}." if others else "."
-    if hardest[0] != "none" and "none" in top1.index:
-        text += f" Without added noise, the best method reaches {top1.loc['none'].max(axis=None):.1f}%."
-    return text
 
 
 def _where(setting: Setting, titles: Titles) -> str:

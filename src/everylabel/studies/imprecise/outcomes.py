@@ -1,13 +1,13 @@
 """metrics/<dataset>/outcomes.npz: every run's outcome on every test image, small enough for a record to keep whole."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from everylabel.common.files import atomic, require_version
-from everylabel.hierarchy import Hierarchy
+from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.metrics.outcomes import Outcomes, image_outcomes
 from everylabel.studies.imprecise.runs import run_name
 from everylabel.studies.records.contents import Contents, outcomes_file
@@ -16,18 +16,24 @@ from everylabel.training.predictions import read_runs
 FORMAT_VERSION = 1
 
 
-def predicted_outcomes(folder: Path, contents: Contents, dataset: str) -> Iterator[tuple[dict[str, Any], Outcomes]]:
-    """With its facts, of each run whose predictions are kept."""
-    tree = Hierarchy.read(folder / "data" / dataset / "hierarchy.json")
-    truth, own = np.load(folder / "data" / dataset / "test_labels.npy"), contents.datasets[dataset]
-    for name in own.run_files(own.seeds_with_predictions):
-        for run in read_runs(folder / "predictions" / dataset / f"{name}.npz"):
-            yield run.facts, image_outcomes(tree, run.ranking, truth)
+def predicted_outcomes(folder: Path, predictions: Iterable[Path]) -> dict[str, Outcomes]:
+    """By `run_name`, from files of predictions in a study's results."""
+
+    @cache
+    def test_set(dataset: str) -> tuple[Hierarchy, Indices]:
+        data = folder / "data" / dataset
+        return Hierarchy.read(data / "hierarchy.json"), np.load(data / "test_labels.npy")
+
+    found = {}
+    for run in (run for path in predictions for run in read_runs(path)):
+        tree, truth = test_set(run.facts["dataset"])
+        found[run_name(run.facts)] = image_outcomes(tree, run.ranking, truth)
+    return found
 
 
 def write_outcomes(folder: Path, contents: Contents) -> Contents:
     for dataset in contents.datasets:
-        found = {run_name(facts): outcomes for facts, outcomes in predicted_outcomes(folder, contents, dataset)}
+        found = predicted_outcomes(folder, [folder / name for name in contents.predictions_files([dataset])])
         names = sorted(found)  # similar runs side by side compress well
         with atomic(folder / outcomes_file(dataset)) as partial:
             matrix = np.column_stack([found[name] for name in names])

@@ -1,12 +1,16 @@
 """Tables II to V of Brust et al., in the paper's layout, or as a study's own tables under its own titles."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import nan
 from typing import NamedTuple
 
 import pandas as pd
 
+from everylabel.metrics.outcomes import Outcomes
 from everylabel.noise.setting import SIMULATED, NoiseSetting
+from everylabel.studies.imprecise.claims import main_claim_cases
+from everylabel.studies.imprecise.evidence import Measured
 from everylabel.studies.imprecise.published import DATASET_TITLES, NUMERALS, published_table
 from everylabel.studies.imprecise.runs import (
     METRICS,
@@ -19,7 +23,16 @@ from everylabel.studies.imprecise.runs import (
 from everylabel.studies.imprecise.titles import Titles, own_table_title, stands_alone
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.failures import MARK, NOTE, failures, without_diverged
-from everylabel.studies.presentation.table import Cell, Panel, Section, Table, mean_and_deviation
+from everylabel.studies.presentation.table import (
+    Cell,
+    Panel,
+    Section,
+    Table,
+    figure_cell,
+    mean_and_deviation,
+    numbers_of,
+)
+from everylabel.studies.presentation.verdicts import FAILS, HOLDS, OPEN
 
 Column = tuple[str, float]  # noise model and level
 
@@ -38,10 +51,15 @@ LAYOUTS = {
     "table5": _Layout("top-1 (top-5) accuracy (%) with labels moved to a parent", ("top1", "top5"), 1),
 }
 NO_SAMPLE_NOTE = "† With at least one seed the method was left no sample; such a run counts as guessing at random."
+_MAIN_CLAIM = "CHILLAX beats both baselines"
+_CASE_WORDS = {HOLDS: "yes", FAILS: "no", OPEN: "open"}
 _NOTES = {
     "‡": "‡ Not from the paper's table.",
     "†": NO_SAMPLE_NOTE,
     MARK: NOTE,
+    _MAIN_CLAIM: f"{_MAIN_CLAIM}: yes if the 95% intervals of its leads over both baselines lie above 0, "
+    "no if one lies wholly at or below 0, and otherwise open. "
+    "Each is a case of the paper's main claim.",
     "–": "– No value: not published or, for LCA depth, no mistake was made.",
 }
 _WIDEST_PANEL = 7  # columns of figures that fit across a page
@@ -55,20 +73,24 @@ class _Row(NamedTuple):
     cells: dict[Column, Cell]
 
 
-def paper_table(name: str, runs: pd.DataFrame, datasets: Sequence[About]) -> Table:
-    """A section per dataset and inaccuracy."""
+def paper_table(
+    name: str, runs: pd.DataFrame, datasets: Sequence[About], outcomes: Mapping[str, Outcomes] | None = None
+) -> Table:
+    """A section per dataset and inaccuracy. With `outcomes`, Table II marks the cases of the paper's main claim."""
     settings = runs[["noise", "level", "inaccuracy"]].itertuples(index=False)
     runs = without_diverged(runs[[NoiseSetting(*setting).belongs_in(name) for setting in settings]], METRICS)
     sections, records, shown = [], [], ""
     for about in sorted(datasets, key=lambda about: about.dataset):
         for inaccuracy, own in runs[runs.dataset == about.dataset].groupby("inaccuracy"):
             rows = _rows(name, own, about)
-            sections.append(Section(section_caption(about, own), _panels(name, own, rows, about)))
             records += [_record(row, about, inaccuracy) for row in rows]
+            if name == "table2" and outcomes and not stands_alone(about):
+                rows += _main_claim_row(Measured(own, outcomes), rows[0])
+            sections.append(Section(section_caption(about, own), _panels(name, own, rows, about)))
             shown += "".join(row.name + "".join(cell.text for cell in row.cells.values()) for row in rows)
     notes = ["Bold: the best measured mean in its column.", *(note for mark, note in _NOTES.items() if mark in shown)]
     notes += [SIMULATED_NOTE] * bool(runs.noise.isin(SIMULATED).any())
-    notes += [ONE_RUN_NOTE] * (runs.seed.nunique() > 1 and any(about.edition > 1 for about in datasets))
+    notes += [ONE_RUN_NOTE] * (runs.seed.nunique() > 1)
     notes += sorted({caveat for about in datasets for caveat in about.caveats})
     return Table(_title(name, datasets), sections, pd.DataFrame(records), notes)
 
@@ -95,8 +117,7 @@ def _rows(name: str, runs: pd.DataFrame, about: About) -> list[_Row]:
     marked = set() if stands_alone(about) else set(runs.method) - in_paper
     for method in sorted(methods_in(runs), key=lambda method: method in marked):
         cells = {
-            own: replace(_measured(by_cell[method, *own], layout, about), is_best=is_best[*own, method])
-            for own in columns
+            own: replace(_measured(by_cell[method, *own], layout), is_best=is_best[*own, method]) for own in columns
         }
         rows.append(_Row(method, "measured", titles.method(method) + " ‡" * (method in marked), cells))
     if not (about.shows_published or (name == "table5" and not stands_alone(about))):
@@ -117,37 +138,55 @@ def _rows(name: str, runs: pd.DataFrame, about: About) -> list[_Row]:
     return rows
 
 
-def _measured(runs: pd.DataFrame, layout: _Layout, about: About) -> Cell:
-    first, *others = layout.metrics
-    means = [f"{runs[metric].mean():.{layout.decimals}f}" for metric in others if runs[metric].notna().any()]
-    is_one_run = about.edition > 1 and runs[first].count() > 1 and len(runs.drop_duplicates(METRICS)) == 1
-    cell = _joined([mean_and_deviation(runs[first][: 1 if is_one_run else None], layout.decimals), *means])
+def _main_claim_row(evidence: Measured, like: _Row) -> list[_Row]:
+    """None if the study cannot judge that claim."""
+    words = {level: _CASE_WORDS.get(outcome, "") for level, outcome in main_claim_cases(evidence).items()}
+    cells = {column: Cell(words.get(column, "")) for column in like.cells}
+    return [_Row("", "", _MAIN_CLAIM, cells)] * any(words.values())
+
+
+def measured_cell(runs: pd.DataFrame, metric: str, decimals: int) -> Cell:
+    """Of the seeds of one method and setting, with its marks."""
+    is_one_run = len(runs.drop_duplicates(METRICS)) == 1
+    cell = mean_and_deviation(runs[metric][: 1 if is_one_run else None], decimals)
     has_failed = (failures(runs)[runs.samples > 0] != "").any()
-    return Cell(cell.text + " †" * bool((runs.samples == 0).any()) + f" {MARK}" * bool(has_failed))
+    return replace(cell, text=cell.text + " †" * bool((runs.samples == 0).any()) + f" {MARK}" * bool(has_failed))
+
+
+def _measured(runs: pd.DataFrame, layout: _Layout) -> Cell:
+    first, *others = layout.metrics
+    cells = {first: measured_cell(runs, first, layout.decimals)}
+    return _joined(cells | {metric: figure_cell(runs[metric].mean(), nan, layout.decimals) for metric in others})
 
 
 def _published(values: pd.DataFrame, layout: _Layout) -> Cell:
-    def text(metric: str) -> str:
-        mean, deviation = values.loc[metric, ["mean", "std"]]
-        return f"{mean:.{layout.decimals}f}" + ("" if pd.isna(deviation) else f" ± {deviation:.{layout.decimals}f}")
-
-    return _joined([text(metric) for metric in layout.metrics if metric in values.index])
+    values = values[["mean", "std"]].reindex(layout.metrics)
+    return _joined({metric: figure_cell(mean, std, layout.decimals) for metric, mean, std in values.itertuples()})
 
 
 def _difference(runs: pd.DataFrame, values: pd.DataFrame, layout: _Layout) -> Cell:
-    gaps = (runs[metric].mean() - values.loc[metric, "mean"] for metric in layout.metrics if metric in values.index)
-    return _joined([f"{gap:+z.{layout.decimals}f}".replace("-", "−") for gap in gaps if pd.notna(gap)])
+    def signed(gap: float) -> Cell:
+        return Cell("–" if pd.isna(gap) else f"{gap:+z.{layout.decimals}f}".replace("-", "−"), numbers={"": gap})
+
+    published = values["mean"].reindex(layout.metrics)
+    return _joined({metric: signed(runs[metric].mean() - published[metric]) for metric in layout.metrics})
 
 
-def _joined(texts: list[str]) -> Cell:
-    return Cell(" ".join([*texts[:1], *(f"({text})" for text in texts[1:])]) or "–")
+def _joined(cells: dict[str, Cell]) -> Cell:
+    """From a cell per metric. All but the first go in brackets."""
+    (_, first), *others = cells.items()
+    brackets = "".join(f" ({cell.text})" for _, cell in others if cell.text != "–")
+    return Cell(
+        first.text + brackets, numbers={**first.numbers} | {f" {name}": own.numbers[""] for name, own in others}
+    )
 
 
 def _panels(name: str, runs: pd.DataFrame, rows: list[_Row], about: About) -> list[Panel]:
     """A panel per noise model, as in the paper. A study's own table is a single panel, if that fits across a page."""
 
     def panel(header: list[str], columns: list[Column]) -> Panel:
-        return Panel(header, [[Cell(row.name), *(row.cells[column] for column in columns)] for row in rows])
+        filled = [row for row in rows if any(row.cells[column].text for column in columns)]
+        return Panel(header, [[Cell(row.name), *(row.cells[column] for column in columns)] for row in filled])
 
     groups, titles = panels_in(runs), Titles(runs)
     everything = [column for columns in groups.values() for column in columns]
@@ -181,7 +220,7 @@ def _record(row: _Row, about: About, inaccuracy: float) -> dict[str, object]:
     origin = {"dataset": about.dataset, "regime": about.regime, "backbone": about.backbone}
     cells = {
         "simulated " * (model in SIMULATED)
-        + (f"{model} {level:g}" if model not in ("none", "empirical") else model): cell.text
+        + (f"{model} {level:g}" if model not in ("none", "empirical") else model): cell
         for (model, level), cell in row.cells.items()
     }
     return {
@@ -189,5 +228,8 @@ def _record(row: _Row, about: About, inaccuracy: float) -> dict[str, object]:
         "figures": row.kind + ", not from the paper's table" * row.name.endswith("‡"),
         "inaccuracy": inaccuracy,
         **(origin if is_ours else dict.fromkeys(origin, "")),
-        **cells,
+        **numbers_of(cells),
+        "marks": "; ".join(
+            f"{mark} {name}" for name, cell in cells.items() for mark in ("†", MARK) if mark in cell.text
+        ),
     }

@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from everylabel.common.errors import suggest
 from everylabel.common.own_code import OWN_NAME
 from everylabel.common.settings import (
     MAX_RUNS,
@@ -38,7 +39,8 @@ from everylabel.studies.imprecise.method_entries import (
 from everylabel.training.settings import MethodSettings, Training
 
 TABLES = ("table2", "table3", "table4", "table5")
-TITLED_TABLES = (*TABLES, "metrics")
+RUN_TABLES = (*TABLES, "comparison", "backbones")  # each is rendered from just the runs that it shows
+TITLED_TABLES = (*RUN_TABLES, "metrics")
 
 Levels = Annotated[list[float], OneOrMany, Distinct]
 
@@ -123,6 +125,8 @@ class Grid(Settings):
         "chillax",
     ]
     """Shipped methods by name, your own as `module:Class`, or entries such as {use: hxe, options: {alpha: 0.1}}."""
+    compare: dict[str, Annotated[list[str], Field(min_length=1), OneOrMany, Distinct]] = {}
+    """For any of `methods`, its rivals among them. The table `comparison` gives its lead over each."""
     seeds: Seeds = [0]
     noise: NoiseGrid = PAPER_GRID
     """By default, the paper's grid."""
@@ -132,7 +136,7 @@ class Grid(Settings):
     published: bool = False
     """Whether Tables II to IV also show the published values. Table V always does."""
     titles: dict[str, Annotated[str, Field(min_length=1)]] = {}
-    """Your own titles for `table2` to `table5`, for `metrics`, and for your own noise models."""
+    """Your own titles for `table2` to `table5`, `metrics`, `comparison`, `backbones` and your own noise models."""
     keep_probabilities: bool = False
     """Whether the files in probabilities/ hold every leaf's probability for every test image."""
     names_model: str | None = None
@@ -188,6 +192,11 @@ class Experiment(Grid, Source):
                 raise ValueError(
                     f"{method} takes its features from the starting backbone, so it cannot train from scratch."
                 )
+        for method, rivals in self.compare.items():
+            for name in (name for name in (method, *rivals) if name not in self.methods):
+                raise ValueError(f'`compare` names "{name}", which `methods` lacks.{suggest(name, self.methods)}')
+            if method in rivals:
+                raise ValueError(f"`compare` has {method} among its own rivals.")
         if self.training.regime != "frozen" and any("penalty" in self.settings_of(own).sweep for own in self.methods):
             raise ValueError("a `penalty` is that of a frozen head, so fine-tuning has none to sweep.")
         for model, _ in self.noise.levels():
@@ -209,6 +218,10 @@ class Experiment(Grid, Source):
         return (
             [table for table in possible if table != "table5" or has_table5] if self.tables is None else [*self.tables]
         )
+
+    def own_code(self) -> list[str]:
+        """The user's methods and noise models, as `module:name`."""
+        return [use for use in map(self.method_used, self.methods) if use not in METHODS] + list(self.noise.own)
 
     def settings_of(self, method: str) -> MethodSettings:
         """With its `use`."""

@@ -16,9 +16,7 @@ class Titles:
 
     def __init__(self, runs: pd.DataFrame):
         self._methods, self._models = _given(runs, "method"), _given(runs, "noise")
-        is_coarse = (runs.precise_share[runs.noise == "none"] < 100).any()
-        # Earlier releases, whose runs have fewer metrics, always wrote "all precise". Their records must verify.
-        self.has_coarse_labels = bool(is_coarse) and "macro_top1" in runs
+        self.has_coarse_labels = bool((runs.precise_share[runs.noise == "none"] < 100).any())
 
     def method(self, name: str) -> str:
         return self._methods.get(name) or method_title(name)

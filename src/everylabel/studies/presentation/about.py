@@ -27,10 +27,12 @@ class About:
     tables: list[str] | dict[str, str] = field(default_factory=list)
     """Those that show the dataset. A study whose tables stand apart from the paper maps each to its own title."""
     shows_published: bool = False
-    edition: int = 3
-    """Of the statistics and wording of tables. `verify` rebuilds a record by the edition that made it."""
     trained: str = "all"
     """The part of the backbone that fine-tuning trains."""
+    compare: dict[str, list[str]] = field(default_factory=dict)
+    """The rivals of each method that the study wants compared."""
+    shared_data: str = ""
+    """Where the study has the same images under several backbones, what their common table calls them."""
 
     @property
     def caption(self) -> str:
@@ -43,7 +45,7 @@ class About:
     @classmethod
     def read(cls, path: Path) -> About:
         fields = read_versioned(path, FORMAT_VERSION)
-        return cls(edition=fields.pop("edition", 1), **fields)
+        return cls(**{key: value for key, value in fields.items() if key != "edition"})  # which 0.1.0 stored
 
 
 def names_caveat(model: str) -> str:

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from everylabel.common.files import write_text
 from everylabel.common.spreadsheet import frame_text
+from everylabel.studies.presentation import TABLE_ENDINGS
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table
 
 _LATEX = str.maketrans(
@@ -33,14 +34,15 @@ _MARKDOWN = "**{}**", " [See the table.]({}.md)"
 _HTML = "<b>{}</b>", ' <a href="#{}">See the table.</a>'
 
 
-def table_files(table: Table) -> dict[str, str]:
-    """The text of each file, by suffix."""
-    return {".csv": frame_text(table.sheet), ".md": as_markdown(table), ".tex": as_latex(table)}
+def table_files(table: Table, name: str) -> dict[str, str]:
+    """The text of each file, by its name."""
+    texts = frame_text(table.sheet), as_markdown(table), as_latex(table, name), as_tabular(table)
+    return {name + ending: text for ending, text in zip(TABLE_ENDINGS, texts, strict=True)}
 
 
 def write_table(table: Table, folder: Path, name: str) -> None:
-    for suffix, text in table_files(table).items():
-        write_text(folder / (name + suffix), text)
+    for file, text in table_files(table, name).items():
+        write_text(folder / file, text)
 
 
 def as_markdown(table: Table) -> str:
@@ -57,30 +59,43 @@ def as_markdown(table: Table) -> str:
     return "\n\n".join([*blocks, *map(escape, table.notes)]) + "\n"
 
 
-def as_latex(table: Table) -> str:
-    """A float per section. The document needs the packages booktabs and graphicx."""
-    return "% Needs \\usepackage{booktabs,graphicx}\n" + "".join(_latex_float(table, own) for own in table.sections)
+def as_latex(table: Table, name: str) -> str:
+    """A float per section, labelled tab:<name>, tab:<name>-2 and so on. It needs booktabs and graphicx."""
+    floats = []
+    for number, section in enumerate(table.sections, 1):
+        label = f"tab:{name}" + f"-{number}" * (number > 1)
+        notes = table.notes if section is table.sections[-1] or not table.is_prose else []
+        floats.append(
+            "\\begin{table}\n\\centering\\small\n"
+            f"\\caption{{{_latex_text(table.title)}. {_latex_text(section.caption)}}}\\label{{{label}}}\n"
+            "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
+            f"{_tabular(table, section)}}}\n"
+            f"\\par\\smallskip\\raggedright\\footnotesize {' '.join(map(_latex_text, notes))}\n\\end{{table}}\n"
+        )
+    return "% Needs \\usepackage{booktabs,graphicx}\n" + "".join(floats)
 
 
-def _latex_float(table: Table, section: Section) -> str:
-    def escape(text: str) -> str:
-        return text.translate(_LATEX)
+def as_tabular(table: Table) -> str:
+    """A bare tabular per section, for a float of the user's own. Its caption and the notes stand in comments."""
+    blocks = [f"% {' '.join(section.caption.split())}\n{_tabular(table, section)}\n" for section in table.sections]
+    notes = "".join(f"% {' '.join(note.split())}\n" for note in table.notes)
+    return "% Needs \\usepackage{booktabs}\n" + notes + "\n".join(blocks)
 
+
+def _tabular(table: Table, section: Section) -> str:
     def lines(panel: Panel) -> str:
-        rows = [[*map(escape, panel.header)], *(_marked(row, escape, r"\textbf{{{}}}") for row in panel.rows)]
+        rows = [[*map(_latex_text, panel.header)], *(_marked(row, _latex_text, r"\textbf{{{}}}") for row in panel.rows)]
         header, *body = (" & ".join(row) + " \\\\\n" for row in rows)
         return f"{header}\\midrule\n{''.join(body)}"
 
     width = max(len(panel.header) for panel in section.panels)
     columns = rf"p{{{1.2 / width:.2f}\linewidth}}" * width if table.is_prose else "l" + "r" * (width - 1)
-    notes = table.notes if section is table.sections[-1] or not table.is_prose else []
     panels = "\\midrule\n".join(map(lines, section.panels))
-    return (
-        f"\\begin{{table}}\n\\centering\\small\n\\caption{{{escape(table.title)}. {escape(section.caption)}}}\n"
-        "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
-        f"\\begin{{tabular}}{{{columns}}}\n\\toprule\n{panels}\\bottomrule\n\\end{{tabular}}}}\n"
-        f"\\par\\smallskip\\raggedright\\footnotesize {' '.join(map(escape, notes))}\n\\end{{table}}\n"
-    )
+    return f"\\begin{{tabular}}{{{columns}}}\n\\toprule\n{panels}\\bottomrule\n\\end{{tabular}}"
+
+
+def _latex_text(text: str) -> str:
+    return text.translate(_LATEX)
 
 
 def as_html(table: Table) -> str:

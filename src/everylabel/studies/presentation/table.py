@@ -1,5 +1,6 @@
 """A table as it is read, apart from any markup."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -10,6 +11,7 @@ class Cell:
     text: str
     is_best: bool = False
     see: str = ""  # the file stem of another table, to which the cell links
+    numbers: Mapping[str, float] = field(default_factory=dict)  # for the CSV file, by what ends their column's name
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,17 @@ class Table:
     is_prose: bool = False  # its cells are sentences, which wrap
 
 
-def mean_and_deviation(values: pd.Series, decimals: int) -> str:
+def mean_and_deviation(values: pd.Series, decimals: int) -> Cell:
     """With the sample standard deviation, where there are two values to have one."""
-    values = values.dropna()
-    if values.empty:
-        return "–"
-    mean = f"{values.mean():.{decimals}f}"
-    return f"{mean} ± {values.std():.{decimals}f}" if len(values) > 1 else mean
+    return figure_cell(values.mean(), values.std(), decimals)
+
+
+def figure_cell(mean: float, deviation: float, decimals: int) -> Cell:
+    """Either may be NaN."""
+    shown = [f"{value:.{decimals}f}" for value in (mean, deviation) if pd.notna(value)]
+    return Cell(" ± ".join(shown) or "–", numbers={"": mean, " std": deviation})
+
+
+def numbers_of(cells: Mapping[str, Cell]) -> dict[str, float]:
+    """A part of a row of the CSV file, from cells by the name of their column."""
+    return {name + end: round(value, 4) for name, cell in cells.items() for end, value in cell.numbers.items()}

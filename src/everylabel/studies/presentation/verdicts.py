@@ -21,8 +21,7 @@ CASES_NOTE = (
     "otherwise inconclusive. Where a case has several rivals, the difference shown is that to the strongest."
 )
 OPEN_NOTE = (
-    "Brackets hold 95% intervals. A case is open if those against all its rivals do not settle it, or if it has only "
-    "one seed."
+    "Brackets hold 95% intervals. A case is open if those against all its rivals do not settle it, or if it has none."
 )
 _ROUNDING = 1e-9
 
@@ -118,6 +117,13 @@ class Headline:
     title: str
     paragraphs: list[str]
     table: str
+
+
+class Result(NamedTuple):
+    """What a study found on one dataset."""
+
+    text: str  # two sentences at most
+    small_print: str
 
 
 @dataclass(frozen=True)

@@ -14,14 +14,16 @@ from everylabel.studies.presentation.verdicts import (
     Findings,
     Headline,
     Judgement,
+    Result,
+    listed,
     predicate,
     sentences,
     tally,
     uncapitalised,
     verdict_of,
 )
-from everylabel.studies.priced.settings import PricedGrid, strategy_entry
-from everylabel.studies.priced.table import at_price, costs_to_reach
+from everylabel.studies.priced.settings import PricedGrid
+from everylabel.studies.priced.table import at_price, costs_to_reach, is_upper_bound
 
 OURS = "coverage"
 _INTERVALS_NOTE = (
@@ -36,7 +38,7 @@ def priced_findings(runs: pd.DataFrame, about: About, grid: PricedGrid) -> Findi
     outcomes, figures = zip(*(_case(runs, price, grid) for price in grid.coarse_prices), strict=True)
     judgement = Judgement(
         topic="Our own strategy for priced questions, against its best rival",
-        claim=f"{strategy_entry(OURS).title} reaches {grid.target:g}% top-1 accuracy at the lowest cost.",
+        claim=f"{grid.title_of(OURS)} reaches {grid.target:g}% top-1 accuracy at the lowest cost.",
         rule="It costs less than every other strategy, at every price of a coarse question.",
         published="No paper claims this.",
         measured=f"{about.title}: {uncapitalised(sentences(tally(outcomes, 'prices'), *figures))}",
@@ -62,5 +64,30 @@ def _case(runs: pd.DataFrame, price: float, grid: PricedGrid) -> tuple[str, str]
     if not always_reaches[OURS] or comparison is None:
         outcome = FAILS if always_reaches.any() and len(grid.seeds) > 1 else OPEN
         return outcome, f"At the price {price:g}, it does not reach the target with every seed."
-    rival, saving = strategy_entry(comparison.best_rival).title, comparison.lead.text(0)
+    early = [name for name in paid if is_upper_bound(paid[name], grid)]
+    if OURS in early and len(early) > 1:
+        return (
+            OPEN,
+            f"At the price {price:g}, it and a rival both meet the target by the first round.",
+        )
+    rival, saving = grid.title_of(comparison.best_rival), comparison.lead.text(0)
     return comparison.outcome, f"At the price {price:g}, its saving against the best rival, “{rival}”, is {saving}."
+
+
+def priced_opening(runs: pd.DataFrame, about: About, grid: PricedGrid) -> Result:
+    price, small_print = grid.coarse_prices[0], sentences(about.caption, *about.caveats)
+    paid = {str(name): costs_to_reach(own, grid.target) for name, own in at_price(runs, price).groupby("strategy")}
+
+    def cost(name: str) -> str:
+        if not np.isfinite(paid[name]).all():
+            return f"more than {grid.costs[-1]:g}"
+        return "at most " * is_upper_bound(paid[name], grid) + f"{paid[name].mean():.0f}"
+
+    setting = f"On {about.title}, with a simulated expert and coarse questions at {price:g} of the price"
+    if len(early := [name for name in paid if is_upper_bound(paid[name], grid)]) > 1:
+        text = f"{len(early)} strategies reach {grid.target:g}% top-1 accuracy at the first cost, {grid.costs[0]:g}"
+        return Result(f"{setting}, {text}. So that cost does not rank them.", small_print)
+    cheapest = [
+        f"{cost(name)} for “{grid.title_of(name)}”" for name in sorted(paid, key=lambda name: paid[name].mean())
+    ]
+    return Result(f"{setting}, {grid.target:g}% top-1 accuracy costs {listed(cheapest[:2])}.", small_print)

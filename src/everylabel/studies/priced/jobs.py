@@ -34,7 +34,11 @@ class PricedJobs:
 
     def strategy_modules(self, folder: str) -> list[str]:
         """For a digest of the code."""
-        return [name] if ":" in (name := method_in(folder)) else []
+        return [use] if ":" in (use := self.grid.settings_of(method_in(folder)).use) else []
+
+    def strategy_settings(self, folder: str) -> str:
+        """Without the title, so that changing it reruns nothing."""
+        return self.grid.settings_of(method_in(folder)).model_dump_json(exclude={"title"})
 
     def scored_files(self) -> list[str]:
         return [f"{self.layout.out}/{file}" for name in self.planned() for file in self.grid.scored_files(name)]
@@ -49,7 +53,7 @@ class PricedJobs:
                 *layout.table(f"priced_{name}"),
                 *layout.figure(f"priced_{name}"),
             ]
-        missing = [why_not_found(name, f"The strategy {name}") for name in self.grid.strategies]
+        missing = [why_not_found(name, f"The strategy {name}") for name in self.grid.own_code()]
         return layout.target(files, missing=missing)
 
     def target(self) -> list[str]:

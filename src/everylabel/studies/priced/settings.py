@@ -5,7 +5,16 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, PositiveInt, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from everylabel.common.own_code import OWN_NAME
 from everylabel.common.settings import (
@@ -15,9 +24,11 @@ from everylabel.common.settings import (
     OneOrMany,
     Seeds,
     Settings,
+    as_name,
     merge,
     named_entries,
     require_known,
+    with_numbers,
 )
 from everylabel.datasets.source import Source
 from everylabel.methods.own import method_folder
@@ -42,19 +53,44 @@ STRATEGIES = {
     "coverage": PricedStrategy("Coverage (ours)"),
 }
 
-StrategyName = Annotated[
-    str, AfterValidator(lambda name: name if OWN_NAME.fullmatch(name) else require_known(name, STRATEGIES, "strategy"))
-]
 _Rising = Field(min_length=1), OneOrMany, Distinct, AfterValidator(sorted)
 
 
-def strategy_entry(name: str) -> PricedStrategy:
-    return STRATEGIES.get(name) or PricedStrategy(name)
+def _require_strategy(name: str) -> str:
+    return name if OWN_NAME.fullmatch(name) else require_known(name, STRATEGIES, "strategy")
+
+
+def _listed_strategy(name: str, field: ValidationInfo) -> str:
+    return name if name in field.data.get("strategy_settings", ()) else _require_strategy(name)
+
+
+class StrategyVariant(Settings):
+    use: Annotated[str, AfterValidator(_require_strategy)]
+    """A shipped strategy, or `module:function` for your own."""
+    title: Annotated[str, Field(min_length=1)] | None = None
+    """What tables and figures call it. By default, made from its settings."""
+    options: Annotated[dict[str, Any], AfterValidator(with_numbers)] = {}
+    """Passed to the strategy as keywords."""
+
+    def words(self) -> list[str]:
+        return [f"{key} = {value}" for key, value in self.options.items()]
+
+    def name(self) -> str:
+        """In priced_runs.csv and in folders. It leaves out the title, so that rewording that reruns nothing."""
+        return as_name(" ".join([self.use.rpartition(":")[2], *self.words()])) if self.options else self.use
+
+
+_VARIANTS = TypeAdapter(dict[str, list[StrategyVariant]])
+# Entries have become names by the time that the field is read. This tells the schema what a file may hold.
+_OR_ENTRIES = BeforeValidator(lambda names: names, json_schema_input_type=list[str | StrategyVariant])
+_Strategies = Annotated[list[Annotated[str, AfterValidator(_listed_strategy)]], Field(min_length=1), OneOrMany]
 
 
 class PricedGrid(Settings):
-    strategies: Annotated[list[StrategyName], Field(min_length=1), OneOrMany, Distinct] = [*STRATEGIES]
-    """Shipped strategies by name, and your own as `module:function`."""
+    strategy_settings: dict[str, StrategyVariant] = {}
+    """The entries of `strategies`, by the names that they get."""
+    strategies: Annotated[_Strategies, Distinct, _OR_ENTRIES] = [*STRATEGIES]
+    """Shipped strategies by name, your own as `module:function`, or entries with `use`, `title` and `options`."""
     costs: Annotated[list[Annotated[float, Field(ge=1, le=1e7)]], *_Rising] = [25, 50, 75, 100, 150, 200, 300, 400]
     """What may have been spent after each round. A precise question costs 1."""
     coarse_prices: Annotated[list[Annotated[float, Field(ge=0.01, le=1)]], *_Rising] = [0.25, 0.5, 1]
@@ -65,9 +101,39 @@ class PricedGrid(Settings):
     target: Annotated[float, Field(gt=0, le=100)] = 90
     """The top-1 accuracy, in percent, whose cost the table states."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_entries(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and isinstance(listed := given.get("strategies"), list)):
+            return given
+        entries = _VARIANTS.validate_python({"strategies": [own for own in listed if isinstance(own, dict)]})[
+            "strategies"
+        ]
+        if not entries:
+            return given
+        in_order = iter(entries)
+        names = [next(in_order).name() if isinstance(own, dict) else own for own in listed]
+        if repeated := [entry.use for entry in entries if names.count(entry.name()) > 1]:
+            raise ValueError(f"`strategies` has {repeated[0]} twice with the same options.")
+        return given | {"strategies": names, "strategy_settings": {entry.name(): entry for entry in entries}}
+
+    def settings_of(self, strategy: str) -> StrategyVariant:
+        return self.strategy_settings.get(strategy) or StrategyVariant(use=strategy)
+
+    def title_of(self, strategy: str) -> str:
+        own = self.settings_of(strategy)
+        return own.title or ", ".join([self._entry(strategy).title, *own.words()])
+
+    def own_code(self) -> list[str]:
+        return [use for name in self.strategies if (use := self.settings_of(name).use) not in STRATEGIES]
+
+    def _entry(self, strategy: str) -> PricedStrategy:
+        use = self.settings_of(strategy).use
+        return STRATEGIES.get(use) or PricedStrategy(use)
+
     def prices_of(self, strategy: str) -> list[float]:
         """Those at which it is run. 0 stands for any, where it asks nothing coarse."""
-        return self.coarse_prices if strategy_entry(strategy).asks_coarsely else [0.0]
+        return self.coarse_prices if self._entry(strategy).asks_coarsely else [0.0]
 
     def runs(self) -> Iterator[tuple[str, float, int, float]]:
         """The strategy, price, seed and cost of each."""

@@ -1,12 +1,14 @@
 """Strategies against costs, at each price of a coarse question, and what each pays to reach the target."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table
-from everylabel.studies.priced.settings import PricedGrid, strategy_entry
+from everylabel.studies.priced.settings import PricedGrid
 
 
 def at_price(runs: pd.DataFrame, price: float) -> pd.DataFrame:
@@ -32,6 +34,11 @@ def costs_to_reach(runs: pd.DataFrame, target: float) -> pd.Series:
     return runs.pivot(index="cost", columns="seed", values="top1").apply(crossing)
 
 
+def is_upper_bound(costs: pd.Series, grid: PricedGrid) -> bool:
+    """Whether some seed had met the target by the first round, so that what it would really have paid is unknown."""
+    return bool((costs <= grid.costs[0]).any())
+
+
 def describe_priced(grid: PricedGrid) -> str:
     seeds = f"Means with 95% intervals over {len(grid.seeds)} seeds." if len(grid.seeds) > 1 else "One seed."
     return (
@@ -46,25 +53,34 @@ def priced_table(runs: pd.DataFrame, about: About, grid: PricedGrid) -> Table:
         by_strategy = dict(list(at_price(runs, price).groupby("strategy")))
         best = at_price(runs, price).groupby(["cost", "strategy"]).top1.mean().groupby("cost").max()
         paid = {name: costs_to_reach(own, grid.target) for name, own in by_strategy.items()}
+        first, *others = sorted(paid, key=lambda name: paid[name].mean())
+        cheapest = None if any(is_upper_bound(paid[name], grid) for name in others) else first
         rows = []
         for name in grid.strategies:
             top1 = by_strategy[name].groupby("cost").top1
             cells = [Cell(_with_interval(own, 1), f"{own.mean():.1f}" == f"{best[cost]:.1f}") for cost, own in top1]
-            is_reached, least = np.isfinite(paid[name]).all(), min(own.mean() for own in paid.values())
-            reached = Cell(_with_interval(paid[name], 0), paid[name].mean() == least) if is_reached else Cell("–")
-            rows.append([Cell(strategy_entry(name).title), *cells, reached])
+            is_reached, is_bound = np.isfinite(paid[name]).all(), is_upper_bound(paid[name], grid)
+            reached = Cell(_with_interval(paid[name], 0), name == cheapest) if is_reached else Cell("–")
+            if is_reached and is_bound:
+                reached = replace(reached, text=f"≤ {paid[name].mean():.0f}")
+            rows.append([Cell(grid.title_of(name)), *cells, reached])
             origin = {"dataset": about.dataset, "backbone": about.backbone, "coarse_price": price, "strategy": name}
             measures = {f"top1 at cost {cost:g}": own for cost, own in top1}
-            measures |= {f"cost of top1 {grid.target:g}": paid[name]} if is_reached else {}
             records += [
                 origin | {"measure": measure, "mean": own.mean(), "ci95": half_interval(own)}
                 for measure, own in measures.items()
             ]
+            if is_reached:
+                cost = {"mean": paid[name].mean(), "ci95": np.nan if is_bound else half_interval(paid[name])}
+                records.append(
+                    origin | {"measure": f"cost of top1 {grid.target:g}", **cost, "is_upper_bound": is_bound}
+                )
         header = [f"Coarse price {price:g}", *(f"Cost {cost:g}" for cost in grid.costs), f"Cost of {grid.target:g}%"]
         panels.append(Panel(header, rows))
     notes = [
         f"Bold is the best mean. The cost of {grid.target:g}% is interpolated between rounds, seed by seed; – means "
-        f"that some seed had not reached it at cost {grid.costs[-1]:g}. Seeds share the training and test images.",
+        f"that some seed had not reached it at cost {grid.costs[-1]:g}, and ≤ that some seed had by the first round, "
+        "below which nothing was measured. Seeds share the training and test images.",
         *about.caveats,
         *[f"Data: {about.credit}."] * bool(about.credit),
     ]

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from collections.abc import Iterable
 
 from pydantic import BaseModel
 
 from everylabel.methods.own import method_folder
-from everylabel.studies.imprecise.settings import TABLES
 from everylabel.studies.plan import Plan
-from everylabel.studies.priced.settings import RUNS_FILE, PricedGrid
-
-EDITION = 3  # of the report's claims and opening; records/earlier_editions.py words those before it
+from everylabel.studies.priced.settings import PricedGrid
 
 
 def outcomes_file(dataset: str) -> str:
@@ -43,7 +40,6 @@ class Contents(BaseModel):
     has_outcomes: bool = False
     priced_datasets: list[str] = []
     priced: PricedGrid = PricedGrid()
-    edition: int = 2  # manifests name it from edition 3 on, and edition 1 is told by its lack of outcomes
 
     @classmethod
     def of(cls, plan: Plan) -> Contents:
@@ -54,7 +50,7 @@ class Contents(BaseModel):
                 methods=own.methods,
                 seeds=own.seeds,
                 settings=[setting.name for setting in own.settings()],
-                tables=own.shown_in(),
+                tables=["table1"] * (own.training.regime == "finetune") + own.shown_in(),
                 seeds_with_predictions=own.seeds,
             )
             for name, own in study.datasets.items()
@@ -78,42 +74,14 @@ class Contents(BaseModel):
     def all_datasets(self) -> list[str]:
         return [*self.datasets, *self.budget_datasets, *self.priced_datasets]
 
-    def paper_tables(self) -> list[str]:
-        return [table for table in TABLES if any(table in own.tables for own in self.datasets.values())]
-
     def about_files(self) -> list[str]:
         return [f"data/{name}/about.json" for name in self.all_datasets()]
 
     def metrics_files(self) -> list[str]:
         return [f"metrics/{name}/{run}.json" for name, own in self.datasets.items() for run in own.run_files(own.seeds)]
 
-    def predictions_files(self) -> list[str]:
-        runs = {name: own.run_files(own.seeds_with_predictions) for name, own in self.datasets.items()}
+    def predictions_files(self, datasets: Iterable[str] = ()) -> list[str]:
+        """By default, of all datasets."""
+        chosen = {name: self.datasets[name] for name in datasets or self.datasets}
+        runs = {name: own.run_files(own.seeds_with_predictions) for name, own in chosen.items()}
         return [f"predictions/{name}/{run}.npz" for name, own in runs.items() for run in own]
-
-    def evidence_files(self, folder: Path) -> list[str]:
-        """All from which tables are rebuilt and metrics recomputed."""
-        files = [
-            *self.about_files(),
-            *self.metrics_files(),
-            *self.predictions_files(),
-            *["runs.csv"] * bool(self.datasets),
-            *[outcomes_file(name) for name in self.datasets] * self.has_outcomes,
-        ]
-        files += [
-            f"data/{name}/{file}"
-            for name in self.datasets
-            for file in ("hierarchy.json", "test_labels.npy", "depths.csv")
-        ]
-        if self.priced_datasets:
-            files += [RUNS_FILE, *(file for name in self.priced_datasets for file in self.priced.scored_files(name))]
-        if self.has_flickr:
-            files += [f"flickr/{name}" for name in _FLICKR_FILES]
-        if self.budget_datasets:
-            from everylabel.studies.budget.record import record_files
-
-            files += [path.relative_to(folder).as_posix() for path in record_files(folder)]
-        return files
-
-
-_FLICKR_FILES = ("source.json", "counts.csv", "histograms.csv", "groups.csv", "malformed.csv", "fits.csv")

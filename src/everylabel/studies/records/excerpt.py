@@ -14,7 +14,7 @@ PREDICTION_BYTES = 1_500_000  # for each dataset; the first seed is kept whateve
 def write_record(results: Path, target: Path) -> None:
     manifest = Manifest.read(results)
     contents = _with_fewer_predictions(results, manifest.contents)
-    dropped = set(manifest.contents.evidence_files(results)) - set(contents.evidence_files(results))
+    dropped = set(manifest.contents.predictions_files()) - set(contents.predictions_files())
     files = [name for name in manifest.outputs if name not in dropped]
     with atomic(target) as partial:
         for name in files:
@@ -49,6 +49,7 @@ def _readme(results: Path, manifest: Manifest, contents: Contents) -> str:
         "Open `report.html` for all tables and figures. `everylabel verify` on this folder checks them.",
         "## Rebuilding it",
         f"```\n{manifest.command}\n```",
+        "`project/` has the study file, without the paths of its machine, and any modules of the study's own.",
         manifest.study["rebuilding"],
         *(
             [

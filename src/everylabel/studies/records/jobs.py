@@ -22,12 +22,25 @@ def shown_figures(layout: Layout) -> list[str]:
     return [path.stem for path in pictures if path.parent == Path(layout.out, "figures")]
 
 
-def rebuilding_command(files: Sequence[Path], changes: Mapping[str, Any]) -> str:
+def rebuilding_command(files: Sequence[Path], changes: Mapping[str, Any], target: str = "") -> str:
     """From the study files and the keys on the command line, without the paths of this machine."""
-    names = [f"config/{file.name}" if file.parent.name == "config" else file.name for file in files]
+    names = [_public_name(file) for file in files]
     keys = [f"{key}={json.dumps(value)}" for key, value in public_settings(dict(changes)).items() if key != "cache"]
     options = ["--configfile", *names] * bool(names) + ["--config", *keys] * bool(keys)
-    return shlex.join(["snakemake", "--cores", "all", *options])
+    return shlex.join(["snakemake", *[target] * bool(target), "--cores", "all", *options])
+
+
+def _public_name(file: Path) -> str:
+    return f"config/{file.name}" if file.parent.name == "config" else file.name
+
+
+def study_files(written: Mapping[Path, Mapping[str, Any]]) -> str:
+    """As JSON, what each file says, by the name under which a record keeps it. The first of two namesakes keeps it."""
+    named: dict[str, Any] = {}
+    for file, content in written.items():
+        name = _public_name(file)
+        named[f"extended/{len(named)}/{name}" if name in named else name] = public_settings(dict(content))
+    return json.dumps(named, default=str)
 
 
 def rule_graph(jobs: Iterable[tuple[str, Iterable[str]]]) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,14 +11,12 @@ from pydantic import BaseModel, ValidationError
 
 from everylabel.common.errors import InputError
 from everylabel.common.files import file_digest, read_json, require_version, write_json
-from everylabel.studies.budget.record import run_times
-from everylabel.studies.imprecise.runs import KEY, scored_runs
-from everylabel.studies.priced.scoring import KEY as PRICED_KEY
-from everylabel.studies.priced.scoring import score_priced
 from everylabel.studies.records import provenance
 from everylabel.studies.records.contents import Contents
+from everylabel.studies.records.kinds import parts_in
+from everylabel.studies.records.part import Part
 
-FORMAT_VERSION = 3  # 2 added outcomes.npz and the edition in about.json; 3, the edition of the report
+FORMAT_VERSION = 4  # raise it with any change to a table's text or to how claims are judged; see `verify`
 MANIFEST = "manifest.json"
 
 
@@ -29,6 +26,7 @@ class Manifest(BaseModel):
     command: str
     commit: str | None
     dirty: bool | None
+    project: dict[str, Any] = {}  # the user's own: its `files` under project/, and its `commit` and `dirty`
     packages: dict[str, str]
     hardware: dict[str, Any]
     study: dict[str, Any]
@@ -49,19 +47,14 @@ class Manifest(BaseModel):
         command: str,
         figures: list[str],
         rules: dict[str, Any],
+        project_files: list[str],
     ) -> Manifest:
         """Still without the checksums of the outputs."""
-        scored = scored_runs(folder / name for name in contents.metrics_files())
-        runs = [{name: run[name] for name in (*KEY, "seconds", "hardware")} for run in scored]
-        if contents.budget_datasets:
-            runs += run_times(folder)
-        if contents.priced_datasets:
-            priced = score_priced(folder, contents.priced_datasets, contents.priced)
-            runs += json.loads(priced[[*PRICED_KEY, "seconds", "hardware"]].to_json(orient="records"))
         return cls(
             created=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
             command=command,
             **provenance.code_version(),
+            project={"files": project_files, **provenance.project_version()},
             packages=provenance.package_versions(),
             hardware=provenance.hardware(),
             study=study,
@@ -69,8 +62,11 @@ class Manifest(BaseModel):
             figures=figures,
             rules=rules,
             inputs=_input_checksums(folder, contents),
-            runs=runs,
+            runs=[run for part in parts_in(folder, contents, study) for run in part.run_times()],
         )
+
+    def parts(self, folder: Path) -> list[Part]:
+        return parts_in(folder, self.contents, self.study)
 
     def write(self, folder: Path, files: Iterable[str]) -> None:
         outputs = {name: file_digest(folder / name) for name in sorted(set(files))}

@@ -11,9 +11,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from everylabel.common.resources import PROJECT_ROOT
+from everylabel.common.version import VERSION
 
 _PACKAGES = (
-    *("everylabel", "snakemake", "torch", "torchvision", "timm", "numpy", "scipy", "pandas", "scikit-learn"),
+    *("snakemake", "torch", "torchvision", "timm", "numpy", "scipy", "pandas", "scikit-learn"),
     *("pillow", "matplotlib", "networkx", "nltk", "pydantic", "cleanlab"),
 )
 _PLACES = {"path", "files", "weights", "cache", "extends"}  # keys of a study that may hold a path
@@ -34,16 +35,28 @@ def public_settings(value: Any, key: str = "") -> Any:
 
 def code_version() -> dict[str, Any]:
     """From the checkout or, for a package installed from git, from pip's note. Both are None for a plain wheel."""
-    if (PROJECT_ROOT / ".git").exists() and (commit := _git("rev-parse", "HEAD")):
-        return {"commit": commit, "dirty": bool(_git("status", "--porcelain", "--", ".", ":!results"))}
+    if (PROJECT_ROOT / ".git").exists() and (version := _git_version(PROJECT_ROOT)):
+        return version
     notes = (own.read_text("direct_url.json") for own in metadata.distributions(name="everylabel"))
     commit = json.loads(next(notes, None) or "{}").get("vcs_info", {}).get("commit_id")
     return {"commit": commit, "dirty": False if commit else None}
 
 
-def _git(*arguments: str) -> str:
+def project_version() -> dict[str, Any]:
+    """Of the repository in which the study runs. Empty if there is none, or if it is everylabel's own."""
+    return {} if Path.cwd() == PROJECT_ROOT else _git_version(Path.cwd())
+
+
+def _git_version(folder: Path) -> dict[str, Any]:
+    if not (commit := _git(folder, "rev-parse", "HEAD")):
+        return {}
+    generated = ":!results", ":!cache", ":!.snakemake", ":!*__pycache__*"
+    return {"commit": commit, "dirty": bool(_git(folder, "status", "--porcelain", "--", ".", *generated))}
+
+
+def _git(folder: Path, *arguments: str) -> str:
     try:
-        done = subprocess.run(["git", *arguments], cwd=PROJECT_ROOT, capture_output=True, text=True, check=True)
+        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True, check=True)
     except (OSError, subprocess.CalledProcessError):
         return ""
     return done.stdout.strip()
@@ -51,7 +64,8 @@ def _git(*arguments: str) -> str:
 
 def package_versions() -> dict[str, str]:
     installed = {name: next(iter(metadata.distributions(name=name)), None) for name in _PACKAGES}
-    return {"python": platform.python_version()} | {name: own.version for name, own in installed.items() if own}
+    versions = {"python": platform.python_version(), "everylabel": VERSION}
+    return versions | {name: own.version for name, own in installed.items() if own}
 
 
 def hardware() -> dict[str, Any]:

@@ -1,0 +1,101 @@
+"""The comparison that a study asks for with `compare`: a method's lead over each rival, with paired intervals."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from math import nan
+
+import pandas as pd
+
+from everylabel.metrics.outcomes import Outcomes
+from everylabel.noise.setting import NoiseSetting
+from everylabel.studies.imprecise.evidence import Key, Measured
+from everylabel.studies.imprecise.paper_tables import NO_SAMPLE_NOTE, measured_cell
+from everylabel.studies.imprecise.runs import METRICS, levels_in
+from everylabel.studies.imprecise.titles import Titles, own_table_title
+from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.failures import MARK, NOTE, without_diverged
+from everylabel.studies.presentation.table import Cell, Panel, Section, Table
+from everylabel.studies.presentation.verdicts import FAILS, HOLDS, OPEN, Estimate, Findings, Headline, listed
+
+AHEAD, BEHIND, UNDECIDED = "ahead", "behind", "undecided"
+_NOTE = (
+    "Brackets hold 95% intervals, and a lead is bold if its interval lies above 0. An interval adds, in squares, a "
+    "paired bootstrap over the test images and a t-interval of differences paired by seed. It is not corrected for the "
+    "number of comparisons."
+)
+_ONE_SEED = "There is one seed, so the intervals cover only the choice of test images."
+
+
+def comparison_table(runs: pd.DataFrame, datasets: Sequence[About], outcomes: Mapping[str, Outcomes]) -> Table:
+    """A section per dataset and compared method, with a row per noise setting and a column per rival."""
+    sections, sheets = [], []
+    for about in (about for about in datasets if about.compare):
+        own = without_diverged(runs[runs.dataset == about.dataset], METRICS)
+        for method, rivals in about.compare.items():
+            sheets.append(leads := _leads(own, method, rivals, outcomes))
+            seeds = f"Means over {own.seed.nunique()} seeds." if own.seed.nunique() > 1 else _ONE_SEED
+            sections.append(Section(f"{about.caption} {seeds}", [_panel(own, method, leads)]))
+    shown = "".join(row[1].text for section in sections for row in section.panels[0].rows)
+    notes = [_NOTE, *[NO_SAMPLE_NOTE] * ("†" in shown), *[NOTE] * (MARK in shown)]
+    notes += sorted({caveat for about in datasets if about.compare for caveat in about.caveats})
+    title = own_table_title("comparison", datasets) or "Top-1 accuracy (%), and the lead over each rival in points"
+    return Table(title, sections, pd.concat(sheets, ignore_index=True).round(4), notes)
+
+
+def _leads(runs: pd.DataFrame, method: str, rivals: Sequence[str], outcomes: Mapping[str, Outcomes]) -> pd.DataFrame:
+    evidence, rows = Measured(runs, outcomes), []
+    levels = [(model, level) for model, own in levels_in(runs).items() for level in own]
+    for inaccuracy, (model, level), rival in product(sorted(set(runs.inaccuracy)), levels, rivals):
+        setting = NoiseSetting(model, level, inaccuracy)
+        lead = evidence.estimate({Key(method, *setting): 1, Key(rival, *setting): -1}) or Estimate(nan, nan)
+        margin = lead.margin or 0
+        outcome = AHEAD if lead.mean - margin > 0 else BEHIND if lead.mean + margin < 0 else UNDECIDED
+        names = {"dataset": runs.dataset.iloc[0], "method": method, "rival": rival, **setting._asdict()}
+        means = {
+            "top1": _runs_of(runs, method, setting).top1.mean(),
+            "rival_top1": _runs_of(runs, rival, setting).top1.mean(),
+        }
+        interval = {"lead": lead.mean, "lead_low": lead.mean - margin, "lead_high": lead.mean + margin}
+        rows.append(names | means | interval | {"outcome": outcome})
+    return pd.DataFrame(rows)
+
+
+def _runs_of(runs: pd.DataFrame, method: str, setting: NoiseSetting) -> pd.DataFrame:
+    return runs[(runs.method == method) & (runs[list(setting._fields)] == list(setting)).all(axis=1)]
+
+
+def _panel(runs: pd.DataFrame, method: str, leads: pd.DataFrame) -> Panel:
+    titles, rows = Titles(runs), []
+    for fields, own in leads.groupby(list(NoiseSetting._fields), sort=False):
+        setting = NoiseSetting(*fields)
+        wrong = f", {100 * setting.inaccuracy:g}% wrong" * bool(setting.inaccuracy)
+        row = [Cell(titles.setting(*setting[:2]) + wrong), measured_cell(_runs_of(runs, method, setting), "top1", 1)]
+        for lead in own.itertuples():
+            text = "–" if pd.isna(lead.lead) else Estimate(lead.lead, lead.lead_high - lead.lead).text(1)
+            row.append(Cell(text, is_best=lead.outcome == AHEAD))
+        rows.append(row)
+    rivals = [f"Lead over {titles.method(rival)}" for rival in leads.rival.unique()]
+    return Panel(["Setting", titles.method(method), *rivals], rows)
+
+
+def comparison_findings(table: Table, runs: pd.DataFrame, datasets: Sequence[About]) -> Findings:
+    """A headline for each section of the table."""
+    headlines, dataset_titles = [], {about.dataset: about.title for about in datasets}
+    for (dataset, method), leads in table.sheet.groupby(["dataset", "method"], sort=False):
+        own = runs[runs.dataset == dataset]
+        titles, by_setting = Titles(own), leads.groupby(list(NoiseSetting._fields)).outcome
+        won = by_setting.agg(lambda outcomes: (outcomes == AHEAD).all()).sum()
+        rivals = listed([titles.method(rival) for rival in leads.rival.unique()])
+        title = (
+            f"On {dataset_titles[dataset]}, {titles.method(method)} is clearly ahead of {rivals} in {won} of "
+            f"{by_setting.ngroups} settings."
+        )
+        paragraphs = [
+            f"Against {titles.method(rival)}, it is ahead in {(one.outcome == AHEAD).sum()}, behind in "
+            f"{(one.outcome == BEHIND).sum()} and undecided in {(one.outcome == UNDECIDED).sum()}."
+            for rival, one in leads.groupby("rival", sort=False)
+        ]
+        verdict = HOLDS if won == by_setting.ngroups else FAILS if (leads.outcome == BEHIND).all() else OPEN
+        text = " ".join([*paragraphs, *[_ONE_SEED] * (own.seed.nunique() == 1)])
+        headlines.append(Headline(verdict, title, [text], "comparison"))
+    return Findings(headlines)
