@@ -358,3 +358,10 @@ def test_real_exports_make_the_round_trip_through_a_fit(real_data, tmp_path, nam
         pd.testing.assert_frame_equal(after.labels, before.labels)
         suggested = after.suggestions[after.suggestions.source == "everylabel"]
         assert suggested.label.tolist() == results.label[results.label != ""].tolist()
+
+
+def test_timelapse_gets_the_surveys_own_boxes(put, model_that_says, tmp_path):
+    survey = put("survey", PLAIN | {"boxes.csv": "image,x,y,width,height,score\na.jpg,0.1,0.2,0.3,0.4,0.5\n"})
+    export(survey, model_that_says(survey, "fox"), tmp_path / "back.json", format="timelapse")
+    (box,) = json.loads((tmp_path / "back.json").read_text())["images"][0]["detections"]
+    assert box == {"category": "1", "conf": 0.5, "bbox": [0.1, 0.2, 0.3, 0.4], "classifications": [["0", 0.95]]}

@@ -12,8 +12,10 @@ from PIL import Image
 
 import everylabel
 from everylabel import InputError
+from everylabel.common.text import reading_as
 from everylabel.datasets.archives import as_folder
 from everylabel.datasets.images import open_image
+from everylabel.model.answers import read_answers
 
 
 @pytest.fixture
@@ -63,3 +65,9 @@ def test_a_card_of_the_wrong_shape_gets_a_message(tmp_path, key, value):
     (model / "model.json").write_text(json.dumps(json.loads((model / "model.json").read_text()) | {key: value}))
     with pytest.raises(InputError, match=r"damaged|backbone\.safetensors is missing"):
         everylabel.predict(model, np.load(model / "features.npy"))
+
+
+def test_the_encoding_reaches_answers_that_excel_has_saved(tmp_path):
+    (tmp_path / "answers.csv").write_bytes("image;label\na.jpg;hérisson\n".encode("cp1252"))
+    with reading_as("cp1252"):
+        assert read_answers(tmp_path).label.tolist() == ["hérisson"]

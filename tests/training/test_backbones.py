@@ -72,7 +72,7 @@ def test_a_hub_model_that_cannot_be_used_is_explained(tmp_path, config, message)
     [
         (errors.GatedRepoError, "Accept its terms at https://huggingface.co/lab/plankton, .* log in"),
         (errors.RepositoryNotFoundError, "Check the name"),
-        (errors.EntryNotFoundError, "An open_clip model, .* --names-model"),
+        (errors.EntryNotFoundError, "--names-model hf-hub:imageomics/bioclip-2"),
         (errors.LocalEntryNotFoundError, "Run this once with a network"),
     ],
 )

@@ -1,5 +1,6 @@
 """The course of `everylabel export`: from a survey and its model to a file that the user's own tool opens."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from everylabel.common.spreadsheet import column_key, read_sheet
 from everylabel.common.text import reading_as
 from everylabel.datasets.archives import as_folder
 from everylabel.exchange.account import counted
+from everylabel.exchange.boxes import region
+from everylabel.exchange.labels import NO_SCORE, Region
 from everylabel.exchange.origin import ORIGINAL, Origin
 from everylabel.exchange.people import person_scores
 from everylabel.exchange.photographs import link
@@ -128,11 +131,15 @@ def _results(
     said = refined.reindex(images.image).fillna({"refined": "", "best_leaf": ""})
     given = LabelMatcher(tree).match(said.given.fillna(undisputed).fillna("")).clip(min=0)
     node, confidence = ("best_leaf", "best_leaf_probability") if best_leaf else ("refined", "confidence")
+    boxes = defaultdict[str, list[Region]](list)
+    for image, *box, category, score in sheet_by_image(survey, "boxes", list(Region._fields), images).itertuples():
+        boxes[image] += region(box, category, score or NO_SCORE)
     names = np.array(["", *tree.nodes[1:]], object)  # the root says nothing
     columns = (
         *(images.image, images.file, images.url, [keys.get(image, image) for image in images.image]),
         *(names[given], names[tree.index(said[node])], said[confidence], said.best_leaf, said.best_leaf_probability),
         person_scores(tree, said, given, labels, survey, images),
+        map(boxes.__getitem__, images.image),
     )
     return list(map(Result._make, zip(*columns, strict=True)))
 

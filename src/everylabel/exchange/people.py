@@ -25,6 +25,7 @@ class _People:
         names = (*zip(tree.nodes, tree.nodes, strict=True), *tree.other_names)
         is_named = np.isin(tree.nodes, [node for name, node in names if names_people(name)])
         is_person_leaf = (tree.ancestors @ is_named)[tree.leaf_nodes]
+        self.leaf_count = int(is_person_leaf.sum())
         self.includes_people: NDArray[np.bool_] = tree.leaves_under @ is_person_leaf  # by node, as the next is
         self.is_only_people: NDArray[np.bool_] = ~(tree.leaves_under @ ~is_person_leaf)
 
@@ -53,10 +54,12 @@ def person_scores(
     `said` has a row of refined.csv for each of the `images`, and `given` a node. `labels` are indexed by image.
     """
     people = _People(tree)
-    by_model = np.minimum(
+    bounds = (
         people.most_probability(said.refined, said.confidence),
         people.most_probability(said.best_leaf, said.best_leaf_probability),
-    ).round(4)
+        people.leaf_count * said.best_leaf_probability.to_numpy(),  # no leaf is likelier than the best
+    )
+    by_model = np.min(bounds, axis=0).round(4)
     # Where the fit has not seen an image, only a label can tell that nobody is in it.
     without_fit = np.where(people.includes_people[given], np.nan, 0)
     scores = pd.Series(np.where(said.best_leaf == "", without_fit, by_model), said.index)

@@ -15,7 +15,7 @@ import pandas as pd
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.common.text import read_text, read_users_json
 from everylabel.exchange.account import counted
-from everylabel.exchange.labels import Files
+from everylabel.exchange.labels import Files, Region
 from everylabel.exchange.origin import Origin
 from everylabel.exchange.people import MAY_BE_A_PERSON
 from everylabel.hierarchy import Hierarchy
@@ -35,6 +35,7 @@ class Result(NamedTuple):
     best_leaf: str  # empty if the image had no part in the fit
     best_leaf_probability: float
     person: float  # how likely a person is in it, by whatever makes that likeliest; NaN if nothing has judged it
+    boxes: list[Region]  # from the survey's boxes.csv
 
     @property
     def may_show_person(self) -> bool:

@@ -13,6 +13,7 @@ from everylabel.exchange.labels import (
     Export,
     Files,
     Label,
+    Region,
     from_all_folders,
     image_label,
     model_output,
@@ -144,8 +145,9 @@ def write(results: Results) -> Written:
             pairs += [(document, entry, by_path[path])] if path in by_path else []
     first = next(iter(documents.values()))
     for path, result in unlisted.items():
-        first["images"].append(entry := {"file": path, "detections": []})
-        if not (result.best_leaf or result.person > MAY_BE_A_PERSON):
+        boxes = [_as_detection(box, first) for box in result.boxes]
+        first["images"].append(entry := {"file": path, "detections": boxes})
+        if not (boxes or result.best_leaf or result.person > MAY_BE_A_PERSON):
             entry |= {"detections": None, "failure": _NOT_FITTED}  # without boxes, it would pass for blank
         pairs.append((first, entry, result))
     added = sum(_add_result(*pair, results) for pair in pairs if pair[1].get("detections") is not None)
@@ -154,10 +156,12 @@ def write(results: Results) -> Written:
         _put_a_species_first(document)
 
     account = [f"{len(results.sure()):,} of {len(by_path):,} images have a class, with {OWN_SOURCE} as the classifier."]
-    if results.originals:
+    if results.origin and results.origin.tool == TITLE:
         account.append("It is on each image's main box. Earlier classes are kept as previous_classifications.")
     if added:
-        account.append(f"Boxes that cover a whole image, with the model's probability as their confidence: {added:,}.")
+        account.append(
+            f"Boxes that cover a whole image, with a probability from the fit as their confidence: {added:,}."
+        )
     if people := sum(result.person > MAY_BE_A_PERSON for result in results.rows):
         account.append(f"Images that may show a person, and so have a box of that category: {people:,}.")
     if root or not has_own_paths:
@@ -173,6 +177,11 @@ def _documents(results: Results) -> dict[str, Document]:
     images = [entry for document in originals for entry in speciesnet.detections_of(document)]
     info = {"format_version": _FORMAT_VERSION} | ({"detector": speciesnet.TITLE} if images else {})
     return {FILE: {"info": info, "detection_categories": dict(_CATEGORIES), "images": images}}
+
+
+def _as_detection(box: Region, document: Document) -> Box:
+    category = _id_of(kind_of([box.category]), document["detection_categories"])
+    return {"category": category, "conf": box.score, "bbox": list(box[:4])}
 
 
 def _sign(document: Document, results: Results) -> None:
