@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from unittest.mock import Mock
 
 import pytest
 import timm
@@ -114,7 +115,7 @@ def test_a_size_that_cannot_work_names_one_that_does():
 def test_photographs_get_dinov2_unless_weights_are_given_alone(tmp_path, monkeypatch, own, expected):
     (weights := tmp_path / "weights.safetensors").touch()
     monkeypatch.setattr("everylabel.features.weights.download_weights", lambda *_: weights)
-    monkeypatch.setattr("everylabel.features.photographs.remembered_features", lambda *_, **__: None)
+    monkeypatch.setattr("everylabel.features.photographs.store_features", Mock())
     _, extractor = photograph_features([], [], ImageOptions(weights=weights if own else None, cache=tmp_path))
     assert (extractor.training.backbone, extractor.training.crop) == (expected, 224)
     assert extractor.recipe == (PLAIN if own else PHOTOGRAPH_RECIPE)
