@@ -79,6 +79,13 @@ def test_a_folder_labels_the_images_that_have_no_row(shoot, read):
     assert "labelled by the name of their folder: 3" in survey.attrs["summary"]
 
 
+def test_a_misspelt_class_folder_is_reported_and_is_no_camera(shoot, read, caplog):
+    for folder in ("north/fox", "north/Canidae", "north/badgr", "south"):
+        shoot(f"{folder}/1.jpg")
+    assert read().loc["north/badgr/1.jpg", ["label", "group"]].tolist() == ["", "north"]
+    assert 'The folder "badgr" is not in the hierarchy. Did you mean "badger"?' in caplog.text
+
+
 def test_a_link_to_a_missing_drive_is_refused(shoot, tmp_path):
     shoot("site_a/1.jpg")
     (tmp_path / "notes.txt").symlink_to("gone.txt")

@@ -1,6 +1,7 @@
 """What the folders around a photograph say about it: its class, and its camera."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
@@ -8,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from everylabel.annotations.table import Indices
+from everylabel.common.errors import and_more
+from everylabel.common.log import log
 from everylabel.datasets.file_names import is_address
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import LabelMatcher
@@ -27,27 +30,45 @@ def read_folders(files: Sequence[str], tree: Hierarchy) -> pd.DataFrame:
     """For each file, the `label` and `node` of its innermost folder that is named like a class, and its `camera`.
 
     The camera is the path of the other folders, without those of a card or a date. So north/DCIM/100MEDIA,
-    north/card 2/DCIM/101MEDIA and north/fox are all the camera "north". A name is empty, and a node 0, if none fits.
+    north/card 2/DCIM/101MEDIA and north/fox are all the camera "north". A folder that lies among those of classes
+    but names none is `unknown`, and no camera. A name is empty, and a node 0, where there is none.
     """
+    paths = [file[: file.rfind("/") + 1] for file in files]
+    parts = {path: () if is_address(path) else tuple(filter(None, path.split("/"))) for path in set(paths)}
+    subfolders = defaultdict(set)
+    for folders in parts.values():
+        for depth, folder in enumerate(folders):
+            if not _NO_CAMERA.fullmatch(folder):
+                subfolders[folders[:depth]].add(folder)
     matcher = LabelMatcher(tree)
+    nodes = {folder: matcher.named(folder) for names in subfolders.values() for folder in names}
+    holds_classes = {
+        parent: 2 * sum(bool(nodes[name]) for name in names) > len(names) for parent, names in subfolders.items()
+    }
 
     @cache
-    def nodes_named(folder: str) -> list[int]:
-        return matcher.named(folder) if folder != USUAL_FOLDER else []
-
-    @cache
-    def meaning(path: str) -> tuple[str, int, str]:
-        label, node, camera = "", 0, list[str]()
-        for folder in filter(None, [] if is_address(path) else path.split("/")):
-            if nodes := nodes_named(folder):
-                label, node = (folder, nodes[0]) if len(nodes) == 1 and nodes[0] else (label, node)
-            elif not (_NO_CAMERA.fullmatch(folder) or (camera and _CARD.fullmatch(folder))):
+    def meaning(path: str) -> tuple[str, int, str, str]:
+        label, node, unknown, camera = "", 0, "", list[str]()
+        for depth, folder in enumerate(parts[path]):
+            if folder not in nodes or (camera and _CARD.fullmatch(folder) and not nodes[folder]):
+                continue
+            if len(nodes[folder]) == 1:
+                label, node = folder, nodes[folder][0]
+            elif nodes[folder] or holds_classes[parts[path][:depth]]:
+                unknown = folder
+            else:
                 camera.append(folder)
-        return label, node, "/".join(camera)
+        return label, node, unknown, "/".join(camera)
 
-    paths = (file[: file.rfind("/") + 1] for file in files)
-    folders = pd.DataFrame(map(meaning, paths), columns=["label", "node", "camera"], dtype=object)
-    return folders.astype({"node": np.int64})
+    rows = pd.DataFrame(map(meaning, paths), columns=["label", "node", "unknown", "camera"], dtype=object)
+    return rows.astype({"node": np.int64})
+
+
+def report_unknown_folders(folders: pd.DataFrame, tree: Hierarchy) -> None:
+    """Warns of what may be a misspelt class. `folders` are from `read_folders`."""
+    if len(names := folders.unknown[folders.unknown != ""].unique()):
+        problem, more = LabelMatcher(tree).explain(names[0], "the hierarchy"), and_more(len(names), "such folder")
+        log.warning("warning: The folder %s So it labels none of its images.%s", problem, more)
 
 
 def are_sorted_by_class(cameras: pd.Series, labels: Indices) -> bool:

@@ -17,7 +17,7 @@ from everylabel.datasets.voted_images import require_workable_classes
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import UNKNOWN, match_labels
 from everylabel.survey.capture import CAPTURE, complete_capture
-from everylabel.survey.folders import are_sorted_by_class, read_folders
+from everylabel.survey.folders import are_sorted_by_class, read_folders, report_unknown_folders
 from everylabel.survey.listing import Listing, list_survey
 from everylabel.survey.paths import find_files, is_absolute
 from everylabel.survey.sheets import as_annotations, one_spelling, per_image_columns
@@ -47,7 +47,9 @@ def read_survey(sources: Sources, tree: Hierarchy, *, skip_unknown: bool = False
     stated = per_image_columns(Sheet(given, labels.path), listing, sources.listing, ["split", *CAPTURE])
 
     folders = _folders(listing, tree)
-    by_folder = folders[folders.node > 0].drop(index=given.row, errors="ignore")
+    without_row = folders.drop(index=given.row)
+    report_unknown_folders(without_row, tree)
+    by_folder = without_row[without_row.node > 0]
     known = pd.concat([given[nodes != UNKNOWN], by_folder.assign(row=by_folder.index)]).fillna("")
     survey = _assembled(tree, listing, Sheet(known, labels.path), stated, folders.camera, with_exif)
     survey.found["label"] = set(survey.typed.image[by_folder.index])
