@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 import time
@@ -30,7 +29,6 @@ def timed(*command: str, folder: Path) -> tuple[float, float, str]:
 
 def rows(folder: Path) -> Iterator[Row]:
     init(folder)
-    shutil.copytree(REPOSITORY / "src", folder / "src")
     flags = re.findall(r"/snakemake (--cores.*)", (REPOSITORY / "Makefile").read_text())[0].split()
     imports = [timed(sys.executable, "-c", "import torch", folder=folder) for _ in range(3)]
     *demo, output = timed(sys.executable, "-m", "snakemake", *flags, folder=folder)

@@ -57,6 +57,7 @@ def test_the_report_opens_with_the_comparison_and_only_the_sweeps_winner_is_test
     page = (record / "report.html").read_text()
     assert re.search("<h2>(.*?)</h2>", page)[1] == "On pets, mine is clearly ahead of Leaves only in 1 of 2 settings."
     assert page.index('id="comparison"') < page.index('id="result"')
+    assert "those of Leaves only were fixed" in page
     runs = pd.read_csv(record / "runs.csv").query("method == 'mine'")
     assert len(runs) == 2 and runs.chosen.str.match(r"smoothing = 0\.\d+, penalty = ").all()
     assert verify_record(record).differences == []

@@ -15,7 +15,7 @@ from everylabel.studies.imprecise.titles import Titles, own_table_title
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.failures import MARK, NOTE, without_diverged
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table
-from everylabel.studies.presentation.verdicts import FAILS, HOLDS, OPEN, Estimate, Findings, Headline, listed
+from everylabel.studies.presentation.verdicts import FAILS, HOLDS, OPEN, Estimate, Findings, Headline, listed, sentences
 
 AHEAD, BEHIND, UNDECIDED = "ahead", "behind", "undecided"
 _NOTE = (
@@ -34,12 +34,28 @@ def comparison_table(runs: pd.DataFrame, datasets: Sequence[About], outcomes: Ma
         for method, rivals in about.compare.items():
             sheets.append(leads := _leads(own, method, rivals, outcomes))
             seeds = f"Means over {own.seed.nunique()} seeds." if own.seed.nunique() > 1 else _ONE_SEED
-            sections.append(Section(f"{about.caption} {seeds}", [_panel(own, method, leads)]))
+            sections.append(
+                Section(
+                    sentences(about.caption, seeds, _unequal_tuning(own, method, rivals)), [_panel(own, method, leads)]
+                )
+            )
     shown = "".join(row[1].text for section in sections for row in section.panels[0].rows)
     notes = [_NOTE, *[NO_SAMPLE_NOTE] * ("†" in shown), *[NOTE] * (MARK in shown)]
     notes += sorted({caveat for about in datasets if about.compare for caveat in about.caveats})
     title = own_table_title("comparison", datasets) or "Top-1 accuracy (%), and the lead over each rival in points"
     return Table(title, sections, pd.concat(sheets, ignore_index=True).round(4), notes)
+
+
+def _unequal_tuning(runs: pd.DataFrame, method: str, rivals: Sequence[str]) -> str:
+    """Choosing a penalty for each run can be worth several points by itself."""
+    swept, titles = set(runs.method[runs.chosen.notna()] if "chosen" in runs else ()), Titles(runs)
+    fixed = [titles.method(rival) for rival in rivals if rival not in swept]
+    if method not in swept or not fixed:
+        return ""
+    return (
+        f"The settings of {titles.method(method)} were chosen for each run on held-out training images, and those of "
+        f"{listed(fixed)} were fixed, so a part of the lead may be due to that."
+    )
 
 
 def _leads(runs: pd.DataFrame, method: str, rivals: Sequence[str], outcomes: Mapping[str, Outcomes]) -> pd.DataFrame:
