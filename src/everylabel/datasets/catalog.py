@@ -105,6 +105,7 @@ CATALOG = {
         train_images=6196,
         test_images=3046,
         caveat="The 121 classes are very uneven in size, and their tree follows shape as well as kinship.",
+        embeddings=Embeddings("plankton", _DINOV2_S, 112),
     ),
     "cub200": CatalogEntry(
         "cub",
