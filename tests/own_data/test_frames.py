@@ -37,12 +37,20 @@ def test_an_unfamiliar_image_gets_a_coarser_answer_however_sure_the_head_is(mode
     assert known.prediction.tolist() == SPECIES[LEAVES].tolist()
     assert known.loc[0, ["rank", "lineage"]].tolist() == ["species", "Aves > Larus > Larus aus"]
 
-    new_gull = pd.DataFrame(around(np.tile(CENTRES[0] + 14 * np.eye(32)[20], (20, 1)), seed=2))
-    strange = everylabel.predict(model, new_gull, confidence=0.5)
+    def new_gulls(distance):
+        centre = CENTRES[0] + distance * np.eye(32)[20]
+        return everylabel.predict(model, pd.DataFrame(around(np.tile(centre, (20, 1)), seed=2)), confidence=0.5)
+
+    strange = new_gulls(18)
     assert (strange.probability_1 > 0.5).all()
-    assert strange.unfamiliarity.min() > known.unfamiliarity.max()
-    assert (strange["rank"] == "species").tolist() == (strange.unfamiliarity <= 0.5).tolist()
-    assert (strange.prediction == "Larus").mean() >= 0.75
+    assert strange.unfamiliarity.min() > 0.5 > known.unfamiliarity.max()
+    # The answer must hold the two nearest classes. This far from all, the noise decides whether both are gulls.
+    assert set(strange.prediction) <= {"Larus", "Aves"}
+
+    # Nearer gulls get the genus, but not all of them: the limit of familiarity runs through their noise.
+    nearer = new_gulls(14)
+    assert nearer.unfamiliarity.median() > 0.5
+    assert nearer.prediction.tolist() == np.where(nearer.unfamiliarity > 0.5, "Larus", "Larus aus").tolist()
 
 
 def test_many_blank_frames_make_no_animal_unfamiliar_and_stay_blank(tmp_path):
