@@ -160,7 +160,7 @@ def test_a_comparison_has_the_paired_interval_of_each_rival():
     assert (row.lead, row.lead_high - row.lead) == pytest.approx((gaps.mean(), 1.96 * stats.sem(gaps)), rel=0.06)
     assert table.sheet.outcome.tolist() == ["ahead", "behind"]
     (headline,) = comparison_findings(table, evidence.cells, [about]).headlines
-    assert "mine is clearly ahead of HEX and CHILLAX in 0 of 1 settings" in headline.title
+    assert "mine is clearly ahead of HEX and CHILLAX in 0 of 1 setting" in headline.title
 
 
 def test_without_outcomes_seeds_that_agree_give_no_verdict():

@@ -9,7 +9,16 @@ from everylabel.studies.workload import Job, Workload
 
 RULE_GRAPH = f"{LOGS}/rules.json"
 STARTED = time.time()
-CHATTER = ("Using shell", "Rules claiming", "Conda env", "Select jobs", "Execute ", "Complete log", "Elapsed time")
+CHATTER = (
+    "Using shell",
+    "Rules claiming",
+    "Conda env",
+    "Activating conda",
+    "Select jobs",
+    "Execute ",
+    "Complete log",
+    "Elapsed time",
+)
 PROGRESS_LINES = 10
 
 

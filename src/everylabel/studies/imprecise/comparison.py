@@ -104,7 +104,7 @@ def comparison_findings(table: Table, runs: pd.DataFrame, datasets: Sequence[Abo
         rivals = listed([titles.method(rival) for rival in leads.rival.unique()])
         title = (
             f"On {dataset_titles[dataset]}, {titles.method(method)} is clearly ahead of {rivals} in {won} of "
-            f"{by_setting.ngroups} settings."
+            f"{by_setting.ngroups} setting{'s' * (by_setting.ngroups > 1)}."
         )
         paragraphs = [
             f"Against {titles.method(rival)}, it is ahead in {(one.outcome == AHEAD).sum()}, behind in "

@@ -162,7 +162,10 @@ class ImpreciseJobs:
 
     def tuned_titles(self) -> str:
         """As JSON, of those whose data is at hand."""
-        return json.dumps({name: self.layout.plan.entries[name].title for name in self.layout.planned(self.tuned())})
+        entries, planned = self.layout.plan.entries, self.layout.planned(self.tuned())
+        return json.dumps(
+            {name: f"{entries[name].title}, with {self.datasets[name].training.describe()}" for name in planned}
+        )
 
     def planned(self, table: str | None = None) -> list[str]:
         """The datasets in a table, or all, as far as their data is at hand."""
