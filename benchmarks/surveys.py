@@ -13,8 +13,10 @@ from everylabel.annotations.table import Annotations
 from everylabel.datasets.archives import as_folder
 from everylabel.datasets.formats import dcic
 from everylabel.datasets.formats.votes import read_voted_images
+from everylabel.datasets.images import inspect_images
 from everylabel.datasets.locate import data_folder
 from everylabel.features.cache import cached_features
+from everylabel.features.names import name_scores
 from everylabel.features.settings import BackboneSettings
 from everylabel.hierarchy import Hierarchy
 
@@ -25,6 +27,15 @@ SURVEYS = {  # the archive, the backbone, the image size
     "weak birds": ("birds100", RESNET18, 96),
     "plankton": ("plankton", DINOV2, 112),
     "camera": ("camera-trap", DINOV2, 224),
+}
+# North American animals that the camera never saw. With them, two thirds of its list are absent.
+ABSENT_SPECIES = {
+    "ungulate": ["moose", "mule deer", "white-tailed deer", "pronghorn", "bighorn sheep", "bison", "horse"],
+    "canid": ["wolf"],
+    "cat": ["lynx", "domestic cat"],
+    "carnivore": ["raccoon", "badger", "marten", "river otter", "wolverine", "grizzly bear"],
+    "mammal": ["opossum", "armadillo", "porcupine", "beaver", "jackrabbit", "marmot"],
+    "animal": ["raven", "grouse"],
 }
 
 
@@ -39,7 +50,7 @@ class Survey(NamedTuple):
 
     @property
     def bursts(self) -> np.ndarray:
-        return pd.factorize(self.sheet.sequence)[0]
+        return pd.factorize(self.sheet.sequence)[0] if "sequence" in self.sheet else np.arange(len(self.sheet))
 
 
 class Voted(NamedTuple):
@@ -73,19 +84,44 @@ def training_images(name: str) -> Survey:
 
 
 @cache
-def name_probabilities(name: str) -> np.ndarray:
-    """Training images × leaves, by the default model for names. Scoring costs about half a second per image."""
-    archive = SURVEYS[name][0]
-    file = CACHE / "benchmarks" / f"{archive}-names.npy"
-    if not file.exists():
-        from everylabel.datasets.images import inspect_images
-        from everylabel.features.names import name_scores
+def embeddings(name: str) -> Survey:
+    """The training images of `birds100`, `camera-trap`, `missouri` or `plankton`, as DINOv2-S sees them at 224 px."""
+    path = data_folder() / "embeddings" / f"{name}.npz"
+    tree, stored = Hierarchy.read(path.with_suffix(".csv")), np.load(path)
+    sequences = stored["sequence"] if "sequence" in stored else np.arange(len(stored["y"]))
+    sheet = pd.DataFrame({"label": stored["y"], "sequence": sequences})
+    whole = Survey(tree, sheet, stored["x"].astype(np.float32), tree.index(sheet.label))
+    return whole.select(np.flatnonzero(stored["train"]))
 
-        data = training_images(name)
+
+@cache
+def with_names(name: str) -> tuple[Survey, np.ndarray]:
+    """Training images, and their probabilities by the default model for names, with a column per leaf.
+
+    `name` is `birds`, `camera`, `animals`, or `regional camera`, whose list has the species of ABSENT_SPECIES too.
+    """
+    if name == "animals":
+        archive, data = name, animals()
+    else:
+        archive, data = SURVEYS[name.removeprefix("regional ")][0], training_images(name.removeprefix("regional "))
+    if is_regional := name.startswith("regional"):
+        absent = [(species, group) for group, own in ABSENT_SPECIES.items() for species in own]
+        tree = Hierarchy.from_edges([*data.tree.edges(), *absent])
+        data = data._replace(tree=tree, truth=tree.index(data.sheet.label))
+    file = CACHE / "benchmarks" / f"{archive}{'-regional' * is_regional}-names.npy"
+    if not file.exists():
         with as_folder(data_folder() / f"{archive}.tar.gz") as folder:
             paths = [folder / archive / image for image in data.sheet.image]
             np.save(file, name_scores(paths, inspect_images(paths)[0], data.tree, cache=CACHE))
-    return np.exp(np.load(file))
+    return data, np.exp(np.load(file))
+
+
+def animals() -> Survey:
+    with as_folder(data_folder() / "animals.tar.gz") as folder:
+        sheet = pd.read_csv(folder / "animals" / "truth.csv")
+        features = _features("animals", [folder / "animals" / image for image in sheet.image], DINOV2, 224)
+    tree = Hierarchy.from_edges((label, "animal") for label in sheet.label)
+    return Survey(tree, sheet, features, tree.index(sheet.label))
 
 
 @cache

@@ -1,4 +1,4 @@
-"""A label is not made more precise just because the list has one child there."""
+"""A label is not made more precise just because the list has one child there, until a label confirms that child."""
 
 import numpy as np
 import pytest
@@ -17,9 +17,8 @@ SURELY_A_MOLE = node_masses(TREE, np.array([[0.02, 0.98]]))
     ("labels", "reported"),
     [
         ({"mole": 10, "(root)": 50}, "mole"),
-        ({"mole": 95, "Talpidae": 5}, "mole"),
-        ({"mole": 50, "Talpa": 45, "Talpidae": 5}, "Talpa"),
-        ({"mole": 50, "Talpidae": 50}, "Talpidae"),
+        ({"mole": 1, "Talpidae": 99}, "mole"),
+        ({"Talpa": 45, "Talpidae": 5}, "Talpa"),
         ({"Talpidae": 1}, "Talpidae"),
     ],
 )
@@ -27,13 +26,6 @@ def test_a_prediction_goes_as_far_down_single_children_as_the_labels_do(labels, 
     counts = np.bincount(TREE.index(labels), list(labels.values()), len(TREE))
     nodes, reached = most_precise(TREE, SURELY_A_MOLE, 0.9, counts)
     assert (TREE.nodes[nodes[0]], reached[0]) == (reported, 0.98)
-
-
-def test_an_images_own_label_stands_unless_the_image_has_moved_elsewhere():
-    given = TREE.index(["Talpidae", "mole", "Talpa", "Talpidae", ""])
-    masses = node_masses(TREE, np.eye(2)[[1, 1, 1, 0, 1]])
-    nodes, _ = most_precise(TREE, masses, 0.9, np.bincount(given, minlength=len(TREE)), given)
-    assert [TREE.nodes[node] for node in nodes] == ["Talpidae", "mole", "Talpa", "fox", "Talpidae"]
 
 
 @pytest.mark.parametrize("is_converted", [False, pytest.param(True, marks=pytest.mark.slow)])

@@ -6,7 +6,7 @@ import pytest
 from everylabel import Hierarchy, InputError
 from everylabel.annotations.majority import majority
 from everylabel.annotations.table import Annotations
-from everylabel.inference import infer, tables
+from everylabel.inference import infer
 from everylabel.noise import apply_noise
 
 
@@ -116,17 +116,6 @@ def test_votes_that_err_together_give_no_overconfidence(pets):
         surplus.append(found.probabilities[:, 0].mean() - np.mean(best(pets, found) == truth))
     assert surplus[0] == pytest.approx(0, abs=0.06)
     assert -0.12 < surplus[1] < 0
-
-
-def test_sparse_tables_give_what_dense_ones_do(tree, clusters, monkeypatch):
-    features, truth = clusters(tree, 15, distance=0.7)
-    answers = [apply_noise(tree, truth, "relabel", 0.5, inaccuracy=0.2, seed=seed) for seed in range(2)]
-    votes = table(
-        tree, *((i, tree.nodes[node], str(who)) for who, own in enumerate(answers) for i, node in enumerate(own))
-    )
-    dense = infer(tree, votes, features).listed().toarray()
-    monkeypatch.setattr(tables, "MAX_DENSE_CELLS", 0)
-    assert infer(tree, votes, features).listed().toarray() == pytest.approx(dense, abs=0.02)
 
 
 def test_without_annotations_all_leaves_are_alike(pets, clusters):

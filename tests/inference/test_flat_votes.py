@@ -39,7 +39,7 @@ def test_an_annotator_who_swaps_two_classes_is_understood():
 def test_features_overrule_bad_lone_votes_and_label_images_without_any():
     features, truth = blobs(400)
     found = labels(anonymous_votes(truth, (np.arange(400) < 300).astype(int), 0.25), features)
-    assert np.mean(found[:300] == truth[:300]) > 0.88  # the votes are 75% right
+    assert np.mean(found[:300] == truth[:300]) > 0.93  # the votes are 75% right
     assert np.mean(found[300:] == truth[300:]) > 0.93
 
 

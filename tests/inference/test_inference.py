@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from everylabel import Hierarchy, InputError
-from everylabel.inference import estimation, refine_labels
+from everylabel.inference import problem, refine_labels
 from everylabel.noise import apply_noise
 
 
@@ -96,7 +96,7 @@ def test_chunks_do_not_change_the_result(tree, clusters, monkeypatch):
     features, truth = clusters(tree, 15)
     labels = apply_noise(tree, truth, "relabel", 0.5, inaccuracy=0.1)
     whole = refine_labels(tree, features, labels)
-    monkeypatch.setattr(estimation, "_CHUNK_CELLS", 1)
+    monkeypatch.setattr(problem, "BATCH_CELLS", 1)
     assert refine_labels(tree, features, labels).probabilities == pytest.approx(whole.probabilities, abs=0.02)
 
 

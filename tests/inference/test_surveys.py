@@ -7,7 +7,6 @@ from scipy.special import softmax
 from everylabel import InputError
 from everylabel.annotations.suggestions import Suggestions
 from everylabel.inference import infer
-from everylabel.inference.bursts import support_each_other
 from everylabel.noise import apply_noise
 
 
@@ -48,13 +47,6 @@ def test_a_frame_without_a_label_borrows_one_unless_it_is_plainly_empty(pets, cl
         together = np.where(np.isin(np.arange(len(truth)), [companion, cat[1], car[0]]), 0, bursts)
         found = infer(pets, labels, features, bursts=together)
         assert [pets.nodes[node] for node in best(pets, found)[[cat[1], car[0]]]] == [expected, "car"]
-
-
-def test_support_moves_frames_together_and_leaves_copies_and_loners():
-    probabilities = np.array([[0.9, 0.1], [0.4, 0.6], [0.3, 0.7], [0.3, 0.7], [0.2, 0.8]])
-    bursts = np.array([7, 7, 3, 3, 5])
-    assert support_each_other(probabilities, bursts, 1)[:2] == pytest.approx(np.array([[0.65, 0.35]] * 2))
-    assert support_each_other(probabilities, bursts, 0.5)[2:] == pytest.approx(probabilities[2:])
 
 
 def test_bursts_must_be_whole_numbers(pets):

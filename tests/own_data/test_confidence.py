@@ -73,7 +73,11 @@ def test_refined_labels_keep_what_the_label_says_where_leaves_are_not_listed(pet
     wrong = np.array([0, 0.02, 0.97, 0], np.float32)
     refinement = Posterior(np.ones((4, 1), int), listed, wrong, 0, np.zeros(3), 0, pets.index(given))
     table = refined_table(
-        pets, pd.DataFrame({"image": list("abcd"), "label": given}), pets.index(given), refinement, 0.9
+        pets,
+        pd.DataFrame({"image": list("abcd"), "label": given}),
+        pets.index(given),
+        refinement,
+        refinement.most_precise(pets, 0.9),
     )
     assert table.refined.tolist() == ["cat", "animal", "cat", "thing"]
     assert table.confidence.tolist() == [0.95, 0.98, 0.92, 1]

@@ -16,7 +16,6 @@ from everylabel.features.settings import PHOTOGRAPH_RECIPE, PLAIN
 from everylabel.hierarchy import Hierarchy
 from everylabel.model.fitted import Model
 from everylabel.tasks import predict as task
-from everylabel.training import frozen
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +81,8 @@ def test_a_model_keeps_its_recipe_and_one_that_names_none_gets_the_plain_one(fit
 
 
 def test_a_doubtful_frame_follows_its_burst_across_chunks(predict, fitted, new, tmp_path, monkeypatch):
-    model = replace(Model.read(fitted / "model"), burst_cohesion=1.0, temperature=1.0)
+    model = Model.read(fitted / "model")
+    model = replace(model, classifier=replace(model.classifier, burst_cohesion=1.0, temperature=1.0))
     model.write(tmp_path / "cohesive", {}, pd.DataFrame({"image": []}))
     pixels = np.array(Image.open(new / "0.jpg"))
     pixels[:, 24:] = COLOURS["car"]  # half a cat, half a car
@@ -100,14 +100,13 @@ def test_a_doubtful_frame_follows_its_burst_across_chunks(predict, fitted, new, 
     assert everylabel.predict(tmp_path / "cohesive", frame, top=1, cache=tmp_path / "cache").equals(together)
 
     monkeypatch.setattr(task, "_IMAGES_AT_ONCE", 5)
-    monkeypatch.setattr(frozen, "_CHUNK_CELLS", 6)
     pd.testing.assert_frame_equal(predict(tmp_path / "cohesive"), together, atol=2e-4)
 
 
 def test_a_refit_waits_until_the_model_is_read(fitted, tmp_path, monkeypatch):
     folder = shutil.copytree(fitted / "model", tmp_path / "model")
     earlier = Model.read(folder)
-    later = replace(earlier, head=replace(earlier.head, bias=earlier.head.bias + 1))
+    later = replace(earlier, label_counts=earlier.label_counts + 1)
     refit = Thread(target=later.write, args=(folder, {}, pd.DataFrame({"image": []})))
     read_hierarchy = Hierarchy.read
 
@@ -120,5 +119,5 @@ def test_a_refit_waits_until_the_model_is_read(fitted, tmp_path, monkeypatch):
         patch.setattr(Hierarchy, "read", read_while_a_refit_ends)
         read_meanwhile = Model.read(folder)
     refit.join()
-    assert np.array_equal(read_meanwhile.head.bias, earlier.head.bias)
-    assert np.array_equal(Model.read(folder).head.bias, later.head.bias)
+    assert np.array_equal(read_meanwhile.label_counts, earlier.label_counts)
+    assert np.array_equal(Model.read(folder).label_counts, later.label_counts)

@@ -24,7 +24,7 @@ from everylabel.annotations.suggestions import Suggestions
 from everylabel.annotations.table import Annotations
 from everylabel.datasets.prepared import ImageSet
 from everylabel.inference.posterior import Posterior, SourceWeight
-from everylabel.model.outcomes import IN_TRIALS, ON_TEST, Outcomes
+from everylabel.model.outcomes import IN_FOLDS, ON_TEST, Outcomes
 from everylabel.reporting.model.findings import Findings
 from everylabel.reporting.model.page import report_page
 from everylabel.reporting.model.people import may_show_a_person
@@ -49,7 +49,7 @@ def findings(labels=TRUTH, wrong=(), said=TRUTH, scored=(), sequences="", **of_p
     posterior = replace(posterior, **of_posterior)
     is_scored = TREE.is_leaf[given] & ~posterior.flagged
     tested, predicted = given[is_scored], TREE.index(said)[is_scored]
-    accuracy = {"on": IN_TRIALS, "images": len(tested), "top1": 97.5, "top1_interval": [93, 99], "top5": 100}
+    accuracy = {"on": IN_FOLDS, "images": len(tested), "top1": 97.5, "top1_interval": [93, 99], "top5": 100}
     facts = {
         "training_images": count,
         "bursts": len(set(posterior.bursts)),
@@ -65,7 +65,7 @@ def findings(labels=TRUTH, wrong=(), said=TRUTH, scored=(), sequences="", **of_p
         posterior=posterior,
         outcomes=Outcomes(tested, predicted, np.full(len(tested), 0.95), tested == predicted),
         facts=facts,
-        refined=refined_table(TREE, typed, given, posterior, 0.9),
+        refined=refined_table(TREE, typed, given, posterior, posterior.most_precise(TREE, 0.9)),
         images=ImageSet(Path("nowhere"), names),
         annotations=Annotations.of(TREE, given),
         annotators=None,
@@ -215,10 +215,9 @@ def test_unlisted_clusters_are_shown_with_their_images():
 
 def test_each_source_is_told_by_what_would_be_lost_without_it():
     sources = SourceWeight("class means", 9, 0.02), SourceWeight("Good", 1, np.log(2), True)
-    found = findings(sources=(*sources, SourceWeight("Bad", 0, 0, True)), log_likelihood=np.log(0.8), converged=False)
+    found = findings(sources=(*sources, SourceWeight("Bad", 0, 0, True)), log_likelihood=np.log(0.8))
     assert re.search(r"-0\.223 .*from Good Helped much 2\.00 times.*a little 1\.02 times.*Bad .*ignored", read(found))
     assert "The evidence from Bad did not help" in printed(found)
-    assert all("still changing its mind" in text for text in (read(found), printed(found)))
 
 
 def test_a_model_without_labels_is_said_to_be_unchecked():

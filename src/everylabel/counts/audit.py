@@ -42,7 +42,7 @@ def count_and_audit(
     `answers` are the rows of answers.csv that the fit has used. `labels_with` gives the survey's labels of the named
     images, with other answers in place of those.
     """
-    tree, table = learner.method.tree, learner.table
+    tree, table = learner.tree, learner.table
     row_of = pd.Series(np.arange(len(table.typed)), table.typed.image)
     answers = answers[answers.image.isin(row_of.index)]
     answers = answers.assign(row=row_of[answers.image].to_numpy())
@@ -85,7 +85,7 @@ def count_and_audit(
 def _census(learner: "Learner", posterior: Posterior, confirmed: Confirmed) -> Census:
     table = learner.table
     groups = table.typed.reindex(columns=["group"], fill_value="").group.to_numpy(object)
-    return Census(learner.method.tree, posterior, unit_numbers(table.sequences), groups, confirmed)
+    return Census(learner.tree, posterior, unit_numbers(table.sequences), groups, confirmed)
 
 
 def _count_sheets(census: Census, audited: Audited) -> dict[str, pd.DataFrame]:

@@ -15,14 +15,12 @@ def most_precise(
     masses: Any,
     confidence: float,
     label_counts: NDArray[Any] | None = None,
-    given: Indices | None = None,
 ) -> tuple[Indices, NDArray[np.float64]]:
     """Per row of `masses` (images × nodes, dense or sparse), the node with the fewest leaves that reaches `confidence`,
     and its mass. Ties go to the likelier node, then the lower one; where no node does, it is the root, which is sure.
 
     An only child has all its parent's mass without any evidence. Given `label_counts`, the training labels per node,
-    it is reported only if a share of `confidence` of the labels under that parent go on to it. An image's own
-    label in `given` stands wherever only such children lie between it and the node.
+    it is reported only once a label names it, or something beneath it.
     """
     rows, nodes = (masses >= confidence).nonzero()
     chosen, reached = np.zeros(masses.shape[0], np.int64), np.ones(masses.shape[0])
@@ -32,7 +30,7 @@ def most_precise(
         best = order[np.unique(rows[order], return_index=True)[1]]
         chosen[rows[best]], reached[rows[best]] = nodes[best], np.minimum(values[best], 1)
     if label_counts is not None:
-        chosen = _as_far_as_labels_go(tree, chosen, label_counts, confidence, given)
+        chosen = _as_far_as_labels_go(tree, chosen, label_counts)
     return chosen, reached
 
 
@@ -46,24 +44,12 @@ def _sole_parents(tree: Hierarchy) -> Indices:
     return above
 
 
-def _followed(tree: Hierarchy, upwards: Indices) -> Indices:
-    """Where each node ends up by these steps, each to itself or to a parent."""
-    ends = upwards.copy()
+def _as_far_as_labels_go(tree: Hierarchy, nodes: Indices, label_counts: NDArray[Any]) -> Indices:
+    is_named = tree.ancestors.T @ np.asarray(label_counts, float) > 0
+    ends = np.where(is_named, np.arange(len(tree)), _sole_parents(tree))
     for level in tree.levels:
         ends[level] = ends[ends[level]]
-    return ends
-
-
-def _as_far_as_labels_go(
-    tree: Hierarchy, nodes: Indices, label_counts: NDArray[Any], share: float, given: Indices | None
-) -> Indices:
-    above = _sole_parents(tree)
-    top = _followed(tree, above)
-    under = tree.ancestors[1:].T @ np.asarray(label_counts, float)[1:]  # a label at the root is no label
-    reported = _followed(tree, np.where(under >= share * under[top], np.arange(len(tree)), above))[nodes]
-    if given is None:
-        return reported
-    return np.where((given > 0) & (top[given] == top[nodes]) & tree.covers(given, nodes), given, reported)
+    return ends[nodes]
 
 
 def node_masses(tree: Hierarchy, leaf_probabilities: NDArray[Any] | sparse.csr_array) -> Any:

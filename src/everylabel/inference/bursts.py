@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from scipy import sparse
 from everylabel.hierarchy.graph import Indices
 
 MAX_FRAMES = 64  # work grows with the square of a burst's length, so a longer one is cut into runs
-_TINY = 1e-30
 
 
 class Bursts:
@@ -43,16 +41,15 @@ class Bursts:
         offsets = np.repeat(self._starts[bursts] - (lengths.cumsum() - lengths), lengths)
         return self._frames[offsets + np.arange(lengths.sum())]
 
+    def other_frames(self, rows: Indices) -> Indices:
+        """The images that are not among `rows`, but share a burst with one of them."""
+        return np.setdiff1d(self.frames(np.unique(self.of_image[rows])), rows)
+
     def chunks(self, bursts: Indices, size: int) -> Iterator[Indices]:
         """The images of these bursts, about `size` at a time. No burst is split."""
         chunk_of_burst = (self.lengths[bursts].cumsum() - 1) // size
         for own in np.split(bursts, 1 + np.flatnonzero(np.diff(chunk_of_burst))):
             yield self.frames(own)
-
-    @cached_property
-    def averaging(self) -> sparse.csr_array:
-        """Bursts × images: takes a row per image to its mean per burst."""
-        return sparse.csr_array((self.weights[self._frames], self._frames, self._starts))
 
     def within(self, rows: Indices) -> sparse.csr_array:
         """Rows × rows, for whole bursts: replaces each frame's values by their mean over its burst."""
@@ -63,21 +60,3 @@ def _mean_within(numbers: NDArray[Any]) -> sparse.csr_array:
     _, burst, lengths = np.unique(numbers, return_inverse=True, return_counts=True)
     members = sparse.csr_array((np.ones(len(burst), np.float32), burst, np.arange(len(burst) + 1)))
     return sparse.csr_array((members * (1 / lengths).astype(np.float32)) @ members.T)
-
-
-def burst_scores(probabilities: NDArray[Any], pooled: NDArray[Any]) -> NDArray[Any]:
-    """Equation 6: how much likelier each leaf is for the whole burst than for the frame. Copies add nothing."""
-    return np.log(pooled + _TINY) - np.log(probabilities + _TINY)
-
-
-def support_each_other(probabilities: NDArray[Any], bursts: NDArray[Any], cohesion: float) -> NDArray[Any]:
-    """Moves each row of `probabilities` (images × leaves) towards those that have the same entry in `bursts`.
-
-    `cohesion` is the weight that a fit has found for the burst. At 0 nothing moves, and at 1 all frames agree.
-    """
-    if not cohesion or not len(probabilities):
-        return probabilities
-    partition = Bursts(np.asarray(bursts))
-    pooled = (partition.averaging @ probabilities)[partition.of_image]
-    supported = probabilities * np.exp(cohesion * burst_scores(probabilities, pooled))
-    return (supported / supported.sum(axis=1, keepdims=True)).astype(probabilities.dtype)

@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from everylabel.annotations.suggestions import Suggestions
 from everylabel.annotations.table import Annotations
-from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.inference.tables import Matrix
+from everylabel.hierarchy.graph import Indices
 
 _CHUNK = 8192
-_JITTER_ROWS = 509  # a prime, so that images a regular step apart differ
+_LARGE, _IMAGES_OF_EACH_LABEL = 12_000, 8
 
 
 def content_numbers(features: NDArray[Any]) -> Indices:
@@ -40,19 +39,16 @@ def without_copies(
     return np.sort(first), np.argsort(np.argsort(first))[position.ravel()]
 
 
-class Chance:
-    def __init__(self, tree: Hierarchy, given: Indices, numbers: Indices, seed: int):
-        """`numbers` identify the images, as `content_numbers` do."""
-        rng = np.random.default_rng(seed)
-        self.places = rng.permutation(numbers.max() + 1)[numbers]
-        """Each image's place in a random order."""
-        first_places = np.full(len(tree), len(given))
-        np.minimum.at(first_places, given, self.places)
-        # Leaves tie here only if they lie under the same labels, and then it does not matter which is which.
-        leaf_keys = tree.ancestors[tree.leaf_nodes] @ (np.sqrt(first_places + 2) * (first_places < len(given)))
-        leaf_places = np.argsort(np.argsort(leaf_keys, kind="stable"))
-        self._jitter = 1 + rng.random((_JITTER_ROWS, len(tree.leaves)), np.float32)[:, leaf_places]
+def shuffled(identities: Indices, bursts: Indices, given: Indices, rng: np.random.Generator) -> Indices:
+    """The images in a random order that depends on their `identities` alone, with the frames of a burst together.
 
-    def jitter(self, rows: Indices) -> Matrix:
-        """Rows × leaves, from 1 to 2. It picks the leaves that are kept under a wide label, and parts twins."""
-        return self._jitter[self.places[rows] % _JITTER_ROWS]
+    Where only the first images of a large survey are learned from, those hold a few bursts of every label.
+    """
+    places = rng.permutation(identities.max() + 1)[identities]
+    burst_places = np.full(bursts.max() + 1, len(places))
+    np.minimum.at(burst_places, bursts, places)
+    if len(places) > _LARGE:
+        order = np.lexsort((burst_places[bursts], given))
+        place_in_label = np.arange(len(order)) - np.searchsorted(given[order], given[order])
+        burst_places[np.unique(bursts[order[place_in_label < _IMAGES_OF_EACH_LABEL]])] -= len(places)
+    return np.lexsort((places, bursts, burst_places[bursts]))

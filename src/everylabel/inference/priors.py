@@ -1,127 +1,168 @@
 """Every assumption that the model makes before it sees data. docs/inference.md has the equations.
 
-The values were chosen with benchmarks/inference_comparison.py, on training images only. The constants elsewhere in
-this package mostly bound time, memory or rounding.
+The values were chosen with benchmarks/inference_score.py, on training images only. The constants elsewhere in this
+package bound time, memory or rounding.
 """
 
-import numpy as np
+from typing import NamedTuple
 
-# The weights of the sources (equation 8)
 
-USUAL_LOGIT_SPREAD = 2.0
-"""Features that no label has tested are expected to spread an image's logits by this standard deviation."""
-CLARITY_OF_NOISE = 1.75
-"""The squared mean of a half-normal over its variance: how steadily one of two identical classes seems to lead."""
-DECISIVE_LEAD = 7.0
-"""However tight the clusters are, no greater lead over all other leaves together is expected of them, in logits."""
-SUGGESTION_WEIGHT = (1.0, 0.5)
-"""The mean and deviation of τ for a machine's suggestions alone. Without labels it is taken at its word."""
-COHESION = (0.5, 0.3)
-"""The mean and deviation of τ for the other frames of a burst, where 1 would make all frames agree."""
-INDIFFERENCE = 0.005
-"""Features that are 15% sharper are preferred if that costs fewer nats per held-out label than this."""
-ERROR_GROWTH, LEAST_NEW_ERRORS = 0.06, 0.004
-"""But only if they bring new mistakes to light: these shares of the known ones, and of all labels."""
-FEWEST_STEPS = 2
-"""And only if so many steps in a row pass. Any likelihood is flat at its maximum, so the first shows nothing."""
-MANY_CONTRADICTED = 0.1
-"""If clear clusters contradict this share of the labels, sharper features are tried though no mistake is known yet."""
-LEAST_GAIN = 0.1
-"""Features that gain fewer nats per held-out label may know nothing of the classes, and are never sharpened."""
-NOTABLE_ERROR_RATE = 0.01
-"""Below this share of wrong labels, they count as right: no sharper temperature is tried, and class sizes stay."""
+class Normal(NamedTuple):
+    mean: float
+    deviation: float
+
+
+class Rates(NamedTuple):
+    """A number for each kind of mistake: ε of equation 7."""
+
+    random_leaf: float
+    look_alike: float
+    random_group: float
+
+
+# Inside a fold (equation 1)
+
+ROUNDS, SOFT_ROUNDS = 8, 3
+"""After the soft rounds, an image counts in the class means for its likeliest class alone."""
+SHARPNESS = 3.0
+"""The standard deviation by which the features spread an image's logits."""
+BURST_POOLING = 0.5
+"""How far a frame's likeness to each class is moved to the mean over its burst."""
+STARTING_NOISE = 0.3
+"""Logits. It parts the classes that no label tells apart, differently in each fold."""
+ASSUMED_MISTAKES = Rates(0.03, 0.1, 0.003)
+"""High enough for clear features to overrule a label."""
+EXPERT_MISTAKES = Rates(1e-4, 0, 1e-4)
+EVEN_CONCENTRATION = 10.0
+"""At this concentration of the class sizes, the pull towards them has half its strength."""
 
 # Features (equations 2 and 3)
 
-COVARIANCE_SHRINKAGE = 0.2
-"""Added to each variance within leaves, as a share of their mean."""
+DIMENSIONS = 128
+SHRINKAGE, SHRINKAGE_BURSTS = 0.2, 150
+"""Added to each variance within classes, as a share of their mean: the first, plus the second over the bursts."""
 MEAN_PRIOR_IMAGES = 0.3
-"""The direction of a leaf's mean counts for less when about this few images stand behind it."""
-RARE_LEAF_ALLOWANCE = 0.25
-"""The cosine to a leaf without images, as a share of the typical cosine of an image to its own leaf."""
-LONE_IMAGE_ALLOWANCE = 0.5
-"""More of the same, for the leaf that an image is taken for, if no other image is."""
+"""The direction of a class's mean counts for half when about this few images stand behind it."""
+BACKGROUND = 0.4
+"""The cosine to a class without images, as a share of the usual cosine to the nearest class."""
 RIDGE_PENALTY = 0.1
 """λ of the kernel ridge regression, for features of unit length."""
 RIDGE_NOISE = 0.04
-"""A share that the ridge regression predicts is uncertain by about this much, so smaller ones are not trusted."""
+"""A share that the ridge regression predicts is uncertain by about this much."""
+RIDGE_ANCHOR, PRECISE_ANCHOR = 0.7, 0.3
+"""The share of its targets that comes from labels and machines alone. The rest is what the fold has taught itself.
 
-# Class sizes
-
-BALANCE = 6.0
-"""How hard the logit adjustment pulls the number of images that a leaf gets towards its estimated size."""
-ADJUSTMENT_VARIANCE = 0.5
-"""The prior variance of a leaf's logit adjustment, where the labels show that the sources over- or underrate it."""
-RENAMING_COST = 1.0
-"""Nats that a cluster must gain to swap its name for another."""
-SIZE_STRENGTH_WITHOUT_FEATURES = 20
-"""Where only votes can tell, at most so many imagined labels per leaf say that all leaves are equally large."""
-ABSENT_LEAF_IMAGES = 0.005
-"""The size that a leaf keeps when it seems absent."""
-SELECTIVE_NAMING_NATS = 5.0
-"""The evidence needed to believe that a leaf is seldom named because it is hard to name, and not because it is rare."""
-
-# Votes (equations 4 and 5)
-
-KIND_COUNTS = np.array([30, 0.1, 0.05, 0.2])
-"""Imagined labels of each kind: right, a look-alike, a sibling, and random."""
-CAREFUL_COARSE_LABELS = 300
-"""If all labels are coarse, so many more that are right or random: people stop early to avoid similar leaves."""
-MIXTURE_STRENGTH = (300.0, 1.5)
-"""The median of κ, and the deviation of its logarithm: after κ labels, a leaf's own confusions count for half."""
-LEAST_MIXTURE_STRENGTH = 100
-"""With a smaller κ, the features' own systematic errors would be learned as habits of the annotators."""
-LOOK_ALIKES, LOOK_ALIKE_DECAY = 6, 1.5
-"""A look-alike is one of so many nearest leaves, with a chance that falls as this power of its rank."""
-MOST_SIBLINGS = 30
-"""Among more siblings, a mistake for one of them is no different from a random one."""
-SKILL_LABELS = 10
-"""Imagined labels of each annotator, which are as often right as the others'."""
-USUAL_ERROR_RATE = 0.15
-"""That of one more, imagined annotator."""
-COARSE_RISK = 0.25
-"""The share of a person's mistakes about the leaf that show in a coarse label, until the data says."""
-ANNOTATOR_STRENGTHS = (1, 2, 4, 8, 16, 64, 1000)
-"""The choices for the number of imagined labels, per annotator and leaf, that err as the crowd does."""
-EXPERT_SLIPS = 0.03
-"""The share of an expert's labels that may surprise the features, as where a cluster bears the wrong name.
-
-It counts only when the labels test the features. Their own image obeys them.
+It is lower for a precise label, whose mistakes the ridge would learn to repeat.
 """
+
+# Machines (equation 4)
+
+NOTABLE_SUGGESTION = 0.05
+"""A node that never gets this score is not named by the machine."""
+NOTABLE_WEIGHT = 0.1
+"""A machine with less is not trusted to tell apart classes that no label does."""
+MACHINE_SLIPS = 0.01
+"""Added to each image's scores, and spread over all leaves, so that a machine rules none out."""
+MACHINE_STRENGTH = 0.4
+"""Imagined images on which each of a machine's answers is right. Its confusions are learned from the real ones."""
+MACHINE_ANCHOR = 0.3
+"""The share of each class mean that stays with the images which labels and machines alone give it."""
+SIZES_FROM_MACHINES = True
+"""Whether class sizes follow the fold's beliefs where a machine guides those. It lets absent classes vanish."""
+
+# Class sizes and stopping (equations 5 and 6)
+
+COUNT_POWER = 0.5
+"""A class with few precise labels may be rare, or hard to name, so its count is believed by half."""
+CLASSES_PER_DEPTH = 5
+"""Imagined classes at each depth, which have the mean number of precise labels."""
+LOG_CONCENTRATION = Normal(1.3, 1.5)
+"""At a concentration of 1, the classes' sizes vary as much as their mean."""
+STOPPING_STRENGTH = 6.0
+"""Imagined images of each class, whose labels stop where all labels do."""
+
+# Mistakes and annotators (equations 7 and 8)
+
+LOOK_ALIKES = 8
+"""A look-alike is one of so many nearest classes, with a chance that falls with the square of its rank."""
+LOOK_ALIKE_STRENGTH = 6.0
+"""Imagined mistakes of each class that follow those chances. The crowd's own are learned beside them."""
+MISTAKES_DEVIATION = Rates(0.1, 0.1, 0.05)
+"""Of the half-normal priors on the rates of mistakes."""
+SKILL_LABELS = 10.0
+"""Imagined labels of each annotator, which are wrong as often as the crowd's."""
+ANNOTATOR_STRENGTHS = (1, 2, 4, 8, 16, 64, 1000)
+"""The choices for κ: imagined labels per annotator and class that show no confusions of their own."""
+EXPERT_SURPRISES = Rates(0.03, 0, 0.03)
+"""The share of an expert's labels that may surprise the features. Their own image obeys them all the same."""
 VOTE_CORRELATION = 0.1
 """The median of ρ, the correlation between the errors of votes on one image."""
+CORRELATIONS = tuple(0.45 * 0.85**step for step in range(30))
+"""The choices for ρ."""
 LEARNING_CORRELATION = 0.02
 """ρ while the confusions are learned. A large ρ and a blurred confusion matrix would explain the same votes."""
-UNSEEN_CORRELATION, MOST_CORRELATION = 2, 0.9
-"""The fitted ρ is multiplied by the first, since a mistake that all voters share predicts each of them well."""
+UNSEEN_CORRELATION = 2.0
+"""The fitted ρ is multiplied by this, since a mistake that all voters share predicts each of them well."""
 
-# Bursts (equation 6)
+# Judging labels (equations 9 and 10)
 
-SAME_LEAF_IN_BURST = 0.8
+SIZE_WEIGHT, ADJUSTMENT_WEIGHT = Normal(0.5, 1), Normal(0, 1)
+MEANS_WEIGHT, RIDGE_WEIGHT, BURST_WEIGHT = Normal(1, 1), Normal(0.5, 1), Normal(0.5, 0.3)
+MACHINE_WEIGHT = Normal(1, 0.5)
+"""Of a machine alone. Without labels it is taken at its word."""
+STEADINESS_OF_OVERLAP, STEADINESS_OF_A_GAP = 4.5, 20
+"""m² / s² of the lead of a cluster over its neighbour, up to which the two may overlap, and from which none of
+their images can. Pure noise gives 1.75."""
+DECISIVE_LEAD = 7.0
+"""However clear the clusters are, no greater mean lead is expected of them, in logits."""
+CLUSTER_BURSTS, DISPUTED_AGREEMENT = 10, (0.3, 0.8)
+"""Clusters are heard only if they hold so many bursts, and agree with the labels clearly, but not nearly always.
+A few contradicted labels may be the features' mistakes, unless there is a gap."""
+RARITY_RANK = 0.3
+"""a of Beta(a, 1), for the rank of a true rarity's likeness to any class. Half then lie in the lowest tenth."""
+FEATURE_FAILURES = Rates(0.4, 1.0, 0)
+"""Times the square of the features' doubt: the share of apparent mistakes that may be the features' own."""
+BLAME_ON_LABELS = 0.4
+"""The chance that those are the labels' mistakes after all. Below a half, it makes a label unsure but lets it stand."""
+
+# Refining labels (equations 11 to 13)
+
+REFINING_WEIGHT = Normal(0.7, 0.35)
+"""Of each source, as shares of its weight in judging and of that weight's deviation."""
+STOPPING_WEIGHT = Normal(1, 0.2)
+GUESSING = Normal(0.05, 0.1)
+"""The share of images about whose class the sources know nothing."""
+MACHINE_DOUBT = 0.3
+"""That share rises by this much of a trusted machine's doubt, since the features learn to repeat its errors."""
+CREDIBLE = 0.1
+"""A precise label that is less likely than this does not test the refining."""
+FOLDS_ABSTAIN = True
+"""Whether a fold stands back on the images of a class whose only labels it has hidden."""
+HIDING = 0.15
+"""The share of the images of a class that nothing names which pass for another class."""
+UNCONFIRMED_DOUBT = 0.15
+"""The least doubt about a class without precise labels. With n of them, it is this over n + 1."""
+SAME_LEAF_IN_BURST = 0.6
 """The chance that a frame shows what another frame of its burst is labelled as."""
+
+# Unlisted classes (equation 14)
+
+NEIGHBOURS = 28
+"""The images around a coarsely labelled one, among which a precise label is sought."""
+STRAY_LABELS = 0.08
+"""Precise labels around an unlisted image, as a share of those around a listed one."""
+USUAL_WAIT = 25
+"""A leaf must be likely to get a precise label among so many images, for its labels to be missed."""
+BESIDE_UNNAMED = 0.05
+"""How much less likely an image is to be unlisted if a listed leaf under its label has never been named."""
+LISTED_IMAGES = 100
+"""So many coarse labels may seem unlisted by chance, and do not count as such."""
+TAXON_IMAGES = 50
+"""Imagined labels of each taxon, among which the share of unlisted images is that of the whole survey."""
+
+# Near copies, where no burst is given
+
 MOST_NEAR_COPIES, NEAR_COPY_DISTANCE, NEAR_COPY_GAP = 12, 0.2, 0.5
 """An image has at most so many near copies, within this cosine distance, and this share of the next image's."""
 BURSTY_SHARE, BURST_DISTANCE, BURST_FRAMES = 0.1, 0.25, 8
 """If this share of images has near copies, others within this distance join too, up to so many frames."""
-
-# Unlisted classes (equation 7)
-
-NEIGHBOURS = 20
-"""The images around a coarsely labelled one, among which precise labels are counted."""
-NAMED_AROUND = np.array([1, 0.5, 0.2, 0.03])
-"""Their precise labels as a share of those expected: for a listed image, then for three kinds of unlisted one."""
-LISTED_IMAGES = 20
-"""Imagined coarse labels that all mean listed leaves."""
-TAXON_IMAGES = 200
-"""Imagined labels of each taxon, among which the share of unlisted images is that of the whole survey."""
-
-# Suggestions (equation 9)
-
-SOURCE_STRENGTH = 3
-"""Imagined images of each leaf on which a machine is right. Its confusions are learned from the real ones."""
-SOURCE_SLIPS = 0.001
-"""The least likelihood ratio that a machine can give a leaf."""
-SOURCE_SIZE_VARIANCE = 0.1
-"""How much the logarithms of a machine's class totals vary through its mistakes alone, when all classes are equal."""
-SOURCE_SIZE_LABELS = 2
-"""A machine's class totals count as so many labels per leaf."""

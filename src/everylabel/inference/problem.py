@@ -1,28 +1,30 @@
-"""All that stays fixed during an inference: the labels, the bursts, and the sources of evidence."""
+"""All that stays fixed during an inference. Images come in a random order, but the frames of a burst lie together."""
 
-from collections.abc import Sequence
-from math import ceil
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
 
-from everylabel.annotations.suggestions import Suggestions
 from everylabel.annotations.table import Annotations
-from everylabel.features.projection import Features, evened_rows
+from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.inference.ballots import Ballots
+from everylabel.inference import priors
 from everylabel.inference.bursts import Bursts
-from everylabel.inference.class_means import ClassMeans
-from everylabel.inference.evidence import Source
-from everylabel.inference.identity import Chance
-from everylabel.inference.kernel_ridge import KernelRidge
+from everylabel.inference.classes import Classes, interchangeable_leaves
+from everylabel.inference.kernel_ridge import Kernel, leaving_bursts_out
 from everylabel.inference.machine import Machine
-from everylabel.inference.unlisted import Unlisted
+from everylabel.inference.tables import Matrix, scaled_rows
+from everylabel.inference.votes import Votes
 
-HIDDEN_SHARE = 0.2  # of the labelled bursts, where the weights need labels that the inference has never seen
-_LANDMARKS = 768
-_TYPICAL_BURSTS = 200
-_MAX_RIDGE_CELLS = 2**26  # images × (leaves + landmarks); beyond it, the class means must do alone
-_CHECKED_LABELS, _CHECKED_CELLS = (256, 3000), 2**22
+FOLDS = 5
+# The folds learn from the first images of a large survey, and only score the others.
+MOST_LEARNED_CELLS = 2**25  # images × classes
+MOST_LEARNED_IMAGES, LEAST_LEARNED_PER_CLASS = 60_000, 12
+BATCH_CELLS, LEAST_BATCH, _LARGEST_BATCH = 2**19, 256, 8192
 
 
 class Problem:
@@ -33,63 +35,119 @@ class Problem:
         given: Indices,
         points: Features | None,
         bursts: Bursts,
-        identities: Indices,
-        *,
-        suggestions: Sequence[Suggestions] = (),
-        complete_list: bool = True,
-        seed: int = 0,
+        suggestions: Mapping[str, sparse.csr_array],
+        reserved: Indices,
+        rng: np.random.Generator,
     ):
-        """`given` is the majority of each image's annotations, and `points` come from a `Projection`.
+        """`given` is the majority of each image's annotations, and `suggestions` are images × nodes."""
+        self.tree, self.given, self.points, self.bursts = tree, given, points, bursts
+        self.annotator_count = max(1, len(annotations.annotators))
+        self.votes = Votes.of(tree, annotations, bursts)
 
-        `identities` number the images by their content, as `Chance` needs.
-        """
-        self.tree, self.bursts, self.given = tree, bursts, given
-        self.ballots = Ballots(tree, annotations, self.given, bursts)
-        self.chance = Chance(tree, self.given, identities, seed)
-        first_places = np.full(len(bursts), len(identities))
-        np.minimum.at(first_places, bursts.of_image, self.chance.places)
-        self.shuffled_bursts = np.argsort(first_places, kind="stable")
+        # Per node, 0 if nothing names it. Else a number that depends on the images that it is given to.
+        marks = 1 + rng.random(len(given))
+        suggested = sum(marks @ own.multiply(own >= priors.NOTABLE_SUGGESTION) for own in suggestions.values())
+        mentions = (
+            np.bincount(np.r_[self.votes.label, given], np.r_[marks[self.votes.image], marks], len(tree)) + suggested
+        )
+        mentions[reserved] += 1
+        self._is_suggested = np.broadcast_to(suggested, len(tree)) > 0
+        self.classes = Classes.of(tree, mentions)
+        self.leaves = tree.leaf_nodes[self.classes.leaf_of_class]
+        """Per class, the node of its leaf, or of one of them."""
+        self.is_named, self.is_open = mentions[self.leaves] > 0, ~np.isin(self.leaves, reserved)
+        is_label = (mentions > 0) | (np.arange(len(tree)) == 0)
+        self.under = scaled_rows(tree.ancestors[self.leaves].T.tocsr(), is_label).copy()
+        """Nodes × classes: 1 for the classes at or below the root, or a node that something names."""
+        self.under.eliminate_zeros()
+        self.machines = [Machine(name, said, tree, self.leaves) for name, said in suggestions.items()]
 
-        self.sources: list[Source] = []
-        self.class_means: ClassMeans | None = None
-        self.unlisted: Unlisted | None = None
+        self._starts = np.flatnonzero(np.diff(bursts.of_image, prepend=-1, append=-1))
+        self.fold_count = 1 if points is None else FOLDS
+        finest = np.maximum.reduceat(given, self._starts[:-1])  # a node comes after all that lie above it
+        self.fold_of = (np.argsort(np.argsort(mentions[finest], kind="stable")) % self.fold_count)[bursts.of_image]
+        """Per image, the fold that never sees a label of its burst. Each label is spread evenly over the folds."""
+
+        affordable = min(MOST_LEARNED_CELLS // len(self.classes), MOST_LEARNED_IMAGES)
+        wanted = len(given) if points is None else max(affordable, LEAST_LEARNED_PER_CLASS * len(self.classes))
+        self.learned = slice(0, self._end_of_burst(wanted))
+        self.weights = bursts.weights[self.learned]
         if points is not None:
-            self._add_features(points, complete_list)
-        self.feature_source_count = len(self.sources)
+            self.moments = (points[self.learned].T * self.weights) @ points[self.learned]
+            self.kernel = Kernel.fit(points[self.learned], self.weights, rng)
+            self.basis = self.kernel.basis(points[self.learned])
+        self.learned_batches = list(self._batches(0, self.learned.stop))
 
-        labels_per_burst = np.bincount(bursts.of_image[self.ballots.image], self.ballots.is_telling, len(bursts))
-        self._labelled_bursts = self.shuffled_bursts[labels_per_burst[self.shuffled_bursts] > 0]
-        self._work_per_burst = np.maximum(labels_per_burst, bursts.lengths)
-        self.checked = self._sample(self._labelled_bursts if len(self._labelled_bursts) else self.shuffled_bursts)
-        """The images whose labels the weights are fitted to."""
-        self.typical = bursts.frames(self.shuffled_bursts[:_TYPICAL_BURSTS])
-        """Random images, with or without labels."""
+    def class_of(self, leaves: Indices) -> Indices:
+        """Of these nodes."""
+        return self.classes.class_of_leaf[self.tree.leaf_column[leaves]]
 
-        machines = (own for own in suggestions if own.by_node(tree).sum() > 0)
-        self.machines = [Machine(tree, own, bursts, self.given, self.checked) for own in machines]
-        self.sources += self.machines
-        self.has_cohesion = bursts.has_several_frames and bool(self.sources)
+    @cached_property
+    def hidden_names(self) -> NDArray[np.bool_]:
+        """Folds × classes: whether all precise labels of the class lie in that fold."""
+        precise = np.flatnonzero(self.tree.is_leaf[self.votes.label])
+        has_label = np.zeros((self.fold_count, len(self.classes)), bool)
+        has_label[self.fold_of[self.votes.image[precise]], self.class_of(self.votes.label[precise])] = True
+        return has_label & (has_label.sum(axis=0) == 1) & (self.fold_count > 1)
 
-    def images_to_hide(self) -> Indices:
-        """A fifth of the labelled bursts. One burst of each label stays in sight, or its name would be lost."""
-        frames = self.bursts.frames(self._labelled_bursts[::-1])
-        kept = self.bursts.of_image[frames[np.unique(self.given[frames], return_index=True)[1]]]
-        others = self._labelled_bursts[~np.isin(self._labelled_bursts, kept)]
-        return self._sample(others[: ceil(HIDDEN_SHARE * len(self._labelled_bursts))])
+    def is_hidden_name(self, labels: Indices, folds: Indices) -> NDArray[np.bool_]:
+        """Pair by pair: whether the label is a leaf that nothing names for that fold."""
+        return self.tree.is_leaf[labels] & self.hidden_names[folds, self.class_of(labels)] & ~self._is_suggested[labels]
 
-    def _sample(self, bursts: Indices) -> Indices:
-        """The frames of the first bursts, with as many labels as fitting a few weights needs."""
-        most = np.clip(_CHECKED_CELLS // len(self.tree.leaves), *_CHECKED_LABELS) * (1 if self.class_means else 4)
-        return self.bursts.frames(bursts[: 1 + np.searchsorted(self._work_per_burst[bursts].cumsum(), most)])
+    @cached_property
+    def groups_in_folds(self) -> Indices:
+        """Folds × classes: a number that classes share if they are interchangeable for that fold."""
+        labels, folds = self.votes.label, self.fold_of[self.votes.image]
+        named = (np.union1d(labels[folds != own], np.flatnonzero(self._is_suggested)) for own in range(self.fold_count))
+        return np.array([interchangeable_leaves(self.tree, own)[self.classes.leaf_of_class] for own in named])
 
-    def _add_features(self, points: Features, complete_list: bool) -> None:
-        distinct = np.unique(self.chance.places, return_index=True)[1]  # in a random order
-        centre = points[distinct[evened_rows(self.tree, self.given[distinct])]].mean(axis=0, dtype=np.float64)
-        self.class_means = ClassMeans(points, centre.astype(np.float32), self.bursts)
-        self.sources.append(self.class_means)
-        precision = 1 / np.diff(self.tree.leaves_under.indptr)[self.given]
-        if len(points) * (len(self.tree.leaves) + _LANDMARKS) <= _MAX_RIDGE_CELLS:
-            self.sources.append(KernelRidge(points, self.bursts, points[distinct[:_LANDMARKS]], precision))
-        is_coarse = ~self.tree.is_leaf[self.given] & (self.given > 0)
-        if not complete_list and is_coarse.any() and self.tree.is_leaf[self.given].any():
-            self.unlisted = Unlisted(self.tree, self.given, points, self.bursts)
+    def batches(self) -> Iterator[Batch]:
+        yield from self.learned_batches
+        yield from self._batches(self.learned.stop, len(self.given))
+
+    def _batches(self, start: int, stop: int) -> Iterator[Batch]:
+        cells_per_image = len(self.classes) * len(self.votes) / len(self.given)
+        size = int(np.clip(BATCH_CELLS / cells_per_image, LEAST_BATCH, _LARGEST_BATCH))
+        while start < stop:
+            yield Batch(self, slice(start, end := self._end_of_burst(min(start + size, stop))))
+            start = end
+
+    def _end_of_burst(self, image: int) -> int:
+        return int(self._starts[np.searchsorted(self._starts[:-1], image)])
+
+
+class Batch:
+    """Whole bursts that are scored at once."""
+
+    def __init__(self, problem: Problem, rows: slice):
+        self.problem, self.rows, self.is_learned = problem, rows, rows.stop <= problem.learned.stop
+        self.given, self.fold_of = problem.given[rows], problem.fold_of[rows]
+        self.burst_of, self.weights = problem.bursts.of_image[rows], problem.bursts.weights[rows]
+        self.within = problem.bursts.within(np.arange(rows.start, rows.stop))
+        """Images × images: replaces each frame's values by their mean over its burst."""
+        self.votes = problem.votes.of_images(rows)
+        self.summing, self.vote_counts = self.votes.summing(), self.votes.per_image()
+        self.labels, self.label_of_vote = np.unique(self.votes.label, return_inverse=True)
+        self.machine_chances: list[Matrix] = [machine.chances(rows) for machine in problem.machines]
+
+    def __len__(self) -> int:
+        return len(self.given)
+
+    @property
+    def points(self) -> Features:
+        assert self.problem.points is not None
+        return self.problem.points[self.rows]
+
+    @cached_property
+    def centres(self) -> Features:
+        """Per image, the mean of its burst."""
+        return self.within @ self.points if self.problem.bursts.has_several_frames else self.points
+
+    @cached_property
+    def basis(self) -> Features:
+        return self.problem.basis[self.rows] if self.is_learned else self.problem.kernel.basis(self.points)
+
+    @cached_property
+    def leaving_out(self) -> sparse.csr_array:
+        starts = np.flatnonzero(np.diff(self.burst_of, prepend=-1, append=-1))
+        return leaving_bursts_out(self.basis, self.weights, starts)

@@ -2,6 +2,7 @@
 
 So questions are chosen greedily to cover the most doubt on a graph of neighbours (facility location). While whole
 classes lack a name, that picks a typical image of each. Once they have one, what is left is each image's own doubt.
+But a leaf that the fit finds, and that no person has named, is asked about first.
 """
 
 import heapq
@@ -19,7 +20,7 @@ from everylabel.inference.similarity_graph import distinct_images, similarity_gr
 
 UNCONFIRMED = 0.3  # doubt that a coarse label keeps however sure the posterior is, which knows no unnamed class
 OVERRULED, DISPUTED = 0.5, 0.2  # the least worth of an answer, where a label is surely wrong or labels conflict
-CONTESTED = 0.2  # the least doubt where a machine is sure of another leaf than the features are
+CLAIMED = 0.3  # from this probability, an image claims that its likeliest leaf occurs
 SUSPECT = 0.3  # a label more likely wrong than this no longer says where the image belongs
 DIMENSIONS = 128
 _CANDIDATES, _PER_QUESTION = (4000, 12_000), 30
@@ -46,21 +47,33 @@ def choose_questions(
     nodes = np.where(posterior.wrong > SUSPECT, 0, posterior.given)
     open_leaves = np.diff(tree.leaves_under.indptr)[nodes]
     doubt = (1 - posterior.probabilities.max(axis=1)).clip(1e-6)
-    if len(posterior.contested):
-        doubt = np.maximum(doubt, CONTESTED * posterior.contested)
     shared = np.where(answered, 0, doubt + UNCONFIRMED * (1 - 1 / open_leaves) * (1 - doubt))
     own = np.maximum(doubt, np.maximum(OVERRULED * posterior.wrong, DISPUTED * is_disputed(tree, annotations)))
+
+    claims = unconfirmed_claims(tree, posterior)
 
     groups = max(count, len(tree.leaves))
     size = max(int(np.clip(_PER_QUESTION * groups, *_CANDIDATES)), 2 * count)
     rows, shared = _sample(shared, own, answered, open_leaves == 1, size, rng)
+    if len(missed := np.setdiff1d(claims, [-1, *claims[rows]])):  # a rare claim must not be lost to the sampling
+        claimants = np.flatnonzero(np.isin(claims, missed))
+        extra = claimants[np.unique(claims[claimants], return_index=True)[1]]
+        rows, shared = np.append(rows, extra), np.append(shared, np.zeros(len(extra)))
     points = Projection.fit(sample := features[rows], DIMENSIONS)(sample)
     kept = distinct_images(points, np.where(answered[rows], np.inf, (open_leaves[rows] == 1) + own[rows]), rng)
     rows, shared = rows[kept], shared[kept]
 
     graph = similarity_graph(tree, points[kept], nodes[rows], len(rows) // groups)
     covered = graph[np.flatnonzero(open_leaves[rows] == 1)].max(axis=0).toarray() if 1 in open_leaves[rows] else 0
-    return rows[_cover(graph, shared, covered + np.zeros(len(rows)), own[rows], ~answered[rows], count)]
+    return rows[_cover(graph, shared, covered + np.zeros(len(rows)), own[rows], claims[rows], ~answered[rows], count)]
+
+
+def unconfirmed_claims(tree: Hierarchy, posterior: Posterior) -> Indices:
+    """Per image, its likeliest leaf if no label names that, and else -1."""
+    best, (first, second) = posterior.columns[:, 0], np.pad(posterior.probabilities, ((0, 0), (0, 1)))[:, :2].T
+    is_open = np.diff(tree.leaves_under.indptr)[posterior.given] > 1
+    is_unnamed = posterior.label_counts(tree)[tree.leaf_nodes] == 0
+    return np.where(is_open & is_unnamed[best] & (first >= CLAIMED) & (first > second), best, -1)
 
 
 def is_disputed(tree: Hierarchy, annotations: Annotations) -> NDArray[np.bool_]:
@@ -89,14 +102,25 @@ def _sample(
 
 
 def _cover(
-    graph: sparse.csr_array, weights: Vector, covered: Vector, own: Vector, is_askable: NDArray[Any], count: int
+    graph: sparse.csr_array,
+    weights: Vector,
+    covered: Vector,
+    own: Vector,
+    claims: Indices,
+    is_askable: NDArray[Any],
+    count: int,
 ) -> Indices:
-    """Row j of `graph` says how far an answer about j settles each image. Gains only fall, so few are recomputed."""
+    """Row j of `graph` says how far an answer about j settles each image. Gains only fall, so few are recomputed.
+
+    One image for each of the `claims` comes before all others.
+    """
+    checked, head_start = {-1}, 1 + weights.sum()
 
     def gain(image: int) -> float:
         span = slice(graph.indptr[image], graph.indptr[image + 1])
         others = graph.indices[span]
-        return own[image] + weights[others] @ np.maximum(graph.data[span] - covered[others], 0)
+        settled = own[image] + weights[others] @ np.maximum(graph.data[span] - covered[others], 0)
+        return settled + head_start * (claims[image] not in checked)
 
     queue, chosen = sorted((-gain(image), image) for image in np.flatnonzero(is_askable).tolist()), list[int]()
     while queue and len(chosen) < count:
@@ -105,5 +129,6 @@ def _cover(
             heapq.heappush(queue, (loss, image))
         else:
             chosen.append(image)
+            checked.add(claims[image])
             covered = np.maximum(covered, graph[[image]].toarray()[0])
     return np.array(chosen, np.int64)

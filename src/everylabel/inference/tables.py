@@ -1,4 +1,4 @@
-"""Matrices with a column per leaf: sparse where they are large, and dense where SciPy's overhead would dominate."""
+"""Operations on matrices that have a row per image and a column per class."""
 
 from typing import Any
 
@@ -9,45 +9,54 @@ from scipy import sparse
 from everylabel.hierarchy.graph import Indices
 
 Matrix = NDArray[np.float32]
-Table = Any  # a Matrix or a csr_array
+Vector = NDArray[Any]
 
-MAX_DENSE_CELLS = 2**18
-
-
-def as_table(matrix: Table) -> Table:
-    if not sparse.issparse(matrix):
-        return matrix
-    return matrix.toarray() if matrix.shape[0] * matrix.shape[1] <= MAX_DENSE_CELLS else matrix.tocsr()
-
-
-def summed_cells(values: NDArray[Any], rows: Indices, columns: Indices, shape: tuple[int, int]) -> Table:
-    if shape[0] * shape[1] <= MAX_DENSE_CELLS:
-        return np.bincount(rows * shape[1] + columns, values, shape[0] * shape[1]).reshape(shape).astype(np.float32)
-    return sparse.csr_array((values.astype(np.float32), (rows, columns)), shape=shape)
-
-
-def dense_rows(table: Table, rows: Indices) -> NDArray[Any]:
-    return table[rows].toarray() if sparse.issparse(table) else table[rows]
-
-
-def row_products(first: Matrix, second: Matrix) -> Matrix:
-    """The dot product of each row with its counterpart, as a column."""
-    return np.einsum("nd,nd->n", first, second)[:, None]
-
-
-def pair_products(pairs: sparse.csr_array, first: Matrix, second: Matrix) -> sparse.csr_array:
-    """`pairs * (first @ second.T)`, computed only where `pairs` has an entry."""
-    rows, columns = pairs.tocoo().coords
-    values = pairs.data * row_products(first[rows], second[columns])[:, 0]
-    return sparse.csr_array((values, pairs.indices, pairs.indptr), shape=pairs.shape)
+TINY = np.float32(1e-20)  # keeps logarithms finite
+RULED_OUT = np.float32(-1000)  # a logit
 
 
 def softmax(logits: Matrix) -> Matrix:
-    """Row by row and in place. The floor keeps clear of denormal numbers, which are very slow."""
-    logits -= logits.max(axis=1, keepdims=True)
-    np.exp(np.maximum(logits, -30, out=logits), out=logits)
-    logits /= logits.sum(axis=1, keepdims=True)
-    return logits
+    """Row by row. The floor keeps clear of denormal numbers, which are very slow."""
+    result = logits - logits.max(axis=1, keepdims=True)
+    np.exp(np.maximum(result, -40, out=result), out=result)
+    result /= result.sum(axis=1, keepdims=True)
+    return result
+
+
+def normalised(rows: Matrix) -> Matrix:
+    return rows / (rows.sum(axis=1, keepdims=True) + TINY)
+
+
+def row_products(first: Matrix, second: Matrix) -> Vector:
+    """The dot product of each row with its counterpart."""
+    return np.einsum("nd,nd->n", first, second)
+
+
+def indicator(columns: Indices, width: int, values: Vector | float = 1.0) -> sparse.csr_array:
+    """A matrix with one entry in each row, in the given column."""
+    entries = np.broadcast_to(values, len(columns)).astype(np.float32)
+    return sparse.csr_array((entries, columns, np.arange(len(columns) + 1)), shape=(len(columns), width))
+
+
+def cells(matrix: sparse.csr_array) -> tuple[Indices, Indices]:
+    """The row and the column of each entry of `matrix.data`."""
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr)), matrix.indices
+
+
+def with_values(matrix: sparse.csr_array, values: Vector) -> sparse.csr_array:
+    """A matrix with entries in the same cells."""
+    return sparse.csr_array((values.astype(np.float32, copy=False), matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def scaled_rows(matrix: sparse.csr_array, factors: Vector) -> sparse.csr_array:
+    return with_values(matrix, matrix.data * np.repeat(factors, np.diff(matrix.indptr)))
+
+
+def notable(belief: Matrix, least: float) -> sparse.csr_array:
+    """The probabilities that reach `least`."""
+    flat = np.flatnonzero(belief >= least)
+    starts = np.searchsorted(flat, np.arange(len(belief) + 1) * belief.shape[1])
+    return sparse.csr_array((belief.ravel()[flat], flat % belief.shape[1], starts), shape=belief.shape)
 
 
 def likeliest(belief: Matrix, count: int) -> tuple[Indices, Matrix]:

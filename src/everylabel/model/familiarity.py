@@ -1,13 +1,12 @@
 """Tells how unlike every known class an image is.
 
-Three signs count alike: the image lies far from the nearest class's centre, the head has no leaf that stands out, and
+Three signs count alike: the image lies far from the nearest class's centre, no leaf stands out in its scores, and
 yet the image is a clear one, so that blur or distance do not explain the other two. benchmarks/unfamiliarity.py
 measures their sum against simpler scores.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +17,7 @@ from scipy.special import expit
 
 from everylabel.features.projection import Features, unit_rows
 from everylabel.hierarchy.graph import Hierarchy, Indices
+from everylabel.inference.posterior import HeldOut
 
 UNFAMILIAR = 0.5
 FALSE_ALARMS = 0.1  # the share of images of known classes that may count as unfamiliar
@@ -68,19 +68,21 @@ class Familiarity:
         cls,
         features: Features,
         likeliest: Indices,
-        trials: Sequence[tuple[NDArray[np.bool_], Indices, Features]],
+        held_out: HeldOut,
         seed: int,
     ) -> Familiarity | None:
         """`likeliest` has each image's leaf or, if it is not on the list, its coarse label.
 
         None where too few images were held out to set the scales.
-        A trial marks the images that it trained on, and lists others with the log-probabilities that it gave them.
         """
         leaves, classes = np.unique(likeliest, return_inverse=True)
         order, parts = np.random.default_rng(seed).permutation(len(classes)), []
-        held = np.concatenate([order[:0], *(rows for _, rows, _ in trials)])
-        order, held = _evened(order, classes), _evened(held, classes)
-        for is_trained, rows, scores in trials:
+        order, held = _evened(order, classes), _evened(held_out.rows, classes)
+        for fold in np.unique(held_out.fold_of[held_out.rows]):
+            is_trained, is_own = held_out.fold_of != fold, held_out.fold_of[held_out.rows] == fold
+            if not is_trained.any():
+                continue
+            rows, scores = held_out.rows[is_own], held_out.scores.logits[is_own]
             centres = Centres.fit(features, classes, order[is_trained[order]], len(leaves))
             is_known = np.isin(classes[rows], classes[is_trained]) & np.isin(rows, held)
             parts.append((classes[rows[is_known]], scores[is_known], *centres.compare(features[rows[is_known]])))

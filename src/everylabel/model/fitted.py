@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 from safetensors.numpy import load_file, save
-from torch import Tensor
 
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import write_csv
@@ -24,23 +23,15 @@ from everylabel.features.settings import Recipe
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.graph import Indices
 from everylabel.hierarchy.masses import most_precise, node_masses
-from everylabel.inference.bursts import Bursts, support_each_other
-from everylabel.inference.class_prior import twin_groups
-from everylabel.methods import create_method
-from everylabel.methods.base import Method
+from everylabel.inference.classifier import Classifier, Scores
 from everylabel.model.familiarity import Familiarity
 from everylabel.model.folder import BACKBONE, CARD, HEAD, HIERARCHY, REFINED, read_card, unchanging, write_folder
-from everylabel.model.temperature import shared_out
-from everylabel.training.frozen import leaf_log_probabilities
-from everylabel.training.heads import Head
 from everylabel.training.settings import Training
 
-_FAMILIARITY = "familiarity."  # starts the names of its arrays
+if TYPE_CHECKING:
+    from everylabel.model.head_classifier import HeadClassifier
 
-
-def other_frames(bursts: Bursts, rows: Indices) -> Indices:
-    """The images that are not among `rows`, but share a burst with one of them."""
-    return np.setdiff1d(bursts.frames(np.unique(bursts.of_image[rows])), rows)
+_FAMILIARITY, _FOLDS = "familiarity.", "folds."  # start the names of their arrays
 
 
 @dataclass(frozen=True)
@@ -55,69 +46,48 @@ class Decision:
 
 @dataclass(frozen=True)
 class Model:
+    tree: Hierarchy
     method_name: str
-    method: Method
     projection: Projection
-    head: Head
-    temperature: float | None  # None where no label could be held out
+    classifier: Classifier | HeadClassifier
     extractor: Extractor | None  # None for a model of given features
-    # The first release stored neither:
+    # Format 1 may lack these:
     familiarity: Familiarity | None = None
     label_counts: Indices | None = None  # training labels per node
-    burst_cohesion: float = 0.0  # how far the frames of a burst support each other; at 0, not at all
 
-    def probabilities(self, projected: Features) -> Iterator[NDArray[np.float32]]:
-        """In chunks of rows, with a column per leaf."""
-        return map(self._calibrated, leaf_log_probabilities(self.method, self.head, projected))
+    @property
+    def uses_bursts(self) -> bool:
+        return isinstance(self.classifier, Classifier) or self.classifier.burst_cohesion > 0
 
-    def _calibrated(self, scores: Tensor) -> NDArray[np.float32]:
-        probabilities = (scores / (self.temperature or 1)).softmax(dim=1).numpy()
-        return probabilities if self.label_counts is None else shared_out(probabilities, self._alike_leaves)
-
-    @cached_property
-    def _alike_leaves(self) -> Indices:
-        assert self.label_counts is not None
-        return twin_groups(self.method.tree, np.flatnonzero(self.label_counts))
-
-    def decide(self, projected: Features, confidence: float, bursts: Indices | None = None) -> Iterator[Decision]:
-        """In chunks of rows: the most precise node that reaches `confidence`, or a coarser one for a strange image.
+    def decide(self, projected: Features, confidence: float, bursts: Indices | None = None) -> Decision:
+        """The most precise node that reaches `confidence`, or a coarser one for a strange image.
 
         Rows with the same number in `bursts` are frames of one burst, and support each other.
         """
-        tree, start = self.method.tree, 0
-        partition = Bursts(bursts) if bursts is not None and self.burst_cohesion else None
-        for scores in leaf_log_probabilities(self.method, self.head, projected):
-            probabilities = self._calibrated(scores)
-            if partition is not None:
-                probabilities = self._supported(probabilities, start + np.arange(len(scores)), projected, partition)
-            masses, rows = node_masses(tree, probabilities), np.arange(len(probabilities))
-            nodes, _ = most_precise(tree, masses, confidence, self.label_counts)
-            if self.familiarity:
-                unfamiliarity, nodes = self.familiarity.judge(tree, projected[start + rows], scores.numpy(), nodes)
-            else:
-                unfamiliarity = 1 - probabilities.max(axis=1)
-            yield Decision(probabilities, nodes, masses[rows, nodes].astype(float).clip(max=1), unfamiliarity)
-            start += len(rows)
+        rows = np.arange(len(projected))
+        scores = self.classifier.scores(projected, rows if bursts is None else bursts)
+        masses = node_masses(self.tree, scores.probabilities)
+        nodes, _ = most_precise(self.tree, masses, confidence, self.label_counts)
+        unfamiliarity, nodes = self.widened(projected, scores, nodes)
+        return Decision(scores.probabilities, nodes, masses[rows, nodes].astype(float).clip(max=1), unfamiliarity)
 
-    def _supported(
-        self, probabilities: NDArray[np.float32], rows: Indices, projected: Features, bursts: Bursts
-    ) -> NDArray[np.float32]:
-        """The `probabilities` of some rows, moved towards those of their bursts, whose frames may be any rows."""
-        others = other_frames(bursts, rows)
-        of_all_frames = np.concatenate([probabilities, *self.probabilities(projected[others])])
-        numbers = bursts.of_image[np.concatenate([rows, others])]
-        return support_each_other(of_all_frames, numbers, self.burst_cohesion)[: len(rows)]
+    def widened(self, projected: Features, scores: Scores, nodes: Indices) -> tuple[NDArray[Any], Indices]:
+        """Each image's unfamiliarity, and its node, which is wider for an image that is unlike every known class."""
+        if self.familiarity is None:
+            return 1 - scores.probabilities.max(axis=1), nodes
+        return self.familiarity.judge(self.tree, projected, scores.logits, nodes)
 
     @property
     def card(self) -> dict[str, Any]:
-        return {
+        card = {
             "method": self.method_name,
             "backbone": self.extractor and _backbone_card(self.extractor),
             "square_root": self.projection.takes_root,
             "lift": self.projection.lift,
-            "temperature": self.temperature,
-            "burst_cohesion": self.burst_cohesion,
         }
+        if isinstance(self.classifier, Classifier):
+            return card
+        return card | {"temperature": self.classifier.temperature, "burst_cohesion": self.classifier.burst_cohesion}
 
     def write(
         self,
@@ -127,14 +97,16 @@ class Model:
         sheets: Mapping[str, pd.DataFrame] | None = None,
     ) -> None:
         """`sheets` are further tables, by file name."""
-        arrays = {"mean": self.projection.mean, "components": self.projection.components, **vars(self.head)}
+        arrays: dict[str, NDArray[Any]] = {"mean": self.projection.mean, "components": self.projection.components}
+        prefix = _FOLDS if isinstance(self.classifier, Classifier) else ""
+        arrays |= {prefix + name: array for name, array in self.classifier.arrays().items()}
         if self.familiarity:
             arrays |= {_FAMILIARITY + name: array for name, array in self.familiarity.arrays().items()}
         if self.label_counts is not None:
             arrays["label_counts"] = self.label_counts
-        tensors = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+        tensors = save({name: np.array(array, order="C") for name, array in arrays.items()})
         writers: dict[str, Callable[[Path], object]] = {
-            HIERARCHY: partial(self.method.tree.write, whole=True),
+            HIERARCHY: partial(self.tree.write, whole=True),
             HEAD: lambda path: path.write_bytes(tensors),
             **{name: partial(write_csv, frame=own) for name, own in {REFINED: refined, **(sheets or {})}.items()},
         }
@@ -152,21 +124,30 @@ class Model:
             projection = Projection(
                 card["square_root"], arrays["mean"], arrays["components"], float(card.get("lift", 0))
             )
-            method, head = create_method(card["method"], tree), Head(arrays["weight"], arrays["bias"])
-            parts = {name.removeprefix(_FAMILIARITY): arrays[name] for name in arrays if name.startswith(_FAMILIARITY)}
-            return cls(
-                card["method"],
-                method,
-                projection,
-                head,
-                card["temperature"] and float(card["temperature"]),
-                extractor,
-                familiarity=Familiarity.from_arrays(**parts) if parts else None,
-                label_counts=arrays.get("label_counts"),
-                burst_cohesion=float(card.get("burst_cohesion", 0.0)),
-            )
+            familiarity = Familiarity.from_arrays(**parts) if (parts := _starting(_FAMILIARITY, arrays)) else None
+            classifier = _stored_classifier(card, tree, arrays)
+            return cls(tree, card["method"], projection, classifier, extractor, familiarity, arrays.get("label_counts"))
         except (AttributeError, KeyError, TypeError, ValueError):
             raise InputError(f"{folder / CARD} is damaged. Copy the model again, or refit.") from None
+
+
+def _starting(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def _stored_classifier(
+    card: dict[str, Any], tree: Hierarchy, arrays: Mapping[str, NDArray[Any]]
+) -> Classifier | HeadClassifier:
+    if of_folds := _starting(_FOLDS, arrays):
+        return Classifier.from_arrays(of_folds)
+    # Only now, since importing torch takes seconds.
+    from everylabel.methods import create_method
+    from everylabel.model.head_classifier import HeadClassifier
+    from everylabel.training.heads import Head
+
+    method, head = create_method(card["method"], tree), Head(arrays["weight"], arrays["bias"])
+    temperature = None if card["temperature"] is None else float(card["temperature"])
+    return HeadClassifier(method, head, arrays.get("label_counts"), temperature, float(card.get("burst_cohesion", 0)))
 
 
 def _backbone_card(extractor: Extractor) -> dict[str, Any]:

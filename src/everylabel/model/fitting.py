@@ -1,28 +1,29 @@
 """Fits, calibrates and scores a model on a table of labels."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from everylabel.common.log import log
 from everylabel.features.photographs import Extractor
 from everylabel.features.projection import Features, Projection, evened_rows
 from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.hierarchy.labels import rules_out_a_leaf
 from everylabel.inference import Posterior
-from everylabel.methods import create_method
-from everylabel.metrics.soft import calibration_error
+from everylabel.inference.classifier import BURST, Classifier
+from everylabel.inference.posterior import HeldOut
+from everylabel.inference.problem import MOST_LEARNED_IMAGES
 from everylabel.model.familiarity import Familiarity
 from everylabel.model.fitted import Model
 from everylabel.model.learner import Learner
-from everylabel.model.outcomes import IN_TRIALS, ON_TEST, Outcomes
-from everylabel.model.temperature import fit_temperature
-from everylabel.model.validation import HeldOut, accuracy, cross_validate, joined, label_ranks, likeliest_leaves
+from everylabel.model.outcomes import Outcomes
+from everylabel.model.validation import cross_validate, in_folds, on_test_images
 from everylabel.survey import Survey
+
+if TYPE_CHECKING:
+    from everylabel.model.head_classifier import HeadClassifier
 
 _PROJECTION_ROWS = 20_000
 
@@ -37,6 +38,17 @@ class Fit:
     outcomes: Outcomes
     facts: dict[str, Any]  # for the model's card
     learner: Learner
+
+    def labels(self, confidence: float) -> tuple[Indices, NDArray[Any]]:
+        """Each training image's node and its probability, by the rule that `predict` follows."""
+
+        def widen(rows: Indices, nodes: Indices) -> Indices:
+            features = self.features[rows]
+            return self.model.widened(
+                features, self.model.classifier.scores(features, self.posterior.bursts[rows]), nodes
+            )[1]
+
+        return self.posterior.most_precise(self.model.tree, confidence, widen if self.model.familiarity else None)
 
 
 def project(
@@ -69,90 +81,78 @@ def _selected(chunks: Iterable[Features], rows: Indices) -> Iterable[Features]:
 def fit_table(
     tree: Hierarchy, table: Survey, source: Source, *, method_name: str, extractor: Extractor | None, seed: int
 ) -> Fit:
-    """The model of all training images. It is scored on the test images if any has a precise label, else in trials."""
+    """The model of all training images. It is scored on the test images if any has a precise label, else in folds."""
     images, is_test = table.samples.images, table.is_test
     rows = np.arange(len(images)) if extractor else np.array(images.feature_rows)
     training, test_labels = table.select(np.flatnonzero(~is_test)), table.samples.labels[is_test]
     labels, shuffled = training.samples.labels, np.random.default_rng(seed).permutation(len(training.is_test))
     projection, train, test = project(source, rows, is_test, seed, shuffled[evened_rows(tree, labels[shuffled])])
-    method, has_test = create_method(method_name, tree), tree.is_leaf[test_labels].any()
-    learner = Learner(method, training, train, seed)
+    learner = Learner(tree, training, train, seed)
 
     log.info("Weighing the labels of all %d training images.", len(labels))
     posterior = learner.posterior
-    held = cross_validate(
-        method,
-        train,
-        training.annotations,
-        _groups_or_bursts(training.groups, posterior.bursts),
-        seed,
-        per_class=not has_test,
-        train=learner.head,
-        is_doubted=posterior.flagged,
-    )
-    temperature = fit_temperature(tree, joined(held.scores), joined(held.labels)) if held.labels else None
+    groups = _groups_or_bursts(training.groups, posterior.bursts)
+    if method_name == "refine" and posterior.classifier:
+        classifier: Classifier | HeadClassifier = posterior.classifier
+        held = _held_out(learner, posterior.classifier, groups)
+    else:
+        classifier, held = _head(learner, method_name, groups)
 
-    log.info("Training %s on all %d training images.", method_name, len(labels))
-    head, likeliest = learner.head(), tree.leaf_nodes[posterior.columns[:, 0]]
-    trials = list(zip(held.is_trained, held.rows, held.scores, strict=True))
     is_unlisted = (posterior.unlisted > 0.5) & (labels > 0)
-    familiarity = Familiarity.fit(train, np.where(is_unlisted, labels, likeliest), trials, seed)
-    # Leaves that no label tells apart share their probability, unless a machine has told them apart.
-    label_counts = np.bincount(np.r_[labels, likeliest] if posterior.trusts_a_machine else labels, minlength=len(tree))
-    model = Model(
-        method_name, method, projection, head, temperature, extractor, familiarity, label_counts, posterior.cohesion
+    familiarity = Familiarity.fit(
+        train, np.where(is_unlisted, labels, tree.leaf_nodes[posterior.columns[:, 0]]), held, seed
     )
+    model = Model(tree, method_name, projection, classifier, extractor, familiarity, posterior.label_counts(tree))
 
-    outcomes, scored = _on_test_images(model, test, test_labels) if has_test else _in_trials(model, held, posterior)
+    scored: dict[str, Any] | None
+    if tree.is_leaf[test_labels].any():
+        outcomes, scored = on_test_images(tree, classifier, test, test_labels, table.sequences[is_test])
+    else:
+        outcomes, scored = in_folds(tree, held, posterior)
     facts = {
         "seed": seed,
         "training_images": len(labels),
         "bursts": int(posterior.bursts.max()) + 1,
-        "calibration_labels": sum(map(len, held.labels)),
+        "calibration_labels": len(held.rows),
         "wrong_rate": round(float(posterior.wrong_rate), 4),
         "flagged": int(posterior.flagged.sum()),
         "unlisted": int((posterior.unlisted > 0.5).sum()),
         "log_likelihood": posterior.log_likelihood and round(posterior.log_likelihood, 4),
-        "converged": bool(posterior.converged),
         "accuracy": scored,
     }
     return Fit(model, posterior, train, outcomes, facts, learner)
 
 
 def _groups_or_bursts(groups: Indices, bursts: Indices) -> Indices:
-    """What a trial holds out whole: an image's group if it shares one, and else its burst."""
+    """What is held out whole: an image's group if it shares one, and else its burst."""
     _, position, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     return np.where(sizes[position] > 1, groups, groups.max() + 1 + bursts)
 
 
-def _on_test_images(model: Model, features: Features, labels: Indices) -> tuple[Outcomes, dict[str, Any]]:
-    tree = model.method.tree
-    precise, informative = tree.is_leaf[labels], rules_out_a_leaf(tree, labels)
-    ranks = label_ranks(model.method, model.head, features[precise], labels[precise])
-    confidence = joined([chunk.max(axis=1) for chunk in model.probabilities(features[precise])])
-    predicted = likeliest_leaves(model.method, model.head, features[informative])
-    error = round(100 * float(calibration_error(confidence, ranks == 0)), 2)
-    scored = {"on": ON_TEST, **accuracy(ranks), "calibration_error": error}
-    return Outcomes(labels[informative], predicted, confidence, ranks == 0), scored
+def _held_out(learner: Learner, classifier: Classifier, groups: Indices) -> HeldOut:
+    """The inference's folds hide whole bursts. For whole groups, the sources are fitted anew, which is quick."""
+    posterior, features = learner.posterior, learner.features
+    assert posterior.held_out
+    if len(np.unique(groups)) == posterior.bursts.max() + 1:
+        return posterior.held_out
+    weights = (1 / np.bincount(posterior.bursts)[posterior.bursts]).astype(np.float32)
+
+    def train(is_used: NDArray[np.bool_]) -> Classifier:
+        rows = np.random.default_rng(learner.seed).permutation(np.flatnonzero(is_used))[:MOST_LEARNED_IMAGES]
+        return classifier.refitted(features[rows], posterior.listed(rows), weights[rows])
+
+    return cross_validate(learner.tree, train, features, posterior, groups, learner.seed)
 
 
-def _in_trials(model: Model, held: HeldOut, posterior: Posterior) -> tuple[Outcomes, dict[str, Any] | None]:
-    tree, ranks, labels = model.method.tree, joined(held.ranks), joined(held.labels)
-    is_scored = tree.is_leaf[labels] & ~posterior.flagged[joined(held.rows)]
-    scores = joined(held.scores).reshape(len(labels), len(tree.leaves))[is_scored]
-    confidence = softmax(scores / (model.temperature or 1), axis=1).max(axis=1)
-    is_right = tree.leaf_nodes[scores.argmax(axis=1)] == labels[is_scored]
-    outcomes = Outcomes(joined(held.given), joined(held.predicted), confidence, is_right)
-    if not len(ranks):
-        return outcomes, None
-    # A trial that holds out a class's only precise label has to guess its name, which the final model need not.
-    named = ranks[joined(held.was_named)]
-    guessed = {"never_named": len(ranks) - len(named), "top1_named": accuracy(named)["top1"] if len(named) else None}
-    doubted, wrong = joined(held.doubted_ranks), posterior.wrong[tree.is_leaf[posterior.given]]
-    yardstick = {
-        "left_out_as_wrong": len(doubted),
-        "agreement": accuracy(np.r_[ranks, doubted])["top1"],  # with all held-out labels, right or wrong
-        # The expected share of labels that are left out though right, or kept though wrong.
-        "misjudged_labels": round(100 * float(np.minimum(wrong, 1 - wrong).mean()), 2),
-    }
-    return outcomes, {"on": IN_TRIALS, **accuracy(ranks), **guessed, **yardstick}
+def _head(learner: Learner, method_name: str, groups: Indices) -> tuple["HeadClassifier", HeldOut]:
+    from everylabel.model.head_classifier import HeadClassifier  # only now, since importing torch takes seconds
+
+    tree, posterior, features, labels = learner.tree, learner.posterior, learner.features, learner.table.annotations
+
+    def train(is_used: NDArray[np.bool_]) -> HeadClassifier:
+        log.info("Training %s on %d images.", method_name, is_used.sum())
+        return HeadClassifier.train(method_name, tree, features[is_used], labels.of_images(is_used), learner.seed)
+
+    held = cross_validate(tree, train, features, posterior, groups, learner.seed)
+    cohesion = next((min(1.0, source.weight) for source in posterior.sources if source.name == BURST), 0.0)
+    return replace(train(np.ones(len(features), bool)), burst_cohesion=cohesion).calibrated(held, posterior.given)

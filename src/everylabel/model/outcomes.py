@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from everylabel.hierarchy.graph import Indices
 
-ON_TEST, IN_TRIALS = "test images", "held-out precise labels"
+ON_TEST, IN_FOLDS = "test images", "held-out precise labels"
 _Z = 1.959964  # for 95%
 
 

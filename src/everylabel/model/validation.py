@@ -1,123 +1,104 @@
-"""Trains on a part of the labels and scores the rest, for calibration and for an accuracy."""
+"""How often a model is right, by images whose labels it has not seen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.annotations.majority import majority
-from everylabel.annotations.table import Annotations
-from everylabel.common.log import log
 from everylabel.datasets.holdout import FOLDS, assign_folds
 from everylabel.features.projection import Features
-from everylabel.hierarchy.graph import Indices
+from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.hierarchy.labels import rules_out_a_leaf
-from everylabel.methods.base import Method
-from everylabel.model.outcomes import wilson_interval
-from everylabel.training.frozen import leaf_log_probabilities, train_frozen
-from everylabel.training.heads import Head
+from everylabel.inference import Posterior
+from everylabel.inference.bursts import Bursts
+from everylabel.inference.classifier import Scores
+from everylabel.inference.posterior import HeldOut
+from everylabel.metrics.soft import calibration_error
+from everylabel.model.outcomes import IN_FOLDS, ON_TEST, Outcomes, wilson_interval
 
-ENOUGH_PRECISE = 500  # held-out labels, for calibration and one accuracy
-ENOUGH_PER_CLASS = 30  # the same, for the recall of a class
-_CHEAP_CELLS = 2**26  # rows × leaves; beyond it, one fold must do
-_CHEAP_ROWS = 50_000  # beyond it, no fold is spent on rare classes alone
-_KEPT_ROWS, _KEPT_CELLS = 5000, 2**23  # of scores, for calibration
+_CHUNK_CELLS = 2**22
 
 
-@dataclass
-class HeldOut:
-    ranks: list[Indices] = field(default_factory=list)  # of each precise label among its image's leaves, from 0
-    scores: list[NDArray[np.float32]] = field(default_factory=list)  # of a sample of the images, fold by fold
-    labels: list[Indices] = field(default_factory=list)  # of that sample
-    rows: list[Indices] = field(default_factory=list)  # that sample itself
-    is_trained: list[NDArray[np.bool_]] = field(default_factory=list)  # per fold and image
-    given: list[Indices] = field(default_factory=list)  # of all held-out images whose label says something
-    predicted: list[Indices] = field(default_factory=list)  # the likeliest leaf of each of those
-    was_named: list[NDArray[np.bool_]] = field(default_factory=list)  # per rank: whether the trial had such a label
-    doubted_ranks: list[Indices] = field(default_factory=list)  # as `ranks`, for the labels that are left out of it
+class Scoring(Protocol):
+    def scores(self, projected: Features, bursts: Indices) -> Scores: ...
 
 
 def cross_validate(
-    method: Method,
+    tree: Hierarchy,
+    train: Callable[[NDArray[np.bool_]], Scoring],
     features: Features,
-    labels: Indices | Annotations,
+    posterior: Posterior,
     groups: Indices,
     seed: int,
-    *,
-    per_class: bool = False,
-    train: Callable[[NDArray[np.bool_]], Head] | None = None,
-    is_doubted: NDArray[np.bool_] | None = None,
 ) -> HeldOut:
-    """Holds out a fifth of the groups, and further fifths in turn while precise labels are scarce.
+    """Where the inference's own folds do not serve: for whole `groups`, or for another method.
 
-    With `per_class`, they are scarce until the rarest class has enough. `train` replaces plain training, and is
-    told which images it may use. Labels that are `is_doubted` serve calibration, which allows for wrong ones, but no
-    accuracy: the model would be blamed for their mistakes.
+    `train` is told which images it may use.
     """
-    tree, held = method.tree, HeldOut()
-    annotations = Annotations.of(tree, labels)
-    labels = majority(tree, annotations)
-    is_sound = np.ones(len(labels), bool) if is_doubted is None else ~is_doubted
-    is_precise, is_informative = tree.is_leaf[labels], rules_out_a_leaf(tree, labels)
-    folds = assign_folds(labels, is_precise, groups, seed)
-    # A trial must keep labels of the best kind to learn from, or it says nothing about the final model.
-    is_best = is_precise if is_precise.any() else is_informative
-    usable = [fold for fold in range(FOLDS) if is_informative[folds == fold].any() and is_best[folds != fold].any()]
-    reached = np.cumsum([is_precise[folds == fold].sum() for fold in usable])
-    is_cheap = len(labels) * len(tree.leaves) <= _CHEAP_CELLS
-    enough = ENOUGH_PRECISE
-    if per_class and is_precise.any() and len(labels) <= _CHEAP_ROWS:
-        rarest = np.unique(labels[is_precise], return_counts=True)[1].min()
-        enough = max(enough, ENOUGH_PER_CLASS * is_precise.sum() / rarest)
-    usable = usable[: 1 + (np.searchsorted(reached, enough) if is_cheap else 0)]
-
-    rng = np.random.default_rng(seed)
-    for turn, fold in enumerate(usable, start=1):
-        log.info("Trial %d of %d, without %d of the images.", turn, len(usable), (folds == fold).sum())
-        is_held = folds == fold
-        if train:
-            head = train(~is_held)
-        else:
-            head, _ = train_frozen(method, features[~is_held], annotations.of_images(~is_held), seed=seed)
-        scored = np.flatnonzero(is_held & is_precise)
-        ranks = label_ranks(method, head, features[scored], labels[scored])
-        held.ranks.append(ranks[is_sound[scored]])
-        held.doubted_ranks.append(ranks[~is_sound[scored]])
-        held.was_named.append(np.isin(labels[scored[is_sound[scored]]], labels[~is_held]))
-        sample = rng.permutation(np.flatnonzero(is_held & is_informative))
-        held.given.append(labels[sample[is_sound[sample]]])
-        held.predicted.append(likeliest_leaves(method, head, features[sample[is_sound[sample]]]))
-        sample = sample[np.argsort(~is_precise[sample], kind="stable")]
-        sample = sample[: 1 + min(_KEPT_ROWS, _KEPT_CELLS // len(tree.leaves)) // len(usable)]
-        held.scores.append(joined([chunk.numpy() for chunk in leaf_log_probabilities(method, head, features[sample])]))
-        held.rows.append(sample)
-        held.is_trained.append(folds != fold)
-        held.labels.append(labels[sample])
-    return held
+    labels, is_precise = posterior.given, tree.is_leaf[posterior.given]
+    fold_of, tested = assign_folds(labels, is_precise, groups, seed), HeldOut.sample(tree, labels)
+    # A fold must keep labels of the best kind to learn from, or it says nothing about the final model.
+    is_best = is_precise if is_precise.any() else rules_out_a_leaf(tree, labels)
+    nothing = np.zeros((0, len(tree.leaves)), np.float32)
+    rows, scores = [tested[:0]], [Scores(nothing, nothing)]
+    for fold in range(FOLDS):
+        if len(own := tested[fold_of[tested] == fold]) and is_best[fold_of != fold].any():
+            rows.append(own)
+            scores.append(train(fold_of != fold).scores(features[own], posterior.bursts[own]))
+    return HeldOut.joined(fold_of, rows, scores)
 
 
-def likeliest_leaves(method: Method, head: Head, features: Features) -> Indices:
-    """As nodes."""
-    columns = [chunk.argmax(dim=1).numpy() for chunk in leaf_log_probabilities(method, head, features)]
-    return method.tree.leaf_nodes[joined(columns)]
+def on_test_images(
+    tree: Hierarchy, classifier: Scoring, features: Features, labels: Indices, bursts: Indices
+) -> tuple[Outcomes, dict[str, Any]]:
+    """What the model says of them, and its accuracy."""
+    partition, parts = Bursts(np.where(bursts < 0, -1 - np.arange(len(bursts)), bursts)), []
+    for rows in partition.chunks(np.arange(len(partition)), 1 + _CHUNK_CELLS // len(tree.leaves)):
+        probabilities = classifier.scores(features[rows], partition.of_image[rows]).probabilities
+        parts.append((labels[rows], *_verdicts(tree, probabilities, labels[rows])))
+    labels, predicted, confidence, ranks = map(np.concatenate, zip(*parts, strict=True))
+    is_precise, is_telling = tree.is_leaf[labels], rules_out_a_leaf(tree, labels)
+    outcomes = Outcomes(labels[is_telling], predicted[is_telling], confidence[is_precise], ranks[is_precise] == 0)
+    error = round(100 * float(calibration_error(outcomes.confidence, outcomes.is_right)), 2)
+    return outcomes, {"on": ON_TEST, **accuracy(ranks[is_precise]), "calibration_error": error}
 
 
-def joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
-    """The parts end to end. Unlike `np.concatenate`, it takes an empty list."""
-    return np.concatenate(parts) if parts else np.zeros(0, np.int64)
+def in_folds(tree: Hierarchy, held: HeldOut, posterior: Posterior) -> tuple[Outcomes, dict[str, Any] | None]:
+    """The same for held-out labels. Those that are probably wrong are left out, or the model would get their blame."""
+    labels, is_sound = posterior.given[held.rows], ~posterior.flagged[held.rows]
+    predicted, confidence, ranks = _verdicts(tree, held.scores.probabilities, labels)
+    is_precise = tree.is_leaf[labels]
+    is_scored = is_precise & is_sound
+    outcomes = Outcomes(labels[is_sound], predicted[is_sound], confidence[is_scored], ranks[is_scored] == 0)
+    if not is_scored.any() or len(np.unique(held.fold_of[tree.is_leaf[posterior.given]])) < 2:
+        return outcomes, None
+
+    # A fold that hides a class's only precise label has to guess its name, which the other folds need not.
+    folds_per_label = np.bincount(np.unique(posterior.given * FOLDS + held.fold_of) // FOLDS, minlength=len(tree))
+    named = ranks[is_scored & (folds_per_label[labels] > 1)]
+    wrong = posterior.wrong[tree.is_leaf[posterior.given]]
+    return outcomes, {
+        "on": IN_FOLDS,
+        **accuracy(ranks[is_scored]),
+        "never_named": int(is_scored.sum()) - len(named),
+        "top1_named": accuracy(named)["top1"] if len(named) else None,
+        "left_out_as_wrong": int((is_precise & ~is_sound).sum()),
+        "agreement": accuracy(ranks[is_precise])["top1"],  # with all held-out labels, right or wrong
+        # The expected share of labels that are left out though right, or kept though wrong.
+        "misjudged_labels": round(100 * float(np.minimum(wrong, 1 - wrong).mean()), 2),
+    }
 
 
-def label_ranks(method: Method, head: Head, features: Features, labels: Indices) -> Indices:
-    """How many leaves come before each precise label. Ties go by position, as they do in predictions."""
-    columns, ranks, start = method.tree.leaf_column[labels][:, None], [np.zeros(0, np.int64)], 0
-    for chunk in leaf_log_probabilities(method, head, features):
-        scores, own = chunk.numpy(), columns[start : start + len(chunk)]
-        bar = np.take_along_axis(scores, own, axis=1)
-        ranks.append(((scores > bar) | ((scores == bar) & (np.arange(scores.shape[1]) < own))).sum(axis=1))
-        start += len(chunk)
-    return np.concatenate(ranks)
+def _verdicts(tree: Hierarchy, probabilities: NDArray[Any], labels: Indices) -> tuple[Indices, NDArray[Any], Indices]:
+    """Each image's likeliest leaf, its probability and, for a precise label, how many leaves come before that.
+
+    Ties go by position, as they do in predictions.
+    """
+    columns = tree.leaf_column[labels][:, None]
+    bar = np.take_along_axis(probabilities, columns, axis=1)
+    is_before = (probabilities > bar) | ((probabilities == bar) & (np.arange(len(tree.leaves)) < columns))
+    return tree.leaf_nodes[probabilities.argmax(axis=1)], probabilities.max(axis=1), is_before.sum(axis=1)
 
 
 def accuracy(ranks: Indices) -> dict[str, Any]:

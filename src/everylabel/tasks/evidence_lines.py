@@ -1,7 +1,7 @@
 """What `fit` and `votes` say about the inference itself."""
 
 from everylabel.inference import Posterior
-from everylabel.reporting.model.evidence import UNSETTLED, sources_in_words
+from everylabel.reporting.model.evidence import sources_in_words
 
 
 def evidence_lines(posterior: Posterior) -> list[str]:
@@ -14,6 +14,4 @@ def evidence_lines(posterior: Posterior) -> list[str]:
             "On the same labels, nearer to 0 is better."
         )
     lines += [f"{source.title} {source.help}." for source in sources_in_words(posterior) if source.is_machine]
-    if not posterior.converged:
-        lines.append(UNSETTLED)
     return lines

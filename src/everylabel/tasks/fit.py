@@ -249,7 +249,7 @@ def _learner_for_counts(fitted: "Fit", survey: Survey, source: "Source", draw: D
     survey = replace(survey, typed=survey.typed.assign(sequence=survey.typed.sequence.mask(is_not_a_unit, "")))
     projected = np.concatenate([fitted.model.projection(chunk) for chunk in source()])
     features = projected if fitted.model.extractor else projected[survey.samples.images.feature_rows]
-    return Learner(fitted.model.method, survey, features, fitted.learner.seed)
+    return Learner(fitted.model.tree, survey, features, fitted.learner.seed)
 
 
 def _ask_first(given: Answered, digests: list[bytes], out: Path, options: FitOptions, count: int) -> FirstQuestions:
@@ -269,14 +269,14 @@ def _ask_first(given: Answered, digests: list[bytes], out: Path, options: FitOpt
 def _described(
     fitted: "Fit", counted: Counted, survey: Survey, data: Path | None, out: Path, options: FitOptions
 ) -> FitResult:
-    model, posterior, tree = fitted.model, fitted.posterior, fitted.model.method.tree
+    model, posterior, tree = fitted.model, fitted.posterior, fitted.model.tree
     facts = fitted.facts | {"answers": int(answers_per_image(survey).sum()), "trusted": len(set(options.trust))}
     facts["boxes"] = len(survey.boxes)
     facts["audit"] = counted.facts
     shared_groups, shared_bursts = in_both_splits(survey, survey.groups), in_both_splits(survey, survey.sequences)
     survey = survey.select(np.flatnonzero(~survey.is_test))
     annotations, is_answered = survey.annotations, answers_per_image(survey) > 0
-    refined = refined_table(tree, survey.typed, survey.samples.labels, posterior, options.confidence)
+    refined = refined_table(tree, survey.typed, survey.samples.labels, posterior, fitted.labels(options.confidence))
     sheets = {CONFUSIONS: confusion_sheet(tree, annotations, posterior), **counted.sheets}
     if annotations.annotators:
         sheets[ANNOTATORS] = annotator_sheet(tree, annotations, posterior, saw_images=True)

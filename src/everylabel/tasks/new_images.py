@@ -86,8 +86,8 @@ def of_photographs(
     is_readable = [not fault for fault in faults]
     files, digests = list(compress(files, is_readable)), list(compress(digests, is_readable))
     bursts = np.arange(len(files))
-    if model.burst_cohesion:
-        bursts = _bursts_of_files(model.method.tree, files, inputs, sequences)
+    if model.uses_bursts:
+        bursts = _bursts_of_files(model.tree, files, inputs, sequences)
     return NewImages(names, faults, bursts, lambda rows: store.read([digests[row] for row in rows]))
 
 
@@ -157,9 +157,9 @@ def of_features(model: "Model", file: Path, *, is_table: bool) -> NewImages:
     if width != wanted:
         raise InputError(f"{file.name} has {width} columns, and the model was fitted on {wanted}. They must match.")
     bursts = np.arange(count)
-    if sheet and model.burst_cohesion:
+    if sheet and model.uses_bursts:
         files = find_files(file.parent, names)
         stated = stated_capture(file.parent).reindex(files, fill_value="").reset_index(drop=True)
-        bursts = _bursts(model.method.tree, ImageSet(file.parent, files, list(range(count))), stated)
+        bursts = _bursts(model.tree, ImageSet(file.parent, files, list(range(count))), stated)
     # The file is mapped anew each time, so that the pages that have been read do not pile up in memory.
     return NewImages(names, [""] * count, bursts, lambda rows: load_features(file)[rows])

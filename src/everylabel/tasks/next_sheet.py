@@ -10,7 +10,7 @@ from everylabel.annotations.table import Annotations
 from everylabel.common.log import log
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference.posterior import Posterior
-from everylabel.inference.questions import choose_questions, is_disputed
+from everylabel.inference.questions import choose_questions, is_disputed, unconfirmed_claims
 
 SEPARATOR = " | "
 MOST_CANDIDATES = 5
@@ -35,12 +35,12 @@ def next_sheet(
         log.info("There are only %d images to ask about. The others are answered, or near-duplicates.", len(chosen))
     own = annotations.of_images(chosen)
     disputed, labels = is_disputed(tree, own), pd.Series(own.label).groupby(own.image).unique()
-    rows = []
+    claims, rows = unconfirmed_claims(tree, posterior), []
     for position, image in enumerate(chosen):
         is_likely = (posterior.probabilities[image] >= _LEAST_PROBABILITY) | (np.arange(posterior.columns.shape[1]) < 2)
         candidates = tree.leaf_nodes[posterior.columns[image, is_likely][:MOST_CANDIDATES]]
         given = np.array([node for node in labels.get(position, ()) if node], np.int64)
-        reason = _reason(tree, posterior, image, disputed[position])
+        reason = _reason(tree, posterior, image, disputed[position], claims[image] >= 0)
         rows.append((images[image], _joined(tree, given), _joined(tree, candidates), reason))
     return pd.DataFrame(rows, columns=["image", "label", "candidates", "reason"])
 
@@ -49,15 +49,15 @@ def _joined(tree: Hierarchy, nodes: Indices) -> str:
     return SEPARATOR.join(tree.nodes[node] for node in nodes)
 
 
-def _reason(tree: Hierarchy, posterior: Posterior, image: int, disputed: bool) -> str:
+def _reason(tree: Hierarchy, posterior: Posterior, image: int, disputed: bool, is_claim: bool) -> str:
     given, best = posterior.given[image], posterior.probabilities[image, 0]
     likeliest = f"the likeliest class has {best:.0%}"
     if disputed:
         return f"Disputed: the labels contradict each other, and {likeliest}."
     if posterior.flagged[image]:
         return f"Probably wrong: the label has {1 - posterior.wrong[image]:.0%}, and {likeliest}."
-    if len(posterior.contested) and posterior.contested[image] > 0.5:
-        return f"Contested: the suggestions favour another class than similar images do, and {likeliest}."
+    if is_claim:
+        return f"Unconfirmed: {likeliest}, and no person has named it yet."
     if given == 0 and best >= _SURE:
         return f"No label: {likeliest}, but no person has confirmed that."
     if given == 0:

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -16,15 +16,14 @@ from everylabel.common.files import atomic
 from everylabel.common.log import log
 from everylabel.common.progress import progress
 from everylabel.common.spreadsheet import csv_text
+from everylabel.inference.bursts import Bursts
+from everylabel.model.fitted import Decision, Model
 from everylabel.model.folder import read_card
 from everylabel.model.taxa import lineage, rank_of
 from everylabel.tasks import new_images
 from everylabel.tasks.new_images import NewImages
 
-if TYPE_CHECKING:
-    from everylabel.model.fitted import Decision, Model
-
-_IMAGES_AT_ONCE = 1024
+_IMAGES_AT_ONCE, _CELLS_AT_ONCE = 1024, 2**22
 _FIRST_COLUMNS = ("image", "prediction", "confidence")
 _LAST_COLUMNS = ("rank", "lineage", "unfamiliarity")  # the first release ended before these
 _HEADER = re.compile(
@@ -67,10 +66,8 @@ def predict(
         raise InputError(f"{missing[0]} does not exist.")
     files = new_images.find_photographs(inputs) if takes_photographs else [new_images.find_feature_file(inputs)]
 
-    from everylabel.model.fitted import Model  # only now, since importing torch takes seconds
-
     model = Model.read(folder)
-    if model.temperature is None:
+    if card.get("calibration_labels") == 0:
         log.warning("This model is not calibrated: its probabilities may be too high or too low.")
     if model.familiarity is None:
         log.warning("This model is too old or too small to know unfamiliar images: `unfamiliarity` is only its doubt.")
@@ -80,7 +77,7 @@ def predict(
         )
     else:
         images = new_images.of_features(model, files[0], is_table=inputs[0].is_dir())
-    top = min(top, len(model.method.tree.leaves))
+    top = min(top, len(model.tree.leaves))
     answers = _answers(model, images, top, confidence)
     ranked = [f"{column}_{rank}" for rank in range(1, top + 1) for column in ("leaf", "probability")]
     rows = (
@@ -110,18 +107,15 @@ def _output(out: Path | None) -> Iterator[IO[str]]:
         yield stream
 
 
-def _answers(model: "Model", images: NewImages, top: int, confidence: float) -> Iterator[tuple[Any, ...]]:
+def _answers(model: Model, images: NewImages, top: int, confidence: float) -> Iterator[tuple[Any, ...]]:
     """For each readable image, all cells but its name. Only a chunk of the features is ever in memory."""
-    from everylabel.inference.bursts import Bursts
-    from everylabel.model.fitted import other_frames
-
-    tree, bursts, count = model.method.tree, Bursts(images.bursts), len(images.bursts)
+    tree, bursts, count = model.tree, Bursts(images.bursts), len(images.bursts)
     node_ids, leaf_ids = np.array(tree.nodes, object), np.array(tree.leaves, object)
     standing = lru_cache(maxsize=None)(lambda node: (rank_of(tree, node), lineage(tree, node)))
     if bursts.has_several_frames:
         log.info("The %d images form %d bursts, whose frames support each other.", count, len(bursts))
 
-    def cells(decision: "Decision") -> Iterator[tuple[Any, ...]]:
+    def cells(decision: Decision) -> Iterator[tuple[Any, ...]]:
         probabilities, rows = decision.probabilities, np.arange(len(decision.nodes))
         columns = [node_ids[decision.nodes], decision.confidence.round(4).tolist()]
         for _ in range(top):
@@ -131,11 +125,12 @@ def _answers(model: "Model", images: NewImages, top: int, confidence: float) -> 
         columns += [[None] * len(rows), *zip(*map(standing, decision.nodes.tolist()), strict=True)]
         return zip(*columns, decision.unfamiliarity.astype(float).round(4).tolist(), strict=True)
 
+    at_once = min(_IMAGES_AT_ONCE, 1 + _CELLS_AT_ONCE // len(tree.leaves))
     with progress(None, "Predicting", total=count, unit=" images") as bar:
-        for start in range(0, count, _IMAGES_AT_ONCE):
-            rows = np.arange(start, min(count, start + _IMAGES_AT_ONCE))
-            whole_bursts = np.concatenate([rows, other_frames(bursts, rows)])
+        for start in range(0, count, at_once):
+            rows = np.arange(start, min(count, start + at_once))
+            whole_bursts = np.concatenate([rows, bursts.other_frames(rows)])
             projected = model.projection(images.features(whole_bursts))
-            decisions = model.decide(projected, confidence, bursts.of_image[whole_bursts])
+            decision = model.decide(projected, confidence, bursts.of_image[whole_bursts])
             bar.update(len(rows))
-            yield from islice(chain.from_iterable(map(cells, decisions)), len(rows))
+            yield from islice(cells(decision), len(rows))

@@ -5,13 +5,15 @@ import pandas as pd
 
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import Posterior
+from everylabel.inference.posterior import Vector
 
 
 def refined_table(
-    tree: Hierarchy, typed: pd.DataFrame, labels: Indices, refinement: Posterior, confidence: float
+    tree: Hierarchy, typed: pd.DataFrame, labels: Indices, refinement: Posterior, chosen: tuple[Indices, Vector]
 ) -> pd.DataFrame:
-    """A row per training image. `typed` has its name and label as the user wrote them."""
-    nodes, reached = refinement.most_precise(tree, confidence)
+    """A row per training image. `typed` has its name and label as the user wrote them, and `chosen` its
+    refined node with that node's probability."""
+    nodes, reached = chosen
     best = refinement.probabilities.argmax(axis=1)[:, None]
     sheet = pd.DataFrame(
         {

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from everylabel.annotations.doubt import doubt
 from everylabel.annotations.majority import count_support
 from everylabel.annotations.table import Annotations, Indices
 from everylabel.hierarchy import Hierarchy
 from everylabel.inference import Posterior
-from everylabel.inference.doubt import doubt
 from everylabel.tasks.evidence_lines import evidence_lines
 
 SURE = 0.9

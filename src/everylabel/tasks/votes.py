@@ -22,7 +22,7 @@ from everylabel.datasets.prepared import FEATURES_FILE, ImageSet
 from everylabel.datasets.voted_images import MAX_CELLS, MAX_CLASSES
 from everylabel.features.photographs import ImageOptions, photograph_features
 from everylabel.inference import Posterior, infer
-from everylabel.inference.estimation import LISTED_LEAVES
+from everylabel.inference.engine import LISTED_LEAVES
 from everylabel.survey.reading import read_voted_survey
 from everylabel.survey.sources import Sources
 from everylabel.tasks.annotator_sheets import annotator_sheet, confusion_sheet

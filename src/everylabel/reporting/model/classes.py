@@ -22,20 +22,20 @@ VERDICTS = UNRELIABLE, DOUBTFUL, UNCERTAIN, RELIABLE, UNMEASURED, ABSENT = (
 GOOD, POOR = 90, 75
 LEAST_TESTED = 5
 _MOST_CONFUSIONS = 3
-# Trials leave out the labels that are probably wrong. Where more than this percentage of the labels is expected to be
+# The folds leave out labels that are probably wrong. Where more than this percentage of the labels is expected to be
 # left out though right, or kept though wrong, a figure from the rest may be off by as many points.
 MOST_MISJUDGED = 5
 _IN_DOUBT = 0.25  # a label's probability of being wrong, from which it counts as in doubt
 
 
 def class_table(
-    tree: Hierarchy, posterior: Posterior, outcomes: Outcomes, is_tied: NDArray[np.bool_], *, in_trials: bool = False
+    tree: Hierarchy, posterior: Posterior, outcomes: Outcomes, is_tied: NDArray[np.bool_], *, in_folds: bool = False
 ) -> pd.DataFrame:
     """A row per leaf, in the order of `tree.leaves`. Precision and recall are in percent.
 
     An image `is_tied` if its labels contradict each other and have no majority.
 
-    Outcomes `in_trials` are scored against training labels, so a class gets no figures if its labels are in doubt.
+    Outcomes `in_folds` are scored against training labels, so a class gets no figures if its labels are in doubt.
     """
     count, is_precise = len(tree.leaves), tree.is_leaf[outcomes.labels]
     true, said = tree.leaf_column[outcomes.labels[is_precise]], tree.leaf_column[outcomes.predicted[is_precise]]
@@ -57,7 +57,7 @@ def class_table(
         }
     )
     is_named = np.isin(tree.leaf_nodes, posterior.given)
-    is_doubtful = _has_doubtful_labels(tree, posterior) & in_trials
+    is_doubtful = _has_doubtful_labels(tree, posterior) & in_folds
     table.loc[is_doubtful, table.columns.str.match("recall|precision")] = np.nan
     reasons = {
         ABSENT: (table.images + tested + predicted == 0) & (posterior.sizes < 1) & ~is_named,

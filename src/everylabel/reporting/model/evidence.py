@@ -4,15 +4,12 @@ from math import exp
 from typing import NamedTuple
 
 from everylabel.inference import Posterior
-from everylabel.inference.class_means import ClassMeans
-from everylabel.inference.conclusion import BURST
-from everylabel.inference.kernel_ridge import KernelRidge
+from everylabel.inference.classifier import BURST, MEANS, RIDGE
 from everylabel.inference.posterior import SourceWeight
 
-UNSETTLED = "The fit was still changing its mind when it stopped, so take the least sure labels with care."
 _TITLES = {
-    ClassMeans.name: "Likeness to the typical image of each class",
-    KernelRidge.name: "Likeness to single images, for classes with several looks",
+    MEANS: "Likeness to the typical image of each class",
+    RIDGE: "Likeness to single images, for classes with several looks",
     BURST: "The other frames of the same burst",
 }
 # Gains in nats per label. With these, a source makes the labels about a tenth and a hundredth likelier.

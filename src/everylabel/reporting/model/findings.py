@@ -51,7 +51,7 @@ class Findings:
 
     @property
     def has_test(self) -> bool:
-        """Whether the outcomes are on test images, and not from trials."""
+        """Whether the outcomes are on test images, and not from the folds."""
         return (self.facts["accuracy"] or {}).get("on") == ON_TEST
 
     @cached_property
@@ -108,7 +108,7 @@ class Findings:
     @cached_property
     def classes(self) -> pd.DataFrame:
         is_tied = self.annotations.lacks(self.posterior.given)
-        return class_table(self.tree, self.posterior, self.outcomes, is_tied, in_trials=not self.has_test)
+        return class_table(self.tree, self.posterior, self.outcomes, is_tied, in_folds=not self.has_test)
 
     @cached_property
     def worst_first(self) -> pd.DataFrame:

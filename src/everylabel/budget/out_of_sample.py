@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from everylabel.annotations.table import Matrix, shares
+from everylabel.budget.score_scaling import Calibration
 from everylabel.features.projection import Features
-from everylabel.inference.score_scaling import Calibration
 
 PENALTIES = np.array([0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30], np.float32)
 _MOST_ROWS_FOR_PENALTY = 4096

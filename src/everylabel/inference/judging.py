@@ -1,0 +1,184 @@
+"""The outer layer's first step: each label is judged by the fold that never saw it (equations 9 and 10)."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from everylabel.hierarchy.graph import Indices
+from everylabel.inference import priors
+from everylabel.inference.clarity import sharpening
+from everylabel.inference.classifier import MEANS, SOURCES
+from everylabel.inference.crowd import Blame, Crowd, shrunk
+from everylabel.inference.likelihood import LEAST_RATE, HiddenLabels, weighted_sum
+from everylabel.inference.mistakes import Chances
+from everylabel.inference.priors import Normal
+from everylabel.inference.problem import Batch, Problem
+from everylabel.inference.rarities import with_nameless_clusters, with_rarities
+from everylabel.inference.self_training import Fold
+from everylabel.inference.tables import RULED_OUT, TINY, Matrix, Vector, row_products, softmax
+from everylabel.inference.votes import discount
+
+PASSES, PASSES_WITHOUT_FEATURES = 3, 12  # of EM over the votes
+_CHECKED_LABELS, _CHECKED_CELLS = (500, 2000), 2**21  # enough to fit a few weights
+_CACHED_BATCHES = 8
+
+
+class Hidden(NamedTuple):
+    """A batch, with each image as its own fold sees it."""
+
+    scores: Matrix  # sources × images × classes
+    chances: Chances  # per vote
+
+
+def hidden_view(folds: Sequence[Fold], batch: Batch, by_fold: Sequence[Sequence[Matrix]]) -> Hidden:
+    """`by_fold` has each fold's scores of the batch."""
+    shape = len(batch), len(batch.problem.classes)
+    scores = np.empty((len(by_fold[0]), *shape), np.float32)
+    for number, sources in enumerate(by_fold):
+        is_own = batch.fold_of == number
+        for target, source in zip(scores, sources, strict=True):
+            target[is_own] = np.broadcast_to(source, shape)[is_own]
+    parts = zip(*(fold.labels.chances(batch.labels) for fold in folds), strict=True)
+    own = batch.fold_of[batch.votes.image], batch.label_of_vote
+    return Hidden(scores, Chances._make(np.stack(part)[own] for part in parts))
+
+
+def checked_count(problem: Problem) -> int:
+    """How many labels a set of weights is fitted to."""
+    least, most = _CHECKED_LABELS
+    return int(np.clip(_CHECKED_CELLS // len(problem.classes), least, most * (4 if problem.points is None else 1)))
+
+
+class Judge:
+    """The weights of the sources, and the crowd's mistakes, under which the hidden labels are likeliest."""
+
+    def __init__(self, problem: Problem, folds: Sequence[Fold], weight_priors: Sequence[Normal]):
+        self.problem, self.weight_priors = problem, weight_priors
+        self.hidden = lru_cache(_CACHED_BATCHES)(
+            lambda batch: hidden_view(folds, batch, [fold.scores(batch) for fold in folds])
+        )
+        self.crowd = Crowd(problem, np.array(priors.ASSUMED_MISTAKES))
+        self.correlation = priors.LEARNING_CORRELATION
+
+        self._fit_weights(None)
+        for _ in range(1, PASSES_WITHOUT_FEATURES if problem.points is None else PASSES):
+            self.crowd = self.crowd.counted([self._blame(batch) for batch in problem.learned_batches])
+            if self.crowd.confusions:
+                fits = self._vote_fits(priors.ANNOTATOR_STRENGTHS, [self.correlation])
+                self.crowd = replace(self.crowd, strength=priors.ANNOTATOR_STRENGTHS[fits.argmax()])
+            self._fit_weights(np.append(self.weights, self.crowd.rates))
+        if self.crowd.confusions:
+            choices = np.array(priors.CORRELATIONS)
+            fits = self._vote_fits([self.crowd.strength], priors.CORRELATIONS)
+            chances = softmax((fits - np.log(choices / priors.VOTE_CORRELATION) ** 2 / 2)[None])[0]
+            self.correlation = priors.UNSEEN_CORRELATION * float(chances @ choices)
+
+    def judged(self, batch: Batch, hidden: Hidden) -> Matrix:
+        """Images × classes: equation 10.
+
+        With one vote an image, the features' own failures look like wrong labels, so both readings get a share.
+        """
+        belief = self._belief(batch, hidden, self.crowd)
+        if self.problem.points is None:
+            return belief
+        if not self.crowd.confusions:
+            rates = (self.crowd.rates - np.multiply(priors.FEATURE_FAILURES, self.doubt**2)).clip(LEAST_RATE)
+            lenient = replace(self.crowd, rates=rates, mistakes=self.crowd.mistakes * rates / self.crowd.rates)
+            belief = priors.BLAME_ON_LABELS * belief + (1 - priors.BLAME_ON_LABELS) * self._belief(
+                batch, hidden, lenient
+            )
+        return with_rarities(batch, belief, hidden.scores)
+
+    def log_likelihood(self, without: int | None = None) -> float | None:
+        """The mean over the hidden labels. With a source left out, the others are weighed anew."""
+        labels, weights, rates = self.labels, self.weights, self.crowd.rates
+        if not labels.counts.sum():
+            return None
+        if without is not None:
+            kept = [source for source in range(len(weights)) if source != without]
+            labels, weight_priors = (
+                labels._replace(scores=labels.scores[kept]),
+                [self.weight_priors[own] for own in kept],
+            )
+            weights, rates = labels.fit(weight_priors, _rate_priors(), np.append(weights[kept], rates))
+        return labels.log_likelihood(weights, rates)[0] / float(labels.counts.sum())
+
+    def _fit_weights(self, start: Vector | None) -> None:
+        self.labels = HiddenLabels.joined([self._hidden_labels(*own) for own in self._checked()])
+        self.weights, rates = self.labels.fit(self.weight_priors, _rate_priors(), start)
+        if self.problem.points is not None and not self.crowd.confusions:
+            factor = sharpening(self.labels, self.labels.scores[SOURCES.index(MEANS)], self.weights)
+            if factor > 1:
+                self.weights *= factor
+                fixed = self.labels.offset + np.tensordot(self.weights, self.labels.scores, 1)
+                _, rates = self.labels._replace(scores=self.labels.scores[:0], offset=fixed).fit([], _rate_priors())
+        self.crowd = replace(self.crowd, rates=rates)
+        self.doubt = float(1 - self.labels.belief(self.weights).max(axis=1).sum() / max(1, len(self.labels.counts)))
+
+    def _belief(self, batch: Batch, hidden: Hidden, crowd: Crowd) -> Matrix:
+        chances, worth = crowd.with_look_alikes(batch, hidden.chances), discount(batch.vote_counts, self.correlation)
+        logits = weighted_sum(self.weights, with_nameless_clusters(batch, hidden.scores))
+        if self.problem.points is None:  # the class sizes were then learned from the votes, and share their errors
+            logits *= worth
+        logits += worth * (batch.summing @ np.log(crowd.likelihood(batch, chances)))
+        # An expert's label rules out all that is not under it. A closed class needs a label that names it.
+        is_under, votes = chances.right > 0, batch.votes
+        if votes.is_trusted.any():
+            logits += RULED_OUT * (batch.summing @ (~is_under & votes.is_trusted[:, None]))
+        if not self.problem.is_open.all():
+            logits += RULED_OUT * (~self.problem.is_open & (self.problem.leaves != batch.given[:, None]))
+        return softmax(logits)
+
+    def _blame(self, batch: Batch) -> Blame:
+        hidden = self.hidden(batch)
+        chances = self.crowd.with_look_alikes(batch, hidden.chances)
+        return self.crowd.blame(batch, chances, self._belief(batch, hidden, self.crowd))
+
+    def _checked(self) -> Iterator[tuple[Batch, Indices]]:
+        """The first batches, each with the votes to predict."""
+        left = checked_count(self.problem)
+        for number, batch in enumerate(self.problem.learned_batches):
+            votes = batch.votes
+            is_predictable = ~self.problem.is_hidden_name(votes.label, batch.fold_of[votes.image])
+            rows = np.flatnonzero((votes.label > 0) & votes.is_finest & is_predictable)[:left]
+            if len(rows) or number == 0:
+                yield batch, rows
+            left -= len(rows)
+
+    def _hidden_labels(self, batch: Batch, rows: Indices) -> HiddenLabels:
+        hidden, votes = self.hidden(batch), batch.votes
+        chances = self.crowd.with_look_alikes(batch, hidden.chances)
+        others = _other_votes(batch, self.crowd.likelihood(batch, chances), rows, self.correlation)
+        # An expert's label shows what the sources are worth, and nothing of the crowd.
+        chances, is_trusted = chances.of(rows), votes.is_trusted[rows, None]
+        if_right = chances.mixed(is_trusted * np.array(priors.EXPERT_SURPRISES))
+        mistakes = (np.stack(chances.by_kind()) - chances.right) * (chances.possible * ~is_trusted).T[:, :, None]
+        return HiddenLabels(hidden.scores[:, votes.image[rows]], others, if_right, mistakes, votes.weight[rows])
+
+    def _vote_fits(self, strengths: Sequence[float], correlations: Sequence[float]) -> Vector:
+        """For each pair of κ and ρ, the log likelihood with which the other votes on an image predict each one."""
+        assert self.crowd.confusions
+        fits = np.zeros(len(strengths) * len(correlations))
+        for batch, rows in self._checked():
+            hidden, counts = self.hidden(batch), self.crowd.confusions.of_others(batch)
+            expected = self.crowd.with_look_alikes(batch, hidden.chances).mixed(self.crowd.vote_rates(batch))
+            logits = weighted_sum(self.weights, hidden.scores)[batch.votes.image[rows]]
+            for pair, (strength, correlation) in enumerate(product(strengths, correlations)):
+                likelihood = shrunk(*counts, expected, strength) + TINY
+                belief = softmax(logits + _other_votes(batch, likelihood, rows, correlation))
+                fits[pair] += batch.votes.weight[rows] @ np.log(row_products(belief, likelihood[rows]) + TINY)
+        return fits
+
+
+def _rate_priors() -> list[Normal]:
+    return [Normal(0, deviation) for deviation in priors.MISTAKES_DEVIATION]
+
+
+def _other_votes(batch: Batch, likelihood: Matrix, rows: Indices, correlation: float) -> Matrix:
+    """For the votes `rows`, the discounted log likelihood of the others on their image."""
+    each, image = np.log(likelihood), batch.votes.image[rows]
+    return discount(batch.vote_counts[image] - 1, correlation) * ((batch.summing @ each)[image] - each[rows])

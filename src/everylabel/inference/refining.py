@@ -1,0 +1,96 @@
+"""The outer layer's second step: how well the folds refine a coarse label (docs/inference.md, equations 11 and 13).
+
+Telling a family's species apart is harder than telling families apart, so this has weights of its own.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from everylabel.hierarchy.graph import Indices
+from everylabel.inference import priors
+from everylabel.inference.classifier import SOURCES, Refiner
+from everylabel.inference.judging import Judge, checked_count
+from everylabel.inference.likelihood import HiddenLabels
+from everylabel.inference.priors import Normal
+from everylabel.inference.problem import Batch, Problem
+from everylabel.inference.self_training import Fold
+from everylabel.inference.tables import RULED_OUT, Matrix, Vector, normalised
+
+
+def fit_refiner(problem: Problem, folds: Sequence[Fold], judge: Judge, rng: np.random.Generator | None) -> Refiner:
+    """Hidden precise labels are made coarse, and the weights are those that refine them back best.
+
+    With `rng`, they stop where coarse labels do, and the last weight is that of log R(a | z). Without it they are taken
+    away, and only the features count, as for a new image.
+    """
+    source_count = len(judge.weights) if rng else len(SOURCES)
+    parts = []
+    for batch, rows in _precise_labels(problem):
+        hidden, named, fold_of = judge.hidden(batch), problem.class_of(batch.given[rows]), batch.fold_of[rows]
+        is_credible = judge.judged(batch, hidden)[rows, named] > priors.CREDIBLE
+        coarse = _drawn_coarse_labels(folds, named, fold_of, rng) if rng else np.zeros_like(named)
+        allowed = problem.under[coarse].toarray()
+        # Classes that are often named are too common among these labels, by their R(z | z).
+        naming = np.log([fold.labels.naming_rates for fold in folds], dtype=np.float32)[fold_of]
+        scores = np.concatenate([hidden.scores[:source_count, rows], naming[None]])
+        is_named = (named[:, None] == np.arange(len(problem.classes))).astype(np.float32)
+        guess = 1 / allowed.sum(axis=1, keepdims=True) - is_named
+        parts.append(
+            HiddenLabels(scores, RULED_OUT * (1 - allowed), is_named, guess[None], batch.weights[rows] * is_credible)
+        )
+
+    share, spread = priors.REFINING_WEIGHT
+    pairs = list(zip(judge.weights.tolist(), judge.weight_priors, strict=True))[:source_count]
+    weight_priors = [Normal(share * weight, spread * prior.deviation) for weight, prior in pairs]
+    weights, (guessing,) = HiddenLabels.joined(parts).fit(
+        [*weight_priors, priors.STOPPING_WEIGHT], [_guessing_prior(problem, judge)]
+    )
+
+    sizes = np.mean([np.exp(fold.scorer.log_sizes) for fold in folds], axis=0)
+    precise_labels = np.bincount(problem.votes.label, problem.votes.weight, len(problem.tree))[problem.leaves]
+    ceilings = (1 - priors.UNCONFIRMED_DOUBT / (1 + precise_labels)).astype(np.float32)
+    hiding = (priors.HIDING * sizes * ~problem.is_named).astype(np.float32)
+    hidden_names = (problem.hidden_names & priors.FOLDS_ABSTAIN).astype(np.float32)
+    return Refiner(weights if rng else weights[:-1], float(guessing), hiding, sizes, ceilings, hidden_names)
+
+
+def with_labels_of_burst(batch: Batch, belief: Matrix, sizes: Vector) -> Matrix:
+    """Equation 13: a frame without a precise label probably shows what the labelled frames of its burst do."""
+    is_precise = batch.problem.tree.is_leaf[batch.given]
+    precise_share = batch.within @ is_precise
+    if not len(rows := np.flatnonzero((precise_share > 0) & ~is_precise)):
+        return belief
+    of_others = (batch.within @ (belief * is_precise[:, None]))[rows] / precise_share[rows, None]
+    ratios = 1 - priors.SAME_LEAF_IN_BURST + priors.SAME_LEAF_IN_BURST * of_others / (sizes / sizes.sum())
+    belief = belief.copy()
+    belief[rows] = normalised(belief[rows] * ratios)
+    return belief
+
+
+def _guessing_prior(problem: Problem, judge: Judge) -> Normal:
+    of_machines = zip(judge.weights[::-1], problem.learned_batches[0].machine_chances[::-1], strict=False)
+    doubts = [1 - chances.max(axis=1).mean() for weight, chances in of_machines if weight > priors.NOTABLE_WEIGHT]
+    return priors.GUESSING._replace(mean=priors.GUESSING.mean + priors.MACHINE_DOUBT * min(doubts, default=0))
+
+
+def _precise_labels(problem: Problem) -> Iterator[tuple[Batch, Indices]]:
+    """The first batches, each with the images to test."""
+    left = checked_count(problem)
+    for number, batch in enumerate(problem.learned_batches):
+        is_precise = problem.tree.is_leaf[batch.given] & problem.is_open[problem.class_of(batch.given)]
+        if len(rows := np.flatnonzero(is_precise)[:left]) or number == 0:
+            yield batch, rows
+        left -= len(rows)
+
+
+def _drawn_coarse_labels(
+    folds: Sequence[Fold], classes: Indices, fold_of: Indices, rng: np.random.Generator
+) -> Indices:
+    """For images of these classes, a node by R(a | z), given that it is no leaf."""
+    nodes, is_coarse = np.zeros_like(classes), ~folds[0].labels.problem.tree.is_leaf
+    for number, fold in enumerate(folds):
+        chances = fold.labels.stopping.T.tocsr()[classes[fold_of == number]][:, is_coarse].toarray()
+        reached = normalised(chances).cumsum(axis=1) > rng.random((len(chances), 1))
+        nodes[fold_of == number] = np.flatnonzero(is_coarse)[reached.argmax(axis=1)]
+    return nodes
