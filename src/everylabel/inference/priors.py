@@ -87,7 +87,7 @@ LOOK_ALIKES = 8
 """A look-alike is one of so many nearest classes, with a chance that falls with the square of its rank."""
 LOOK_ALIKE_STRENGTH = 6.0
 """Imagined mistakes of each class that follow those chances. The crowd's own are learned beside them."""
-MISTAKES_DEVIATION = Rates(0.1, 0.1, 0.05)
+MISTAKES_DEVIATION = Rates(0.12, 0.15, 0.05)
 """Of the half-normal priors on the rates of mistakes."""
 SKILL_LABELS = 10.0
 """Imagined labels of each annotator, which are wrong as often as the crowd's."""
@@ -122,7 +122,7 @@ RARITY_RANK = 0.3
 """a of Beta(a, 1), for the rank of a true rarity's likeness to any class. Half then lie in the lowest tenth."""
 FEATURE_FAILURES = Rates(0.4, 1.0, 0)
 """Times the square of the features' doubt: the share of apparent mistakes that may be the features' own."""
-BLAME_ON_LABELS = 0.4
+BLAME_ON_LABELS = 0.44
 """The chance that those are the labels' mistakes after all. Below a half, it makes a label unsure but lets it stand."""
 
 # Refining labels (equations 11 to 13)
