@@ -3,7 +3,6 @@
 python benchmarks/calibration.py
 """
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -40,15 +39,13 @@ def measure(data: Data, noise: str, level: float, inaccuracy: float, seed: int) 
     noisy = apply_noise(tree, data.train_labels, noise, level, inaccuracy=inaccuracy, seed=seed)
     model = fit_arrays(data._replace(train_labels=noisy), seed).model
     test = model.projection(data.test_features)
-    (raw,), (scaled,) = (own.decide(test, CONFIDENCE) for own in (replace(model, temperature=1), model))
-    is_right = tree.leaf_nodes[scaled.probabilities.argmax(axis=1)] == truth
+    decision = model.decide(test, CONFIDENCE)
+    is_right = tree.leaf_nodes[decision.probabilities.argmax(axis=1)] == truth
     return {
         "top-1": is_right.mean(),
-        "ECE before": calibration_error(raw.probabilities.max(axis=1), is_right),
-        "ECE after": calibration_error(scaled.probabilities.max(axis=1), is_right),
-        "prediction right": tree.covers(scaled.nodes, truth).mean(),
-        "prediction over one leaf": (np.diff(tree.leaves_under.indptr)[scaled.nodes] == 1).mean(),
-        "prediction a leaf": tree.is_leaf[scaled.nodes].mean(),
+        "calibration error": calibration_error(decision.probabilities.max(axis=1), is_right),
+        "prediction right": tree.covers(decision.nodes, truth).mean(),
+        "prediction a leaf": tree.is_leaf[decision.nodes].mean(),
     }
 
 

@@ -19,7 +19,6 @@ from everylabel.features.cache import remembered_features
 from everylabel.features.projection import Projection
 from everylabel.features.settings import PHOTOGRAPH_BACKBONE, BackboneSettings, Recipe
 from everylabel.methods import create_method
-from everylabel.model.validation import likeliest_leaves
 from everylabel.training.frozen import train_frozen
 
 FOLDS = 3
@@ -51,7 +50,8 @@ def top1(tree: Hierarchy, features: np.ndarray, labels: np.ndarray, groups: np.n
     method, right = create_method("marginal", tree), 0
     for train, held_out in StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0).split(labels, labels, groups):
         head, _ = train_frozen(method, projected[train], labels[train])
-        right += (likeliest_leaves(method, head, projected[held_out]) == labels[held_out]).sum()
+        columns = head.logits(projected[held_out]).argmax(dim=1)
+        right += (method.tree.leaf_nodes[columns] == labels[held_out]).sum()
     return 100 * right / len(labels)
 
 

@@ -35,9 +35,9 @@ def fit_without_a_fifth(data: Data, seed: int) -> Fit:
 
 def measure(data: Data, fit: Fit) -> dict[str, float]:
     model, truth = fit.model, data.test_labels
-    test, in_full_tree = model.projection(data.test_features), data.tree.index(model.method.tree.nodes)
+    test, in_full_tree = model.projection(data.test_features), data.tree.index(model.tree.nodes)
     is_new = ~np.isin(truth, in_full_tree)
-    (ours,), (plain,) = (own.decide(test, CONFIDENCE) for own in (model, replace(model, familiarity=None)))
+    ours, plain = (own.decide(test, CONFIDENCE) for own in (model, replace(model, familiarity=None)))
     scores = {
         "unfamiliarity": ours.unfamiliarity,
         "top probability": plain.unfamiliarity,

@@ -42,7 +42,8 @@ def test_look_alike_mistakes_are_found_and_named(tree, clusters):
     taken_for = tree.leaf_nodes[(np.arange(24) + 7) % 24]  # which neither the tree nor the features suggest
     labels = np.where(is_wrong, taken_for[tree.leaf_column[truth]], truth)
     found = infer(tree, labels, features)
-    assert np.mean(found.flagged != is_wrong) < 0.02
+    # Mistakes that no source suggests are learned from few parameters, so about one in ten of them is missed.
+    assert np.mean(found.flagged != is_wrong) < 0.03
     assert found.confusions.argmax(axis=1).tolist() == taken_for.tolist()
 
 

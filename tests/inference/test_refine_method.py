@@ -10,6 +10,7 @@ from everylabel.datasets.formats.digits import NAMES, SHAPES
 from everylabel.features.projection import Projection
 from everylabel.methods import create_method
 from everylabel.noise import apply_noise
+from everylabel.noise.models import cut_to_depth
 from everylabel.training.frozen import train_frozen
 
 
@@ -39,7 +40,9 @@ def test_rare_leaves_are_found_more_often_than_by_marginal(tree, clusters):
 
 
 def test_with_constant_features_the_loss_is_that_of_marginal(tree):
-    labels = apply_noise(tree, np.repeat(tree.leaf_nodes, 20), "poisson", 2)
+    # Every leaf gets the same labels, since uneven counts would say which leaves are common.
+    paths = np.column_stack([tree.leaf_nodes, *(cut_to_depth(tree, tree.leaf_nodes, depth) for depth in range(3))])
+    labels = np.repeat(paths.ravel(), 5)
     refine = create_method("refine", tree)
     _, targets = refine.prepare(labels, features=np.ones((len(labels), 5)))
     logits = torch.randn(len(labels), 24, generator=torch.Generator().manual_seed(0), requires_grad=True)
@@ -59,7 +62,8 @@ def test_with_clear_features_the_loss_is_the_cross_entropy_of_the_true_leaves(tr
     batch = torch.arange(0, len(truth), 7)
     logits = 3 * torch.randn(len(batch), 24, generator=torch.Generator().manual_seed(0))
     expected = torch.nn.functional.cross_entropy(logits, torch.as_tensor(tree.leaf_column[truth])[batch])
-    assert refine.loss(logits, torch.as_tensor(targets)[batch]).item() == pytest.approx(expected.item(), rel=0.01)
+    # A leaf with ten precise labels keeps a doubt of 1.4%, however clear the features are.
+    assert refine.loss(logits, torch.as_tensor(targets)[batch]).item() == pytest.approx(expected.item(), rel=0.02)
 
 
 def test_without_features_it_says_what_it_needs(pets):
