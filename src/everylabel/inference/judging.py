@@ -63,6 +63,7 @@ class Judge:
         )
         self.crowd = Crowd(problem, np.array(priors.ASSUMED_MISTAKES))
         self.correlation = priors.LEARNING_CORRELATION
+        self._vague_share = float(np.mean(~problem.tree.is_leaf[problem.given]))
 
         self._fit_weights(None)
         for _ in range(1, PASSES_WITHOUT_FEATURES if problem.points is None else PASSES):
@@ -86,7 +87,8 @@ class Judge:
         if self.problem.points is None:
             return belief
         if not self.crowd.confusions:
-            rates = (self.crowd.rates - np.multiply(priors.FEATURE_FAILURES, self.doubt**2)).clip(LEAST_RATE)
+            failures = self.doubt * (self.doubt + priors.SELF_TAUGHT_DOUBT * self._vague_share)
+            rates = (self.crowd.rates - np.multiply(priors.FEATURE_FAILURES, failures)).clip(LEAST_RATE)
             lenient = replace(self.crowd, rates=rates, mistakes=self.crowd.mistakes * rates / self.crowd.rates)
             belief = priors.BLAME_ON_LABELS * belief + (1 - priors.BLAME_ON_LABELS) * self._belief(
                 batch, hidden, lenient

@@ -122,6 +122,8 @@ RARITY_RANK = 0.3
 """a of Beta(a, 1), for the rank of a true rarity's likeness to any class. Half then lie in the lowest tenth."""
 FEATURE_FAILURES = Rates(0.4, 1.0, 0)
 """Times the square of the features' doubt: the share of apparent mistakes that may be the features' own."""
+SELF_TAUGHT_DOUBT = 0.3
+"""Added to one factor of that square where no image has a precise label, since whole clusters may be misnamed."""
 BLAME_ON_LABELS = 0.44
 """The chance that those are the labels' mistakes after all. Below a half, it makes a label unsure but lets it stand."""
 

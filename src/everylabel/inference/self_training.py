@@ -121,7 +121,9 @@ class SelfTraining:
     def _learn(self, belief: sparse.csr_array, members: sparse.csr_array, round_number: int) -> None:
         """The M step."""
         problem = self.problem
-        self.labels = self.labels._replace(stopping=self.stopping.learned(self.shown_labels @ belief))
+        stopping = self.stopping.learned(self.shown_labels @ belief)
+        # Random labels must be as precise as right ones, or mistakes would explain any label better.
+        self.labels = self.labels._replace(stopping=stopping, label_shares=stopping @ self.stopping.shares)
         if problem.points is not None:
             points, members = problem.points[problem.learned], scaled_rows(members, problem.weights)
             self.means = ClassMeans.fit(points, problem.moments, members)

@@ -22,12 +22,17 @@ class Stopping:
         """Nodes × classes: R₀(a | z)."""
         self.label_shares = self.usual @ self.shares
         """Per node, the chance of that label for a random image."""
-        self._cells = cells(self.usual)
+        self._cells, self._is_leaf = cells(self.usual), tree.is_leaf
 
     def learned(self, labels_by_class: sparse.csr_array) -> sparse.csr_array:
-        """R(a | z), from the expected number of labels per node and class. Wrong ones do not count."""
-        stops, column = labels_by_class[self._cells], self._cells[1]
-        totals = np.bincount(column, stops, len(self.shares))
+        """R(a | z), from the expected number of labels per node and class.
+
+        A wrong precise label shows, as a right one does, that people go as far as a leaf for its image's class.
+        """
+        (node, column), named = self._cells, self._is_leaf @ labels_by_class
+        coarse_stops = labels_by_class[node, column] * ~self._is_leaf[node]
+        stops = np.where(self._is_leaf[node], named[column], coarse_stops)
+        totals = named + np.bincount(column, coarse_stops, len(named))
         strength = priors.STOPPING_STRENGTH
         return with_values(self.usual, (stops + strength * self.usual.data) / (totals[column] + strength))
 
