@@ -14,8 +14,8 @@ def export(
         str | None,
         Option(
             metavar="NAME",
-            help="camtrap-dp, ecotaxa, ecotaxa-predictions, label-studio or megadetector (for Timelapse). By default, "
-            "that which the survey was converted from.",
+            help="camtrap-dp, camtrapr (a table of records), ecotaxa, ecotaxa-predictions, label-studio or "
+            "megadetector (for Timelapse). By default, that which the survey was converted from.",
         ),
     ] = None,
     best_leaf: Annotated[
@@ -26,6 +26,10 @@ def export(
         str | None,
         Option(metavar="NAME", help="The name of your Label Studio project's Image tag, which its flat exports lack."),
     ] = None,
+    minutes: Annotated[
+        float | None,
+        Option(help="For camtrapr, the longest gap between the frames of one record. By default, that of the fit."),
+    ] = None,
     encoding: Encoding = None,
 ) -> None:
     """Write a model's results in the format of the tool that your data lives in.
@@ -34,6 +38,8 @@ def export(
     """
     from everylabel.exchange.export import export
 
-    exported = export(survey, model, out, format=format, best_leaf=best_leaf, image_tag=image_tag, encoding=encoding)
+    exported = export(
+        survey, model, out, format=format, best_leaf=best_leaf, image_tag=image_tag, minutes=minutes, encoding=encoding
+    )
     print(exported.account)
     print(f"Wrote {out}")

@@ -51,6 +51,13 @@ def fit(
         int | None,
         Option("--next", metavar="N", min=1, help="Choose the N images that `review` should ask about first."),
     ] = None,
+    next_for: Annotated[
+        str | None,
+        Option("--for", metavar="CLASS", help="With --next, ask once about each event that may show this class."),
+    ] = None,
+    minutes: Annotated[
+        float | None, Option(help="The longest gap between the frames of one record. By default, 30.")
+    ] = None,
     audit: Annotated[
         int | None,
         Option(
@@ -79,7 +86,7 @@ def fit(
 
     It writes the model, a report, a label for each image (refined.csv) and a count for each class (counts.csv).
     After a review, run it again, and it learns from your answers. It keeps the options of the last fit in --out,
-    except --next and --audit.
+    except --next, --for and --audit.
     """
     if not (out or check):
         raise BadParameter("give --out with a folder for the model, or --check to only check the data.")
@@ -102,6 +109,8 @@ def fit(
         "seed": seed,
         "trust": trust or None,
         "next_images": next_images,
+        "next_for": next_for,
+        "minutes": minutes,
         "audit": audit,
         "names": names,
         "names_model": names_model,

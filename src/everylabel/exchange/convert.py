@@ -24,7 +24,7 @@ from everylabel.exchange.classes import (
     set_species_beside_subspecies,
     tree_of,
 )
-from everylabel.exchange.folder import ConvertedFolder, fate_sheet, image_sheet, label_sheet
+from everylabel.exchange.folder import ConvertedFolder, fate_sheet, image_sheet, label_sheet, mixed_sheet
 from everylabel.exchange.joining import joined, note_on_lookalikes
 from everylabel.exchange.labels import Export, Label
 from everylabel.exchange.origin import Origin, archive_names
@@ -49,6 +49,7 @@ class Conversion:
     merged: pd.DataFrame = field(default_factory=pd.DataFrame)  # likewise
     suggestions: pd.DataFrame = field(default_factory=pd.DataFrame)  # image, label, score, source
     boxes: pd.DataFrame = field(default_factory=pd.DataFrame)  # image, x, y, width, height, category, score, source
+    mixed: pd.DataFrame = field(default_factory=pd.DataFrame)  # image, label, group, time, count
 
 
 @dataclass(frozen=True)
@@ -200,6 +201,7 @@ def _with_images(survey: _Survey, outputs: list[Export], finder: ImageFinder) ->
         fate_sheet(fates.merged),
         suggestions,
         boxes,
+        mixed_sheet(fates.left_out),
     )
     keys = {name: key for key, name in named.names.items()}
     files = archive_names(survey.export.originals)

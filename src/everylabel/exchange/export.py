@@ -14,6 +14,8 @@ from everylabel.common.errors import InputError, suggest
 from everylabel.common.outputs import OutputFolder, require_writable
 from everylabel.common.spreadsheet import column_key, read_sheet
 from everylabel.common.text import reading_as
+from everylabel.counts.records import MINUTES, Records, find_records, require_minutes
+from everylabel.counts.sightings import read_sightings
 from everylabel.datasets.archives import as_folder
 from everylabel.exchange.account import counted
 from everylabel.exchange.boxes import region
@@ -26,8 +28,11 @@ from everylabel.exchange.survey import sheet_by_image, survey_images
 from everylabel.exchange.tools import TOOLS, label_studio
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import LabelMatcher
+from everylabel.model.answers import read_answers
 from everylabel.model.folder import HIERARCHY, REFINED, read_card, unchanging
+from everylabel.survey.deployments import read_deployments
 from everylabel.survey.sheets import as_shares
+from everylabel.survey.sources import Sources
 
 FORMATS = {name: tool for tool in TOOLS for name in getattr(tool, "WRITERS", ())}
 _OTHER_NAMES = {"camtrap": "camtrap-dp", "timelapse": "megadetector"}
@@ -48,13 +53,15 @@ def export(
     format: str | None = None,
     best_leaf: bool = False,
     image_tag: str | None = None,
+    minutes: float | None = None,
     encoding: str | None = None,
 ) -> Exported:
     """Writes what `model` says of the survey's images into `out`, a folder or, if it ends in .json or .tsv, a file.
 
     The format is that which the survey was converted from, unless `format` names one of `FORMATS`. An image gets its
     refined label, which is only as precise as the model is sure, or with `best_leaf` its likeliest leaf. `image_tag`
-    is the name of the Image tag in a Label Studio project, for exports that do not give it.
+    is the name of the Image tag in a Label Studio project, for exports that do not give it. `minutes` is the
+    longest gap within a record, if not that of the fit.
     """
     survey, model, out = Path(survey), Path(model), Path(out)
     if not survey.is_dir():
@@ -66,15 +73,24 @@ def export(
     require_writable(out.parent if is_file else out)
     with reading_as(encoding):
         with unchanging(model):
-            read_card(model)
+            card = read_card(model)
             tree, refined = Hierarchy.read(model / HIERARCHY), _read_refined(model)
+            answered = {*read_answers(model).image, *refined.index[refined.reviewed.str.lower() == "true"]}
             fitted = datetime.fromtimestamp((model / REFINED).stat().st_mtime, UTC)
-        rows = _results(refined, tree, survey, origin, best_leaf=best_leaf)
+        minutes = card.get("minutes", MINUTES) if minutes is None else minutes
+        require_minutes(minutes)
+        rows = _results(refined, tree, survey, origin, answered, best_leaf=best_leaf)
+
+    def records() -> Records:
+        with reading_as(encoding):
+            sightings = read_sightings(model)
+            return find_records(sightings, read_deployments(Sources(survey), sightings.group), minutes)
+
     goes_back = origin is not None and FORMATS.get(_own_format(origin)) is tool
     with _originals(survey, origin if goes_back else None) as originals:
-        written = tool.WRITERS[format](Results(rows, tree, survey, origin, originals, fitted, image_tag))
+        written = tool.WRITERS[format](Results(rows, tree, survey, origin, originals, fitted, records, image_tag))
         files = _write_file(written, out, tool.TITLE) if is_file else _write_folder(written, out, survey)
-    first, *others = written.account + _account(rows, refined)
+    first, *others = written.account + _account(rows, refined) * written.is_per_image
     table = pd.DataFrame(rows)[["image", "node", "confidence"]].rename(columns={"node": "label"})
     return Exported("\n".join([f"{tool.TITLE}: {first}", *others]), table, files)
 
@@ -99,7 +115,7 @@ def _format_of_origin(origin: Origin | None, survey: Path) -> str:
         f"came from {origin.tool}, whose format cannot be written" if origin else "does not say which tool it came from"
     )
     remedy = "" if origin else " If an earlier release converted it, convert it again."
-    raise InputError(f"{survey} {cause}. Choose --format ecotaxa, label-studio or megadetector.{remedy}")
+    raise InputError(f"{survey} {cause}. Choose --format camtrapr, ecotaxa, label-studio or megadetector.{remedy}")
 
 
 def _read_refined(model: Path) -> pd.DataFrame:
@@ -107,7 +123,7 @@ def _read_refined(model: Path) -> pd.DataFrame:
     if not (model / REFINED).exists():
         raise InputError(f"{model} has no {REFINED}, which holds the results. Fit again, with the default method.")
     columns = ["image", "given", "refined", "confidence", "best_leaf", "best_leaf_probability"]
-    sheet = read_sheet(model / REFINED, columns)[columns]
+    sheet = read_sheet(model / REFINED, columns, only=["reviewed"])
     for column in ("confidence", "best_leaf_probability"):
         numbers = as_shares(sheet[column])
         if len(wrong := sheet[column][~numbers.between(0, 1)]):
@@ -117,7 +133,7 @@ def _read_refined(model: Path) -> pd.DataFrame:
 
 
 def _results(
-    refined: pd.DataFrame, tree: Hierarchy, survey: Path, origin: Origin | None, *, best_leaf: bool
+    refined: pd.DataFrame, tree: Hierarchy, survey: Path, origin: Origin | None, answered: set[str], *, best_leaf: bool
 ) -> list[Result]:
     """One for each image of the survey, whether or not it had a part in the fit."""
     images, keys = survey_images(survey).drop_duplicates("image"), origin.keys if origin else {}
@@ -130,6 +146,10 @@ def _results(
     undisputed = labels[labels.groupby(level=0).transform("nunique") == 1].groupby(level=0).first()
     said = refined.reindex(images.image).fillna({"refined": "", "best_leaf": ""})
     given = LabelMatcher(tree).match(said.given.fillna(undisputed).fillna("")).clip(min=0)
+    # An answer that left as a person's label would come back as one of the survey's, and the model that an audit
+    # judges would then learn from that audit.
+    without_answers = LabelMatcher(tree).match(undisputed.reindex(images.image).fillna("")).clip(min=0)
+    own_labels = np.where(images.image.isin(answered), without_answers, given)
     node, confidence = ("best_leaf", "best_leaf_probability") if best_leaf else ("refined", "confidence")
     boxes = defaultdict[str, list[Region]](list)
     for image, *box, category, score in sheet_by_image(survey, "boxes", list(Region._fields), images).itertuples():
@@ -137,7 +157,13 @@ def _results(
     names = np.array(["", *tree.nodes[1:]], object)  # the root says nothing
     columns = (
         *(images.image, images.file, images.url, [keys.get(image, image) for image in images.image]),
-        *(names[given], names[tree.index(said[node])], said[confidence], said.best_leaf, said.best_leaf_probability),
+        *(
+            names[own_labels],
+            names[tree.index(said[node])],
+            said[confidence],
+            said.best_leaf,
+            said.best_leaf_probability,
+        ),
         person_scores(tree, said, given, labels, survey, images),
         map(boxes.__getitem__, images.image),
     )

@@ -9,13 +9,14 @@ import pandas as pd
 from everylabel.common.outputs import OutputFolder
 from everylabel.common.spreadsheet import frame_text
 from everylabel.datasets.file_names import is_address
+from everylabel.datasets.questions import SEVERAL_IN_IMAGE
 from everylabel.exchange.labels import Label
 from everylabel.exchange.origin import RECORD, Origin, keep_originals, require_own_archive
 from everylabel.exchange.suggestions import BY_SOURCE, read_earlier, replace_rows
 from everylabel.exchange.tidying import Said
 
 ACCOUNT = "account.txt"
-SHEETS = ("hierarchy", "labels", "images", "left_out")
+SHEETS = ("hierarchy", "labels", "images", "left_out", "mixed")
 
 
 class ConvertedFolder:
@@ -88,6 +89,21 @@ def fate_sheet(fates: Sequence[tuple[Label, str, str]]) -> pd.DataFrame:
     """left_out.csv, or the same for the rows that were merged."""
     rows = [(label.place, label.image, node, reason) for label, node, reason in fates]
     return pd.DataFrame(rows, columns=["source", "image", "label", "reason"], dtype=object)
+
+
+def mixed_sheet(left_out: Sequence[tuple[Label, str, str]]) -> pd.DataFrame:
+    """mixed.csv: of each image that shows several species, those that at least half of its voters saw."""
+    rows = pd.DataFrame(
+        [
+            (label.image, node, label.group, label.time, label.individuals, label.key, label.verdict)
+            for label, node, reason in left_out
+            if reason == SEVERAL_IN_IMAGE and node and not label.source
+        ],
+        columns=["image", "label", "group", "time", "count", "key", "verdict"],
+        dtype=object,
+    )
+    votes, voters = (rows.groupby(keys).verdict.transform("nunique") for keys in (["key", "label"], "key"))
+    return rows[2 * votes >= voters].drop_duplicates(["key", "label"]).drop(columns=["key", "verdict"])
 
 
 def _without_empty_columns(sheet: pd.DataFrame, required: int) -> pd.DataFrame:

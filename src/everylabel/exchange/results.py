@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import math
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -14,6 +14,7 @@ import pandas as pd
 
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.common.text import read_text, read_users_json
+from everylabel.counts.records import Records
 from everylabel.exchange.account import counted
 from everylabel.exchange.labels import Files, Region
 from everylabel.exchange.origin import Origin
@@ -29,7 +30,7 @@ class Result(NamedTuple):
     file: str  # its path from the survey's folder, where the file can be found; otherwise its name
     url: str
     key: str  # the id in the tool that the survey came from
-    given: str  # the node that people gave it; empty if none
+    given: str  # the node that the survey gives it, whatever a reviewer has answered; empty if none
     node: str  # empty if the model is unsure even of the top class, or the image had no part in the fit
     confidence: float
     best_leaf: str  # empty if the image had no part in the fit
@@ -50,6 +51,7 @@ class Results:
     origin: Origin | None
     originals: list[Path]  # the tables that the survey came from, if they have the format that is being written
     fitted: datetime
+    records: Callable[[], Records]  # for the formats that need times
     image_tag: str | None = None  # Label Studio's, as the user gave it
 
     def sure(self) -> list[Result]:
@@ -85,6 +87,13 @@ class Written:
     replaces: list[str] = field(
         default_factory=list
     )  # what another export may have left, and must not stay beside them
+    is_per_image: bool = True  # whether it holds each image's refined label
+
+
+def left_out_of(records: Records) -> list[str]:
+    """Lines for the account."""
+    reasons = {"without a time of day": records.untimed, "from outside their camera's deployment": records.outside}
+    return [f"Left out: {counted(count, 'image')} {reason}." for reason, count in reasons.items() if count]
 
 
 def exact_table(path: Path, columns: list[str], separator: str) -> pd.DataFrame:

@@ -34,11 +34,13 @@ def choose_questions(
     count: int,
     *,
     answered: NDArray[np.bool_] | None = None,
+    worth: Vector | None = None,
     seed: int = 0,
 ) -> Indices:
     """Up to `count` images, the most valuable first. `posterior` is what `infer` makes of the other arguments.
 
     None is `answered`, has an expert's annotation, or is a near-duplicate of such an image or of another question.
+    `worth` says how much the doubt about each image matters.
     """
     features, rng = check_features(features), np.random.default_rng(seed)
     annotations = Annotations.of(tree, annotations)
@@ -49,6 +51,8 @@ def choose_questions(
     doubt = (1 - posterior.probabilities.max(axis=1)).clip(1e-6)
     shared = np.where(answered, 0, doubt + UNCONFIRMED * (1 - 1 / open_leaves) * (1 - doubt))
     own = np.maximum(doubt, np.maximum(OVERRULED * posterior.wrong, DISPUTED * is_disputed(tree, annotations)))
+    if worth is not None:
+        shared, own = shared * worth, own * worth
 
     claims = unconfirmed_claims(tree, posterior)
 

@@ -32,6 +32,7 @@ RESULTS = (
     (CLASSES := "classes.csv"),
     (COUNTS := "counts.csv"),
     (COUNTS_BY_GROUP := "counts_by_group.csv"),
+    (SIGHTINGS := "sightings.csv"),
     (NEXT := "next.csv"),
     (CHANGES := "changes.csv"),
     (REPORT := "report.html"),

@@ -31,6 +31,7 @@ class Collection:
         self.names: list[str] = table.typed.image.tolist()
         paths = zip(self.names, table.samples.images.paths(), strict=True)
         self.files = {name: path for name, path in paths if path.is_file()}
+        self.boxes = table.boxes
         self.refined = refined[refined.image.isin(self.files)]
         self._best_leaf = dict(zip(refined.image, refined.best_leaf, strict=True))
         self._sizes = refined.best_leaf.value_counts().reindex(tree.nodes, fill_value=0).to_numpy()

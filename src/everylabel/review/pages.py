@@ -63,7 +63,8 @@ class Pages(ABC):
     def image(self) -> Response:
         work = self.work
         image = work.image_at(request.args.get("name", "")) or abort(404)
-        return picture(work.collection.files[image])
+        file = work.collection.files[image]
+        return picture(file, work.collection.boxes.get(file))
 
     def question(self, problem: str = "") -> str:
         """About the image that the address names, or else the next."""

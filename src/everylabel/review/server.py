@@ -11,6 +11,7 @@ from werkzeug.wrappers import Response
 
 from everylabel.common.errors import InputError
 from everylabel.reporting.model.pictures import jpeg
+from everylabel.survey.boxes import Box
 
 if TYPE_CHECKING:
     from wsgiref.types import WSGIApplication
@@ -66,10 +67,10 @@ def behind_token(app: Flask) -> tuple["WSGIApplication", str]:
     return DispatcherMiddleware(Response(_NO_TOKEN, 403, _HEADERS, mimetype="text/plain"), {path: app}), f"{path}/"
 
 
-def picture(file: Path) -> Response:
+def picture(file: Path, box: Box | None) -> Response:
     """In the size that the request names. It is encoded anew, so that nothing but a picture leaves."""
     try:
-        content = jpeg(file, SIZES[request.args.get("size", "large")])
+        content = jpeg(file, SIZES[request.args.get("size", "large")], box)
     except (KeyError, InputError):
         abort(404)
     return Response(content, mimetype="image/jpeg", headers={"Cache-Control": "private, max-age=60"})

@@ -11,6 +11,7 @@ from everylabel.common.log import log
 from everylabel.common.spreadsheet import BLANKS
 from everylabel.datasets.file_names import slashed, with_relative_paths
 from everylabel.datasets.prepared import ImageSet
+from everylabel.hierarchy.conventions import names_people
 from everylabel.survey.paths import match_images, paths_of
 from everylabel.survey.sheets import as_shares
 from everylabel.survey.sources import Sources
@@ -33,8 +34,25 @@ def read_main_boxes(sources: Sources, images: ImageSet, names: Sequence[str]) ->
 
     `names` are what the tables call the `images`. The result is empty if there is no boxes.csv.
     """
+    return main_boxes(read_boxes(sources, images, names), images)
+
+
+def main_boxes(boxes: pd.DataFrame, images: ImageSet) -> dict[Path, Box]:
+    main = boxes.sort_values(["score", "area"], kind="stable").drop_duplicates("file", keep="last")
+    return {images.root / file: Box(*box) for file, *box in main[["file", *Box._fields]].itertuples(index=False)}
+
+
+def individuals(boxes: pd.DataFrame, images: ImageSet, names: Sequence[str]) -> dict[str, int]:
+    """By each image's name, its boxes around animals. Two detectors find the same ones, so the larger number counts."""
+    others = [kind for kind in boxes.category.unique() if names_people(kind, or_vehicles=True)]
+    counts = boxes[~boxes.category.isin(others)].groupby(["file", "source"]).size().groupby("file").max().to_dict()
+    return {name: counts[file] for name, file in zip(names, images.names, strict=True) if file in counts}
+
+
+def read_boxes(sources: Sources, images: ImageSet, names: Sequence[str]) -> pd.DataFrame:
+    """The boxes that count, each with its image's `file`."""
     if not (given := sources.sheet("boxes", ["image", *Box._fields])) or given.rows.empty:
-        return {}
+        return pd.DataFrame(columns=["file", *Box._fields, "score", "area", "category", "source"])
     rows, path = with_relative_paths(given.rows, "image"), given.path
     rows = rows.assign(file=_files(rows.image, images, names, path)).dropna(subset="file")
     cells = rows.reindex(columns=[*Box._fields, "score"], fill_value="")
@@ -45,8 +63,7 @@ def read_main_boxes(sources: Sources, images: ImageSet, names: Sequence[str]) ->
     boxes = boxes.assign(area=boxes.width * boxes.height, file=rows.file[boxes.index])
     _require_shares(boxes, path)
     boxes = boxes[(boxes.score >= LOWEST_SCORE) & (boxes.area > 0)]
-    main = boxes.sort_values(["score", "area"], kind="stable").drop_duplicates("file", keep="last")
-    return {images.root / file: Box(*box) for file, *box in main[["file", *Box._fields]].itertuples(index=False)}
+    return boxes.join(rows.reindex(columns=["category", "source"], fill_value=""))
 
 
 def _files(typed: pd.Series, images: ImageSet, names: Sequence[str], path: Path) -> pd.Series:

@@ -30,6 +30,9 @@ class Survey:
     annotations: Annotations
     suggestions: tuple[Suggestions, ...] = ()
     boxes: dict[Path, "Box"] = field(default_factory=dict)  # the main box of each photograph that has one
+    individuals: dict[str, int] = field(default_factory=dict)  # the boxes around animals, by the image's name
+    deployments: pd.DataFrame = field(default_factory=pd.DataFrame)  # as `read_deployments` gives them
+    mixed: pd.DataFrame = field(default_factory=pd.DataFrame)  # as `read_mixed` does
     # For `label`, `group`, `sequence` and `time`, the names of the images whose value no table gave.
     found: dict[str, set[str]] = field(default_factory=dict)
 

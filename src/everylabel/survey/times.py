@@ -67,7 +67,7 @@ def _reconyx_time(note: object) -> datetime | None:
     return None
 
 
-def typed_times(sheet: Sheet) -> pd.Series:
+def typed_times(sheet: Sheet, *, warn: bool = True) -> pd.Series:
     """The column `time` in our spelling. A cell that cannot be read without guessing is reported, and left empty."""
     cells = sheet.rows.time.mask(sheet.rows.time.str.lower().isin(BLANKS), "")
     if "date" in sheet.rows:  # Timelapse and spreadsheets keep the two apart
@@ -80,7 +80,7 @@ def typed_times(sheet: Sheet) -> pd.Series:
     spelled = (dates + " " + parts.clock + " " + parts.half).str.strip().where(dates != "")
     moments = pd.to_datetime(spelled, format="mixed", errors="coerce")
     times = moments.dt.strftime("%Y-%m-%d %H:%M:%S").where(parts.clock != "", moments.dt.strftime("%Y-%m-%d"))
-    if len(unread := distinct[moments.isna()]):
+    if warn and len(unread := distinct[moments.isna()]):
         log.warning(
             'warning: %s, line %d: the time "%s" is not used. Write it as in 2025-05-31 18:04:09.%s',
             *(sheet.path.name, unread.index[0], unread.iloc[0], and_more(len(unread), "such time")),

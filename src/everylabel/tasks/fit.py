@@ -16,6 +16,8 @@ from everylabel.common.log import log
 from everylabel.common.text import reading_as
 from everylabel.counts.audit import Counted, count_and_audit
 from everylabel.counts.draw import Draw, read_draw
+from everylabel.counts.records import find_records, require_minutes
+from everylabel.counts.sightings import sighting_sheet
 from everylabel.datasets.images import describe_faults, inspect_images
 from everylabel.datasets.prepared import FEATURES_FILE, feature_chunks
 from everylabel.features.crops import crop_digests
@@ -36,6 +38,7 @@ from everylabel.model.folder import (
     COUNTS,
     NEXT,
     REPORT,
+    SIGHTINGS,
     replacing,
     require_replaceable,
     unchanging,
@@ -43,7 +46,9 @@ from everylabel.model.folder import (
 from everylabel.reporting.model.findings import Findings
 from everylabel.reporting.model.page import report_page
 from everylabel.survey import Survey
-from everylabel.survey.boxes import read_main_boxes
+from everylabel.survey.boxes import individuals, main_boxes, read_boxes
+from everylabel.survey.deployments import read_deployments
+from everylabel.survey.mixed import read_mixed
 from everylabel.survey.reading import read_survey
 from everylabel.survey.sources import Sources, open_survey
 from everylabel.tasks.annotator_sheets import annotator_sheet, confusion_sheet
@@ -59,7 +64,7 @@ from everylabel.tasks.machine_evidence import (
     with_name_suggestions,
     with_suggestions,
 )
-from everylabel.tasks.next_sheet import next_sheet
+from everylabel.tasks.next_sheet import class_to_ask_about, next_sheet, next_sheet_for
 from everylabel.tasks.refined_sheet import refined_table
 
 if TYPE_CHECKING:
@@ -112,6 +117,8 @@ def fit(
         fitted = _fit(tree, survey, source, extractor, options)
         of_all = _learner_for_counts(fitted, survey, source, draw)
         counted = count_and_audit(of_all, given.answers, given.labels_with, draw, options.audit)
+        if survey.typed.time.str.contains(":").any():
+            counted.sheets[SIGHTINGS] = sighting_sheet(of_all.tree, survey, of_all.posterior)
         result = _described(fitted, counted, survey, data if isinstance(data, Path) else None, out, options)
         page = report_page(result.findings)  # while an archive's images are still unpacked
     with replacing(out) as stage:
@@ -147,6 +154,9 @@ def _audit_digests(out: Path) -> list[str]:
 def _opened(data: Path | Sources, out: Path | None, options: FitOptions) -> Iterator[tuple[Answered, list[bytes]]]:
     """The hierarchy and the survey, with any answers in `out`, and, if the photographs count, their digests."""
     check_frozen_method(options.method)
+    require_minutes(options.minutes)
+    if options.next_for and not options.next_images:
+        raise InputError("--for chooses the questions of --next. Give that too, as in --next 50.")
     if options.uses_names:
         require_method_for_names(options.method)
     images = options.images  # refuses unusable weights
@@ -158,11 +168,17 @@ def _opened(data: Path | Sources, out: Path | None, options: FitOptions) -> Iter
         given = with_answers(tree, survey, out, skip_unknown=options.skip_unknown)
         tree, digests = given.tree, list[bytes]()
         survey = with_suggestions(sources, tree, given.survey, options.method)
+        files, names = survey.samples.images, survey.typed.image.tolist()
+        boxes, mixed = read_boxes(sources, files, names), read_mixed(sources, tree)
+        deployments = read_deployments(sources, pd.concat([survey.typed.group, mixed.group]))
+        survey = replace(survey, individuals=individuals(boxes, files, names), deployments=deployments, mixed=mixed)
         if _embeds_photographs(survey, images) or options.uses_names:
-            survey = replace(survey, boxes=read_main_boxes(sources, survey.samples.images, survey.typed.image.tolist()))
+            survey = replace(survey, boxes=main_boxes(boxes, files))
             survey, digests = _readable(survey, options.skip_broken)
         if options.prune:
             tree, survey = _pruned(tree, survey)
+        if options.next_for:
+            class_to_ask_about(tree, options.next_for)
         yield replace(given, tree=tree, survey=survey), digests
 
 
@@ -255,6 +271,8 @@ def _learner_for_counts(fitted: "Fit", survey: Survey, source: "Source", draw: D
 def _ask_first(given: Answered, digests: list[bytes], out: Path, options: FitOptions, count: int) -> FirstQuestions:
     from everylabel.model.fitting import project
 
+    if options.next_for:
+        log.warning("warning: There is no model yet that could tell the classes apart, so --for is not used.")
     if options.audit:
         log.warning("warning: There is no model to audit yet. The next fit with --audit draws the sample.")
     survey = given.survey
@@ -272,18 +290,24 @@ def _described(
     model, posterior, tree = fitted.model, fitted.posterior, fitted.model.tree
     facts = fitted.facts | {"answers": int(answers_per_image(survey).sum()), "trusted": len(set(options.trust))}
     facts["boxes"] = len(survey.boxes)
+    facts["minutes"] = options.minutes
     facts["audit"] = counted.facts
     shared_groups, shared_bursts = in_both_splits(survey, survey.groups), in_both_splits(survey, survey.sequences)
     survey = survey.select(np.flatnonzero(~survey.is_test))
     annotations, is_answered = survey.annotations, answers_per_image(survey) > 0
     refined = refined_table(tree, survey.typed, survey.samples.labels, posterior, fitted.labels(options.confidence))
+    refined["reviewed"] = np.where(is_answered, "true", "false")
     sheets = {CONFUSIONS: confusion_sheet(tree, annotations, posterior), **counted.sheets}
     if annotations.annotators:
         sheets[ANNOTATORS] = annotator_sheet(tree, annotations, posterior, saw_images=True)
     if count := options.next_images:
         # An answer from a grid does not close the question: the model may still doubt it.
         names, answered = refined.image.tolist(), answers_per_image(survey, with_grid=False).to_numpy() > 0
-        sheets[NEXT] = next_sheet(tree, names, annotations, fitted.features, posterior, count, answered, options.seed)
+        sheets[NEXT] = (
+            next_sheet_for(options.next_for, tree, survey, posterior, count, answered, options.minutes)
+            if options.next_for
+            else next_sheet(tree, names, annotations, fitted.features, posterior, count, answered, options.seed)
+        )
     if changes := changes_since(out, tree, refined, model.card | facts, set(is_answered.index[is_answered])):
         sheets[CHANGES] = changes.table
     findings = Findings(
@@ -308,6 +332,8 @@ def _described(
         features=model.extractor.training.backbone if model.extractor else FEATURES_FILE,
         audit=counted.facts,
         counts=sheets[COUNTS],
+        records=find_records(sheets[SIGHTINGS], survey.deployments, options.minutes) if SIGHTINGS in sheets else None,
+        boxes=survey.boxes,
     )
     facts = facts | {"accuracy": findings.scored}
     return FitResult(model, posterior, refined, sheets | {CLASSES: findings.classes}, facts, findings)

@@ -9,12 +9,13 @@ from everylabel.common.errors import InputError, suggest
 from everylabel.common.files import read_versioned, write_versioned
 from everylabel.common.log import log
 from everylabel.common.shell import command_line
+from everylabel.counts.records import MINUTES
 from everylabel.features.photographs import ImageOptions
 from everylabel.model.folder import BACKBONE, FIT_OPTIONS
 
 FORMAT_VERSION = 1
-_FLAGS = {"next_images": "--next"}  # every other option's flag is its name, with hyphens
-_FOR_ONE_FIT = ("next_images", "audit")
+_FLAGS = {"next_images": "--next", "next_for": "--for"}  # every other option's flag is its name, with hyphens
+_FOR_ONE_FIT = ("next_images", "next_for", "audit")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,8 @@ class FitOptions:
     seed: int = 0
     trust: Sequence[str] = ()
     next_images: int | None = None
+    next_for: str | None = None  # the class that the questions are about
+    minutes: float = MINUTES
     audit: int | None = None
     names: bool = False
     names_model: str | None = None  # implies `names`

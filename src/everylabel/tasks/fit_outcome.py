@@ -29,6 +29,11 @@ def outcome(result: "FitResult", out: Path) -> str:
     else:
         remedy = "" if found.audit else " (see --audit)"
         lines.append(f"Counts per class, as the model expects them and unchecked{remedy}: {out / COUNTS}")
+    if found.records and len(table := found.records.table):
+        lines.append(
+            f"Independent records: {len(table):,}, of which a person has confirmed {table.confirmed.sum():,} "
+            "(see export --format camtrapr)"
+        )
     lines.append(f"What to trust, and what to do next: {out / REPORT}")
     if found.audit and found.audit["waiting_images"]:
         lines.append(f"To answer the audit: {commands.review}")

@@ -67,7 +67,8 @@ def fit(
     if isinstance(result, task.FirstQuestions):
         return _with_own_ids(result.questions, data)
     refined = result.refined
-    return _with_own_ids(refined.assign(probably_wrong=refined.probably_wrong == "true"), data)
+    flags = {column: refined[column] == "true" for column in ("probably_wrong", "reviewed")}
+    return _with_own_ids(refined.assign(**flags), data)
 
 
 def votes(

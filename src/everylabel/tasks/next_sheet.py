@@ -7,15 +7,24 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from everylabel.annotations.table import Annotations
+from everylabel.common.errors import InputError
 from everylabel.common.log import log
+from everylabel.counts.effort import as_moments
+from everylabel.counts.records import chains
+from everylabel.counts.sightings import is_animal
 from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.inference.posterior import Posterior
+from everylabel.hierarchy.labels import LabelMatcher
+from everylabel.inference.posterior import Posterior, Vector
 from everylabel.inference.questions import choose_questions, is_disputed, unconfirmed_claims
+from everylabel.model.added_classes import UNUSABLE_CLASS
+from everylabel.survey import Survey
 
 SEPARATOR = " | "
 MOST_CANDIDATES = 5
 _LEAST_PROBABILITY = 0.001  # of a candidate after the first two
 _SURE = 0.9
+_MAY_BE = 0.01  # from this probability, --for asks about a frame
+_ANIMAL_WORTH, _OTHER_WORTH = (0.5, 3), 0.1  # beside that of an animal with an average number of images
 
 
 def next_sheet(
@@ -30,9 +39,60 @@ def next_sheet(
 ) -> pd.DataFrame:
     """An image that an expert has annotated counts as `answered` too."""
     annotations = Annotations.of(tree, annotations)
-    chosen = choose_questions(tree, annotations, features, posterior, count, answered=answered, seed=seed)
+    worth = _worth(tree, posterior)
+    chosen = choose_questions(tree, annotations, features, posterior, count, answered=answered, worth=worth, seed=seed)
     if len(chosen) < count:
         log.info("There are only %d images to ask about. The others are answered, or near-duplicates.", len(chosen))
+    return _sheet(tree, images, annotations, posterior, chosen)
+
+
+def next_sheet_for(
+    name: str,
+    tree: Hierarchy,
+    survey: Survey,
+    posterior: Posterior,
+    count: int,
+    answered: NDArray[np.bool_],
+    minutes: float,
+) -> pd.DataFrame:
+    """The likeliest frame of each event that may show this class and that nobody has confirmed, the likeliest first."""
+    node, given = class_to_ask_about(tree, name), survey.annotations
+    chance = posterior.listed() @ tree.leaves_under[[node]].toarray()[0].astype(float)
+    is_named = np.zeros(len(chance), bool)
+    is_named[given.image[tree.covers(np.full(len(given.label), node), given.label) & tree.is_leaf[given.label]]] = True
+    frames = pd.DataFrame({"group": survey.typed.group.to_numpy(), "time": as_moments(survey.typed.time).to_numpy()})
+    frames = frames.assign(chance=chance, is_confirmed=is_named & (chance > 0.5))[chance >= _MAY_BE]
+    # Without a time, a burst is the event.
+    events = chains(frames, ["group"], minutes).where(frames.time.notna(), -1 - posterior.bursts[frames.index])
+    is_open = ~frames.is_confirmed.groupby(events).transform("any") & ~answered[frames.index]
+    best = frames.assign(event=events)[is_open].sort_values("chance", ascending=False, kind="stable")
+    best = best.drop_duplicates("event")
+    log.info('Events that may show "%s", and that nobody has confirmed: %d.', tree.nodes[node], len(best))
+    sheet = _sheet(tree, survey.typed.image.tolist(), given, posterior, best.index.to_numpy()[:count])
+    return sheet.assign(reason=[f"May be {tree.nodes[node]}: that has {own:.0%}." for own in best.chance[:count]])
+
+
+def class_to_ask_about(tree: Hierarchy, name: str) -> int:
+    matcher = LabelMatcher(tree)
+    if (node := int(matcher.match([name])[0])) < 0:
+        raise InputError(f"--for: {matcher.explain(name, 'the hierarchy')}")
+    return node
+
+
+def _worth(tree: Hierarchy, posterior: Posterior) -> Vector | None:
+    """How much an answer about each image matters to a camera-trap survey: most for a rare animal, and little for an
+    empty frame, a person or a vehicle. None for a list without such classes."""
+    are_animals = is_animal(tree)[tree.leaf_nodes]
+    if not are_animals.any() or set(np.array(tree.leaves)[~are_animals]) <= {UNUSABLE_CLASS}:
+        return None
+    sizes = posterior.sizes.clip(1)
+    by_leaf = np.where(are_animals, np.sqrt(sizes[are_animals].mean() / sizes).clip(*_ANIMAL_WORTH), _OTHER_WORTH)
+    return np.asarray(1 + posterior.listed() @ (by_leaf - 1))  # what is not listed may be any animal
+
+
+def _sheet(
+    tree: Hierarchy, images: Sequence[str], annotations: Annotations, posterior: Posterior, chosen: Indices
+) -> pd.DataFrame:
     own = annotations.of_images(chosen)
     disputed, labels = is_disputed(tree, own), pd.Series(own.label).groupby(own.image).unique()
     claims, rows = unconfirmed_claims(tree, posterior), []

@@ -7,8 +7,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,7 @@ from everylabel.common.text import read_text, read_users_json, reading_as
 from everylabel.datasets.file_names import is_address, is_file
 from everylabel.exchange.boxes import with_region
 from everylabel.exchange.labels import NO_IMAGE, NO_SCORE, TOP, UNIDENTIFIED, UNLABELLED, Export, Files, Label
+from everylabel.exchange.new_package import start_package
 from everylabel.exchange.people import MAY_BE_A_PERSON
 from everylabel.exchange.results import Results, Written, exact_table, json_text, table_text
 from everylabel.exchange.taxa import kind_of, taxon
@@ -259,11 +262,16 @@ def _seconds(cells: pd.Series, file: str) -> pd.Series:
 
 
 def write(results: Results) -> Written:
-    if not results.originals:
-        raise InputError(
-            "A Camtrap DP package needs its cameras' places and times, so it can be written only for a survey that was "
-            "converted from one. Choose another --format."
-        )
+    if results.originals:
+        return _with_results(results)
+    with TemporaryDirectory() as folder:
+        rows, account = start_package(results, Path(folder), cache(lambda node: _type_and_name(node, results)))
+        written = _with_results(replace(results, rows=rows, origin=None, originals=[Path(folder, DESCRIPTOR)]))
+    written.account += account
+    return written
+
+
+def _with_results(results: Results) -> Written:
     package = Package(results.originals[0].parent)
     labels = read(dict.fromkeys(results.originals[:1]), None).labels
     images = {label.key: label for label in labels}

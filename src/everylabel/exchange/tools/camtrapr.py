@@ -1,16 +1,28 @@
-"""The table of camtrapR's `recordTable`: a row per species in an image, or per independent record."""
+"""The table of camtrapR's `recordTable`: a row per species in an image, or per independent record.
+
+It is written with a row per record, and with the table of cameras that `cameraOperation` takes.
+"""
 
 from typing import Any
 
-from everylabel.common.spreadsheet import BLANKS, read_sheet
+import pandas as pd
+
+from everylabel.common.spreadsheet import BLANKS, frame_text, read_sheet
+from everylabel.counts.effort import TIME_FORMAT
+from everylabel.counts.records import Records
+from everylabel.datasets.file_names import is_address
 from everylabel.datasets.vote_sheet import note_on_unused
+from everylabel.exchange.account import counted
 from everylabel.exchange.labels import UNIDENTIFIED, Export, Files, Label, from_all_folders, image_label
+from everylabel.exchange.results import Results, Written, left_out_of
 from everylabel.exchange.taxa import by_path
+from everylabel.survey.suggestions import OWN_SOURCE
 
 TITLE = "camtrapR"
+RECORD_TABLE, CAMERA_TABLE = "record_table.csv", "camera_table.csv"
 _NEEDED = ["species", "directory", "filename"]
 _OTHER_STATIONS = ["station_id", "site", "site_id", "location", "location_id", "trap"]
-_OPTIONAL = ["station", "camera", "datetimeoriginal", "n_images"]
+_OPTIONAL = ["station", "camera", "datetimeoriginal", "n_images", "probability", "may_show_person"]
 
 
 def has_header(keys: set[str]) -> bool:
@@ -38,7 +50,7 @@ def read(files: Files, question: str | None) -> Export:
 
 def _label(place: str, row: Any, station: str) -> Label:
     folder = row.directory.rstrip("/\\")
-    return image_label(
+    label = image_label(
         place,
         f"{folder}/{row.filename}" if folder and row.filename else row.filename,
         lineage=by_path(row.species),
@@ -47,3 +59,74 @@ def _label(place: str, row: Any, station: str) -> Label:
         why_empty=UNIDENTIFIED,
         image_ids=(("camera", row.camera),),
     )
+    # In our own table, even a confirmed record may rest on an audit's answer, which must not become a label.
+    return label.by_model(OWN_SOURCE, row.probability) if row.may_show_person else label
+
+
+def write(results: Results) -> Written:
+    records = results.records()
+    cameras = _camera_table(records.deployments)
+    table, problems = _record_table(records, results), ", hasProblems = TRUE" * ("Problem1_from" in cameras)
+    account = [
+        f"{RECORD_TABLE} has {counted(len(table), 'record')} with gaps of at most {records.minutes:g} minutes. "
+        f"A person has confirmed {records.table.confirmed.sum():,}, and the others have the likeliest species.",
+        f"{CAMERA_TABLE} has {counted(len(cameras), 'camera')} with {records.days:,.1f} camera days. In R: "
+        f'cameraOperation(read.csv("{CAMERA_TABLE}"), setupCol = "Setup_date", retrievalCol = "Retrieval_date", '
+        f'dateFormat = "ymd HMS"{problems})',
+    ]
+    if unstated := records.unstated_cameras:
+        account.append(
+            f'For {counted(len(unstated), "camera")}, such as "{unstated[0]}", the effort runs from the first frame to '
+            "the last, which makes rates too high. A deployments.csv in the survey gives the true start and end."
+        )
+    texts = {RECORD_TABLE: frame_text(table), CAMERA_TABLE: frame_text(cameras)}
+    return Written(texts, account + left_out_of(records), is_per_image=False)
+
+
+def _record_table(records: Records, results: Results) -> pd.DataFrame:
+    """The columns of `recordTable` up to n_images, and then ours."""
+    own, by_name = records.table, {row.image: row for row in results.rows}
+    files = [by_name[name].file if name in by_name else name for name in own.image]
+    paths = [file if is_address(file) else (results.survey / file).absolute().as_posix() for file in files]
+    # As with deltaTimeComparedTo = "lastRecord": since the last frame of that species, and 0 for its first record.
+    seconds = (own.start - own.groupby(["camera", "species"]).end.shift()).dt.total_seconds().fillna(0)
+    return pd.DataFrame(
+        {
+            "Station": own.camera,
+            "Species": own.species,
+            "DateTimeOriginal": own.start.dt.strftime(TIME_FORMAT),
+            "Date": own.start.dt.strftime("%Y-%m-%d"),
+            "Time": own.start.dt.strftime("%H:%M:%S"),
+            "delta.time.secs": seconds.astype(int),
+            "delta.time.mins": (seconds / 60).round(1),
+            "delta.time.hours": (seconds / 3600).round(1),
+            "delta.time.days": (seconds / 86400).round(1),
+            "Directory": [path.rpartition("/")[0] for path in paths],
+            "FileName": [path.rpartition("/")[2] for path in paths],
+            "n_images": own.frames,
+            "DateTimeEnd": own.end.dt.strftime(TIME_FORMAT),
+            "individuals": own.individuals,
+            "probability": own.probability,
+            "confirmed": own.confirmed.map({True: "TRUE", False: "FALSE"}),
+            "may_show_person": [
+                "TRUE" if name not in by_name or by_name[name].may_show_person else "FALSE" for name in own.image
+            ],
+        }
+    )
+
+
+def _camera_table(deployments: pd.DataFrame) -> pd.DataFrame:
+    """`cameraOperation` takes one row for a station, and calls the breaks between its deployments problems."""
+    rows = []
+    for camera, own in deployments.groupby("camera"):
+        starts, ends = own.start.dt.strftime(TIME_FORMAT).tolist(), own.end.dt.strftime(TIME_FORMAT).tolist()
+        row = {"Station": camera, "latitude": own.latitude.iloc[0], "longitude": own.longitude.iloc[0]}
+        row |= {"Setup_date": starts[0], "Retrieval_date": ends[-1]}
+        breaks = [(end, start) for end, start in zip(ends, starts[1:], strict=False) if end < start]
+        for number, (end, start) in enumerate(breaks, 1):
+            row |= {f"Problem{number}_from": end, f"Problem{number}_to": start}
+        rows.append(row)
+    return pd.DataFrame(rows, columns=None if rows else ["Station", "Setup_date", "Retrieval_date"])
+
+
+WRITERS = {"camtrapr": write}

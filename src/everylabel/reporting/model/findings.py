@@ -1,6 +1,6 @@
 """All that a fit has found, as its report needs it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from everylabel.annotations.suggestions import Suggestions
 from everylabel.annotations.table import Annotations
+from everylabel.counts.records import Records
 from everylabel.datasets.prepared import FEATURES_FILE, ImageSet
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import rules_out_a_leaf
@@ -20,6 +21,7 @@ from everylabel.model.outcomes import ON_TEST, Outcomes, wilson_interval
 from everylabel.model.taxa import path_to, rank_of
 from everylabel.reporting.model.classes import class_table, frames_per_burst, worst_first
 from everylabel.reporting.model.people import may_show_a_person
+from everylabel.survey.boxes import Box
 
 THRESHOLDS = (0.5, 0.8, 0.9, 0.95, 0.99)
 
@@ -48,6 +50,8 @@ class Findings:
     audit: dict[str, Any] | None = None  # as in the model's card; its `top1` is None until it has enough answers
     # As in counts.csv: class, count, low, high, checked; with bursts also events, events_low, events_high.
     counts: pd.DataFrame | None = None
+    records: Records | None = None  # of all images, if any has a time of day
+    boxes: dict[Path, Box] = field(default_factory=dict)
 
     @property
     def has_test(self) -> bool:

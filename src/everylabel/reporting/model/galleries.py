@@ -25,7 +25,7 @@ def picture(found: Findings, position: int, side: int = _SIDE) -> str:
         return ""
     file = found.images.root / found.images.names[position]
     try:
-        return f"data:image/jpeg;base64,{b64encode(jpeg(file, side)).decode()}"
+        return f"data:image/jpeg;base64,{b64encode(jpeg(file, side, found.boxes.get(file))).decode()}"
     except InputError:
         return ""
 

@@ -10,6 +10,7 @@ from everylabel.reporting.model import evidence, galleries
 from everylabel.reporting.model.accuracy import Accuracy
 from everylabel.reporting.model.commands import Commands
 from everylabel.reporting.model.findings import Findings
+from everylabel.reporting.model.rates import rate_rows
 from everylabel.reporting.model.verdict import Verdict
 from everylabel.reporting.model.wording import templates
 
@@ -30,6 +31,7 @@ def report_page(found: Findings) -> str:
         commands=Commands.in_model_folder(found),
         wide_interval=_WIDE_INTERVAL,
         counts=_count_rows(found),
+        rates=rate_rows(found.records)[:MOST_CLASSES] if found.records else [],
         verdict_counts=found.classes.verdict.value_counts(),
         classes=_class_rows(found),
         clusters=galleries.unlisted_clusters(found),
