@@ -322,7 +322,7 @@ def test_what_cannot_be_written_is_refused_and_no_file_of_the_users_is_replaced(
     model = model_that_says(survey, "fox")
     for format, message in {
         None: "Choose --format",
-        "camtrap-dp": "places and times",
+        "camtrap-dp": "no image had a time",
         "ecotax": "Did you mean",
     }.items():
         with pytest.raises(InputError, match=message):

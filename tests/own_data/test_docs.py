@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 import typer
 import yaml
-from PIL import Image
+from PIL import ExifTags, Image
 from support.generated import TINY_BACKBONE, write_name_model, write_weights
 from support.project import REPOSITORY, Project
 
@@ -46,11 +46,13 @@ def commands(program):
 
 def write_survey(folder):
     """The guide's species list, and a patch of its colour for each photograph. Returns a backbone's weights."""
-    rng = np.random.default_rng(0)
+    rng, hours = np.random.default_rng(0), iter(pd.date_range("2025-05-01", periods=100, freq="h"))
 
     def photograph(path, species):
         path.parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(rng.normal(COLOURS[species], 10, (40, 48, 3)).clip(0, 255).astype(np.uint8)).save(path)
+        pixels, tags = rng.normal(COLOURS[species], 10, (40, 48, 3)).clip(0, 255).astype(np.uint8), Image.Exif()
+        tags[ExifTags.Base.DateTime] = f"{next(hours):%Y:%m:%d %H:%M:%S}"
+        Image.fromarray(pixels).save(path, exif=tags)
 
     for name, species in TRUTH.items():
         photograph(folder / "survey/images" / name, species)
@@ -101,6 +103,9 @@ def test_the_guide_goes_from_photographs_and_a_list_to_counts_and_predictions(tm
     assert (counts.checked & (counts.low <= PER_SPECIES) & (counts.high >= PER_SPECIES)).all()
     predicted = pd.read_csv("predictions.csv")
     assert dict(zip(predicted.image, predicted.prediction, strict=True)) == {f"new/{s}.jpg": s for s in COLOURS}
+    assert pd.read_csv("records/record_table.csv").Species.value_counts().to_dict() == dict.fromkeys(
+        COLOURS, PER_SPECIES
+    )
     assert len(json.loads(Path("results.json").read_text())["images"]) == len(TRUTH)
 
 
