@@ -9,14 +9,16 @@ import pytest
 from PIL import Image
 
 import everylabel
-from everylabel import InputError
+from everylabel import Hierarchy, InputError
 from everylabel.counts.records import find_records
 from everylabel.counts.sightings import COLUMNS
 from everylabel.exchange.convert import convert
+from everylabel.inference import Posterior
 from everylabel.reporting.model.pictures import jpeg
 from everylabel.survey.boxes import Box
 from everylabel.survey.deployments import read_deployments
 from everylabel.survey.sources import Sources
+from everylabel.tasks.next_sheet import next_sheet
 
 CLASSES = ["fox", "lynx", "empty", "human"]
 
@@ -204,3 +206,19 @@ def test_a_picture_shows_its_box_and_hides_nothing_within_it(tmp_path):
     rows, columns = np.nonzero(red > 128)
     assert [columns.min(), rows.min(), columns.max(), rows.max()] == pytest.approx([200, 50, 300, 150], abs=4)
     assert red[50:150, 200:300].max() < 64
+
+
+@pytest.mark.parametrize(("common", "is_asked"), [(["human", "vehicle"], True), (["deer", "boar"], False)])
+def test_doubt_about_a_rare_animal_comes_before_more_doubt_about_people(common, is_asked):
+    """Fifty images are one of two common classes, and nine surely a fox. The last is probably a lynx."""
+    tree = Hierarchy.from_edges((leaf, "all") for leaf in (*common, "fox", "lynx"))
+    column = {leaf: tree.leaves.index(leaf) for leaf in tree.leaves}
+    others = [column[leaf] for leaf in common]
+    columns = np.array([others] * 50 + [[column["fox"], column["lynx"]]] * 9 + [[column["lynx"], column["fox"]]])
+    chances = np.array([[0.6, 0.4]] * 50 + [[1, 0]] * 9 + [[0.7, 0.3]], np.float32)
+    labels = tree.index([*common, "fox", "lynx"] + ["all"] * 56)
+    sizes = np.bincount(columns.ravel(), chances.ravel())
+    posterior = Posterior(columns, chances, np.zeros(60, np.float32), sizes=sizes, given=labels)
+    features = np.random.default_rng(0).normal(size=(60, 64))
+    asked = next_sheet(tree, list(range(60)), labels, features, posterior, 3).image.tolist()
+    assert (59 in asked) == is_asked
