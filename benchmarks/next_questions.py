@@ -1,6 +1,6 @@
 """What 100 answers to `fit --next` buy over labels cut to depth 2, and how long choosing takes for 100,000 images.
 
-python benchmarks/next_questions.py SEEDS CASE [CASE ...]      (cases: dinov2 weak tail10 tiny digits)
+python benchmarks/next_questions.py SEEDS CASE [CASE ...]      (cases: dinov2 weak plankton tail10 tiny digits)
 """
 
 import sys
@@ -9,6 +9,7 @@ import time
 import numpy as np
 import pandas as pd
 from refine_trials import projected_case, trial
+from sklearn.cluster import KMeans
 
 from everylabel.annotations.table import Annotations
 from everylabel.hierarchy import Hierarchy
@@ -26,6 +27,7 @@ def measure(case: str, seed: int) -> dict[str, float]:
     shuffled, posterior = rng.permutation(given.image_count), learner.refinement
     choices = {
         "random": shuffled[:ANSWERS],
+        "k-means": KMeans(ANSWERS, random_state=seed).fit_transform(data.train_features).argmin(axis=0),
         "least sure": shuffled[np.argsort(posterior.probabilities[shuffled, 0], kind="stable")[:ANSWERS]],
         "--next": choose_questions(data.tree, given, data.train_features, posterior, ANSWERS, seed=seed),
     }

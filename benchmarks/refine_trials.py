@@ -18,6 +18,7 @@ STUDIES: dict[str, tuple[str, dict[str, Any], int]] = {  # the study, changes to
     "birds": ("config/birds100.yaml", {}, 1),
     "dinov2": ("config/birds100-dinov2.yaml", {}, 1),
     "weak": ("config/birds100.yaml", WEAK_FEATURES, 1),
+    "plankton": ("config/plankton.yaml", {}, 1),
     "tail10": ("config/birds100.yaml", {}, 10),
     "tail30": ("config/birds100.yaml", {}, 30),
     "tiny": ("config/tiny-imagenet.yaml", {}, 1),

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from support.generated import write_table
 from support.project import REPOSITORY
 
 PACKAGE = REPOSITORY / "src" / "everylabel"
@@ -55,6 +56,15 @@ def test_imports_point_one_way_and_never_to_snakemake():
     assert faults == []
 
 
+def test_the_two_halves_do_not_import_each_other():
+    studies, survey = {"studies", "budget"}, {"model", "counts", "exchange", "review", "reporting"}
+    for own, other in ((studies, survey), (survey, studies)):
+        paths = [path for part in own for path in (PACKAGE / part).rglob("*.py")]
+        imported = {name.split(".")[1] for path in paths for name in imported_modules(path) if "everylabel." in name}
+        assert imported & own
+        assert not imported & other
+
+
 def modules_after(code):
     report = "; import sys; print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", code + report], cwd=REPOSITORY, capture_output=True, text=True)
@@ -75,6 +85,12 @@ def test_verifying_needs_only_what_make_verify_installs():
         "import everylabel.studies.records.verify, everylabel.studies.budget.record, everylabel.cli.verify"
     )
     assert not loaded & {"torch", "matplotlib", "sklearn", "snakemake", "nltk", "PIL", "networkx", "yaml", "jinja2"}
+
+
+def test_fitting_and_predicting_on_given_features_need_no_torch(tmp_path):
+    data, model = write_table(tmp_path / "data", features=True), tmp_path / "model"
+    code = f"import everylabel; everylabel.fit('{data}', '{model}'); everylabel.predict('{model}', '{data}')"
+    assert "torch" not in modules_after(code)
 
 
 @pytest.mark.parametrize("command", ["fit", "review", "predict", "votes", "verify", "init"])
