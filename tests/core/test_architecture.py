@@ -25,7 +25,7 @@ LAYERS = [
     "model",
     "counts",
     "budget",
-    "studies reporting",
+    "studies report",
     "review exchange",
     "tasks",
     "cli",
@@ -57,7 +57,7 @@ def test_imports_point_one_way_and_never_to_snakemake():
 
 
 def test_the_two_halves_do_not_import_each_other():
-    studies, survey = {"studies", "budget"}, {"model", "counts", "exchange", "review", "reporting"}
+    studies, survey = {"studies", "budget"}, {"model", "counts", "exchange", "review", "report"}
     for own, other in ((studies, survey), (survey, studies)):
         paths = [path for part in own for path in (PACKAGE / part).rglob("*.py")]
         imported = {name.split(".")[1] for path in paths for name in imported_modules(path) if "everylabel." in name}

@@ -15,7 +15,7 @@ from everylabel import InputError
 from everylabel.cli.fit import fit
 from everylabel.inference import Posterior
 from everylabel.model.outcomes import Outcomes, wilson_interval
-from everylabel.reporting.model.classes import class_table, worst_first
+from everylabel.report.classes import class_table, worst_first
 
 CHECKLIST = pd.DataFrame({"family": ["Laridae"] * 3 + ["Anatidae"] * 2, "species": [*"ABCDE"]})
 

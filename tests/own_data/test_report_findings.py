@@ -25,9 +25,9 @@ from everylabel.annotations.table import Annotations
 from everylabel.datasets.prepared import ImageSet
 from everylabel.inference.posterior import Posterior, SourceWeight
 from everylabel.model.outcomes import IN_FOLDS, ON_TEST, Outcomes
-from everylabel.reporting.model.findings import Findings
-from everylabel.reporting.model.page import report_page
-from everylabel.reporting.model.people import may_show_a_person
+from everylabel.report.findings import Findings
+from everylabel.report.page import report_page
+from everylabel.report.people import may_show_a_person
 from everylabel.tasks.fit_outcome import outcome
 from everylabel.tasks.refined_sheet import refined_table
 

@@ -14,7 +14,7 @@ from everylabel.counts.records import find_records
 from everylabel.counts.sightings import COLUMNS
 from everylabel.exchange.convert import convert
 from everylabel.inference import Posterior
-from everylabel.reporting.model.pictures import jpeg
+from everylabel.report.pictures import jpeg
 from everylabel.survey.boxes import Box
 from everylabel.survey.deployments import read_deployments
 from everylabel.survey.sources import Sources

@@ -10,7 +10,7 @@ from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.wrappers import Response
 
 from everylabel.common.errors import InputError
-from everylabel.reporting.model.pictures import jpeg
+from everylabel.report.pictures import jpeg
 from everylabel.survey.boxes import Box
 
 if TYPE_CHECKING:

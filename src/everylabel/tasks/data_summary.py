@@ -6,7 +6,7 @@ import numpy as np
 
 from everylabel.hierarchy.graph import ADDED_ROOT, Hierarchy, Indices
 from everylabel.hierarchy.labels import rules_out_a_leaf
-from everylabel.reporting.model.wording import counted
+from everylabel.report.wording import counted
 from everylabel.survey import Survey
 
 

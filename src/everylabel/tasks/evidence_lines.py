@@ -1,7 +1,7 @@
 """What `fit` and `votes` say about the inference itself."""
 
 from everylabel.inference import Posterior
-from everylabel.reporting.model.evidence import sources_in_words
+from everylabel.report.evidence import sources_in_words
 
 
 def evidence_lines(posterior: Posterior) -> list[str]:

@@ -43,8 +43,8 @@ from everylabel.model.folder import (
     require_replaceable,
     unchanging,
 )
-from everylabel.reporting.model.findings import Findings
-from everylabel.reporting.model.page import report_page
+from everylabel.report.findings import Findings
+from everylabel.report.page import report_page
 from everylabel.survey import Survey
 from everylabel.survey.boxes import individuals, main_boxes, read_boxes
 from everylabel.survey.deployments import read_deployments

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from everylabel.model.folder import COUNTS, NEXT, REFINED, REPORT
-from everylabel.reporting.model.accuracy import Accuracy
-from everylabel.reporting.model.commands import Commands
-from everylabel.reporting.model.wording import as_lines
+from everylabel.report.accuracy import Accuracy
+from everylabel.report.commands import Commands
+from everylabel.report.wording import as_lines
 from everylabel.tasks.evidence_lines import evidence_lines
 
 if TYPE_CHECKING:

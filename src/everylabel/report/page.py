@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from everylabel.model.taxa import path_to, rank_of
-from everylabel.reporting.model import evidence, galleries
-from everylabel.reporting.model.accuracy import Accuracy
-from everylabel.reporting.model.commands import Commands
-from everylabel.reporting.model.findings import Findings
-from everylabel.reporting.model.rates import rate_rows
-from everylabel.reporting.model.verdict import Verdict
-from everylabel.reporting.model.wording import templates
+from everylabel.report import evidence, galleries
+from everylabel.report.accuracy import Accuracy
+from everylabel.report.commands import Commands
+from everylabel.report.findings import Findings
+from everylabel.report.rates import rate_rows
+from everylabel.report.verdict import Verdict
+from everylabel.report.wording import templates
 
 MOST_CLASSES, MOST_ANNOTATORS, MOST_CONFUSIONS = 300, 50, 8
 _CURVE_POINTS, _LEAST_ON_CURVE = 100, 10

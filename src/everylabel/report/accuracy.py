@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from everylabel.reporting.model.classes import MOST_MISJUDGED
-from everylabel.reporting.model.findings import Findings
+from everylabel.report.classes import MOST_MISJUDGED
+from everylabel.report.findings import Findings
 
 # Shares of the labels, from which each is worth a remark.
 _MANY_ANSWERS, _MANY_UNNAMED, _MANY_COPIES, _MOSTLY = 0.25, 0.1, 0.1, 0.8

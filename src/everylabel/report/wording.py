@@ -6,7 +6,7 @@ from functools import cache
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from everylabel.reporting.model import classes
+from everylabel.report import classes
 
 _MOST_NAMED = 4
 _END = "\0"  # of a remark in plain text; no name can hold it

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from everylabel.reporting.model.classes import GOOD, UNRELIABLE
-from everylabel.reporting.model.findings import Findings
+from everylabel.report.classes import GOOD, UNRELIABLE
+from everylabel.report.findings import Findings
 
 _LEAST_VOTES = 10  # labels, before an annotator is called weak
 _NOTABLE_GAIN = 1  # points of accuracy, for which a coarser answer is worth a mention

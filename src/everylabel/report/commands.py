@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from everylabel.common.shell import command_line
-from everylabel.reporting.model.findings import Findings
+from everylabel.report.findings import Findings
 
 _QUESTIONS = 100
 _AUDITED = 300  # gives an accuracy to within about 5 points

@@ -19,8 +19,8 @@ from everylabel.inference import Posterior
 from everylabel.inference.posterior import Vector
 from everylabel.model.outcomes import ON_TEST, Outcomes, wilson_interval
 from everylabel.model.taxa import path_to, rank_of
-from everylabel.reporting.model.classes import class_table, frames_per_burst, worst_first
-from everylabel.reporting.model.people import may_show_a_person
+from everylabel.report.classes import class_table, frames_per_burst, worst_first
+from everylabel.report.people import may_show_a_person
 from everylabel.survey.boxes import Box
 
 THRESHOLDS = (0.5, 0.8, 0.9, 0.95, 0.99)

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from everylabel.common.errors import InputError
-from everylabel.reporting.model.findings import Findings
-from everylabel.reporting.model.pictures import jpeg
+from everylabel.report.findings import Findings
+from everylabel.report.pictures import jpeg
 
 GALLERY = 18  # images that show at once
 # Each picture adds about 15 kB to the page. These limits keep it small enough to be sent by mail.

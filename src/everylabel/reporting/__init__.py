@@ -1,1 +1,0 @@
-"""From tidy results to tables, figures and the report. Needs no torch."""
