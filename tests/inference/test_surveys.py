@@ -93,6 +93,16 @@ def test_features_improve_on_suggestions_without_any_label(tree, clusters, sizes
     assert found.log_likelihood is None
 
 
+@pytest.mark.parametrize("has_machine", [False, True])
+def test_classes_that_people_never_name_are_not_swallowed_by_those_that_they_always_do(tree, clusters, has_machine):
+    features, truth = clusters(tree, 30, distance=0.7)
+    column = tree.leaf_column[truth]
+    is_unnamed = (column % 4 == 0) | (column < 8)  # one species of each genus, and the whole of two genera
+    labels = np.where(is_unnamed, tree.parents.indices[truth - 1], truth)
+    found = infer(tree, labels, features, suggestions=[machine(tree, truth)] * has_machine)
+    assert np.mean((best(tree, found) == truth)[is_unnamed & (column >= 8)]) > 0.9
+
+
 def test_a_useless_machine_gets_no_weight(tree, clusters):
     features, truth = clusters(tree, 20)
     labels = apply_noise(tree, truth, "poisson", 1.5)

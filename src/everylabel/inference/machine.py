@@ -34,11 +34,17 @@ class Machine:
         return chances.astype(np.float32)
 
 
-def learn_confusions(labelled: Iterable[tuple[Matrix, sparse.csr_array]]) -> sparse.csr_array:
-    """Suggested class × true class: D of equation 4. `labelled` has pairs of `chances` and precise labels."""
-    counts = [notable(chances, _LEAST_CHANCE).T @ labels for chances, labels in labelled]
-    imagined = priors.MACHINE_STRENGTH * sparse.eye_array(counts[0].shape[0])
-    total = sparse.csr_array(sum(counts, imagined))
+def learn_confusions(labelled: Iterable[tuple[Matrix, sparse.csr_array, sparse.csr_array]]) -> sparse.csr_array:
+    """Suggested class × true class: D of equation 4.
+
+    `labelled` has, for some images at a time, their `chances`, their precise labels, and the classes under their coarse
+    ones. A suggestion under a coarse label counts as right, or a class that people never name would always seem wrong.
+    """
+    counts, confirmed = [], np.array(priors.MACHINE_STRENGTH)
+    for chances, precise, under_coarse in labelled:
+        counts.append(notable(chances, _LEAST_CHANCE).T @ precise)
+        confirmed = confirmed + under_coarse.multiply(chances).sum(axis=0)
+    total = sparse.csr_array(sum(counts, sparse.diags_array(confirmed)))
     return scaled_rows(total, 1 / total.sum(axis=1))
 
 

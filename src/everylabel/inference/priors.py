@@ -26,8 +26,6 @@ ROUNDS, SOFT_ROUNDS = 8, 3
 """After the soft rounds, an image counts in the class means for its likeliest class alone."""
 SHARPNESS = 3.0
 """The standard deviation by which the features spread an image's logits."""
-BURST_POOLING = 0.5
-"""How far a frame's likeness to each class is moved to the mean over its burst."""
 STARTING_NOISE = 0.3
 """Logits. It parts the classes that no label tells apart, differently in each fold."""
 ASSUMED_MISTAKES = Rates(0.03, 0.1, 0.003)
@@ -72,8 +70,10 @@ SIZES_FROM_MACHINES = True
 
 # Class sizes and stopping (equations 5 and 6)
 
-COUNT_POWER = 0.5
-"""A class with few precise labels may be rare, or hard to name, so its count is believed by half."""
+COUNT_POWERS = 0.5, 0.1
+"""A class with few precise labels may be rare, or hard to name, so its count is believed by half, or hardly at all."""
+SELECTIVE_NAMING = 5.0
+"""The nats by which the coarse labels must favour the second, as they do where people name only some classes."""
 CLASSES_PER_DEPTH = 5
 """Imagined classes at each depth, which have the mean number of precise labels."""
 LOG_CONCENTRATION = Normal(1.3, 1.5)

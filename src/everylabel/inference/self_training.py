@@ -62,9 +62,21 @@ class SelfTraining:
         self.shares, self.adjustment = self.stopping.shares, np.zeros(len(problem.classes), np.float32)
         self.means: ClassMeans | None = None
 
-        precise = (scaled_rows(self.shown_labels, problem.tree.is_leaf).T @ problem.under).tocsr()
-        self.confusions = [
-            learn_confusions((batch.machine_chances[number], precise[batch.rows]) for batch in problem.learned_batches)
+        self.confusions = self._machine_confusions()
+
+    def _machine_confusions(self) -> list[sparse.csr_array]:
+        problem, is_leaf = self.problem, self.problem.tree.is_leaf
+        if not problem.machines:
+            return []
+        is_coarse = ~is_leaf & (np.arange(len(is_leaf)) > 0)
+        precise, coarse = (
+            (scaled_rows(self.shown_labels, own).T @ problem.under).tocsr() for own in (is_leaf, is_coarse)
+        )
+        return [
+            learn_confusions(
+                (batch.machine_chances[number], precise[batch.rows], coarse[batch.rows])
+                for batch in problem.learned_batches
+            )
             for number in range(len(problem.machines))
         ]
 
@@ -113,10 +125,7 @@ class SelfTraining:
     def _feature_logits(self, batch: Batch, members: sparse.csr_array) -> Matrix | float:
         if self.means is None:
             return 0.0
-        scores = self.means.scores(batch.points, (batch.within @ members, batch.centres))
-        if self.problem.bursts.has_several_frames:
-            scores += priors.BURST_POOLING * (batch.within @ scores - scores)
-        return priors.SHARPNESS * scores
+        return priors.SHARPNESS * self.means.scores(batch.points, (batch.within @ members, batch.centres))
 
     def _learn(self, belief: sparse.csr_array, members: sparse.csr_array, round_number: int) -> None:
         """The M step."""

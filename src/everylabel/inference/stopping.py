@@ -17,7 +17,10 @@ class Stopping:
 
     def __init__(self, tree: Hierarchy, under: sparse.csr_array, leaves: Indices, counts: Vector):
         """`under` and `leaves` are a `Problem`'s. `counts` are the labels per node, with a burst as one."""
-        self.shares, self.concentration = _expected_shares(counts[leaves], tree.depth[leaves])
+        named, self.concentration = _relative_counts(counts[leaves], tree.depth[leaves])
+        usual, selective = (named**power / (named**power).sum() for power in priors.COUNT_POWERS)
+        evidence = _coarse_fit(tree, under @ selective, counts) - _coarse_fit(tree, under @ usual, counts)
+        self.shares = selective if evidence > priors.SELECTIVE_NAMING else usual
         self.usual = _usual_stopping(tree, under, counts, self.shares)
         """Nodes × classes: R₀(a | z)."""
         self.label_shares = self.usual @ self.shares
@@ -37,16 +40,22 @@ class Stopping:
         return with_values(self.usual, (stops + strength * self.usual.data) / (totals[column] + strength))
 
 
-def _expected_shares(named: Vector, depths: Vector) -> tuple[Vector, float]:
-    """The classes' shares of the images, from their precise labels, and a concentration that says how even they are.
+def _relative_counts(named: Vector, depths: Vector) -> tuple[Vector, float]:
+    """Each class's precise labels as a multiple of the usual number, and a concentration that says how even they are.
 
     Deep leaves may be named less often, so each is compared with those at its depth.
     """
     imagined = priors.CLASSES_PER_DEPTH
     at_depth = (np.bincount(depths, named) + imagined * named.mean()) / (np.bincount(depths) + imagined)
     concentration = _concentration(named, at_depth[depths] + 1e-3)
-    sizes = ((named + concentration) / (at_depth[depths] + concentration)) ** priors.COUNT_POWER
-    return (sizes / sizes.sum()).astype(np.float32), concentration
+    return ((named + concentration) / (at_depth[depths] + concentration)).astype(np.float32), concentration
+
+
+def _coarse_fit(tree: Hierarchy, masses: Vector, counts: Vector) -> float:
+    """The log likelihood of the coarse labels, if those of each depth were given as often as the nodes' `masses`."""
+    nodes = np.flatnonzero((counts > 0) & ~tree.is_leaf)
+    depths = tree.depth[nodes]
+    return float(counts[nodes] @ np.log(masses[nodes] / np.bincount(depths, masses[nodes], 1)[depths]))
 
 
 def _concentration(counts: Vector, means: Vector) -> float:
