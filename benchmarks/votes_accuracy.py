@@ -19,10 +19,10 @@ from surveys import cifar10h, real_votes
 
 from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.table import Annotations
-from everylabel.budget.out_of_sample import predict_out_of_sample
 from everylabel.features.kernel import embed
 from everylabel.features.projection import Projection
 from everylabel.inference import Posterior, infer
+from everylabel.inference.out_of_sample import predict_out_of_sample
 from everylabel.studies.presentation.style import add_footnote, new_figure
 
 DRAWS = 3

@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge
 from support.voting import anonymous_votes, blobs
 
 from everylabel.annotations.doubt import share_out
-from everylabel.budget import out_of_sample
+from everylabel.inference import out_of_sample
 
 
 @pytest.mark.parametrize("labelled", [5, 30])  # fewer and more than the dimensions

@@ -5,10 +5,10 @@ import numpy as np
 from everylabel.annotations.doubt import share_out
 from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.table import Indices, Matrix, shares
-from everylabel.budget.out_of_sample import predict_out_of_sample
 from everylabel.budget.pool import Labels, Pool
 from everylabel.features.clusters import cluster_centres, nearest
 from everylabel.inference import infer
+from everylabel.inference.out_of_sample import predict_out_of_sample
 
 MOST_TYPICAL = 400  # a larger opening covers the pool well enough by chance
 # In a soft label, the votes that the image's likely classes usually get, and the features' prediction of a vote, count

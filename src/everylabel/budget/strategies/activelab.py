@@ -3,8 +3,8 @@
 import numpy as np
 
 from everylabel.budget.crowdlab import active_learning_scores, crowdlab_probabilities, draws_as_annotators
-from everylabel.budget.out_of_sample import predict_out_of_sample
 from everylabel.budget.pool import Labels, Pool
+from everylabel.inference.out_of_sample import predict_out_of_sample
 
 
 def label(pool: Pool, *, rounds: int = 10, opening_share: float = 0.15) -> Labels:

@@ -1,7 +1,7 @@
 """Even votes, plus an out-of-sample prediction that also labels the images without any."""
 
-from everylabel.budget.out_of_sample import predict_out_of_sample
 from everylabel.budget.pool import Labels, Pool
+from everylabel.inference.out_of_sample import predict_out_of_sample
 
 
 def label(pool: Pool, *, strength: float = 0.35) -> Labels:

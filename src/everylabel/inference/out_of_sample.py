@@ -1,4 +1,4 @@
-"""What the other images' labels say about each image: ridge regression, which leaves one out in closed form."""
+"""The model that the budget's strategies share: a ridge regression, which leaves one image out in closed form."""
 
 from typing import Any
 
@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from everylabel.annotations.table import Matrix, shares
-from everylabel.budget.score_scaling import Calibration
 from everylabel.features.projection import Features
+from everylabel.inference.score_scaling import Calibration
 
 PENALTIES = np.array([0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30], np.float32)
 _MOST_ROWS_FOR_PENALTY = 4096
