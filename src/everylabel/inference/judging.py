@@ -1,12 +1,13 @@
 """The outer layer's first step: each label is judged by the fold that never saw it (equations 9 and 10)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from everylabel.hierarchy.graph import Indices
 from everylabel.inference import priors
@@ -51,6 +52,15 @@ def checked_count(problem: Problem) -> int:
     """How many labels a set of weights is fitted to."""
     least, most = _CHECKED_LABELS
     return int(np.clip(_CHECKED_CELLS // len(problem.classes), least, most * (4 if problem.points is None else 1)))
+
+
+def first_checked(problem: Problem, is_wanted: Callable[[Batch], NDArray[np.bool_]]) -> Iterator[tuple[Batch, Indices]]:
+    """The first `checked_count` wanted rows, batch by batch. The first batch comes even if it has none."""
+    left = checked_count(problem)
+    for number, batch in enumerate(problem.learned_batches):
+        if len(rows := np.flatnonzero(is_wanted(batch))[:left]) or number == 0:
+            yield batch, rows
+        left -= len(rows)
 
 
 class Judge:
@@ -142,14 +152,13 @@ class Judge:
 
     def _checked(self) -> Iterator[tuple[Batch, Indices]]:
         """The first batches, each with the votes to predict."""
-        left = checked_count(self.problem)
-        for number, batch in enumerate(self.problem.learned_batches):
+
+        def is_predictable(batch: Batch) -> NDArray[np.bool_]:
             votes = batch.votes
-            is_predictable = ~self.problem.is_hidden_name(votes.label, batch.fold_of[votes.image])
-            rows = np.flatnonzero((votes.label > 0) & votes.is_finest & is_predictable)[:left]
-            if len(rows) or number == 0:
-                yield batch, rows
-            left -= len(rows)
+            is_hidden_name = self.problem.is_hidden_name(votes.label, batch.fold_of[votes.image])
+            return (votes.label > 0) & votes.is_finest & ~is_hidden_name
+
+        return first_checked(self.problem, is_predictable)
 
     def _hidden_labels(self, batch: Batch, rows: Indices) -> HiddenLabels:
         hidden, votes = self.hidden(batch), batch.votes

@@ -3,14 +3,15 @@
 Telling a family's species apart is harder than telling families apart, so this has weights of its own.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from everylabel.hierarchy.graph import Indices
 from everylabel.inference import priors
 from everylabel.inference.classifier import SOURCES, Refiner
-from everylabel.inference.judging import Judge, checked_count
+from everylabel.inference.judging import Judge, first_checked
 from everylabel.inference.likelihood import HiddenLabels
 from everylabel.inference.priors import Normal
 from everylabel.inference.problem import Batch, Problem
@@ -26,7 +27,7 @@ def fit_refiner(problem: Problem, folds: Sequence[Fold], judge: Judge, rng: np.r
     """
     source_count = len(judge.weights) if rng else len(SOURCES)
     parts = []
-    for batch, rows in _precise_labels(problem):
+    for batch, rows in first_checked(problem, _has_precise_label):
         hidden, named, fold_of = judge.hidden(batch), problem.class_of(batch.given[rows]), batch.fold_of[rows]
         is_credible = judge.judged(batch, hidden)[rows, named] > priors.CREDIBLE
         coarse = _drawn_coarse_labels(folds, named, fold_of, rng) if rng else np.zeros_like(named)
@@ -74,14 +75,10 @@ def _guessing_prior(problem: Problem, judge: Judge) -> Normal:
     return priors.GUESSING._replace(mean=priors.GUESSING.mean + priors.MACHINE_DOUBT * min(doubts, default=0))
 
 
-def _precise_labels(problem: Problem) -> Iterator[tuple[Batch, Indices]]:
-    """The first batches, each with the images to test."""
-    left = checked_count(problem)
-    for number, batch in enumerate(problem.learned_batches):
-        is_precise = problem.tree.is_leaf[batch.given] & problem.is_open[problem.class_of(batch.given)]
-        if len(rows := np.flatnonzero(is_precise)[:left]) or number == 0:
-            yield batch, rows
-        left -= len(rows)
+def _has_precise_label(batch: Batch) -> NDArray[np.bool_]:
+    """Per image. The label of a reserved class tests nothing."""
+    problem = batch.problem
+    return problem.tree.is_leaf[batch.given] & problem.is_open[problem.class_of(batch.given)]
 
 
 def _drawn_coarse_labels(
