@@ -13,9 +13,9 @@ import pandas as pd
 from sklearn.model_selection import StratifiedGroupKFold
 
 from everylabel import Hierarchy
-from everylabel.datasets.images import digest_images
 from everylabel.features.backbones import download_weights
 from everylabel.features.cache import remembered_features
+from everylabel.features.images import digest_images
 from everylabel.features.projection import Projection
 from everylabel.features.settings import PHOTOGRAPH_BACKBONE, BackboneSettings, Recipe
 from everylabel.methods import create_method

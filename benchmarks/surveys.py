@@ -13,9 +13,9 @@ from everylabel.annotations.table import Annotations
 from everylabel.datasets.archives import as_folder
 from everylabel.datasets.formats import dcic
 from everylabel.datasets.formats.votes import read_voted_images
-from everylabel.datasets.images import inspect_images
 from everylabel.datasets.locate import data_folder
 from everylabel.features.cache import cached_features
+from everylabel.features.images import inspect_images
 from everylabel.features.names import name_scores
 from everylabel.features.settings import BackboneSettings
 from everylabel.hierarchy import Hierarchy

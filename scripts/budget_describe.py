@@ -8,8 +8,8 @@ from everylabel.annotations.table import Annotations
 from everylabel.budget.slices import tested_fold
 from everylabel.budget.stored import read_votes, write_votes
 from everylabel.common.steps import run_step
-from everylabel.datasets.images import open_image
 from everylabel.datasets.prepared import ImageSet
+from everylabel.features.images import open_image
 from everylabel.studies.budget.datasets import DatasetFacts
 from everylabel.studies.budget.settings import BudgetDataset
 from everylabel.studies.presentation.about import describe

@@ -8,8 +8,8 @@ import pandas as pd
 from everylabel.common.errors import InputError
 from everylabel.common.files import read_json, save_array
 from everylabel.common.steps import run_step
-from everylabel.datasets.images import describe_faults, digest_images
 from everylabel.datasets.prepared import ImageSet
+from everylabel.features.images import describe_faults, digest_images
 from everylabel.features.names import name_scores
 from everylabel.hierarchy import Hierarchy
 from everylabel.studies.embeddings import NAME_SCORES_FILE

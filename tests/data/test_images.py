@@ -8,7 +8,7 @@ from support.generated import write_awkward_images, write_table
 
 from everylabel import InputError
 from everylabel.datasets.formats import table
-from everylabel.datasets.images import inspect_images, open_image
+from everylabel.features.images import inspect_images, open_image
 
 
 def test_cmyk_grey_and_misnamed_files_come_out_as_rgb(tmp_path):
@@ -94,5 +94,5 @@ def test_a_valid_image_is_not_called_corrupt_for_its_size_or_its_metadata(tmp_pa
     (notes := PngInfo()).add_text("history", "edited " * 10**6, zip=True)
     Image.new("I;16", (8, 8)).save(path := tmp_path / "a.png", pnginfo=notes)
     assert inspect_images([path])[1] == [""]
-    monkeypatch.setattr("everylabel.datasets.images.as_seen", lambda *_: np.empty(2**60, np.uint8))
+    monkeypatch.setattr("everylabel.features.images.as_seen", lambda *_: np.empty(2**60, np.uint8))
     assert inspect_images([path])[1] == ["is too large for the memory that is free"]

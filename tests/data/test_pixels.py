@@ -8,7 +8,7 @@ import pytest
 from PIL import ExifTags, Image
 from pillow_heif import from_pillow
 
-from everylabel.datasets.images import inspect_images, open_image
+from everylabel.features.images import inspect_images, open_image
 
 RAMP = np.arange(256).reshape(16, 16)
 COLOURS = np.stack([RAMP, 255 - RAMP, RAMP.T], axis=-1)

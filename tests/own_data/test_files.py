@@ -14,7 +14,7 @@ import everylabel
 from everylabel import InputError
 from everylabel.common.text import reading_as
 from everylabel.datasets.archives import as_folder
-from everylabel.datasets.images import open_image
+from everylabel.features.images import open_image
 from everylabel.model.answers import read_answers
 
 

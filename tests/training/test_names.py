@@ -10,8 +10,8 @@ from PIL import Image
 from support.generated import EDGES, write_name_model, write_table
 
 from everylabel import Hierarchy, InputError
-from everylabel.datasets.images import inspect_images
 from everylabel.features import name_model
+from everylabel.features.images import inspect_images
 from everylabel.features.names import leaf_captions, name_scores
 
 

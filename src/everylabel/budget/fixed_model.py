@@ -61,7 +61,7 @@ class TrainingSet:
         """
         from PIL import Image
 
-        from everylabel.datasets.images import open_image
+        from everylabel.features.images import open_image
 
         blends = [scratch / f"{number}.png" for number in range(len(self.sources))]
         for path, sources, shares in zip(blends, self.sources, self.shares, strict=True):

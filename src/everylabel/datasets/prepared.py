@@ -59,7 +59,7 @@ class ImageSet:
         if self.feature_rows is not None and not needs_files:
             features = np.ascontiguousarray(self.given_features())
             return replace(self, digest=hashlib.sha256(features.data).hexdigest())
-        from everylabel.datasets.images import check_images
+        from everylabel.features.images import check_images
 
         return replace(self, feature_rows=None, digest=check_images(self.root, self.names, self.places))
 

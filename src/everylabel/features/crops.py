@@ -4,14 +4,24 @@ import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from PIL import Image
 
-from everylabel.datasets.images import open_image
-from everylabel.survey.boxes import Box
+from everylabel.features.images import open_image
 
 MARGIN = 1.3  # the square's side over the box's longer one, so that a tight box cuts off no ear or tail
 _SMALLEST_SIDE = 8  # pixels
+
+
+class Box(NamedTuple):
+    """Where something is, in shares of the upright image, from its top left."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
 
 Boxes = Mapping[Path, Box]  # by the path of the photograph
 

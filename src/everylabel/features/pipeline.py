@@ -20,9 +20,9 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from everylabel.common.errors import InputError
-from everylabel.datasets.images import open_image
 from everylabel.features.crops import Boxes, open_crop
 from everylabel.features.framing import to_square
+from everylabel.features.images import open_image
 from everylabel.features.settings import Framing
 from everylabel.features.square_cache import SquareCache
 

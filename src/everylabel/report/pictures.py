@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import ImageDraw
 
-from everylabel.datasets.images import open_image
+from everylabel.features.images import open_image
 from everylabel.survey.boxes import Box
 
 _BOX_COLOUR = "#ffd400"  # shows on foliage, and on the grey frames of the night

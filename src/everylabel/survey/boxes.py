@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -11,6 +10,7 @@ from everylabel.common.log import log
 from everylabel.common.spreadsheet import BLANKS
 from everylabel.datasets.file_names import slashed, with_relative_paths
 from everylabel.datasets.prepared import ImageSet
+from everylabel.features.crops import Box
 from everylabel.hierarchy.conventions import names_people
 from everylabel.survey.paths import match_images, paths_of
 from everylabel.survey.sheets import as_shares
@@ -18,15 +18,6 @@ from everylabel.survey.sources import Sources
 
 LOWEST_SCORE = 0.2  # MegaDetector's typical threshold. Its files list boxes down to 0.005, which are mostly branches.
 _OVERHANG = 0.02  # by so much, a box that was rounded may reach past the image
-
-
-class Box(NamedTuple):
-    """As shares of the upright image, from its top left."""
-
-    x: float
-    y: float
-    width: float
-    height: float
 
 
 def read_main_boxes(sources: Sources, images: ImageSet, names: Sequence[str]) -> dict[Path, Box]:

@@ -14,7 +14,7 @@ from PIL import ExifTags
 from everylabel.common.errors import and_more
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import BLANKS
-from everylabel.datasets.images import read_exif
+from everylabel.features.images import read_exif
 from everylabel.survey.sources import Sheet
 
 _DEVICE_TAGS = (ExifTags.Base.Make, ExifTags.Base.Model, ExifTags.Base.BodySerialNumber)

@@ -17,9 +17,9 @@ from everylabel.common.spreadsheet import frame_text
 from everylabel.datasets.archives import as_folder
 from everylabel.datasets.file_names import image_files
 from everylabel.datasets.formats import FORMATS
-from everylabel.datasets.images import describe_faults, inspect_images
 from everylabel.datasets.prepared import FEATURES_FILE, ImageSet
 from everylabel.datasets.voted_images import MAX_CELLS, MAX_CLASSES
+from everylabel.features.images import describe_faults, inspect_images
 from everylabel.features.photographs import ImageOptions, photograph_features
 from everylabel.inference import Posterior, infer
 from everylabel.inference.engine import LISTED_LEAVES

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from everylabel.annotations.table import Annotations, Indices, Matrix, shares
-from everylabel.datasets.images import open_image
+from everylabel.features.images import open_image
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.style import add_footnote, new_figure
 

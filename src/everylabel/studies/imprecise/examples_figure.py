@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from everylabel.datasets.images import open_image
+from everylabel.features.images import open_image
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.studies.presentation.style import add_footnote, new_figure
 

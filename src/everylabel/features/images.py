@@ -19,8 +19,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.progress import progress
-from everylabel.datasets.file_names import is_address
-from everylabel.datasets.pixels import as_seen, to_eight_bits
+from everylabel.features.pixels import as_seen, to_eight_bits
 
 MAX_DECODED_IN_CHECK = 100_000
 MAX_JPEG_PIXELS = 500_000_000
@@ -212,7 +211,7 @@ def describe_faults(faults: Sequence[str], names: Sequence[str], places: Sequenc
         for row in broken[:most]
     ]
     advice = ""
-    if addresses := sum(is_address(names[row]) for row in broken):
+    if addresses := sum("://" in names[row] for row in broken):
         advice = (
             f"\nImages that are only web addresses: {addresses:,}. `everylabel convert --fetch` downloads those on "
             "http(s); for others, put the files into images/, or add a features.npy."
