@@ -11,7 +11,7 @@ from studies import Data, load
 
 from everylabel.annotations.table import Annotations
 from everylabel.common.progress import progress
-from everylabel.datasets.prepared import ImageSet, Samples
+from everylabel.features.image_set import ImageSet, Samples
 from everylabel.metrics.soft import calibration_error
 from everylabel.model.fitting import Fit, fit_table
 from everylabel.noise import apply_noise

@@ -14,10 +14,10 @@ import numpy as np
 
 from everylabel.common.settings import merge
 from everylabel.datasets.archives import as_folder
-from everylabel.datasets.formats import FORMATS, table
-from everylabel.datasets.locate import data_folder
 from everylabel.features.backbones import download_weights
 from everylabel.methods import create_method
+from everylabel.studies.datasets.formats import FORMATS, table
+from everylabel.studies.datasets.locate import data_folder
 from everylabel.studies.loading import read_study
 from everylabel.training.finetune import Finetuner
 from everylabel.training.predictions import rank_leaves
@@ -32,7 +32,7 @@ if __name__ == "__main__":
     parser.add_argument("--changes", nargs="+", type=json.loads, default=[PROBE_ALONE, {}])
     options = parser.parse_args()
     with as_folder(data_folder() / "birds100.tar.gz") as folder:
-        tree = table.read_hierarchy(root := FORMATS["table"].find_root(folder))
+        tree = table.read_hierarchy(root := FORMATS["table"].folder.find_root(folder))
         samples = table.read_samples(root, tree)[0]
         by_species = np.argsort(samples.labels, kind="stable")
         held_out, train = samples.select(by_species[::3]), samples.select(np.delete(by_species, np.s_[::3]))

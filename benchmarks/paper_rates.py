@@ -13,14 +13,14 @@ import torch
 
 from everylabel.common.settings import merge
 from everylabel.datasets.archives import as_folder
-from everylabel.datasets.formats import FORMATS
-from everylabel.datasets.locate import data_folder
 from everylabel.features.backbones import download_weights
 from everylabel.features.extraction import extract_features
 from everylabel.features.pipeline import ImageBatches, Shuffled
 from everylabel.features.projection import Projection
 from everylabel.methods import LABEL_METHODS, METHODS, create_method
 from everylabel.noise import apply_noise
+from everylabel.studies.datasets.formats import FORMATS
+from everylabel.studies.datasets.locate import data_folder
 from everylabel.studies.loading import read_study
 from everylabel.training.finetune import Finetuner
 from everylabel.training.schedule import learning_rate
@@ -56,7 +56,7 @@ if __name__ == "__main__":
         training = Training(**merge(own.model_dump(), small))
         weights = None if own.weights == "scratch" else download_weights(training.backbone)
         with as_folder(data_folder() / archive) as folder:
-            reader, root = FORMATS[layout].reader(), FORMATS[layout].find_root(folder)
+            reader, root = FORMATS[layout].reader(), FORMATS[layout].folder.find_root(folder)
             samples = reader.read_samples(root, tree := reader.read_hierarchy(root))[0]
             samples = samples.select(np.random.default_rng(0).permutation(len(samples.labels))[:IMAGES])
             paths, labels = samples.images.paths(), apply_noise(tree, samples.labels, "relabel", 0.5, seed=0)

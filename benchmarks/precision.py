@@ -12,8 +12,8 @@ from timing import Row, print_table
 
 from everylabel import HierarchicalClassifier
 from everylabel.common.progress import progress
-from everylabel.datasets.prepared import ImageSet
 from everylabel.features.backbones import Backbone
+from everylabel.features.image_set import ImageSet
 from everylabel.features.pipeline import ImageBatches, InOrder
 
 DATA = REPOSITORY / "results" / WEAK_FEATURES["name"] / "data" / "birds100"

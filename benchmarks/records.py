@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import everylabel
-from everylabel.datasets.locate import data_folder
+from everylabel.studies.datasets.locate import data_folder
 
 MINUTES = 30
 FOLLOWS_SOON = 0.3  # the share of bursts that come within 20 minutes of the last, whatever either shows

@@ -8,7 +8,7 @@ import surveys
 from everylabel.common.files import copy_file, save_array
 from everylabel.common.resources import bundled
 from everylabel.datasets.archives import as_folder
-from everylabel.datasets.locate import data_folder
+from everylabel.studies.datasets.locate import data_folder
 from everylabel.studies.embeddings import NAME_SCORES_FILE
 
 

@@ -11,14 +11,14 @@ from studies import REPOSITORY, development_split
 
 from everylabel.annotations.table import Annotations
 from everylabel.datasets.archives import as_folder
-from everylabel.datasets.formats import dcic
-from everylabel.datasets.formats.votes import read_voted_images
-from everylabel.datasets.locate import data_folder
 from everylabel.features.cache import cached_features
 from everylabel.features.images import inspect_images
 from everylabel.features.names import name_scores
 from everylabel.features.settings import BackboneSettings
 from everylabel.hierarchy import Hierarchy
+from everylabel.studies.datasets.formats import dcic
+from everylabel.studies.datasets.formats.votes import read_voted_images
+from everylabel.studies.datasets.locate import data_folder
 
 CACHE = REPOSITORY / "cache"
 DINOV2, RESNET18 = "vit_small_patch14_dinov2.lvd142m", "resnet18.a1_in1k"

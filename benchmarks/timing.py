@@ -9,8 +9,8 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from everylabel.datasets.locate import data_folder
 from everylabel.hierarchy import Hierarchy
+from everylabel.studies.datasets.locate import data_folder
 
 
 class Row(NamedTuple):
@@ -53,8 +53,8 @@ def print_table(title: str, rows: Iterable[Row]) -> None:
 
 def real_hierarchy(name: str) -> Hierarchy:
     """Of nabirds or ilsvrc2012, from <name>-metadata.tar.gz in the data folder."""
-    from everylabel.datasets.formats import nabirds
     from everylabel.hierarchy.wordnet import hypernym_closure
+    from everylabel.studies.datasets.formats import nabirds
 
     archive = data_folder() / f"{name}-metadata.tar.gz"
     if not archive.is_file():

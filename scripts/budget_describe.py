@@ -8,7 +8,7 @@ from everylabel.annotations.table import Annotations
 from everylabel.budget.slices import tested_fold
 from everylabel.budget.stored import read_votes, write_votes
 from everylabel.common.steps import run_step
-from everylabel.datasets.prepared import ImageSet
+from everylabel.features.image_set import ImageSet
 from everylabel.features.images import open_image
 from everylabel.studies.budget.datasets import DatasetFacts
 from everylabel.studies.budget.settings import BudgetDataset

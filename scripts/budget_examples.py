@@ -4,7 +4,7 @@ from pathlib import Path
 
 from everylabel.budget.stored import read_votes
 from everylabel.common.steps import run_step
-from everylabel.datasets.prepared import ImageSet
+from everylabel.features.image_set import ImageSet
 from everylabel.studies.budget.examples import budget_examples
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.style import save_figure

@@ -12,7 +12,7 @@ from everylabel.budget.stored import STORED, BudgetRun, read_runs, write_runs
 from everylabel.common.files import file_digest
 from everylabel.common.log import log
 from everylabel.common.steps import run_step
-from everylabel.datasets.prepared import ImageSet
+from everylabel.features.image_set import ImageSet
 from everylabel.training.settings import Training
 from everylabel.training.store import StoredRun
 

@@ -6,7 +6,7 @@ from everylabel.budget.stored import write_votes
 from everylabel.common.files import save_array
 from everylabel.common.log import log
 from everylabel.common.steps import run_step
-from everylabel.datasets.formats import open_source
+from everylabel.studies.datasets.formats import open_source
 
 
 def main(source: Path, images: Path, votes: Path, folds: Path) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from everylabel.common.steps import run_step
-from everylabel.datasets.prepared import ImageSet
+from everylabel.features.image_set import ImageSet
 
 
 def main(listed: Path, regime: str, out: Path) -> None:

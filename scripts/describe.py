@@ -6,7 +6,7 @@ from typing import Any
 
 from everylabel.common.files import read_json
 from everylabel.common.steps import run_step
-from everylabel.datasets.prepared import ImageSet
+from everylabel.features.image_set import ImageSet
 from everylabel.features.settings import NAMES_MODEL
 from everylabel.studies import embeddings
 from everylabel.studies.imprecise.settings import Experiment

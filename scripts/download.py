@@ -5,7 +5,7 @@ from pathlib import Path
 
 from everylabel.common.errors import InputError
 from everylabel.common.steps import run_step
-from everylabel.datasets.download import download
+from everylabel.studies.datasets.download import download
 
 
 def main(url: str, url_variable: str, checksum: str, out: Path) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from everylabel.annotations.table import Annotations
 from everylabel.common.steps import run_step
-from everylabel.datasets.prepared import ImageSet
+from everylabel.features.image_set import ImageSet
 from everylabel.hierarchy import Hierarchy
 from everylabel.inference import infer
 from everylabel.noise.setting import SIMULATED, NoiseSetting

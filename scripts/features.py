@@ -4,8 +4,8 @@ from pathlib import Path
 
 from everylabel.common.files import save_array
 from everylabel.common.steps import run_step
-from everylabel.datasets.prepared import ImageSet
 from everylabel.features.cache import cached_features
+from everylabel.features.image_set import ImageSet
 from everylabel.training.settings import Training
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from everylabel.common.log import log
 from everylabel.common.steps import run_step
-from everylabel.datasets.formats import open_source
+from everylabel.studies.datasets.formats import open_source
 
 
 def main(source: Path, out: Path) -> None:

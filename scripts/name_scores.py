@@ -8,7 +8,7 @@ import pandas as pd
 from everylabel.common.errors import InputError
 from everylabel.common.files import read_json, save_array
 from everylabel.common.steps import run_step
-from everylabel.datasets.prepared import ImageSet
+from everylabel.features.image_set import ImageSet
 from everylabel.features.images import describe_faults, digest_images
 from everylabel.features.names import name_scores
 from everylabel.hierarchy import Hierarchy

@@ -6,7 +6,7 @@ from typing import Any
 
 from everylabel.common.log import log
 from everylabel.common.steps import run_step
-from everylabel.datasets.prepared import ImageSet
+from everylabel.features.image_set import ImageSet
 from everylabel.methods.own import load_method
 from everylabel.noise.setting import NoiseSetting
 from everylabel.training.decisions import Decider

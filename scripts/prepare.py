@@ -8,8 +8,8 @@ from everylabel.common.errors import InputError
 from everylabel.common.files import save_array
 from everylabel.common.log import log
 from everylabel.common.steps import run_step
-from everylabel.datasets.formats import open_source
 from everylabel.hierarchy import Hierarchy
+from everylabel.studies.datasets.formats import open_source
 
 
 def main(

@@ -6,9 +6,8 @@ from typing import Any
 from everylabel.common.errors import InputError
 from everylabel.common.files import atomic, write_json
 from everylabel.common.steps import run_step
-from everylabel.datasets.archives import unpack
-from everylabel.datasets.catalog import Archive
-from everylabel.datasets.formats import FORMATS
+from everylabel.datasets.archives import Archive, unpack
+from everylabel.studies.datasets.formats import FORMATS
 
 
 def main(location: dict[str, Any], out: Path) -> None:
@@ -21,7 +20,7 @@ def main(location: dict[str, Any], out: Path) -> None:
     elif layout.is_generated and not folder.exists():
         with atomic(folder) as partial:
             layout.reader().generate(partial)
-    root = layout.find_root(folder, shown_as=archives[0][0] if archives else None)
+    root = layout.folder.find_root(folder, shown_as=archives[0][0] if archives else None)
     # Not resolved: a cache inside the project moves with it.
     write_json(out, {"format": location["format"], "root": str(root)})
 

@@ -6,7 +6,7 @@ from safetensors.numpy import save_file
 
 from everylabel.common.files import atomic, copy_file
 from everylabel.common.steps import run_step
-from everylabel.datasets.prepared import ImageSet
+from everylabel.features.image_set import ImageSet
 
 
 def main(backbone: str, listed: Path | None, cache: Path, out: Path) -> None:

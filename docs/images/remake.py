@@ -17,8 +17,8 @@ from PIL import Image, ImageOps
 from selenium.webdriver.support.wait import WebDriverWait
 
 import everylabel
-from everylabel.datasets.formats import digits
 from everylabel.noise.crowd import simulate_crowd
+from everylabel.studies.datasets.formats import digits
 
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parents[1] / "tests"))

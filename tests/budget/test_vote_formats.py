@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from everylabel.common.errors import InputError
-from everylabel.datasets.formats import dcic
-from everylabel.datasets.formats.votes import read_voted_images
+from everylabel.studies.datasets.formats import dcic
+from everylabel.studies.datasets.formats.votes import read_voted_images
 
 CLEAN = "image,label,annotator\na.png,café,Ann\na.png,dog,Bob\nb.png,dog,Ann\n"
 VOTES = [("a.png", "café", "Ann"), ("a.png", "dog", "Bob"), ("b.png", "dog", "Ann")]

@@ -32,8 +32,6 @@ LAYERS = [
     "__init__ __main__",
 ]
 LAYER = {part: height for height, line in enumerate(LAYERS) for part in line.split()}
-# The formats through which a study reads a user's survey.
-SURVEY_FORMATS = {PACKAGE / "datasets/formats" / name for name in ("table.py", "votes.py")}
 
 
 def imported_modules(path):
@@ -49,7 +47,6 @@ def test_imports_point_one_way_and_never_to_snakemake():
     faults = []
     for path in sorted(PACKAGE.rglob("*.py")):
         own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        own = "survey" if path in SURVEY_FORMATS else own
         for package, part, *_ in (f"{name}.".split(".") for name in imported_modules(path)):
             if package == "snakemake" or (package == "everylabel" and part != own and LAYER[part] >= LAYER[own]):
                 faults.append(f"{path.relative_to(PACKAGE)} imports {package}.{part}")

@@ -12,7 +12,7 @@ from support.project import REPOSITORY
 
 from everylabel import InputError
 from everylabel.datasets.archives import as_folder
-from everylabel.datasets.formats import FORMATS, cub
+from everylabel.studies.datasets.formats import FORMATS, cub
 from everylabel.studies.loading import read_study
 from everylabel.studies.plan import Plan
 
@@ -37,7 +37,7 @@ def archive(tmp_path):
 
 def test_the_archive_gives_200_classes_at_depth_4_and_the_official_split(archive):
     with as_folder(archive) as folder:
-        tree = cub.read_hierarchy(root := FORMATS["cub"].find_root(folder))
+        tree = cub.read_hierarchy(root := FORMATS["cub"].folder.find_root(folder))
         train, test = cub.read_samples(root, tree)
         assert train.images.checked().digest != test.images.checked().digest
     assert sorted(tree.leaves, key=int) == list(FOLDERS)

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from everylabel import InputError
-from everylabel.datasets.download import download
+from everylabel.studies.datasets.download import download
 
 CONTENT = bytes(range(256)) * 2000
 CHECKSUM = f"md5:{hashlib.md5(CONTENT).hexdigest()}"
@@ -38,7 +38,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr("everylabel.datasets.download._FIRST_WAIT", 0)
+    monkeypatch.setattr("everylabel.studies.datasets.download._FIRST_WAIT", 0)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
         running.cuts, running.starts, running.serves_ranges = [], [], True
         running.versions, running.heeds_if_range = [], True

@@ -7,8 +7,8 @@ from PIL.PngImagePlugin import PngInfo
 from support.generated import write_awkward_images, write_table
 
 from everylabel import InputError
-from everylabel.datasets.formats import table
 from everylabel.features.images import inspect_images, open_image
+from everylabel.studies.datasets.formats import table
 
 
 def test_cmyk_grey_and_misnamed_files_come_out_as_rgb(tmp_path):

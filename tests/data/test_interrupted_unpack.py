@@ -3,7 +3,7 @@ import tarfile
 import pytest
 
 from everylabel.datasets import archives
-from everylabel.datasets.catalog import Archive
+from everylabel.datasets.archives import Archive
 
 
 @pytest.fixture

@@ -10,12 +10,12 @@ from scipy.io import savemat
 from support.generated import write_awkward_images
 
 from everylabel.datasets.archives import unpack
-from everylabel.datasets.formats import FORMATS, nabirds, tiny_imagenet_sample
-from everylabel.datasets.locate import locate
-from everylabel.datasets.source import Source
 from everylabel.hierarchy.states import legal_states
 from everylabel.hierarchy.wordnet import hypernym_closure
 from everylabel.noise import apply_noise, expected_depths
+from everylabel.studies.datasets.formats import FORMATS, nabirds, tiny_imagenet_sample
+from everylabel.studies.datasets.locate import locate
+from everylabel.studies.datasets.source import Source
 
 pytestmark = pytest.mark.xdist_group("real layouts")
 VALIDATION = [f"ILSVRC2012_val_{number:08d}" for number in range(1, 13)]
@@ -29,7 +29,7 @@ def read_as_the_workflow_does(name, path, cache):
     if location.archives:
         unpack([(file, type(own)(own.name, into=own.into)) for file, own in location.archives], cache)
     layout = FORMATS[entry.format]
-    root = layout.find_root(location.folder or cache)
+    root = layout.folder.find_root(location.folder or cache)
     tree = layout.reader().read_hierarchy(root)
     train, test = layout.reader().read_samples(root, tree)
     assert train.images.checked().digest != test.images.checked().digest

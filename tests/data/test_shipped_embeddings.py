@@ -8,8 +8,8 @@ import pytest
 from support.project import REPOSITORY
 
 from everylabel.common.resources import bundled
-from everylabel.datasets.catalog import CATALOG
-from everylabel.datasets.formats import table
+from everylabel.studies.datasets.catalog import CATALOG
+from everylabel.studies.datasets.formats import table
 from everylabel.studies.loading import load_study
 from everylabel.studies.plan import Plan
 

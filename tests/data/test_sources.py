@@ -7,11 +7,10 @@ from support.generated import write_table
 
 from everylabel import InputError
 from everylabel.common.files import atomic
-from everylabel.datasets.archives import unpack
-from everylabel.datasets.catalog import Archive
-from everylabel.datasets.formats import FORMATS
-from everylabel.datasets.locate import locate
-from everylabel.datasets.source import Source
+from everylabel.datasets.archives import Archive, unpack
+from everylabel.studies.datasets.formats import FORMATS
+from everylabel.studies.datasets.locate import locate
+from everylabel.studies.datasets.source import Source
 
 
 @pytest.fixture
@@ -78,9 +77,9 @@ def test_a_cut_archive_and_a_wrong_checksum_are_named(tmp_path):
 def test_the_dataset_is_found_inside_wrapping_folders(tmp_path):
     folder = write_table(tmp_path / "export" / "mine", count=3)
     write_table(tmp_path / "__MACOSX" / "mine", count=3)
-    assert FORMATS["table"].find_root(tmp_path) == folder
+    assert FORMATS["table"].folder.find_root(tmp_path) == folder
     with pytest.raises(InputError, match="does not hold NABirds"):
-        FORMATS["nabirds"].find_root(tmp_path)
+        FORMATS["nabirds"].folder.find_root(tmp_path)
 
 
 def test_an_interrupted_write_leaves_the_old_file(tmp_path):

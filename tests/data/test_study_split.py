@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from everylabel.datasets.formats import table
+from everylabel.studies.datasets.formats import table
 
 BURST = np.arange(120) // 6
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from everylabel import InputError
-from everylabel.datasets.formats.votes import read_voted_images
 from everylabel.exchange.convert import convert
+from everylabel.studies.datasets.formats.votes import read_voted_images
 from everylabel.tasks.fit import FitOptions, check
 from everylabel.tasks.votes import votes
 

@@ -4,8 +4,8 @@ import openpyxl
 import pytest
 
 from everylabel import Hierarchy, InputError
-from everylabel.datasets.formats.table import read_hierarchy
 from everylabel.hierarchy.labels import UNKNOWN, LabelMatcher
+from everylabel.studies.datasets.formats.table import read_hierarchy
 
 GULLS = {
     ("Laridae", "Charadriiformes"),

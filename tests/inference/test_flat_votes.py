@@ -6,9 +6,9 @@ from support.voting import CLASSES, anonymous_votes, blobs, noisy
 from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.table import Annotations
 from everylabel.datasets.archives import as_folder
-from everylabel.datasets.formats import dcic
-from everylabel.datasets.formats.votes import read_voted_images
 from everylabel.inference import infer
+from everylabel.studies.datasets.formats import dcic
+from everylabel.studies.datasets.formats.votes import read_voted_images
 
 
 def weigh(votes, features=None):

@@ -6,11 +6,11 @@ from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import NearestCentroid
 
 from everylabel import Hierarchy, InputError
-from everylabel.datasets.formats.digits import NAMES, SHAPES
 from everylabel.features.projection import Projection
 from everylabel.methods import create_method
 from everylabel.noise import apply_noise
 from everylabel.noise.models import cut_to_depth
+from everylabel.studies.datasets.formats.digits import NAMES, SHAPES
 from everylabel.training.frozen import train_frozen
 
 

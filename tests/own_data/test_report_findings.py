@@ -22,7 +22,7 @@ from support.browser import BROWSERS, headless, resize
 from everylabel import Hierarchy
 from everylabel.annotations.suggestions import Suggestions
 from everylabel.annotations.table import Annotations
-from everylabel.datasets.prepared import ImageSet
+from everylabel.features.image_set import ImageSet
 from everylabel.inference.posterior import Posterior, SourceWeight
 from everylabel.model.outcomes import IN_FOLDS, ON_TEST, Outcomes
 from everylabel.report.findings import Findings

@@ -9,8 +9,8 @@ from support.generated import write_name_model, write_table
 
 import everylabel
 from everylabel import InputError
-from everylabel.datasets.formats.table import read_hierarchy
 from everylabel.model.folder import read_card
+from everylabel.studies.datasets.formats.table import read_hierarchy
 from everylabel.survey.reading import read_survey
 from everylabel.survey.sources import Sources
 from everylabel.survey.suggestions import read_suggestions

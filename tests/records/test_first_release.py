@@ -9,7 +9,7 @@ import pytest
 
 from everylabel.budget import stored
 from everylabel.budget.slices import take_slice
-from everylabel.datasets.prepared import ImageSet
+from everylabel.features.image_set import ImageSet
 from everylabel.metrics.soft import soft_metrics
 from everylabel.studies.records.manifest import Manifest
 from everylabel.tasks.verify import verify

@@ -7,9 +7,9 @@ from PIL import Image
 
 from everylabel import InputError
 from everylabel.common.spreadsheet import write_csv
-from everylabel.datasets.formats.table import read_hierarchy
 from everylabel.model.answered_images import ImageFinder
 from everylabel.model.answers import read_answers, record_answer
+from everylabel.studies.datasets.formats.table import read_hierarchy
 from everylabel.survey.reading import read_survey
 from everylabel.survey.sources import Sources
 from everylabel.tasks.expert_answers import with_answers

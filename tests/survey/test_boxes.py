@@ -8,8 +8,8 @@ from support.generated import COLOURS, TINY_BACKBONE, write_weights
 
 import everylabel
 from everylabel import InputError
-from everylabel.datasets.prepared import ImageSet
 from everylabel.features.crops import open_crop
+from everylabel.features.image_set import ImageSet
 from everylabel.survey.boxes import Box, read_main_boxes
 from everylabel.survey.reading import read_survey
 from everylabel.survey.sources import Sources

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from everylabel import InputError
-from everylabel.datasets.formats.table import read_hierarchy
-from everylabel.datasets.holdout import assign_folds
+from everylabel.annotations.holdout import assign_folds
+from everylabel.studies.datasets.formats.table import read_hierarchy
 from everylabel.survey.paths import find_files
 from everylabel.survey.reading import read_survey
 from everylabel.survey.sources import Sources

@@ -1,6 +1,6 @@
 import pytest
 
-from everylabel.datasets.catalog import CATALOG
+from everylabel.studies.datasets.catalog import CATALOG
 from everylabel.studies.presentation.about import describe
 from everylabel.training.settings import Finetune, Training
 

@@ -10,9 +10,9 @@ from support.generated import TINY_BACKBONE, write_table, write_weights
 from support.project import REPOSITORY
 
 from everylabel import InputError
-from everylabel.datasets.formats import table
 from everylabel.methods import LABEL_METHODS, create_method
 from everylabel.methods.proden import Proden
+from everylabel.studies.datasets.formats import table
 from everylabel.studies.loading import read_study
 from everylabel.training.checkpoints import Checkpoint
 from everylabel.training.finetune import DivergedError, Finetuner

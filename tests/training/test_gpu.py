@@ -5,9 +5,9 @@ import pytest
 import torch
 from support.generated import TINY_BACKBONE, write_table, write_weights
 
-from everylabel.datasets.formats import table
 from everylabel.features.extraction import extract_features
 from everylabel.methods import LABEL_METHODS, create_method
+from everylabel.studies.datasets.formats import table
 from everylabel.training.checkpoints import Checkpoint
 from everylabel.training.finetune import Finetuner
 from everylabel.training.predictions import rank_leaves

@@ -6,9 +6,9 @@ import torch
 from support.generated import TINY_BACKBONE, write_table, write_weights
 
 from everylabel import InputError
-from everylabel.datasets.formats import table
 from everylabel.features.backbones import Backbone
 from everylabel.methods import create_method
+from everylabel.studies.datasets.formats import table
 from everylabel.training.finetune import Finetuner
 from everylabel.training.networks import load_network, network_facts
 from everylabel.training.settings import Finetune, MethodSettings, Training

@@ -8,9 +8,9 @@ from support.project import REPOSITORY
 
 from everylabel import InputError
 from everylabel.common import code_digest as digests
-from everylabel.datasets.locate import Location
 from everylabel.methods import create_method
 from everylabel.methods.own import load_method
+from everylabel.studies.datasets.locate import Location
 from everylabel.studies.imprecise.jobs import BEFORE_TRAINING
 
 EDIT = "\nEDITED = True\n"
@@ -47,8 +47,8 @@ def append(path, text=EDIT):
         ("finetune methods.hex", "methods/mass.py"),  # a helper
         ("pretrain", "training/schedule.py"),  # behind an import in a function
         ("features", "features/extraction.py"),
-        ("prepare datasets.formats.table", "common/spreadsheet.py"),
-        ("hierarchy datasets.formats.table", "hierarchy/taxonomy.py"),
+        ("prepare studies.datasets.formats.table", "common/spreadsheet.py"),
+        ("hierarchy studies.datasets.formats.table", "hierarchy/taxonomy.py"),
         ("examples_figure", "inference/engine.py"),  # behind a package's export
     ],
 )

@@ -1,6 +1,6 @@
 # From a source to a prepared dataset. Whatever needs the network is a local rule.
 
-from everylabel.datasets.locate import url_variable
+from everylabel.studies.datasets.locate import url_variable
 
 
 rule fetch:
@@ -41,7 +41,7 @@ rule unpack:
         runtime=growing(480),
     params:
         location=lambda w: DATA_JOBS.location_of(w.dataset),
-        code=lambda _: code("unpack", without=("datasets.catalog",)),
+        code=lambda _: code("unpack", without=("studies.datasets.catalog",)),
     shell:
         'python "$SCRIPTS"/step.py unpack --location {params.location:q} --out {output:q} --log {log:q}'
 

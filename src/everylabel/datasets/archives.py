@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory, gettempdir
 
@@ -18,7 +19,6 @@ from everylabel.common.errors import InputError
 from everylabel.common.files import atomic
 from everylabel.common.log import log
 from everylabel.common.progress import progress
-from everylabel.datasets.catalog import Archive
 
 _CLASS_TAR = re.compile(r"n\d{8}\.tar")  # ILSVRC's training archive is a tar of these
 _SCRATCH = "everylabel-unpacked-"
@@ -28,6 +28,15 @@ _ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 # Photographs do not shrink when they are packed, and tables do to a thirtieth.
 MAX_GROWTH, ALWAYS_UNPACKED = 100, 10**9  # times the archive's size, and bytes beside that
 _IN_USE = ".unpacking"  # a file that is locked for as long as its folder is being filled
+
+
+@dataclass(frozen=True)
+class Archive:
+    name: str
+    url: str | None = None
+    checksum: str | None = None
+    size: int = 0  # bytes, roughly; 0 if unknown
+    into: str = ""  # the subfolder that it unpacks to
 
 
 def verify_checksum(path: Path, checksum: str) -> None:

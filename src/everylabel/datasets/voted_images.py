@@ -6,7 +6,7 @@ import numpy as np
 
 from everylabel.annotations.table import FOLDS, Annotations, Indices
 from everylabel.common.errors import InputError
-from everylabel.datasets.prepared import ImageSet
+from everylabel.features.image_set import ImageSet
 
 MAX_CLASSES = 2000
 MAX_CELLS = 10**8  # classes × the greater of images and votes

@@ -19,7 +19,7 @@ from urllib3.util import Retry
 from everylabel.common.files import atomic, fingerprint, write_text
 from everylabel.common.log import log
 from everylabel.common.progress import progress
-from everylabel.datasets.download import USER_AGENT
+from everylabel.common.version import USER_AGENT
 
 FETCHED = "images/fetched"
 # iNaturalist may block for good above 5 GB an hour or 24 GB a day. These limits stay below both.

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from everylabel.common.files import file_digest
 from everylabel.common.progress import progress
 from everylabel.common.spreadsheet import name_key, read_sheet
-from everylabel.datasets.prepared import feature_chunks
+from everylabel.features.image_set import feature_chunks
 from everylabel.model.answers import DIGESTS
 from everylabel.model.folder import ANSWERED_IMAGES
 from everylabel.survey import Survey

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.datasets.holdout import FOLDS, assign_folds
+from everylabel.annotations.holdout import FOLDS, assign_folds
 from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.hierarchy.labels import rules_out_a_leaf

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from everylabel.annotations.suggestions import Suggestions
 from everylabel.annotations.table import Annotations
 from everylabel.counts.records import Records
-from everylabel.datasets.prepared import FEATURES_FILE, ImageSet
+from everylabel.features.image_set import FEATURES_FILE, ImageSet
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import rules_out_a_leaf
 from everylabel.inference import Posterior

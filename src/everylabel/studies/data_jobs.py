@@ -5,9 +5,9 @@ from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
-from everylabel.datasets.catalog import Archive
-from everylabel.datasets.formats import FORMATS
+from everylabel.datasets.archives import Archive
 from everylabel.features.settings import NAMES_MODEL
+from everylabel.studies.datasets.formats import FORMATS
 from everylabel.studies.layout import Layout
 from everylabel.studies.settings import PRETRAINING
 from everylabel.training.settings import Training
@@ -52,7 +52,7 @@ class DataJobs:
 
     def reader_of(self, dataset: str) -> str:
         """Its module, for a digest of the code."""
-        return f"datasets.formats.{FORMATS[self.plan.entries[dataset].format].module}"
+        return f"studies.datasets.formats.{FORMATS[self.plan.entries[dataset].format].module}"
 
     def source_note(self, dataset: str) -> str:
         """Its name changes with the data, so an edited labels.csv is read again."""

@@ -3,9 +3,9 @@
 from typing import Any
 
 from everylabel.common.resources import bundled
-from everylabel.datasets.catalog import CatalogEntry, Embeddings
-from everylabel.datasets.locate import Location
 from everylabel.features.settings import NAMES_MODEL
+from everylabel.studies.datasets.catalog import CatalogEntry, Embeddings
+from everylabel.studies.datasets.locate import Location
 from everylabel.training.settings import Training
 
 NAME_SCORES_FILE = "name_scores.npz"

@@ -5,9 +5,9 @@ from functools import cached_property
 from math import ceil, inf
 from pathlib import Path
 
-from everylabel.datasets.catalog import CatalogEntry
-from everylabel.datasets.locate import Location, locate
 from everylabel.noise.setting import NoiseSetting
+from everylabel.studies.datasets.catalog import CatalogEntry
+from everylabel.studies.datasets.locate import Location, locate
 from everylabel.studies.embeddings import or_embeddings
 from everylabel.studies.settings import PRETRAINING, Study
 from everylabel.training.settings import NAMED_WEIGHTS, Training

@@ -12,8 +12,8 @@ from everylabel.common.settings import (
     merge,
     named_entries,
 )
-from everylabel.datasets.source import Source
 from everylabel.studies.budget.settings import BudgetSettings
+from everylabel.studies.datasets.source import Source
 from everylabel.studies.flickr.settings import FlickrSettings
 from everylabel.studies.imprecise.settings import Experiment, Grid
 from everylabel.studies.priced.settings import PricedSettings

@@ -9,8 +9,8 @@ from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import BLANKS
 from everylabel.datasets.file_names import slashed, with_relative_paths
-from everylabel.datasets.prepared import ImageSet
 from everylabel.features.crops import Box
+from everylabel.features.image_set import ImageSet
 from everylabel.hierarchy.conventions import names_people
 from everylabel.survey.paths import match_images, paths_of
 from everylabel.survey.sheets import as_shares

@@ -4,7 +4,7 @@ import pandas as pd
 
 from everylabel.common.progress import progress
 from everylabel.datasets.file_names import image_files
-from everylabel.datasets.prepared import ImageSet
+from everylabel.features.image_set import ImageSet
 from everylabel.survey.bursts import find_bursts
 from everylabel.survey.folders import with_cameras
 from everylabel.survey.times import read_stamp

@@ -11,9 +11,9 @@ from everylabel.annotations.majority import majority
 from everylabel.annotations.table import Indices
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
-from everylabel.datasets.prepared import Samples
 from everylabel.datasets.vote_sheet import has_no_label
 from everylabel.datasets.voted_images import require_workable_classes
+from everylabel.features.image_set import Samples
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import UNKNOWN, match_labels
 from everylabel.survey.capture import CAPTURE, complete_capture

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
+from everylabel.common.roots import WITH_CLASSES, WITH_LABELS
 from everylabel.common.spreadsheet import find_sheet, frame_as_sheet, read_sheet
 from everylabel.datasets.archives import as_folder
-from everylabel.datasets.formats import FORMATS, sheet_markers
-from everylabel.datasets.prepared import FEATURES_FILE
 from everylabel.datasets.vote_sheet import as_votes, read_votes
+from everylabel.features.image_set import FEATURES_FILE
 from everylabel.hierarchy import Hierarchy
 
 
@@ -101,10 +101,8 @@ def open_survey(data: Path | Sources) -> Iterator[Sources]:
     if isinstance(data, Sources):
         yield data
         return
-    with_labels = FORMATS["table"]
-    with_classes = replace(with_labels, markers=sheet_markers("hierarchy"), expected="a labels.csv or a hierarchy.csv")
     with as_folder(data) as folder:
-        yield Sources(with_labels.search(folder, data) or with_classes.find_root(folder, data))
+        yield Sources(WITH_LABELS.search(folder, data) or WITH_CLASSES.find_root(folder, data))
 
 
 def _report_several_parents(tree: Hierarchy, path: Path) -> None:

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from everylabel.annotations.holdout import FOLDS
 from everylabel.annotations.majority import majority
 from everylabel.annotations.suggestions import Suggestions
 from everylabel.annotations.table import Annotations, Indices
-from everylabel.datasets.holdout import FOLDS
-from everylabel.datasets.prepared import Samples
+from everylabel.features.image_set import Samples
 from everylabel.hierarchy import Hierarchy
 from everylabel.survey.bursts import burst_numbers
 

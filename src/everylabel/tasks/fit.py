@@ -18,8 +18,8 @@ from everylabel.counts.audit import Counted, count_and_audit
 from everylabel.counts.draw import Draw, read_draw
 from everylabel.counts.records import find_records, require_minutes
 from everylabel.counts.sightings import sighting_sheet
-from everylabel.datasets.prepared import FEATURES_FILE, feature_chunks
 from everylabel.features.crops import crop_digests
+from everylabel.features.image_set import FEATURES_FILE, feature_chunks
 from everylabel.features.images import describe_faults, inspect_images
 from everylabel.features.photographs import Extractor, ImageOptions, photograph_features
 from everylabel.features.settings import NAMES_MODEL

@@ -13,7 +13,7 @@ from everylabel.common.errors import InputError
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import frame_as_sheet, write_csv
 from everylabel.common.text import reading_as
-from everylabel.datasets.prepared import FEATURES_FILE
+from everylabel.features.image_set import FEATURES_FILE
 from everylabel.features.photographs import ImageOptions
 from everylabel.features.projection import check_features
 from everylabel.hierarchy import Hierarchy

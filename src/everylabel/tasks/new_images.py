@@ -13,9 +13,9 @@ import pandas as pd
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
 from everylabel.datasets.file_names import list_images
-from everylabel.datasets.prepared import FEATURES_FILE, ImageSet, feature_chunks, load_features
 from everylabel.features.cache import store_features, writable_cache
 from everylabel.features.crops import crop_digests
+from everylabel.features.image_set import FEATURES_FILE, ImageSet, feature_chunks, load_features
 from everylabel.features.images import digest_images, inspect_images
 from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices

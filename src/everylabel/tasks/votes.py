@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from everylabel.common.errors import InputError
 from everylabel.common.log import log
 from everylabel.common.outputs import OutputFolder
+from everylabel.common.roots import WITH_LABELS, WITH_VOTES
 from everylabel.common.spreadsheet import frame_text
 from everylabel.datasets.archives import as_folder
 from everylabel.datasets.file_names import image_files
-from everylabel.datasets.formats import FORMATS
-from everylabel.datasets.prepared import FEATURES_FILE, ImageSet
 from everylabel.datasets.voted_images import MAX_CELLS, MAX_CLASSES
+from everylabel.features.image_set import FEATURES_FILE, ImageSet
 from everylabel.features.images import describe_faults, inspect_images
 from everylabel.features.photographs import ImageOptions, photograph_features
 from everylabel.inference import Posterior, infer
@@ -81,8 +81,8 @@ def _opened(data: Path | Sources) -> Iterator[Sources]:
         yield data
         return
     with as_folder(data) as folder:
-        is_converted = FORMATS["table"].is_root(folder)  # its votes are in labels.csv
-        yield Sources(folder if is_converted else FORMATS["votes"].find_root(folder, data))
+        is_converted = WITH_LABELS.is_root(folder)  # its votes are in labels.csv
+        yield Sources(folder if is_converted else WITH_VOTES.find_root(folder, data))
 
 
 def _features(images: ImageSet, options: ImageOptions) -> NDArray[Any] | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from everylabel.common.files import file_digest
 from everylabel.common.log import log
-from everylabel.datasets.prepared import ImageSet
+from everylabel.features.image_set import ImageSet
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.methods.own import load_method
 from everylabel.noise.stored import NoisyLabels

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from everylabel.datasets.holdout import hold_out
+from everylabel.annotations.holdout import hold_out
 from everylabel.hierarchy.graph import Indices
 
 if TYPE_CHECKING:

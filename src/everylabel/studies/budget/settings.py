@@ -7,9 +7,9 @@ from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, mod
 from everylabel.budget.settings import Proposals, StrategySettings
 from everylabel.budget.strategies import ALWAYS_RUN, CEILING, STRATEGIES, check_strategy
 from everylabel.common.settings import MAX_RUNS, Distinct, Name, OneOrMany, Seeds, Settings, merge, named_entries
-from everylabel.datasets.catalog import CatalogEntry
-from everylabel.datasets.formats import FORMATS
-from everylabel.datasets.source import Source
+from everylabel.studies.datasets.catalog import CatalogEntry
+from everylabel.studies.datasets.formats import FORMATS
+from everylabel.studies.datasets.source import Source
 from everylabel.training.settings import Training
 
 MEASURED_ACCEPTANCE = {"cifar10h": 0, "turkey": 0.14, "micebone": 0.41, "plankton": 0.65}

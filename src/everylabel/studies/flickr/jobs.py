@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from everylabel.datasets.locate import download_path
 from everylabel.studies.data_jobs import DataJobs
+from everylabel.studies.datasets.locate import download_path
 from everylabel.studies.flickr.settings import YFCC100M
 
 

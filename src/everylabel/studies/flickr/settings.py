@@ -12,8 +12,9 @@ from everylabel.common.files import fingerprint
 from everylabel.common.resources import bundled
 from everylabel.common.settings import OneOrMany, Settings
 from everylabel.common.text import reading_as
-from everylabel.datasets.catalog import MB, Archive
-from everylabel.datasets.locate import data_folder, download_path
+from everylabel.datasets.archives import Archive
+from everylabel.studies.datasets.catalog import MB
+from everylabel.studies.datasets.locate import data_folder, download_path
 
 FieldName = Literal["title", "description", "tags"]
 FIELDS: tuple[FieldName, ...] = get_args(FieldName)

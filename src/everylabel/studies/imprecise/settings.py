@@ -25,9 +25,9 @@ from everylabel.common.settings import (
     Share,
     require_known,
 )
-from everylabel.datasets.source import Source
 from everylabel.methods import METHODS
 from everylabel.noise.setting import NEED_FEATURES, WITH_LEVELS, NoiseSetting, check_level, is_own_noise
+from everylabel.studies.datasets.source import Source
 from everylabel.studies.flickr.settings import Empirical
 from everylabel.studies.imprecise.method_entries import (
     VARIANT_NAME,

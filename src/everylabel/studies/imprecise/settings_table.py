@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from everylabel.datasets.catalog import catalogued
+from everylabel.studies.datasets.catalog import catalogued
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table
 from everylabel.training.settings import Training
 

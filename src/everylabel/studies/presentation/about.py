@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from everylabel.common.files import read_versioned, write_versioned
-from everylabel.datasets.catalog import CatalogEntry
 from everylabel.methods import NAMES_MARK
+from everylabel.studies.datasets.catalog import CatalogEntry
 from everylabel.training.settings import Training
 
 FORMAT_VERSION = 1

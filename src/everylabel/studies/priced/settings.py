@@ -30,8 +30,8 @@ from everylabel.common.settings import (
     require_known,
     with_numbers,
 )
-from everylabel.datasets.source import Source
 from everylabel.methods.own import method_folder
+from everylabel.studies.datasets.source import Source
 from everylabel.training.settings import Training
 
 RUNS_FILE = "priced_runs.csv"

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from everylabel.common.code_digest import code_digest
 from everylabel.common.files import fingerprint
-from everylabel.datasets import formats
-from everylabel.datasets.catalog import Archive, CatalogEntry, archives_of_namesake
-from everylabel.datasets.formats import FORMATS
-from everylabel.datasets.source import Source
+from everylabel.datasets.archives import Archive
+from everylabel.studies.datasets import formats
+from everylabel.studies.datasets.catalog import CatalogEntry, archives_of_namesake
+from everylabel.studies.datasets.formats import FORMATS
+from everylabel.studies.datasets.source import Source
 
 _ARCHIVE_SUFFIXES = (".tar.gz", ".tgz", ".tar", ".zip")
 # Every job of a cluster takes the stamp again, so it cannot look at each of ImageNet's files.
@@ -99,7 +100,7 @@ def download_path(cache: Path, archive: Archive) -> Path:
 
 def _at(path: Path, source: Source, entry: CatalogEntry) -> Location | None:
     if path.is_dir():
-        is_unpacked = FORMATS[entry.format].is_root(path)
+        is_unpacked = FORMATS[entry.format].folder.is_root(path)
         return (not is_unpacked and _archives_in(path, entry)) or Location(folder=path.resolve())
     if not path.is_file():
         return None

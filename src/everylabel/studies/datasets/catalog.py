@@ -2,16 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+from everylabel.datasets.archives import Archive
+
 GB, MB = 10**9, 10**6
-
-
-@dataclass(frozen=True)
-class Archive:
-    name: str
-    url: str | None = None
-    checksum: str | None = None
-    size: int = 0  # bytes, roughly; 0 if unknown
-    into: str = ""  # the subfolder that it unpacks to
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from everylabel.datasets.formats.class_folders import numeric_order, read_class_folders
-from everylabel.datasets.prepared import ImageSet, Samples
+from everylabel.features.image_set import ImageSet, Samples
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.wordnet import hypernym_closure
+from everylabel.studies.datasets.formats.class_folders import numeric_order, read_class_folders
 
 
 def read_hierarchy(root: Path) -> Hierarchy:

@@ -6,10 +6,10 @@ import numpy as np
 
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import read_sheet
-from everylabel.datasets.formats.class_folders import image_names, read_class_folders
-from everylabel.datasets.prepared import ImageSet, Samples
+from everylabel.features.image_set import ImageSet, Samples
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.wordnet import hypernym_closure
+from everylabel.studies.datasets.formats.class_folders import image_names, read_class_folders
 
 _KAGGLE = "ILSVRC/Data/CLS-LOC"
 

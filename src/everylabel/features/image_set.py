@@ -1,4 +1,4 @@
-"""The prepared dataset that every format becomes."""
+"""A list of images, as files or as rows of given features, and such a list with its labels."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from everylabel.common.errors import InputError
 from everylabel.common.progress import progress
-from everylabel.datasets.prepared import ImageSet, Samples
+from everylabel.features.image_set import ImageSet, Samples
 from everylabel.hierarchy import Hierarchy
 
 

@@ -10,9 +10,9 @@ from everylabel.common.errors import InputError
 from everylabel.common.files import write_text
 from everylabel.common.log import log
 from everylabel.common.progress import progress
+from everylabel.common.version import USER_AGENT
 from everylabel.datasets.archives import verify_checksum
 
-USER_AGENT = "everylabel (downloads images and datasets for research)"  # Zenodo answers 403 to that of requests
 _FRUITLESS_ATTEMPTS = 4  # in a row
 _FIRST_WAIT = 2  # seconds; it doubles
 _TIMEOUT = 60  # seconds of silence

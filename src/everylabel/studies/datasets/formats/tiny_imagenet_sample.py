@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from everylabel.datasets.formats import tiny_imagenet
-from everylabel.datasets.prepared import Samples
+from everylabel.features.image_set import Samples
 from everylabel.hierarchy import Hierarchy
+from everylabel.studies.datasets.formats import tiny_imagenet
 
 read_hierarchy = tiny_imagenet.read_hierarchy
 

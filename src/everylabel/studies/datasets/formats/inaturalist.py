@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from everylabel.datasets.formats.class_folders import read_class_folders
-from everylabel.datasets.prepared import Samples
+from everylabel.features.image_set import Samples
 from everylabel.hierarchy import Hierarchy
+from everylabel.studies.datasets.formats.class_folders import read_class_folders
 
 
 def read_hierarchy(root: Path) -> Hierarchy:

@@ -6,7 +6,7 @@ import numpy as np
 
 from everylabel.common.files import write_text
 from everylabel.common.spreadsheet import csv_text
-from everylabel.datasets.formats.table import read_hierarchy, read_samples
+from everylabel.studies.datasets.formats.table import read_hierarchy, read_samples
 
 __all__ = ["generate", "read_hierarchy", "read_samples"]
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from everylabel.datasets.holdout import split_whole_bursts
-from everylabel.datasets.prepared import Samples
+from everylabel.annotations.holdout import split_whole_bursts
+from everylabel.features.image_set import Samples
 from everylabel.hierarchy import Hierarchy
 from everylabel.survey.reading import read_survey
 from everylabel.survey.sources import Sources

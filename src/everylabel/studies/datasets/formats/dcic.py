@@ -9,8 +9,8 @@ import pandas as pd
 from everylabel.annotations.table import Annotations
 from everylabel.common.errors import InputError
 from everylabel.common.files import read_json
-from everylabel.datasets.prepared import ImageSet
 from everylabel.datasets.voted_images import VotedImages, require_workable_classes
+from everylabel.features.image_set import ImageSet
 
 _IMAGE = re.compile(r"(?:^|/)(fold[1-5]/[^/]+)$")
 

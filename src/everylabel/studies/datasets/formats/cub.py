@@ -7,8 +7,8 @@ compares them with the eBird taxonomy.
 from pathlib import Path
 
 from everylabel.common.errors import InputError
-from everylabel.datasets.formats.nabirds import read_pairs, read_samples
 from everylabel.hierarchy import Hierarchy
+from everylabel.studies.datasets.formats.nabirds import read_pairs, read_samples
 
 __all__ = ["read_hierarchy", "read_samples"]
 

@@ -7,9 +7,9 @@ from scipy.special import softmax
 
 from everylabel.common.files import write_text
 from everylabel.common.spreadsheet import csv_text, read_sheet
-from everylabel.datasets.formats import digits
-from everylabel.datasets.formats.votes import read_voted_images
-from everylabel.datasets.prepared import FEATURES_FILE
+from everylabel.features.image_set import FEATURES_FILE
+from everylabel.studies.datasets.formats import digits
+from everylabel.studies.datasets.formats.votes import read_voted_images
 
 __all__ = ["generate", "read_voted_images"]
 

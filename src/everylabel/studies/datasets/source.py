@@ -9,8 +9,9 @@ from pydantic import Field, StringConstraints, field_validator
 
 from everylabel.common.errors import suggest
 from everylabel.common.settings import Settings, require_known
-from everylabel.datasets.catalog import CATALOG, Archive, CatalogEntry, catalogued
-from everylabel.datasets.formats import FORMATS
+from everylabel.datasets.archives import Archive
+from everylabel.studies.datasets.catalog import CATALOG, CatalogEntry, catalogued
+from everylabel.studies.datasets.formats import FORMATS
 
 
 class Source(Settings):
