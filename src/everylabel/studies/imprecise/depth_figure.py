@@ -15,7 +15,7 @@ from everylabel.studies.presentation.style import add_footnote, new_figure, seri
 
 def depth_figure(datasets: Sequence[tuple[About, pd.DataFrame]]) -> Figure:
     """Each frame has a row per noise, level and depth, with the `expected` and the `drawn` percentage."""
-    figure = new_figure(3.5 * len(datasets))
+    figure = new_figure(4.2 * len(datasets))
     for row, (about, own) in zip(figure.subfigures(len(datasets), squeeze=False).flat, datasets, strict=True):
         levels = panels_in(own)
         is_coarse_already = "precise_as_given" in own and (own.precise_as_given < 100).any()
@@ -31,8 +31,8 @@ def depth_figure(datasets: Sequence[tuple[About, pd.DataFrame]]) -> Figure:
             title = NO_ADDED_NOISE if panel == "none" and is_coarse_already else MODEL_TITLES[panel]
             axes.set(title=title, xlabel="Depth (root = 0)")
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-            if panel != "none":
-                axes.legend(fontsize=8, handlelength=2.4)
+            if panel != "none":  # below the panel, since any corner of it may hold a line
+                axes.legend(fontsize=8, handlelength=2.4, loc="upper center", bbox_to_anchor=(0.5, -0.2))
         panels[0].set(ylabel="Training labels (%)", ylim=(0, None))
         source = f"{about.title} ({about.size}). Lines: expected. Markers: really drawn, over all seeds."
         source += " Under simulated annotators, lines only join the markers." * ("simulated" in levels)
