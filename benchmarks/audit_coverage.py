@@ -17,7 +17,7 @@ from everylabel.counts.census import Audited, Census
 from everylabel.counts.confirmed import Confirmed
 from everylabel.counts.sample import Lottery
 from everylabel.inference import infer
-from everylabel.model.outcomes import wilson_interval
+from everylabel.metrics.intervals import wilson_interval
 from everylabel.noise import apply_noise
 
 CASES = {  # the survey, the Poisson level of its labels, whether bursts are drawn whole, and the audits' sizes

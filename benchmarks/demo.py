@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from studies import REPOSITORY
 from timing import Row, print_table
 
-from everylabel.tasks.init import init
+from everylabel.studies.project import init
 
 MOST_IMPORTS, MOST_LINES = 35, 60
 

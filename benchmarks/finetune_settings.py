@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
+from everylabel.common.archives import as_folder
 from everylabel.common.settings import merge
-from everylabel.datasets.archives import as_folder
 from everylabel.features.backbones import download_weights
 from everylabel.methods import create_method
 from everylabel.studies.datasets.formats import FORMATS, table

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from everylabel.common.archives import as_folder
 from everylabel.common.settings import merge
-from everylabel.datasets.archives import as_folder
 from everylabel.features.backbones import download_weights
 from everylabel.features.extraction import extract_features
 from everylabel.features.pipeline import ImageBatches, Shuffled

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from everylabel.tasks.review import review_app
+from everylabel.review.command import review_app
 
 MODEL = Path(__file__).resolve().parents[1] / "tests/own_data/stored_models/version1-features"
 LEAVES, ANSWERED, TURNS = 5000, 1000, 20

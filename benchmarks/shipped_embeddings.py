@@ -5,9 +5,9 @@ import sys
 import numpy as np
 import surveys
 
+from everylabel.common.archives import as_folder
 from everylabel.common.files import copy_file, save_array
 from everylabel.common.resources import bundled
-from everylabel.datasets.archives import as_folder
 from everylabel.studies.datasets.locate import data_folder
 from everylabel.studies.embeddings import NAME_SCORES_FILE
 

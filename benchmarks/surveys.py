@@ -10,7 +10,7 @@ import pandas as pd
 from studies import REPOSITORY, development_split
 
 from everylabel.annotations.table import Annotations
-from everylabel.datasets.archives import as_folder
+from everylabel.common.archives import as_folder
 from everylabel.features.cache import cached_features
 from everylabel.features.images import inspect_images
 from everylabel.features.names import name_scores

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from everylabel.api import convert, export, fit, predict, votes
     from everylabel.common.errors import InputError
     from everylabel.hierarchy import Hierarchy
     from everylabel.methods.base import Method
     from everylabel.model.classifier import HierarchicalClassifier
-    from everylabel.tasks.frames import convert, export, fit, predict, votes
 
 __all__ = [
     "HierarchicalClassifier",
@@ -25,7 +25,7 @@ __all__ = [
 # Lazy, because the classifier brings torch, which takes seconds to import.
 _HOMES = {"HierarchicalClassifier": "model.classifier", "Hierarchy": "hierarchy", "InputError": "common.errors"}
 _HOMES["Method"] = "methods.base"
-_HOMES |= dict.fromkeys(["convert", "export", "fit", "predict", "votes"], "tasks.frames")
+_HOMES |= dict.fromkeys(["convert", "export", "fit", "predict", "votes"], "api")
 
 
 def __getattr__(name: str) -> Any:

@@ -11,7 +11,7 @@ from support.generated import write_awkward_images
 from support.project import REPOSITORY
 
 from everylabel import InputError
-from everylabel.datasets.archives import as_folder
+from everylabel.common.archives import as_folder
 from everylabel.studies.datasets.formats import FORMATS, cub
 from everylabel.studies.loading import read_study
 from everylabel.studies.plan import Plan

@@ -1,6 +1,6 @@
 import logging
 
-from everylabel.datasets.file_names import list_images
+from everylabel.common.file_names import list_images
 
 
 def touch(folder, *names):

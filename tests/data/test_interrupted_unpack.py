@@ -2,8 +2,8 @@ import tarfile
 
 import pytest
 
-from everylabel.datasets import archives
-from everylabel.datasets.archives import Archive
+from everylabel.common import archives
+from everylabel.common.archives import Archive
 
 
 @pytest.fixture

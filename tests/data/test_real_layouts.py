@@ -9,7 +9,7 @@ import pytest
 from scipy.io import savemat
 from support.generated import write_awkward_images
 
-from everylabel.datasets.archives import unpack
+from everylabel.common.archives import unpack
 from everylabel.hierarchy.states import legal_states
 from everylabel.hierarchy.wordnet import hypernym_closure
 from everylabel.noise import apply_noise, expected_depths

@@ -6,8 +6,8 @@ import pytest
 from support.generated import write_table
 
 from everylabel import InputError
+from everylabel.common.archives import Archive, unpack
 from everylabel.common.files import atomic
-from everylabel.datasets.archives import Archive, unpack
 from everylabel.studies.datasets.formats import FORMATS
 from everylabel.studies.datasets.locate import locate
 from everylabel.studies.datasets.source import Source

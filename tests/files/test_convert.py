@@ -12,9 +12,9 @@ from PIL import Image
 
 from everylabel import InputError
 from everylabel.exchange.convert import convert
+from everylabel.model.fit import FitOptions, check
+from everylabel.model.votes import votes
 from everylabel.studies.datasets.formats.votes import read_voted_images
-from everylabel.tasks.fit import FitOptions, check
-from everylabel.tasks.votes import votes
 
 VOTES = [("a", "owl", "Nan"), ("a", "bat", "Na"), ("b", "bat", "Nan"), ("c", "owl", "Na"), ("c", "owl", "B")]
 

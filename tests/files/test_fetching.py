@@ -15,7 +15,7 @@ from PIL import Image
 from everylabel import InputError
 from everylabel.exchange import fetching
 from everylabel.exchange.convert import convert
-from everylabel.tasks.fit import FitOptions, check
+from everylabel.model.fit import FitOptions, check
 
 
 def photograph(name):

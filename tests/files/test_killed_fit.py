@@ -11,13 +11,13 @@ from pathlib import Path
 import pytest
 
 from everylabel import InputError
-from everylabel.datasets.archives import as_folder
+from everylabel.common.archives import as_folder
 from everylabel.model.folder import read_card, require_replaceable, unchanging, write_folder
 
 KILLED_WHILE_WRITING = """
 import os, sys
 from pathlib import Path
-from everylabel.datasets.archives import as_folder
+from everylabel.common.archives import as_folder
 from everylabel.model.folder import write_folder
 with as_folder(Path(sys.argv[1])):
     write_folder(Path(sys.argv[2]), {}, {"head.safetensors": lambda path: os.kill(os.getpid(), 9)})

@@ -12,10 +12,9 @@ import openpyxl
 import pytest
 
 from everylabel import InputError
-from everylabel.common import spreadsheet, text
+from everylabel.common import archives, spreadsheet, text
 from everylabel.common.errors import suggest
 from everylabel.common.files import atomic, write_text
-from everylabel.datasets import archives
 
 
 @pytest.mark.parametrize("kind", ["zip", "tar.gz"])

@@ -9,9 +9,9 @@ import everylabel
 from everylabel import Hierarchy
 from everylabel.annotations.suggestions import Suggestions
 from everylabel.annotations.table import Annotations
+from everylabel.hierarchy.conventions import UNUSABLE_CLASS
 from everylabel.inference import infer, problem
 from everylabel.inference.questions import choose_questions
-from everylabel.model.added_classes import UNUSABLE_CLASS
 
 PIXELS, DIGIT = (own[:900] for own in load_digits(return_X_y=True))
 CHECKLIST = pd.DataFrame({"family": [f"f{i % 2}" for i in range(10)], "species": [f"d{i}" for i in range(10)]})

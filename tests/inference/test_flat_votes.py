@@ -5,7 +5,7 @@ from support.voting import CLASSES, anonymous_votes, blobs, noisy
 
 from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.table import Annotations
-from everylabel.datasets.archives import as_folder
+from everylabel.common.archives import as_folder
 from everylabel.inference import infer
 from everylabel.studies.datasets.formats import dcic
 from everylabel.studies.datasets.formats.votes import read_voted_images

@@ -15,10 +15,10 @@ from everylabel.counts.prediction_powered import Sample, estimate_shares
 from everylabel.counts.sample import MOST_FRAMES, Lottery, reached
 from everylabel.hierarchy import Hierarchy
 from everylabel.inference import Posterior
+from everylabel.metrics.intervals import wilson_interval
 from everylabel.model.answers import record_answer
-from everylabel.model.outcomes import wilson_interval
-from everylabel.tasks.fit import FitOptions, fit
-from everylabel.tasks.fit_outcome import outcome
+from everylabel.model.fit import FitOptions, fit
+from everylabel.report.terminal import outcome
 
 EDGES = [("gull", "bird"), ("tern", "bird"), ("fox", "mammal"), ("lynx", "mammal")]
 TREE = Hierarchy.from_edges(EDGES)
@@ -185,7 +185,7 @@ def test_an_audit_from_the_draw_to_its_extension_over_renamed_and_added_images(t
     assert listed.equals(first)
     assert (audit["drawn"], audit["answered"]) == (40, 30)
     assert audit["top1"] == round(100 * np.mean([unaided[image] == truth[image] for image in first.image[:30]]), 2) < 80
-    assert outcome(result, model).startswith(f"Audited accuracy: {audit['top1']:.1f}%")
+    assert outcome(result.findings).startswith(f"Audited accuracy: {audit['top1']:.1f}%")
     assert counts.checked.all()
 
     # Each old image is renumbered, and there are new ones, of which the audit takes its share.

@@ -21,7 +21,7 @@ from everylabel.cli.export import export
 from everylabel.cli.fit import fit
 from everylabel.cli.predict import predict
 from everylabel.common.files import file_digest
-from everylabel.tasks.review import review_app
+from everylabel.review.command import review_app
 
 COLOURS = {
     "Anas platyrhynchos": (40, 40, 220),

@@ -12,8 +12,8 @@ from PIL import Image
 
 import everylabel
 from everylabel import InputError
+from everylabel.common.archives import as_folder
 from everylabel.common.text import reading_as
-from everylabel.datasets.archives import as_folder
 from everylabel.features.images import open_image
 from everylabel.model.answers import read_answers
 

@@ -10,7 +10,7 @@ from support.generated import TINY_BACKBONE, write_table, write_weights
 
 import everylabel
 from everylabel import Hierarchy, InputError
-from everylabel.tasks.predict import run_predict
+from everylabel.model.predict import run_predict
 
 GENERA = ["Larus"] * 2 + ["Sterna"] * 2 + ["Anas"] * 2
 CHECKLIST = pd.DataFrame({"class": "Aves", "genus": GENERA, "species": ["aus", "bus"] * 3})

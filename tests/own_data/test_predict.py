@@ -14,8 +14,8 @@ import everylabel
 from everylabel.features import pipeline
 from everylabel.features.settings import PHOTOGRAPH_RECIPE, PLAIN
 from everylabel.hierarchy import Hierarchy
+from everylabel.model import predict as task
 from everylabel.model.fitted import Model
-from everylabel.tasks import predict as task
 
 
 @pytest.fixture(scope="module")

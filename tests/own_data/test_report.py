@@ -14,7 +14,8 @@ import everylabel
 from everylabel import InputError
 from everylabel.cli.fit import fit
 from everylabel.inference import Posterior
-from everylabel.model.outcomes import Outcomes, wilson_interval
+from everylabel.metrics.intervals import wilson_interval
+from everylabel.model.outcomes import Outcomes
 from everylabel.report.classes import class_table, worst_first
 
 CHECKLIST = pd.DataFrame({"family": ["Laridae"] * 3 + ["Anatidae"] * 2, "species": [*"ABCDE"]})

@@ -10,7 +10,6 @@ from base64 import b64decode
 from dataclasses import replace
 from html import unescape
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -25,11 +24,11 @@ from everylabel.annotations.table import Annotations
 from everylabel.features.image_set import ImageSet
 from everylabel.inference.posterior import Posterior, SourceWeight
 from everylabel.model.outcomes import IN_FOLDS, ON_TEST, Outcomes
+from everylabel.model.refined_sheet import refined_table
 from everylabel.report.findings import Findings
 from everylabel.report.page import report_page
 from everylabel.report.people import may_show_a_person
-from everylabel.tasks.fit_outcome import outcome
-from everylabel.tasks.refined_sheet import refined_table
+from everylabel.report.terminal import outcome
 
 GULL, TERN, DUCK = "Lesser Black-backed Gull", "Sandwich Tern", "Red-breasted Merganser"
 TREE = Hierarchy.from_edges([("Laridae", "Aves"), (GULL, "Laridae"), (TERN, "Laridae"), (DUCK, "Aves")])
@@ -64,6 +63,7 @@ def findings(labels=TRUTH, wrong=(), said=TRUTH, scored=(), sequences="", **of_p
         tree=TREE,
         posterior=posterior,
         outcomes=Outcomes(tested, predicted, np.full(len(tested), 0.95), tested == predicted),
+        has_test=(facts["accuracy"] or {}).get("on") == ON_TEST,
         facts=facts,
         refined=refined_table(TREE, typed, given, posterior, posterior.most_precise(TREE, 0.9)),
         images=ImageSet(Path("nowhere"), names),
@@ -88,7 +88,7 @@ def read(found):
 
 
 def printed(found):
-    return outcome(SimpleNamespace(findings=found), Path(found.out))
+    return outcome(found)
 
 
 def with_mistakes():

@@ -9,14 +9,14 @@ from support.generated import write_name_model, write_table
 
 import everylabel
 from everylabel import InputError
+from everylabel.model import machine_evidence
+from everylabel.model.fit import FitOptions, check, fit
 from everylabel.model.folder import read_card
+from everylabel.review.command import review_app
 from everylabel.studies.datasets.formats.table import read_hierarchy
 from everylabel.survey.reading import read_survey
 from everylabel.survey.sources import Sources
 from everylabel.survey.suggestions import read_suggestions
-from everylabel.tasks import machine_evidence
-from everylabel.tasks.fit import FitOptions, check, fit
-from everylabel.tasks.review import review_app
 
 
 @pytest.fixture

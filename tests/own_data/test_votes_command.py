@@ -10,8 +10,8 @@ from support.voting import CLASSES, anonymous_votes, blobs, write_patches, write
 from everylabel.annotations.table import Annotations
 from everylabel.common.errors import InputError
 from everylabel.features.photographs import ImageOptions
-from everylabel.tasks.votes import votes as run_votes
-from everylabel.tasks.votes import votes as weigh
+from everylabel.model.votes import votes as run_votes
+from everylabel.model.votes import votes as weigh
 
 
 def read(path):

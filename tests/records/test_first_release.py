@@ -12,7 +12,7 @@ from everylabel.budget.slices import take_slice
 from everylabel.features.image_set import ImageSet
 from everylabel.metrics.soft import soft_metrics
 from everylabel.studies.records.manifest import Manifest
-from everylabel.tasks.verify import verify
+from everylabel.studies.verification import verify
 
 SAMPLE = Path(__file__).with_name("first_release")
 

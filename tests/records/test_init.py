@@ -7,7 +7,7 @@ from support.project import REPOSITORY
 
 from everylabel import InputError
 from everylabel.common.version import VERSION
-from everylabel.tasks.init import SNAKEFILE, init, upgrade
+from everylabel.studies.project import SNAKEFILE, init, upgrade
 
 
 def test_a_new_project_has_its_workflow_and_the_slurm_link(tmp_path):

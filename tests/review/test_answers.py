@@ -7,14 +7,14 @@ from PIL import Image
 
 from everylabel import InputError
 from everylabel.common.spreadsheet import write_csv
-from everylabel.model.answered_images import ImageFinder
 from everylabel.model.answers import read_answers, record_answer
+from everylabel.model.expert_answers import with_answers
+from everylabel.model.fit import FitOptions, fit
+from everylabel.model.fit_options import options_for
 from everylabel.studies.datasets.formats.table import read_hierarchy
+from everylabel.survey.image_finder import ImageFinder
 from everylabel.survey.reading import read_survey
 from everylabel.survey.sources import Sources
-from everylabel.tasks.expert_answers import with_answers
-from everylabel.tasks.fit import FitOptions, fit
-from everylabel.tasks.fit_options import options_for
 
 #   bird ─┬─ gull ─┬─ mew
 #         │        └─ herring

@@ -22,13 +22,13 @@ from everylabel import Hierarchy, InputError
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.model import answers as answers_file
 from everylabel.model.answers import read_answers, record_answer, withdraw_answer
+from everylabel.model.fit import FitOptions, fit
+from everylabel.report.terminal import outcome
+from everylabel.review import command as review
 from everylabel.review import notes
+from everylabel.review.command import _listen, review_app
 from everylabel.review.search import NameSearch
 from everylabel.review.server import behind_token
-from everylabel.tasks import review
-from everylabel.tasks.fit import FitOptions, fit
-from everylabel.tasks.fit_outcome import outcome
-from everylabel.tasks.review import _listen, review_app
 
 
 def test_answers_and_skips_go_through_the_list_in_order_and_outlast_a_restart(survey, visit):
@@ -386,7 +386,7 @@ def test_later_fits_learn_from_the_answers_keep_them_and_say_what_changed(survey
     assert not set(refined.index) & set(pd.read_csv(model / "next.csv").image)
     change = pd.read_csv(model / "changes.csv").set_index("image").loc[images[2]]
     assert change.tolist() == ["Larus fuscus", "Larus canus", "different", True]
-    for words in (outcome(result, model), (model / "report.html").read_text()):
+    for words in (outcome(result.findings), (model / "report.html").read_text()):
         assert "Answers: 0 before, 2 now" in words
     assert "deleted.png" in caplog.text
 

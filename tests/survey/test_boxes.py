@@ -10,10 +10,10 @@ import everylabel
 from everylabel import InputError
 from everylabel.features.crops import open_crop
 from everylabel.features.image_set import ImageSet
+from everylabel.model.machine_evidence import with_box_suggestions
 from everylabel.survey.boxes import Box, read_main_boxes
 from everylabel.survey.reading import read_survey
 from everylabel.survey.sources import Sources
-from everylabel.tasks.machine_evidence import with_box_suggestions
 
 HEADER = "image,x,y,width,height,score\n"
 

@@ -8,11 +8,11 @@ import pytest
 from PIL import ExifTags, Image
 
 from everylabel import InputError
-from everylabel.datasets.file_names import list_images
+from everylabel.common.file_names import list_images
+from everylabel.report.survey_summary import summarise
 from everylabel.survey.reading import read_survey, stated_capture
 from everylabel.survey.sources import Sources
 from everylabel.survey.times import read_stamp
-from everylabel.tasks.data_summary import summarise
 
 TAG = ExifTags.Base
 HIERARCHY = "family,species,common name\nCanidae,Vulpes vulpes,fox\nMustelidae,Meles meles,badger"

@@ -14,11 +14,11 @@ from everylabel.counts.records import find_records
 from everylabel.counts.sightings import COLUMNS
 from everylabel.exchange.convert import convert
 from everylabel.inference import Posterior
+from everylabel.model.next_sheet import next_sheet
 from everylabel.report.pictures import jpeg
 from everylabel.survey.boxes import Box
 from everylabel.survey.deployments import read_deployments
 from everylabel.survey.sources import Sources
-from everylabel.tasks.next_sheet import next_sheet
 
 CLASSES = ["fox", "lynx", "empty", "human"]
 

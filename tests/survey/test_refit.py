@@ -12,8 +12,8 @@ import typer
 import everylabel
 from everylabel import InputError
 from everylabel.cli.fit import fit as command
-from everylabel.tasks import fit as task
-from everylabel.tasks.fit_options import FitOptions, options_for
+from everylabel.model import fit as task
+from everylabel.model.fit_options import FitOptions, options_for
 
 KINDS = np.arange(30) % 2
 NAMES = [f"{row}.jpg" for row in range(30)]

@@ -11,7 +11,7 @@ import yaml
 from support.generated import write_table
 from support.project import REPOSITORY, SNAKEMAKE
 
-from everylabel.tasks.init import init
+from everylabel.studies.project import init
 from everylabel.training.predictions import read_runs
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("own study")]

@@ -90,11 +90,11 @@ def fit(
     """
     if not (out or check):
         raise BadParameter("give --out with a folder for the model, or --check to only check the data.")
-    from everylabel.tasks.first_questions import FirstQuestions
-    from everylabel.tasks.fit import check as check_data
-    from everylabel.tasks.fit import fit as fit_model
-    from everylabel.tasks.fit_options import options_for
-    from everylabel.tasks.fit_outcome import outcome
+    from everylabel.model.first_questions import FirstQuestions
+    from everylabel.model.fit import check as check_data
+    from everylabel.model.fit import fit as fit_model
+    from everylabel.model.fit_options import options_for
+    from everylabel.report.terminal import outcome
 
     typed = {
         "method": method,
@@ -121,4 +121,4 @@ def fit(
         print(f"{check_data(data, options, out)}\nThe data is ready for a fit.")
     else:
         result = fit_model(data, out, options, lambda text: print(text, flush=True))
-        print(result.outcome(data, out) if isinstance(result, FirstQuestions) else outcome(result, out))
+        print(result.outcome(data, out) if isinstance(result, FirstQuestions) else outcome(result.findings))

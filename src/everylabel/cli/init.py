@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from everylabel.tasks import init as task
+from everylabel.studies import project as task
 
 
 def init(

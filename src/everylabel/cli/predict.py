@@ -29,7 +29,7 @@ def predict(
 
     Features are kept, so a second run takes seconds, and an interrupted one goes on where it stopped.
     """
-    from everylabel.tasks.predict import run_predict
+    from everylabel.model.predict import run_predict
 
     with reading_as(encoding):
         run_predict(model, images, out, top=top, confidence=confidence, cache=cache)

@@ -13,7 +13,7 @@ def verify(
     ],
 ) -> None:
     """Recompute a study's scores and tables from its stored predictions, and list any difference."""
-    from everylabel.tasks import verify as task
+    from everylabel.studies import verification as task
 
     results = task.verify(records)
     print(task.outcome(results))

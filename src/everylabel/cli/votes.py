@@ -30,7 +30,7 @@ def votes(
     if votes_only and (backbone or weights or image_size):
         raise BadParameter("--votes-only uses no images, and so no --backbone, --weights or --image-size.")
     from everylabel.features.photographs import ImageOptions
-    from everylabel.tasks.votes import votes as weigh
+    from everylabel.model.votes import votes as weigh
 
     with reading_as(encoding):
         images = None if votes_only else ImageOptions(backbone, weights, image_size, cache)

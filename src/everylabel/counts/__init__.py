@@ -1,1 +1,4 @@
 """How many images and events each class has, and the audit that checks those counts."""
+
+COUNTS, COUNTS_BY_GROUP, SIGHTINGS = "counts.csv", "counts_by_group.csv", "sightings.csv"
+AUDIT, AUDIT_DRAW = "audit.csv", "audit_draw.json"

@@ -2,25 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from everylabel.annotations.table import Annotations
 from everylabel.common.log import log
+from everylabel.counts import AUDIT, COUNTS, COUNTS_BY_GROUP
 from everylabel.counts.census import NO_AUDIT, Audited, Census
-from everylabel.counts.confirmed import Confirmed, confirmed_by, contradicted_grid_answers
+from everylabel.counts.confirmed import BLIND, SINGLE, Confirmed, confirmed_by, contradicted_grid_answers
 from everylabel.counts.draw import Draw, current_draw
 from everylabel.counts.prediction_powered import ENOUGH_UNITS
 from everylabel.counts.sample import reached, unit_numbers
 from everylabel.hierarchy.graph import Hierarchy
 from everylabel.inference import Posterior
-from everylabel.model.answers import BLIND, SINGLE
-from everylabel.model.folder import AUDIT, COUNTS, COUNTS_BY_GROUP
-
-if TYPE_CHECKING:
-    from everylabel.model.learner import Learner
+from everylabel.survey import Survey
 
 
 @dataclass(frozen=True)
@@ -31,41 +27,44 @@ class Counted:
 
 
 def count_and_audit(
-    learner: "Learner",
+    tree: Hierarchy,
+    survey: Survey,
+    posterior: Posterior,
     answers: pd.DataFrame,
-    labels_with: Callable[[pd.DataFrame, pd.Index], Annotations],
+    posterior_with: Callable[[pd.DataFrame], Posterior],
     earlier: Draw | None,
     size: int | None,
+    seed: int,
 ) -> Counted:
     """`earlier` is the audit in the model's folder, and `size` what --audit asks for.
 
-    `answers` are the rows of answers.csv that the fit has used. `labels_with` gives the survey's labels of the named
-    images, with other answers in place of those.
+    `answers` are the rows of answers.csv that the fit has used. `posterior_with` weighs the survey's labels with
+    other answers in place of those.
     """
-    tree, table = learner.tree, learner.table
-    row_of = pd.Series(np.arange(len(table.typed)), table.typed.image)
+    row_of = pd.Series(np.arange(len(survey.typed)), survey.typed.image)
     answers = answers[answers.image.isin(row_of.index)]
     answers = answers.assign(row=row_of[answers.image].to_numpy())
     if not (earlier or size):
         confirmed = confirmed_by(tree, answers, len(row_of), with_grids=True)
-        return Counted(_count_sheets(_census(learner, learner.posterior, confirmed), NO_AUDIT))
-    draw, lottery, sheet = current_draw(earlier, table, answers, size, learner.seed)
+        return Counted(_count_sheets(_census(tree, survey, posterior, confirmed), NO_AUDIT))
+    draw, lottery, sheet = current_draw(earlier, survey, answers, size, seed)
 
     drawn, blind = lottery.drawn(draw.threshold), _blind_answers(tree, answers, draw)
     units, said = lottery.unit_of[drawn], blind.reindex(drawn)
     end = reached(units, said.notna().to_numpy())
     needed = min(ENOUGH_UNITS, len(np.unique(units)))
-    audited, posterior = NO_AUDIT, learner.posterior
+    audited = NO_AUDIT
     if end and len(np.unique(units[:end])) >= needed:
         audited = Audited(drawn[:end], said.fillna(0).to_numpy(np.int64)[:end])
         log.info("Weighing the labels again for the audit, without the answers given since it was drawn.")
         # Later answers are left out even if they are not the audit's. They mend only images outside the sample, so the
         # audit would correct the same mistakes a second time.
-        posterior = learner.posterior_from(labels_with(draw.earlier_answers, row_of.index))
+        posterior = posterior_with(draw.earlier_answers)
     # A grid invites agreement with the model. Once the audit has caught that, such answers confirm nothing.
     contradicted = contradicted_grid_answers(tree, draw.earlier_answers, blind)
     confirmed = confirmed_by(tree, answers, len(row_of), with_grids=not contradicted)
-    census = _census(learner, posterior, confirmed.overruled(tree, blind.index.to_numpy(), blind.to_numpy()))
+    confirmed = confirmed.overruled(tree, blind.index.to_numpy(), blind.to_numpy())
+    census = _census(tree, survey, posterior, confirmed)
 
     facts = {
         "unit": "bursts" if census.has_bursts else "images",
@@ -82,10 +81,9 @@ def count_and_audit(
     return Counted(_count_sheets(census, audited) | {AUDIT: sheet}, draw, facts)
 
 
-def _census(learner: "Learner", posterior: Posterior, confirmed: Confirmed) -> Census:
-    table = learner.table
-    groups = table.typed.reindex(columns=["group"], fill_value="").group.to_numpy(object)
-    return Census(learner.tree, posterior, unit_numbers(table.sequences), groups, confirmed)
+def _census(tree: Hierarchy, survey: Survey, posterior: Posterior, confirmed: Confirmed) -> Census:
+    groups = survey.typed.reindex(columns=["group"], fill_value="").group.to_numpy(object)
+    return Census(tree, posterior, unit_numbers(survey.sequences), groups, confirmed)
 
 
 def _count_sheets(census: Census, audited: Audited) -> dict[str, pd.DataFrame]:

@@ -8,7 +8,9 @@ import pandas as pd
 from everylabel.annotations.majority import majority
 from everylabel.annotations.table import Annotations
 from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.model.answers import GRID
+
+# How the question was put: one image with the model's candidates, many images at once, or one image blind.
+MODES = SINGLE, GRID, BLIND = "single", "grid", "audit"
 
 
 class Confirmed(NamedTuple):

@@ -12,12 +12,11 @@ from everylabel.common.files import read_versioned, write_versioned
 from everylabel.common.log import log
 from everylabel.common.progress import progress
 from everylabel.common.spreadsheet import read_sheet
+from everylabel.counts import AUDIT, AUDIT_DRAW
 from everylabel.counts.sample import Lottery, unit_numbers
 from everylabel.hierarchy.graph import Indices
-from everylabel.model.answered_images import NOT_FOUND, ImageFinder
-from everylabel.model.answers import DIGESTS
-from everylabel.model.folder import AUDIT, AUDIT_DRAW
 from everylabel.survey import Survey
+from everylabel.survey.image_finder import DIGESTS, NOT_FOUND, ImageFinder
 
 FORMAT_VERSION = 1
 _OF_ANSWERS = ["row", "label", "annotator", "mode"]

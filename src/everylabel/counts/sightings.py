@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import name_key, read_sheet
+from everylabel.counts import SIGHTINGS
 from everylabel.hierarchy import Hierarchy
-from everylabel.hierarchy.conventions import BLANK, names_people
+from everylabel.hierarchy.conventions import BLANK, UNUSABLE_CLASS, names_people
 from everylabel.inference import Posterior
-from everylabel.model.added_classes import UNUSABLE_CLASS
-from everylabel.model.folder import SIGHTINGS
 from everylabel.survey import Survey
 from everylabel.survey.sheets import as_shares
 

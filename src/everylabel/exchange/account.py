@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 import pandas as pd
 
 from everylabel.common.errors import and_more
-from everylabel.datasets.file_names import is_address
+from everylabel.common.file_names import is_address
 from everylabel.exchange.labels import Label
 from everylabel.exchange.tidying import Fates
 from everylabel.survey.suggestions import OWN_SOURCE

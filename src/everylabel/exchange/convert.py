@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from everylabel.common.archives import as_folder, is_archive
 from everylabel.common.errors import InputError
 from everylabel.common.outputs import require_writable
 from everylabel.common.spreadsheet import find_sheet
 from everylabel.common.text import reading_as
-from everylabel.datasets.archives import as_folder, is_archive
 from everylabel.exchange.account import account_of_boxes, account_of_labels, account_of_suggestions
 from everylabel.exchange.boxes import are_mostly_boxed, box_sheet
 from everylabel.exchange.checklist import place_in

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from everylabel.common.archives import as_folder
 from everylabel.common.errors import InputError, suggest
 from everylabel.common.outputs import OutputFolder, require_writable
 from everylabel.common.spreadsheet import column_key, read_sheet
 from everylabel.common.text import reading_as
 from everylabel.counts.records import MINUTES, Records, find_records, require_minutes
 from everylabel.counts.sightings import read_sightings
-from everylabel.datasets.archives import as_folder
 from everylabel.exchange.account import counted
 from everylabel.exchange.boxes import region
 from everylabel.exchange.labels import NO_SCORE, Region

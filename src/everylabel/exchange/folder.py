@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from everylabel.common.file_names import is_address
 from everylabel.common.outputs import OutputFolder
 from everylabel.common.spreadsheet import frame_text
-from everylabel.datasets.file_names import is_address
-from everylabel.datasets.questions import SEVERAL_IN_IMAGE
 from everylabel.exchange.labels import Label
 from everylabel.exchange.origin import RECORD, Origin, keep_originals, require_own_archive
 from everylabel.exchange.suggestions import BY_SOURCE, read_earlier, replace_rows
 from everylabel.exchange.tidying import Said
+from everylabel.survey.questions import SEVERAL_IN_IMAGE
 
 ACCOUNT = "account.txt"
 SHEETS = ("hierarchy", "labels", "images", "left_out", "mixed")

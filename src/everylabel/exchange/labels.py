@@ -8,11 +8,11 @@ from itertools import product, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from everylabel.datasets.file_names import is_address, slashed
-from everylabel.datasets.questions import Answer
+from everylabel.common.file_names import is_address, slashed
 from everylabel.hierarchy.lineages import GENUS, Lineage, unranked
 from everylabel.hierarchy.names import UNIDENTIFIED as UNSURE
 from everylabel.survey.paths import is_absolute
+from everylabel.survey.questions import Answer
 
 TOP = -1  # the rank of classes such as "animal" and "blank"
 NO_RANK = GENUS - 0.5  # that of a one-word name which comes without

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from everylabel.common.errors import InputError
-from everylabel.common.files import copy_file, link_or_copy
-from everylabel.common.progress import progress
-from everylabel.datasets.file_names import (
+from everylabel.common.file_names import (
     IMAGE_SUFFIXES,
     image_files,
     is_address,
     is_file,
     slashed,
 )
+from everylabel.common.files import copy_file, link_or_copy
+from everylabel.common.progress import progress
 from everylabel.exchange import fetching
 from everylabel.exchange.account import account_of_images
 from everylabel.exchange.labels import Label

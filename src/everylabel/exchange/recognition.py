@@ -13,14 +13,14 @@ from xml.etree import ElementTree
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import SUFFIXES, column_key, possible_headers, read_column
 from everylabel.common.text import read_users_json
-from everylabel.datasets import vote_sheet
-from everylabel.datasets.mechanical_turk import is_batch
 from everylabel.exchange.labels import NO_IMAGE, VIDEOS_AND_SOUNDS, Export, Files, Label
 from everylabel.exchange.tools import TOOLS, vote_tables, zooniverse
 from everylabel.hierarchy import taxonomy
 from everylabel.hierarchy.conventions import MAX_NODES
 from everylabel.hierarchy.name_lists import column_of_names
 from everylabel.hierarchy.ranks import is_checklist
+from everylabel.survey import vote_sheet
+from everylabel.survey.mechanical_turk import is_batch
 
 _READ_SUFFIXES = (*SUFFIXES, ".txt", ".json", ".xml")
 _CHECKLIST_NAMES = ("hierarchy", "taxa", "taxon", "taxonomy", "checklist")

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from everylabel.common.errors import InputError
+from everylabel.common.file_names import slashed, with_relative_paths
 from everylabel.common.spreadsheet import find_sheet
-from everylabel.datasets.file_names import slashed, with_relative_paths
 from everylabel.hierarchy import Hierarchy
 from everylabel.survey.listing import list_survey
 from everylabel.survey.paths import match_images, paths_of

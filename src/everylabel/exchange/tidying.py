@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from everylabel.datasets.questions import SEVERAL_IN_IMAGE, SEVERAL_IN_VOTE
 from everylabel.exchange.labels import Label
+from everylabel.survey.questions import SEVERAL_IN_IMAGE, SEVERAL_IN_VOTE
 
 Said = tuple[Label, str]  # with its node, which is empty for no label
 

@@ -5,6 +5,7 @@ import re
 MAX_NODES = 500_000
 ADDED_ROOT = "(root)"
 OTHER = " (other)"  # ends the name of a leaf that stands for the unlisted members of its parent
+UNUSABLE_CLASS = "nothing to see, or unusable"  # the leaf that reviewers' answers add for such images
 # What camera trappers call a frame without an animal.
 BLANK = ("blank", "empty", "nothing", "nothing here", "no animal", "false trigger")
 

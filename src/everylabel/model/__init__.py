@@ -1,1 +1,1 @@
-"""From people's own table of labels to a stored model, and from that to predictions."""
+"""`fit`, `votes` and `predict`, and the model's folder with its options and answers."""

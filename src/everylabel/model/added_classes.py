@@ -6,12 +6,11 @@ import pandas as pd
 
 from everylabel.common.spreadsheet import name_key
 from everylabel.hierarchy import Hierarchy
-from everylabel.hierarchy.conventions import OTHER
+from everylabel.hierarchy.conventions import OTHER, UNUSABLE_CLASS
 from everylabel.hierarchy.labels import LabelMatcher
+from everylabel.hierarchy.paths import path_to
 from everylabel.model.answers import UNLISTED, UNUSABLE
-from everylabel.model.taxa import path_to
 
-UNUSABLE_CLASS = "nothing to see, or unusable"
 NAMELESS_CLASS = "not on the list"
 
 

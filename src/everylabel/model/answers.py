@@ -14,14 +14,14 @@ from filelock import FileLock
 
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import column_key, read_sheet, write_csv
-from everylabel.model.folder import ANSWERS
+from everylabel.counts.confirmed import MODES, SINGLE
+from everylabel.model.folder import ANSWERED_IMAGES, ANSWERS
+from everylabel.survey.image_finder import DIGESTS, NOT_FOUND, ImageFinder
 
-# How the question was put: one image with the model's candidates, many images at once, or one image blind.
-MODES = SINGLE, GRID, BLIND = "single", "grid", "audit"
 # The two answers that name no class of the hierarchy.
 OFF_LIST = UNLISTED, UNUSABLE = "unlisted", "unusable"
-DIGESTS = ["image_digest", "features_digest"]
 COLUMNS = ["image", "label", "annotator", "time", "mode", "off_list", "unlisted_name", *DIGESTS]
+_SAME_ANSWER = ["image", "label", "annotator", "time"]
 
 
 def read_answers(folder: Path) -> pd.DataFrame:
@@ -78,3 +78,35 @@ def _replace(folder: Path, image: str, reviewer: str, added: list[dict[str, str]
         answers = read_answers(folder)
         write_answers(folder, answers[(answers.image != image) | (answers.annotator != reviewer)], added)
         return read_answers(folder)
+
+
+def with_remembered_digests(folder: Path, answers: pd.DataFrame) -> pd.DataFrame:
+    """Adds the noted digests to answers that were typed by hand or saved by an earlier release, and so have none.
+
+    No fit alters answers.csv, so the first that meets such an answer notes its image's digests in a file beside it.
+    """
+    if not (folder / ANSWERED_IMAGES).exists():
+        return answers
+    noted = read_sheet(folder / ANSWERED_IMAGES, [*_SAME_ANSWER, *DIGESTS]).drop_duplicates(_SAME_ANSWER)
+    bare = answers[_lacks_digests(answers)]
+    found = bare[_SAME_ANSWER].merge(noted, how="left", on=_SAME_ANSWER).set_axis(bare.index)
+    answers = answers.copy()
+    answers.update(found[DIGESTS])
+    return answers
+
+
+def digests_to_remember(folder: Path, answers: pd.DataFrame, finder: ImageFinder) -> pd.DataFrame:
+    """The next answered_images.csv, for the answers as `read_answers` gives them."""
+    noted = with_remembered_digests(folder, answers[_lacks_digests(answers)])[[*_SAME_ANSWER, *DIGESTS]]
+    rows = zip(noted.to_dict("records"), finder.rows(noted), strict=True)
+    current = [answer if row == NOT_FOUND else answer | _known(finder.digests(row)) for answer, row in rows]
+    sheet = pd.DataFrame(current, columns=noted.columns)
+    return sheet[~_lacks_digests(sheet)]
+
+
+def _known(digests: dict[str, str]) -> dict[str, str]:
+    return {column: digest for column, digest in digests.items() if digest}
+
+
+def _lacks_digests(sheet: pd.DataFrame) -> pd.Series:
+    return (sheet[DIGESTS] == "").all(axis=1)

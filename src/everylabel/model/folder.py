@@ -18,6 +18,7 @@ from filelock import FileLock
 from everylabel.common.errors import InputError
 from everylabel.common.files import atomic, file_digest, flush_to_disk, read_json, require_version, write_json
 from everylabel.common.outputs import read_receipt, require_unedited, require_writable, write_receipt
+from everylabel.counts import AUDIT, AUDIT_DRAW, COUNTS, COUNTS_BY_GROUP, SIGHTINGS
 
 FORMAT = "everylabel model"
 FORMAT_VERSION = 3  # 2 added the backbone's recipe, and 3 boxes. An earlier release would compute other features.
@@ -30,9 +31,9 @@ RESULTS = (
     (ANNOTATORS := "annotators.csv"),
     (CONFUSIONS := "confusions.csv"),
     (CLASSES := "classes.csv"),
-    (COUNTS := "counts.csv"),
-    (COUNTS_BY_GROUP := "counts_by_group.csv"),
-    (SIGHTINGS := "sightings.csv"),
+    COUNTS,
+    COUNTS_BY_GROUP,
+    SIGHTINGS,
     (NEXT := "next.csv"),
     (CHANGES := "changes.csv"),
     (REPORT := "report.html"),
@@ -42,8 +43,8 @@ RESULTS = (
 # What outlives every fit. None is ever removed, and one is replaced only by a fit that writes it.
 LASTING = (
     (ANSWERS := "answers.csv"),
-    (AUDIT := "audit.csv"),
-    (AUDIT_DRAW := "audit_draw.json"),
+    AUDIT,
+    AUDIT_DRAW,
 )
 CARRIED_OVER = (*LASTING, ANSWERED_IMAGES, FIT_OPTIONS)  # what a new folder needs to go on from an old one
 SEPARATOR = " | "  # between several names in one cell, as of the candidates in next.csv

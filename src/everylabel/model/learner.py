@@ -6,9 +6,9 @@ import numpy as np
 
 from everylabel.annotations.table import Annotations
 from everylabel.features.projection import Features
+from everylabel.hierarchy.conventions import UNUSABLE_CLASS
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import Posterior, infer
-from everylabel.model.added_classes import UNUSABLE_CLASS
 from everylabel.survey import Survey
 
 # Unusable images have little in common, so a few of them would teach a class that takes any odd photograph.

@@ -45,3 +45,16 @@ def _help(source: SourceWeight) -> str:
     return (
         "helped a little" if source.gain >= _SMALL_GAIN else "was used, but added almost nothing to the other evidence"
     )
+
+
+def evidence_lines(posterior: Posterior) -> list[str]:
+    lines = []
+    if unlisted := (posterior.unlisted > 0.5).sum():
+        lines.append(f"Images that probably show something that is not on the list: {unlisted:,}")
+    if posterior.log_likelihood is not None:
+        lines.append(
+            f"How well hidden labels are predicted (log likelihood): {posterior.log_likelihood:.3f}. "
+            "On the same labels, nearer to 0 is better."
+        )
+    lines += [f"{source.title} {source.help}." for source in sources_in_words(posterior) if source.is_machine]
+    return lines

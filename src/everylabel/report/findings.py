@@ -15,11 +15,11 @@ from everylabel.counts.records import Records
 from everylabel.features.image_set import FEATURES_FILE, ImageSet
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import rules_out_a_leaf
+from everylabel.hierarchy.paths import path_to, rank_of
 from everylabel.inference import Posterior
 from everylabel.inference.posterior import Vector
-from everylabel.model.outcomes import ON_TEST, Outcomes, wilson_interval
-from everylabel.model.taxa import path_to, rank_of
-from everylabel.report.classes import class_table, frames_per_burst, worst_first
+from everylabel.metrics.intervals import wilson_interval
+from everylabel.report.classes import Outcomes, class_table, frames_per_burst, worst_first
 from everylabel.report.people import may_show_a_person
 from everylabel.survey.boxes import Box
 
@@ -31,6 +31,7 @@ class Findings:
     tree: Hierarchy
     posterior: Posterior
     outcomes: Outcomes
+    has_test: bool  # whether the outcomes are on test images, and not from the folds
     facts: dict[str, Any]  # as in the model's card
     refined: pd.DataFrame
     images: ImageSet  # for training; their files need not exist
@@ -52,11 +53,6 @@ class Findings:
     counts: pd.DataFrame | None = None
     records: Records | None = None  # of all images, if any has a time of day
     boxes: dict[Path, Box] = field(default_factory=dict)
-
-    @property
-    def has_test(self) -> bool:
-        """Whether the outcomes are on test images, and not from the folds."""
-        return (self.facts["accuracy"] or {}).get("on") == ON_TEST
 
     @cached_property
     def has_labels(self) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from everylabel.model.taxa import path_to, rank_of
+from everylabel.hierarchy.paths import path_to, rank_of
 from everylabel.report import evidence, galleries
 from everylabel.report.accuracy import Accuracy
 from everylabel.report.commands import Commands

@@ -8,11 +8,19 @@ from pathlib import Path
 
 from everylabel.common.errors import InputError
 from everylabel.common.files import file_stamp
-from everylabel.model.added_classes import UNUSABLE_CLASS, answered_classes
-from everylabel.model.answered_images import NOT_FOUND, with_remembered_digests
-from everylabel.model.answers import UNLISTED, UNUSABLE, read_answers, says_something, write_answers
+from everylabel.hierarchy.conventions import UNUSABLE_CLASS
+from everylabel.model.added_classes import answered_classes
+from everylabel.model.answers import (
+    UNLISTED,
+    UNUSABLE,
+    read_answers,
+    says_something,
+    with_remembered_digests,
+    write_answers,
+)
 from everylabel.model.folder import ANSWERS
 from everylabel.review.collection import Collection
+from everylabel.survey.image_finder import NOT_FOUND
 
 Cells = dict[str, str]  # of a row of answers.csv, by column
 

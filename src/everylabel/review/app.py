@@ -6,7 +6,7 @@ from typing import Any
 
 from flask import Blueprint, Flask, redirect, request, url_for
 
-from everylabel.model.added_classes import UNUSABLE_CLASS
+from everylabel.hierarchy.conventions import UNUSABLE_CLASS
 from everylabel.review import views
 from everylabel.review.audit import Audit
 from everylabel.review.grids import CLUSTER

@@ -12,9 +12,9 @@ from everylabel.annotations.table import UNNAMED
 from everylabel.common.spreadsheet import name_key
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import LabelMatcher
-from everylabel.model.answered_images import ImageFinder
-from everylabel.model.taxa import path_to
+from everylabel.hierarchy.paths import path_to
 from everylabel.survey import Survey
+from everylabel.survey.image_finder import ImageFinder
 
 EXAMPLES = 4
 _SURE = 0.8

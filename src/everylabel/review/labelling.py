@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from everylabel.model.answers import GRID, SINGLE
+from everylabel.counts.confirmed import GRID, SINGLE
 from everylabel.review.answer_book import Answer, AnswerBook, Cells
 from everylabel.review.grids import PAGE, Grid
 from everylabel.review.notes import RECONSIDERED, SKIPPED, WANTED, Notes

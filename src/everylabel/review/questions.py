@@ -8,7 +8,8 @@ import pandas as pd
 
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import read_sheet
-from everylabel.model.folder import AUDIT, NEXT, SEPARATOR
+from everylabel.counts import AUDIT
+from everylabel.model.folder import NEXT, SEPARATOR
 from everylabel.review.collection import Collection
 
 CANDIDATES = 5

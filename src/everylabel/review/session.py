@@ -7,8 +7,9 @@ from pathlib import Path
 from threading import Lock
 
 from everylabel.common.files import file_stamp
+from everylabel.counts import AUDIT
 from everylabel.model.answers import answers_lock
-from everylabel.model.folder import AUDIT, CARD, unchanging
+from everylabel.model.folder import CARD, unchanging
 from everylabel.review.answer_book import AnswerBook
 from everylabel.review.audit import Audit, AuditSample
 from everylabel.review.collection import Collection

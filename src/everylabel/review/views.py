@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from everylabel.model.added_classes import UNUSABLE_CLASS
-from everylabel.model.answers import GRID
-from everylabel.model.taxa import path_to
+from everylabel.counts.confirmed import GRID
+from everylabel.hierarchy.conventions import UNUSABLE_CLASS
+from everylabel.hierarchy.paths import path_to
 from everylabel.review.collection import EXAMPLES
 from everylabel.review.labelling import Labelling
 from everylabel.review.questions import Question

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
-from everylabel.datasets.archives import Archive
+from everylabel.common.archives import Archive
 from everylabel.features.settings import NAMES_MODEL
 from everylabel.studies.datasets.formats import FORMATS
 from everylabel.studies.layout import Layout

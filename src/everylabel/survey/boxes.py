@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from everylabel.common.errors import InputError, and_more
+from everylabel.common.file_names import slashed, with_relative_paths
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import BLANKS
-from everylabel.datasets.file_names import slashed, with_relative_paths
 from everylabel.features.crops import Box
 from everylabel.features.image_set import ImageSet
 from everylabel.hierarchy.conventions import names_people

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from everylabel.common.file_names import image_files
 from everylabel.common.progress import progress
-from everylabel.datasets.file_names import image_files
 from everylabel.features.image_set import ImageSet
 from everylabel.survey.bursts import find_bursts
 from everylabel.survey.folders import with_cameras

@@ -10,8 +10,8 @@ import pandas as pd
 
 from everylabel.annotations.table import Indices
 from everylabel.common.errors import and_more
+from everylabel.common.file_names import is_address
 from everylabel.common.log import log
-from everylabel.datasets.file_names import is_address
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.survey.paths import USUAL_FOLDER

@@ -10,9 +10,9 @@ import pandas as pd
 
 from everylabel.annotations.table import Indices
 from everylabel.common.errors import InputError, and_more, suggest
+from everylabel.common.file_names import image_files, is_file, list_images, slashed, with_relative_paths
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import name_key
-from everylabel.datasets.file_names import image_files, is_file, list_images, slashed, with_relative_paths
 from everylabel.features.image_set import FEATURES_FILE, NO_FOLDER, ImageSet, feature_chunks
 from everylabel.survey.paths import PathIndex, find_by_original_names, find_files, match_paths
 from everylabel.survey.sources import Sheet, Sources

@@ -8,9 +8,9 @@ from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote, urlsplit
 
 from everylabel.common.errors import InputError, and_more
+from everylabel.common.file_names import image_files, is_address, is_file, slashed
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import name_key
-from everylabel.datasets.file_names import image_files, is_address, is_file, slashed
 
 USUAL_FOLDER = "images"  # people leave it out of their paths
 

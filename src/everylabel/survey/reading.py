@@ -11,8 +11,6 @@ from everylabel.annotations.majority import majority
 from everylabel.annotations.table import Indices
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
-from everylabel.datasets.vote_sheet import has_no_label
-from everylabel.datasets.voted_images import require_workable_classes
 from everylabel.features.image_set import Samples
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import UNKNOWN, match_labels
@@ -23,6 +21,8 @@ from everylabel.survey.paths import find_files, is_absolute
 from everylabel.survey.sheets import as_annotations, one_spelling, per_image_columns
 from everylabel.survey.sources import Sheet, Sources
 from everylabel.survey.table import Survey
+from everylabel.survey.vote_sheet import has_no_label
+from everylabel.survey.voted_images import require_workable_classes
 
 _NO_LABELS = Sheet(pd.DataFrame(columns=["image", "label"], dtype=object), Path("labels.csv"))
 

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from everylabel.common.archives import as_folder
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
 from everylabel.common.roots import WITH_CLASSES, WITH_LABELS
 from everylabel.common.spreadsheet import find_sheet, frame_as_sheet, read_sheet
-from everylabel.datasets.archives import as_folder
-from everylabel.datasets.vote_sheet import as_votes, read_votes
 from everylabel.features.image_set import FEATURES_FILE
 from everylabel.hierarchy import Hierarchy
+from everylabel.survey.vote_sheet import as_votes, read_votes
 
 
 class Sheet(NamedTuple):

@@ -8,9 +8,9 @@ from scipy import sparse
 
 from everylabel.annotations.suggestions import Suggestions
 from everylabel.common.errors import InputError, and_more
+from everylabel.common.file_names import slashed, with_relative_paths
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import is_unnamed, name_key
-from everylabel.datasets.file_names import slashed, with_relative_paths
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import UNKNOWN, LabelMatcher, rules_out_a_leaf
 from everylabel.survey import Survey

@@ -17,9 +17,9 @@ import numpy as np
 import pandas as pd
 
 from everylabel.common.errors import InputError
+from everylabel.common.file_names import is_address, is_file
 from everylabel.common.spreadsheet import BLANKS, column_key, find_sheet, is_unnamed, read_sheet
 from everylabel.common.text import read_text, read_users_json, reading_as
-from everylabel.datasets.file_names import is_address, is_file
 from everylabel.exchange.boxes import with_region
 from everylabel.exchange.labels import NO_IMAGE, NO_SCORE, TOP, UNIDENTIFIED, UNLABELLED, Export, Files, Label
 from everylabel.exchange.new_package import start_package

@@ -7,16 +7,16 @@ from typing import Any
 
 import pandas as pd
 
+from everylabel.common.file_names import is_address
 from everylabel.common.spreadsheet import BLANKS, frame_text, read_sheet
 from everylabel.counts.effort import TIME_FORMAT
 from everylabel.counts.records import Records
-from everylabel.datasets.file_names import is_address
-from everylabel.datasets.vote_sheet import note_on_unused
 from everylabel.exchange.account import counted
 from everylabel.exchange.labels import UNIDENTIFIED, Export, Files, Label, from_all_folders, image_label
 from everylabel.exchange.results import Results, Written, left_out_of
 from everylabel.exchange.taxa import by_path
 from everylabel.survey.suggestions import OWN_SOURCE
+from everylabel.survey.vote_sheet import note_on_unused
 
 TITLE = "camtrapR"
 RECORD_TABLE, CAMERA_TABLE = "record_table.csv", "camera_table.csv"

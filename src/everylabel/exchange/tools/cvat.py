@@ -7,10 +7,10 @@ from xml.etree.ElementTree import Element
 
 from everylabel.common.errors import InputError
 from everylabel.common.text import require_parsable
-from everylabel.datasets.questions import Answer, choose_questions
 from everylabel.exchange.boxes import with_region
 from everylabel.exchange.labels import NO_SCORE, UNIDENTIFIED, Export, Files, Label, from_all_folders, image_label
 from everylabel.exchange.taxa import by_path
+from everylabel.survey.questions import Answer, choose_questions
 
 TITLE = "CVAT"
 _LABEL = "label"  # as a question, beside the attributes

@@ -17,14 +17,14 @@ from urllib.parse import quote, unquote, urlsplit
 from xml.etree import ElementTree
 
 from everylabel.common.errors import InputError
+from everylabel.common.file_names import IMAGE_SUFFIXES, is_address
 from everylabel.common.spreadsheet import column_key, read_sheet
-from everylabel.datasets.file_names import IMAGE_SUFFIXES, is_address
-from everylabel.datasets.questions import Answer, choose_questions, is_about_the_class
 from everylabel.exchange.account import listed
 from everylabel.exchange.boxes import region
 from everylabel.exchange.labels import NO_SCORE, Export, Files, Label, Region, answered
 from everylabel.exchange.results import Result, Results, Written, json_text
 from everylabel.exchange.taxa import kind_of
+from everylabel.survey.questions import Answer, choose_questions, is_about_the_class
 from everylabel.survey.suggestions import OWN_SOURCE
 
 TITLE = "Label Studio"

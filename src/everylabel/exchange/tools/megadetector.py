@@ -4,8 +4,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from everylabel.common.file_names import slashed
 from everylabel.common.spreadsheet import name_key
-from everylabel.datasets.file_names import slashed
 from everylabel.exchange.detections import FAILED, USUAL_THRESHOLD, Box, from_detections, main_box, with_boxes
 from everylabel.exchange.labels import (
     NO_IMAGE,

@@ -1,9 +1,9 @@
 """The CSV that Timelapse exports: a row per file, and a further one for each further species in it."""
 
 from everylabel.common.errors import InputError
-from everylabel.datasets import vote_sheet
 from everylabel.exchange.labels import Export, Files
 from everylabel.exchange.tools import vote_tables
+from everylabel.survey import vote_sheet
 
 TITLE = "Timelapse"
 GOES_BACK_AS = "megadetector"

@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 
 from everylabel.common.spreadsheet import BLANKS, is_unnamed
-from everylabel.datasets.vote_sheet import ABOVE, KEPT, has_no_label, read_votes
 from everylabel.exchange.labels import Export, Files, Label, image_label, model_output
 from everylabel.hierarchy.lineages import unranked
+from everylabel.survey.vote_sheet import ABOVE, KEPT, has_no_label, read_votes
 
 TITLE = "Votes"
 _COLUMNS = ["image", "label", "annotator", "left_out", "assignmentid", "score", "source", *KEPT]

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from everylabel.common.errors import InputError
+from everylabel.common.file_names import IMAGE_SUFFIXES, is_address
 from everylabel.common.spreadsheet import name_key, read_sheet
-from everylabel.datasets.file_names import IMAGE_SUFFIXES, is_address
-from everylabel.datasets.questions import Answer, choose_questions
 from everylabel.exchange.labels import NO_IMAGE, VIDEOS_AND_SOUNDS, Export, Files, Label, answered
+from everylabel.survey.questions import Answer, choose_questions
 
 TITLE = "Zooniverse"
 _COLUMNS = ("classification_id", "user_name", "workflow_id", "workflow_version", "created_at", "subject_data")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from everylabel.datasets.archives import Archive
+from everylabel.common.archives import Archive
 
 GB, MB = 10**9, 10**6
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import requests
 import urllib3
 
+from everylabel.common.archives import verify_checksum
 from everylabel.common.errors import InputError
 from everylabel.common.files import write_text
 from everylabel.common.log import log
 from everylabel.common.progress import progress
 from everylabel.common.version import USER_AGENT
-from everylabel.datasets.archives import verify_checksum
 
 _FRUITLESS_ATTEMPTS = 4  # in a row
 _FIRST_WAIT = 2  # seconds; it doubles

@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
 
+from everylabel.common.archives import Archive
 from everylabel.common.code_digest import code_digest
 from everylabel.common.files import fingerprint
-from everylabel.datasets.archives import Archive
 from everylabel.studies.datasets import formats
 from everylabel.studies.datasets.catalog import CatalogEntry, archives_of_namesake
 from everylabel.studies.datasets.formats import FORMATS

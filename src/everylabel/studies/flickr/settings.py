@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
+from everylabel.common.archives import Archive
 from everylabel.common.files import fingerprint
 from everylabel.common.resources import bundled
 from everylabel.common.settings import OneOrMany, Settings
 from everylabel.common.text import reading_as
-from everylabel.datasets.archives import Archive
 from everylabel.studies.datasets.catalog import MB
 from everylabel.studies.datasets.locate import data_folder, download_path
 

@@ -17,7 +17,7 @@ from everylabel.studies.settings import PRETRAINING
 # A training job gets the hierarchy, its settings and its method's name ready-made, so the code behind those cannot
 # change what it learns. Counting it would retrain a whole study for a new key or registry line.
 BEFORE_TRAINING = (
-    *("hierarchy.taxonomy", "datasets.file_names", "common.settings", "features.settings", "training.settings"),
+    *("hierarchy.taxonomy", "common.file_names", "common.settings", "features.settings", "training.settings"),
     *("methods", "training.store"),
 )
 

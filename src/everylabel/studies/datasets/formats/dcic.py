@@ -9,8 +9,8 @@ import pandas as pd
 from everylabel.annotations.table import Annotations
 from everylabel.common.errors import InputError
 from everylabel.common.files import read_json
-from everylabel.datasets.voted_images import VotedImages, require_workable_classes
 from everylabel.features.image_set import ImageSet
+from everylabel.survey.voted_images import VotedImages, require_workable_classes
 
 _IMAGE = re.compile(r"(?:^|/)(fold[1-5]/[^/]+)$")
 

@@ -8,9 +8,9 @@ import pandas as pd
 
 from everylabel.annotations.table import FOLDS, Indices
 from everylabel.common.errors import InputError
-from everylabel.datasets.voted_images import VotedImages
 from everylabel.survey.reading import read_voted_survey
 from everylabel.survey.sources import Sheet, Sources
+from everylabel.survey.voted_images import VotedImages
 
 
 def read_voted_images(root: Path) -> VotedImages:

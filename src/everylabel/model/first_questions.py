@@ -13,10 +13,10 @@ from everylabel.features.projection import Features
 from everylabel.hierarchy import Hierarchy
 from everylabel.inference import infer
 from everylabel.inference.questions import choose_questions
+from everylabel.model.expert_answers import Answered, answers_per_image
+from everylabel.model.fit_options import FitOptions
 from everylabel.model.folder import HIERARCHY, NEXT, ONLY_QUESTIONS, replacing, write_folder
 from everylabel.survey import Survey
-from everylabel.tasks.expert_answers import Answered, answers_per_image
-from everylabel.tasks.fit_options import FitOptions
 
 _REASON = "No label yet: the image is typical of several others."
 

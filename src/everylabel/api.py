@@ -52,8 +52,8 @@ def fit(
     Returns:
         The table of refined.csv or, with `next_images` and nothing to learn from, the first questions.
     """
-    from everylabel.tasks import fit as task
-    from everylabel.tasks.fit_options import options_for
+    from everylabel.model import fit as task
+    from everylabel.model.fit_options import options_for
 
     if "trust" in options:
         options["trust"] = _names(options["trust"] or ())
@@ -101,7 +101,7 @@ def votes(
     Returns:
         A row per image, with its label and the confidence in it.
     """
-    from everylabel.tasks import votes as task
+    from everylabel.model import votes as task
 
     _require_options(next_images=next_images)
     chosen = ImageOptions(**_with_paths(backbone))
@@ -136,7 +136,7 @@ def predict(
     Returns:
         A row per image, with the columns that the command writes.
     """
-    from everylabel.tasks import predict as task
+    from everylabel.model import predict as task
 
     _require_options(confidence, top=top)
     given: Any = images["image"] if isinstance(images, pd.DataFrame) and "image" in images else images

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, cached_property
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,16 +11,14 @@ from numpy.typing import NDArray
 
 from everylabel.common.files import file_digest
 from everylabel.common.progress import progress
-from everylabel.common.spreadsheet import name_key, read_sheet
+from everylabel.common.spreadsheet import name_key
 from everylabel.features.image_set import feature_chunks
-from everylabel.model.answers import DIGESTS
-from everylabel.model.folder import ANSWERED_IMAGES
 from everylabel.survey import Survey
 
 NOT_FOUND = -1
+DIGESTS = ["image_digest", "features_digest"]
 _PREFIX = "sha256:"  # keeps a spreadsheet from taking a digest for a number
 _DIGITS = 20  # 80 bits, which no two images of a survey share by chance
-_SAME_ANSWER = ["image", "label", "annotator", "time"]
 
 
 class ImageFinder:
@@ -89,35 +86,3 @@ class ImageFinder:
         """The rows by loosely spelled names that fit a single image, since a spreadsheet makes 7 of 007."""
         rows = pd.Series(self._rows_by_name).rename(name_key)
         return rows[rows.groupby(level=0).transform("nunique") == 1].to_dict()
-
-
-def with_remembered_digests(folder: Path, answers: pd.DataFrame) -> pd.DataFrame:
-    """Adds the noted digests to answers that were typed by hand or saved by an earlier release, and so have none.
-
-    No fit alters answers.csv, so the first that meets such an answer notes its image's digests in a file beside it.
-    """
-    if not (folder / ANSWERED_IMAGES).exists():
-        return answers
-    noted = read_sheet(folder / ANSWERED_IMAGES, [*_SAME_ANSWER, *DIGESTS]).drop_duplicates(_SAME_ANSWER)
-    bare = answers[_lacks_digests(answers)]
-    found = bare[_SAME_ANSWER].merge(noted, how="left", on=_SAME_ANSWER).set_axis(bare.index)
-    answers = answers.copy()
-    answers.update(found[DIGESTS])
-    return answers
-
-
-def digests_to_remember(folder: Path, answers: pd.DataFrame, finder: ImageFinder) -> pd.DataFrame:
-    """The next answered_images.csv, for the answers as `read_answers` gives them."""
-    noted = with_remembered_digests(folder, answers[_lacks_digests(answers)])[[*_SAME_ANSWER, *DIGESTS]]
-    rows = zip(noted.to_dict("records"), finder.rows(noted), strict=True)
-    current = [answer if row == NOT_FOUND else answer | _known(finder.digests(row)) for answer, row in rows]
-    sheet = pd.DataFrame(current, columns=noted.columns)
-    return sheet[~_lacks_digests(sheet)]
-
-
-def _known(digests: dict[str, str]) -> dict[str, str]:
-    return {column: digest for column, digest in digests.items() if digest}
-
-
-def _lacks_digests(sheet: pd.DataFrame) -> pd.Series:
-    return (sheet[DIGESTS] == "").all(axis=1)

@@ -1,20 +1,15 @@
 """What `everylabel fit` prints when it is done."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING
-
-from everylabel.model.folder import COUNTS, NEXT, REFINED, REPORT
+from everylabel.counts import COUNTS
 from everylabel.report.accuracy import Accuracy
 from everylabel.report.commands import Commands
+from everylabel.report.evidence import evidence_lines
+from everylabel.report.findings import Findings
 from everylabel.report.wording import as_lines
-from everylabel.tasks.evidence_lines import evidence_lines
-
-if TYPE_CHECKING:
-    from everylabel.tasks.fit import FitResult
 
 
-def outcome(result: "FitResult", out: Path) -> str:
-    found = result.findings
+def outcome(found: Findings) -> str:
+    out = found.out
     accuracy, commands = Accuracy(found), Commands.as_typed(found)
     lines = [_with_remarks(*as_lines("audit", found))] if found.audit else []
     lines.append(_with_remarks(*as_lines("figure", found, accuracy), *as_lines("remarks", found, accuracy)))
@@ -23,7 +18,7 @@ def outcome(result: "FitResult", out: Path) -> str:
     if accuracy.changes:
         lines.append(_with_remarks("Since the last fit:", *accuracy.changes))
 
-    lines.append(f"The model is in {out}, and the refined labels are in {out / REFINED}")
+    lines.append(f"The model is in {out}, and the refined labels are in {out / 'refined.csv'}")
     if found.answered_audit:
         lines.append(f"Counts per class, checked by the audit and with 95% intervals: {out / COUNTS}")
     else:
@@ -34,11 +29,11 @@ def outcome(result: "FitResult", out: Path) -> str:
             f"Independent records: {len(table):,}, of which a person has confirmed {table.confirmed.sum():,} "
             "(see export --format camtrapr)"
         )
-    lines.append(f"What to trust, and what to do next: {out / REPORT}")
+    lines.append(f"What to trust, and what to do next: {out / 'report.html'}")
     if found.audit and found.audit["waiting_images"]:
         lines.append(f"To answer the audit: {commands.review}")
     elif found.questions:
-        lines.append(f"To answer the questions in {NEXT}: {commands.review}")
+        lines.append(f"To answer the questions in next.csv: {commands.review}")
     elif not found.has_labels:
         lines.append(f"To start checking the model: {commands.ask}")
     return "\n".join(lines)

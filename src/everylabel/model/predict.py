@@ -16,12 +16,12 @@ from everylabel.common.files import atomic
 from everylabel.common.log import log
 from everylabel.common.progress import progress
 from everylabel.common.spreadsheet import csv_text
+from everylabel.hierarchy.paths import lineage, rank_of
 from everylabel.inference.bursts import Bursts
+from everylabel.model import new_images
 from everylabel.model.fitted import Decision, Model
 from everylabel.model.folder import read_card
-from everylabel.model.taxa import lineage, rank_of
-from everylabel.tasks import new_images
-from everylabel.tasks.new_images import NewImages
+from everylabel.model.new_images import NewImages
 
 _IMAGES_AT_ONCE, _CELLS_AT_ONCE = 1024, 2**22
 _FIRST_COLUMNS = ("image", "prediction", "confidence")

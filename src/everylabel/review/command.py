@@ -21,11 +21,12 @@ from flask import Flask
 from werkzeug.serving import make_server
 
 from everylabel.common.errors import InputError, and_more
+from everylabel.common.file_names import is_address
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.common.text import declared_encoding, reading_as
-from everylabel.datasets.file_names import is_address
 from everylabel.model.answers import read_answers
+from everylabel.model.fit_options import refit_command
 from everylabel.model.folder import ANSWERS, ONLY_QUESTIONS, REFINED, read_any_card
 from everylabel.review.app import create_app
 from everylabel.review.collection import Collection
@@ -35,7 +36,6 @@ from everylabel.review.session import Session
 from everylabel.survey.boxes import read_main_boxes
 from everylabel.survey.reading import read_survey
 from everylabel.survey.sources import Sources, open_survey
-from everylabel.tasks.fit_options import refit_command
 
 LOOPBACK, USUAL_PORT = "127.0.0.1", 8765
 _BROWSER_START = 60  # seconds that a browser may take to start

@@ -9,13 +9,14 @@ import pandas as pd
 from everylabel.annotations.table import Annotations
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
+from everylabel.counts.confirmed import GRID
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.model.added_classes import answered_classes, with_classes
-from everylabel.model.answered_images import NOT_FOUND, ImageFinder, digests_to_remember, with_remembered_digests
-from everylabel.model.answers import COLUMNS, DIGESTS, GRID, read_answers, says_something
+from everylabel.model.answers import COLUMNS, digests_to_remember, read_answers, says_something, with_remembered_digests
 from everylabel.model.folder import ANSWERED_IMAGES, ANSWERS
 from everylabel.survey import Survey
+from everylabel.survey.image_finder import DIGESTS, NOT_FOUND, ImageFinder
 
 # These end an annotator's name. They keep a reviewer apart from their own earlier labels, which the answers may
 # correct, and their quick answers in a grid apart from their careful ones.

@@ -12,11 +12,11 @@ from everylabel.common.log import log
 from everylabel.counts.effort import as_moments
 from everylabel.counts.records import chains
 from everylabel.counts.sightings import is_animal
+from everylabel.hierarchy.conventions import UNUSABLE_CLASS
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.inference.posterior import Posterior, Vector
 from everylabel.inference.questions import choose_questions, is_disputed, unconfirmed_claims
-from everylabel.model.added_classes import UNUSABLE_CLASS
 from everylabel.survey import Survey
 
 SEPARATOR = " | "

@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from everylabel.common.errors import InputError
+from everylabel.common.file_names import IMAGE_SUFFIXES
 from everylabel.common.spreadsheet import name_key
-from everylabel.datasets.file_names import IMAGE_SUFFIXES
-from everylabel.datasets.questions import SEVERAL_IN_IMAGE, SEVERAL_IN_VOTE, choose_questions
+from everylabel.survey.questions import SEVERAL_IN_IMAGE, SEVERAL_IN_VOTE, choose_questions
 
 _GEOMETRY = {"left", "top", "width", "height", "x", "y"}  # of boxes, polygons and the image
 

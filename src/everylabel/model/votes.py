@@ -10,23 +10,23 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
+from everylabel.common.archives import as_folder
 from everylabel.common.errors import InputError
+from everylabel.common.file_names import image_files
 from everylabel.common.log import log
 from everylabel.common.outputs import OutputFolder
 from everylabel.common.roots import WITH_LABELS, WITH_VOTES
 from everylabel.common.spreadsheet import frame_text
-from everylabel.datasets.archives import as_folder
-from everylabel.datasets.file_names import image_files
-from everylabel.datasets.voted_images import MAX_CELLS, MAX_CLASSES
 from everylabel.features.image_set import FEATURES_FILE, ImageSet
 from everylabel.features.images import describe_faults, inspect_images
 from everylabel.features.photographs import ImageOptions, photograph_features
 from everylabel.inference import Posterior, infer
 from everylabel.inference.engine import LISTED_LEAVES
+from everylabel.model.annotator_sheets import annotator_sheet, confusion_sheet
+from everylabel.model.vote_sheets import label_sheet, next_sheet, summary
 from everylabel.survey.reading import read_voted_survey
 from everylabel.survey.sources import Sources
-from everylabel.tasks.annotator_sheets import annotator_sheet, confusion_sheet
-from everylabel.tasks.vote_sheets import label_sheet, next_sheet, summary
+from everylabel.survey.voted_images import MAX_CELLS, MAX_CLASSES
 
 LABELS, ANNOTATORS, CONFUSIONS, NEXT = _FILES = "labels.csv", "annotators.csv", "confusions.csv", "next.csv"
 

@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 
 from everylabel.common.errors import InputError, shortened
+from everylabel.common.file_names import slashed
 from everylabel.common.spreadsheet import BLANKS, column_key, name_key, read_sheet
-from everylabel.datasets.file_names import slashed
-from everylabel.datasets.mechanical_turk import batch_votes, is_batch
 from everylabel.hierarchy.names import is_placeholder
 from everylabel.hierarchy.ranks import rank_columns
+from everylabel.survey.mechanical_turk import batch_votes, is_batch
 
 # What each column may be called, from the likeliest.
 _NAMES = {

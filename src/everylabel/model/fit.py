@@ -14,6 +14,7 @@ from everylabel.common.errors import InputError
 from everylabel.common.files import file_digest, write_text
 from everylabel.common.log import log
 from everylabel.common.text import reading_as
+from everylabel.counts import AUDIT, AUDIT_DRAW, COUNTS, SIGHTINGS
 from everylabel.counts.audit import Counted, count_and_audit
 from everylabel.counts.draw import Draw, read_draw
 from everylabel.counts.records import find_records, require_minutes
@@ -27,45 +28,42 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import rules_out_a_leaf
 from everylabel.inference import Posterior
 from everylabel.methods import check_frozen_method
+from everylabel.model.annotator_sheets import annotator_sheet, confusion_sheet
+from everylabel.model.changes import changes_since
+from everylabel.model.expert_answers import Answered, answers_per_image, with_answers
+from everylabel.model.first_questions import FirstQuestions, first_questions, write_first_questions
+from everylabel.model.fit_options import FitOptions
 from everylabel.model.folder import (
     ANNOTATORS,
-    AUDIT,
-    AUDIT_DRAW,
     CARRIED_OVER,
     CHANGES,
     CLASSES,
     CONFUSIONS,
-    COUNTS,
     NEXT,
     REPORT,
-    SIGHTINGS,
     replacing,
     require_replaceable,
     unchanging,
 )
-from everylabel.report.findings import Findings
-from everylabel.report.page import report_page
-from everylabel.survey import Survey
-from everylabel.survey.boxes import individuals, main_boxes, read_boxes
-from everylabel.survey.deployments import read_deployments
-from everylabel.survey.mixed import read_mixed
-from everylabel.survey.reading import read_survey
-from everylabel.survey.sources import Sources, open_survey
-from everylabel.tasks.annotator_sheets import annotator_sheet, confusion_sheet
-from everylabel.tasks.changes import changes_since
-from everylabel.tasks.data_summary import in_both_splits, summarise
-from everylabel.tasks.expert_answers import Answered, answers_per_image, with_answers
-from everylabel.tasks.first_questions import FirstQuestions, first_questions, write_first_questions
-from everylabel.tasks.fit_options import FitOptions
-from everylabel.tasks.machine_evidence import (
+from everylabel.model.machine_evidence import (
     METHOD,
     require_method_for_names,
     with_box_suggestions,
     with_name_suggestions,
     with_suggestions,
 )
-from everylabel.tasks.next_sheet import class_to_ask_about, next_sheet, next_sheet_for
-from everylabel.tasks.refined_sheet import refined_table
+from everylabel.model.next_sheet import class_to_ask_about, next_sheet, next_sheet_for
+from everylabel.model.outcomes import ON_TEST
+from everylabel.model.refined_sheet import refined_table
+from everylabel.report.findings import Findings
+from everylabel.report.page import report_page
+from everylabel.report.survey_summary import in_both_splits, summarise
+from everylabel.survey import Survey
+from everylabel.survey.boxes import individuals, main_boxes, read_boxes
+from everylabel.survey.deployments import read_deployments
+from everylabel.survey.mixed import read_mixed
+from everylabel.survey.reading import read_survey
+from everylabel.survey.sources import Sources, open_survey
 
 if TYPE_CHECKING:
     from everylabel.model.fitted import Model
@@ -116,7 +114,7 @@ def fit(
         source, extractor = _features(survey, digests, options)
         fitted = _fit(tree, survey, source, extractor, options)
         of_all = _learner_for_counts(fitted, survey, source, draw)
-        counted = count_and_audit(of_all, given.answers, given.labels_with, draw, options.audit)
+        counted = _counted(of_all, given, draw, options)
         if survey.typed.time.str.contains(":").any():
             counted.sheets[SIGHTINGS] = sighting_sheet(of_all.tree, survey, of_all.posterior)
         result = _described(fitted, counted, survey, data if isinstance(data, Path) else None, out, options)
@@ -268,6 +266,16 @@ def _learner_for_counts(fitted: "Fit", survey: Survey, source: "Source", draw: D
     return Learner(fitted.model.tree, survey, features, fitted.learner.seed)
 
 
+def _counted(learner: "Learner", given: Answered, draw: Draw | None, options: FitOptions) -> Counted:
+    tree, survey = learner.tree, learner.table
+
+    def posterior_with(answers: pd.DataFrame) -> Posterior:
+        return learner.posterior_from(given.labels_with(answers, pd.Index(survey.typed.image)))
+
+    posterior, answers = learner.posterior, given.answers
+    return count_and_audit(tree, survey, posterior, answers, posterior_with, draw, options.audit, options.seed)
+
+
 def _ask_first(given: Answered, digests: list[bytes], out: Path, options: FitOptions, count: int) -> FirstQuestions:
     from everylabel.model.fitting import project
 
@@ -314,6 +322,7 @@ def _described(
         tree=tree,
         posterior=posterior,
         outcomes=fitted.outcomes,
+        has_test=(fitted.facts["accuracy"] or {}).get("on") == ON_TEST,
         facts=facts,
         refined=refined,
         images=survey.samples.images,

@@ -10,7 +10,7 @@ from everylabel.annotations.majority import count_support
 from everylabel.annotations.table import Annotations, Indices
 from everylabel.hierarchy import Hierarchy
 from everylabel.inference import Posterior
-from everylabel.tasks.evidence_lines import evidence_lines
+from everylabel.report.evidence import evidence_lines
 
 SURE = 0.9
 HEAD_START = 3  # votes, so that a doubtful image with one or two is not passed over for a clear one with none

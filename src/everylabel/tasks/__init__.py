@@ -1,1 +1,0 @@
-"""What a user does. Each function validates, calls the other packages, and returns its result."""
