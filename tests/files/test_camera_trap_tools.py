@@ -246,3 +246,51 @@ def test_boxes_on_only_some_of_the_labelled_images_are_not_used(converted, tmp_p
     files["observations.csv"] += "2,n,animal,Meles,,,,\n"
     assert "boxes are not used" in converted(files)[0].account
     assert not (tmp_path / "out/boxes.csv").exists()
+
+
+def with_deployments(tool, start="2025-04-30", latitude="51.5"):
+    """An export with images of the camera north, up to its last day, and none of south."""
+    if tool == "camtrap-dp":
+        return {
+            "media.csv": "mediaID,deploymentID,timestamp,filePath\nm,north,2025-05-09T08:00:00+02:00,1.jpg\n",
+            "observations.csv": "observationID,mediaID,observationType,scientificName\no,m,animal,Vulpes vulpes\n",
+            "deployments.csv": "deploymentID,latitude,longitude,deploymentStart,deploymentEnd\n"
+            + "".join(f"{name},{latitude},4,{start}T00:00:00+02:00,2025-05-09T00:00:00+02:00\n" for name in CAMERAS),
+        }
+    if tool == "wildlife-insights":
+        return {
+            "images.csv": "deployment_id,image_id,filename,common_name\nnorth,1,1.jpg,Fox\n",
+            "deployments.csv": "deployment_id,placename,longitude,latitude,start_date,end_date,camera_id\n"
+            + "".join(f"{name},wood,4,{latitude},{start} 00:00:00,2025-05-09 00:00:00,7\n" for name in CAMERAS),
+        }
+    return {
+        "files.csv": "file_id,deployment_id,relative_path,observation_type,classification_label,is_verified\n"
+        "1,north,1.jpg,animal,fox,TRUE\n",
+        "deployments.csv": "deployment_id,site_name,latitude,longitude,deployment_start,deployment_end,trap_nights\n"
+        + "".join(f"{name},wood,{latitude},4,{start},2025-05-09,9\n" for name in CAMERAS),
+    }
+
+
+CAMERAS = ("north", "south")
+
+
+@pytest.mark.parametrize("tool", ["camtrap-dp", "wildlife-insights", "addaxai"])
+def test_an_export_brings_the_deployments_of_the_cameras_that_have_images(converted, tmp_path, tool):
+    result, _ = converted(with_deployments(tool))
+    expected = "camera,start,end,latitude,longitude\nnorth,2025-04-30,2025-05-09,51.5,4.0\n"  # with all of 9 May
+    assert (tmp_path / "out/deployments.csv").read_text() == expected
+    assert "Left out: 1 of which the survey has no image" in result.account
+
+    result, _ = converted(with_deployments(tool, latitude="5712345"))
+    assert "deployments.csv, line 2: the latitude" in result.account
+    assert not (tmp_path / "out/deployments.csv").exists()  # it would stop the fit
+
+
+def test_converting_again_renews_our_deployments_and_keeps_the_users(converted, tmp_path):
+    converted(with_deployments("camtrap-dp"))
+    converted(with_deployments("camtrap-dp", start="2025-04-01"))
+    table = tmp_path / "out/deployments.csv"
+    assert "2025-04-01" in table.read_text()
+    table.write_text(own := "camera,clock_correction\nnorth,-1\n")
+    result, _ = converted(with_deployments("camtrap-dp"))
+    assert (table.read_text(), "keeps your own" in result.account) == (own, True)

@@ -56,6 +56,10 @@ class OutputFolder:
         self.receipt = path / f".everylabel-{command}.json"
         self._earlier_files()
 
+    def has_written(self, file: Path) -> bool:
+        """Whether a file is still as the command wrote it."""
+        return file_digest(file) in read_receipt(self.receipt)
+
     def write(self, texts: Mapping[str, str]) -> None:
         """The receipt comes first and covers old and new files, so that an interrupted run blocks no later one."""
         earlier = self._earlier_files()

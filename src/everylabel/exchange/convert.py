@@ -24,7 +24,14 @@ from everylabel.exchange.classes import (
     set_species_beside_subspecies,
     tree_of,
 )
-from everylabel.exchange.folder import ConvertedFolder, fate_sheet, image_sheet, label_sheet, mixed_sheet
+from everylabel.exchange.folder import (
+    ConvertedFolder,
+    deployment_sheet,
+    fate_sheet,
+    image_sheet,
+    label_sheet,
+    mixed_sheet,
+)
 from everylabel.exchange.joining import joined, note_on_lookalikes
 from everylabel.exchange.labels import Export, Label
 from everylabel.exchange.origin import Origin, archive_names
@@ -50,6 +57,7 @@ class Conversion:
     suggestions: pd.DataFrame = field(default_factory=pd.DataFrame)  # image, label, score, source
     boxes: pd.DataFrame = field(default_factory=pd.DataFrame)  # image, x, y, width, height, category, score, source
     mixed: pd.DataFrame = field(default_factory=pd.DataFrame)  # image, label, group, time, count
+    deployments: pd.DataFrame = field(default_factory=pd.DataFrame)  # camera, start, end, latitude, longitude
 
 
 @dataclass(frozen=True)
@@ -106,6 +114,8 @@ def convert(
             result, origin = _with_images(survey, outputs, finder)
             if folder:
                 origin = replace(origin, question=question, encoding=encoding)
+                if folder.has_own_deployments and len(result.deployments):
+                    result = replace(result, account=f"{result.account}\n{target} keeps your own table of deployments.")
                 folder.write(result.account, vars(result), origin, survey.export.originals)
         else:
             assert checklist
@@ -192,8 +202,9 @@ def _with_images(survey: _Survey, outputs: list[Export], finder: ImageFinder) ->
         suggestions = pd.concat([suggestions, added], ignore_index=True) if len(suggestions) else added
         boxes = pd.concat([boxes, found], ignore_index=True)
         account += on_outputs
+    deployments, on_deployments = deployment_sheet(survey.export, {label.group for label, _ in fates.kept})
     result = Conversion(
-        "\n".join(account + on_boxes + account_of_boxes(boxes) + named.account),
+        "\n".join(account + on_boxes + account_of_boxes(boxes) + on_deployments + named.account),
         survey.hierarchy,
         label_sheet(fates.kept, named.names),
         image_sheet(images, named.names, named.original_names),
@@ -202,6 +213,7 @@ def _with_images(survey: _Survey, outputs: list[Export], finder: ImageFinder) ->
         suggestions,
         boxes,
         mixed_sheet(fates.left_out),
+        deployments,
     )
     keys = {name: key for key, name in named.names.items()}
     files = archive_names(survey.export.originals)

@@ -6,14 +6,17 @@ from pathlib import Path
 
 import pandas as pd
 
+from everylabel.common.errors import InputError
 from everylabel.common.file_names import is_address
 from everylabel.common.outputs import OutputFolder
-from everylabel.common.spreadsheet import frame_text
-from everylabel.exchange.labels import Label
+from everylabel.common.spreadsheet import find_sheet, frame_text, read_sheet
+from everylabel.exchange.labels import Export, Label
 from everylabel.exchange.origin import RECORD, Origin, keep_originals, require_own_archive
 from everylabel.exchange.suggestions import BY_SOURCE, read_earlier, replace_rows
 from everylabel.exchange.tidying import Said
+from everylabel.survey.deployments import as_deployments
 from everylabel.survey.questions import SEVERAL_IN_IMAGE
+from everylabel.survey.sources import Sheet
 
 ACCOUNT = "account.txt"
 SHEETS = ("hierarchy", "labels", "images", "left_out", "mixed")
@@ -24,6 +27,10 @@ class ConvertedFolder:
         """Refuses at once if writing there would cost the user a file."""
         self.path = path
         self._texts = OutputFolder(path, "convert", [ACCOUNT, RECORD, *(f"{name}.csv" for name in SHEETS)])
+        # People type this table themselves, or add their clocks' corrections to ours.
+        deployments = find_sheet(path, "deployments") if path.is_dir() else None
+        self.has_own_deployments = bool(deployments and not self._texts.has_written(deployments))
+        self._texts.names += ["deployments.csv"] * (not self.has_own_deployments)
         require_own_archive(path)
         self._earlier_origin, self._earlier = Origin.read(path), {stem: read_earlier(path, stem) for stem in BY_SOURCE}
 
@@ -31,7 +38,8 @@ class ConvertedFolder:
         self, account: str, sheets: Mapping[str, pd.DataFrame], origin: Origin | None, originals: list[Path]
     ) -> None:
         """`sheets` has each of `SHEETS` and `BY_SOURCE`. Empty ones are not written."""
-        texts = {f"{name}.csv": frame_text(sheets[name]) for name in SHEETS if len(sheets[name])}
+        names = [*SHEETS, *["deployments"] * (not self.has_own_deployments)]
+        texts = {f"{name}.csv": frame_text(sheets[name]) for name in names if len(sheets[name])}
         keep_originals(originals, self.path)
         if origin:
             for stem, earlier in self._earlier.items():
@@ -104,6 +112,27 @@ def mixed_sheet(left_out: Sequence[tuple[Label, str, str]]) -> pd.DataFrame:
     )
     votes, voters = (rows.groupby(keys).verdict.transform("nunique") for keys in (["key", "label"], "key"))
     return rows[2 * votes >= voters].drop_duplicates(["key", "label"]).drop(columns=["key", "verdict"])
+
+
+def deployment_sheet(export: Export, cameras: set[str]) -> tuple[pd.DataFrame, list[str]]:
+    """deployments.csv, and lines for the account.
+
+    It has only the `cameras` that the survey has images of. The others' videos or images are missing from it, so
+    their days would pass for days on which nothing came.
+    """
+    if not export.deployments:
+        return pd.DataFrame(), []
+    path, columns = export.deployments
+    try:
+        table = read_sheet(path, ["deployment_id", *columns])
+        is_seen = table.deployment_id.isin(cameras - {""})
+        sheet = as_deployments(Sheet(table[is_seen], path), table.deployment_id[is_seen])
+    except InputError as error:
+        return pd.DataFrame(), [f"Warning: the export's deployments are not used. {error}"]
+    unseen = f" Left out: {(~is_seen).sum():,} of which the survey has no image." * (not is_seen.all())
+    return sheet.dropna(axis=1, how="all"), [
+        f"Deployments: {len(sheet):,}, for the cameras' effort and places.{unseen}"
+    ]
 
 
 def _without_empty_columns(sheet: pd.DataFrame, required: int) -> pd.DataFrame:

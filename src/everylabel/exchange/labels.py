@@ -103,6 +103,8 @@ class Export:
     title: str = ""  # of the tool
     is_model_output: bool = False  # it holds no person's label, and so can be added to any survey
     lookalikes: list[tuple[str, str]] = field(default_factory=list)  # names that may be one class's old and new code
+    # The file with the tool's table of deployments, and the columns beside deployment_id by which that is known.
+    deployments: tuple[Path, list[str]] | None = None
 
 
 def answered(vote: Label, answers: list[Answer], chosen: list[str], *, refine: bool) -> list[Label]:

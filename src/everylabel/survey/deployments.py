@@ -11,10 +11,10 @@ from everylabel.survey.sources import Sheet, Sources
 from everylabel.survey.times import typed_times
 
 ONLY_CAMERA = "camera"  # the name of the one that took the images without a group
-_HEADERS = {  # ours, then those of Camtrap DP and camtrapR
+_HEADERS = {  # ours, then those of Camtrap DP, camtrapR and Wildlife Insights
     "camera": ("group", "deploymentid", "station", "camera"),
-    "start": ("start", "deploymentstart", "setupdate"),
-    "end": ("end", "deploymentend", "retrievaldate"),
+    "start": ("start", "deploymentstart", "setupdate", "startdate"),
+    "end": ("end", "deploymentend", "retrievaldate", "enddate"),
     "latitude": ("latitude", "lat"),
     "longitude": ("longitude", "lon", "long"),
     "clock_correction": ("clockcorrection",),
@@ -29,13 +29,18 @@ def read_deployments(sources: Sources, groups: pd.Series) -> pd.DataFrame:
 
     `start` and `end` are text, as the times of images are. The other columns but `camera` are numbers, or NaN.
     """
-    path, rows = sources.path("deployments"), pd.DataFrame(columns=list(_HEADERS), dtype=object)
-    if path:
-        sheet = read_sheet(path, ["camera"], also_accept=_names_a_camera).rename(columns=column_key)
-        sheet = sheet.loc[:, ~sheet.columns.duplicated()]
-        found = {ours: next((sheet[key] for key in keys if key in sheet), "") for ours, keys in _HEADERS.items()}
-        rows = pd.DataFrame(found, dtype=object).map(lambda cell: "" if cell.lower() in BLANKS else cell)
-    if not path or rows.empty:
+    path = sources.path("deployments")
+    sheet = read_sheet(path, ["camera"], also_accept=_names_a_camera) if path else pd.DataFrame()
+    return as_deployments(Sheet(sheet, path or Path()), groups)
+
+
+def as_deployments(table: Sheet, groups: pd.Series) -> pd.DataFrame:
+    """As `read_deployments`, for a table that has been read."""
+    sheet, path = table.rows.rename(columns=column_key), table.path
+    sheet = sheet.loc[:, ~sheet.columns.duplicated()]
+    found = {ours: next((sheet[key] for key in keys if key in sheet), "") for ours, keys in _HEADERS.items()}
+    rows = pd.DataFrame(found, sheet.index, dtype=object).map(lambda cell: "" if cell.lower() in BLANKS else cell)
+    if rows.empty:
         return rows.astype(dict.fromkeys(_LIMITS, float))
     rows = rows.assign(**{column: _numbers(rows[column], path) for column in _LIMITS})
     rows = rows.assign(**_times(rows, path), camera=_cameras(rows.camera, groups.replace("", ONLY_CAMERA), path))
@@ -74,6 +79,8 @@ def _times(rows: pd.DataFrame, path: Path) -> dict[str, pd.Series]:
             f'{path.name}, line {unread.index[0]}: "{unread.iloc[0]}" cannot be read as a time. Write it as in '
             "2025-05-31 or 2025-05-31 18:04."
         )
+    if times[times != ""].str.endswith("00:00:00").all():  # as workbooks and several tools write a date alone
+        times = times.str.removesuffix(" 00:00:00")
     return {"start": times.iloc[: len(rows)], "end": times.iloc[len(rows) :]}
 
 

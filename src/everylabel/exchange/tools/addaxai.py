@@ -6,6 +6,7 @@ results_files.csv and results_detections.csv, with a path in each row. The later
 
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from everylabel.common.errors import InputError
@@ -22,6 +23,7 @@ _EARLIER_BOXES = ["relative_path", "label", "confidence", "human_verified"]
 _LATER_FILES = ["file_id", "relative_path", "observation_type"]
 _LATER_BOXES = ["file_id", "detection_category", "detection_confidence"]
 _TABLES = _EARLIER_FILES, _EARLIER_BOXES, _LATER_FILES, _LATER_BOXES
+_DEPLOYMENTS = ["deployment_start", "site_name", "trap_nights"]  # a further table of the later layout
 _RANKS = [f"taxon_{rank}" for rank in FIVE_RANKS]
 _CORNERS = ["bbox_left", "bbox_top", "bbox_right", "bbox_bottom"]  # the earlier layout's, in pixels
 _BOX = ["bbox_x", "bbox_y", "bbox_width", "bbox_height"]  # the later's, as shares
@@ -38,7 +40,7 @@ Row = dict[Any, str]
 
 
 def has_header(keys: set[str]) -> bool:
-    return any(keys >= set(map(column_key, table)) for table in _TABLES)
+    return any(keys >= set(map(column_key, table)) for table in (*_TABLES, _DEPLOYMENTS))
 
 
 def read(files: Files, question: str | None) -> Export:
@@ -52,13 +54,20 @@ def read(files: Files, question: str | None) -> Export:
     if earlier_boxes and not earlier_files:
         notes.append("Empty images are not in this table. For them too, give its folder, with results_files.csv.")
     if all(label.source for label in labels):
-        return model_output(labels, notes)
-    return Export(f"{len(labels):,} rows", labels, [*notes, "Only what a person has verified is a label."])
+        export = model_output(labels, notes)
+    else:
+        export = Export(f"{len(labels):,} rows", labels, [*notes, "Only what a person has verified is a label."])
+    export.deployments = next(((file, _DEPLOYMENTS) for file in files if _holds(file, _DEPLOYMENTS)), None)
+    return export
+
+
+def _holds(file: Path, table: list[str]) -> bool:
+    return any(set(map(column_key, header)) >= set(map(column_key, table)) for header in possible_headers(file))
 
 
 def _rows(files: Files, table: list[str]) -> Iterator[Row]:
     for file in files:
-        if any(set(map(column_key, header)) >= set(map(column_key, table)) for header in possible_headers(file)):
+        if _holds(file, table):
             sheet = read_sheet(file, table, only=_COLUMNS).map(lambda cell: "" if cell.lower() in BLANKS else cell)
             for line, row in zip(sheet.index, sheet.to_dict("records"), strict=True):
                 yield row | {"place": f"{file.name}, line {line}"}

@@ -131,7 +131,11 @@ def read(files: Files, question: str | None) -> Export:
         notes.append(f"{len(used):,} observations of events label each image of their event, whatever that one shows.")
     if unused := len(events) - len(used):
         notes.append(f"{unused:,} observations of events are not used: their images have their own, or are not listed.")
-    return Export(f"{len(observations):,} observations of {len(media):,} media files", labels, notes, package.files())
+    source, deployments = (
+        f"{len(observations):,} observations of {len(media):,} media files",
+        package.path("deployments"),
+    )
+    return Export(source, labels, notes, package.files(), deployments=(deployments, []) if deployments else None)
 
 
 def _is_machine(row: Any) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from everylabel.common.errors import InputError
-from everylabel.common.spreadsheet import is_unnamed, read_sheet
+from everylabel.common.spreadsheet import find_sheet, is_unnamed, read_sheet
 from everylabel.exchange.labels import NO_SCORE, UNIDENTIFIED, UNLABELLED, Export, Files, Label
 from everylabel.exchange.taxa import FIVE_RANKS, NO_RESULT, by_five_ranks
 from everylabel.hierarchy.lineages import Lineage
@@ -67,9 +67,9 @@ def read(files: Files, question: str | None) -> Export:
         if key not in shown
     ]
     notes = ["Each image has the label of its sequence, whatever that one frame shows."] if sequences else []
-    return Export(
-        f"{len(images):,} rows of images" + f" and {len(sequences):,} sequences" * bool(sequences), labels, notes
-    )
+    source = f"{len(images):,} rows of images" + f" and {len(sequences):,} sequences" * bool(sequences)
+    deployments = find_sheet(next(iter(files)).parent, "deployments")
+    return Export(source, labels, notes, deployments=(deployments, ["start_date"]) if deployments else None)
 
 
 def _sequence(row: dict[Any, str]) -> tuple[str, ...]:
