@@ -15,7 +15,7 @@ from surveys import training_images
 
 from everylabel.counts.census import Audited, Census
 from everylabel.counts.confirmed import Confirmed
-from everylabel.counts.sample import Lottery
+from everylabel.counts.draw import Sampler
 from everylabel.inference import infer
 from everylabel.metrics.intervals import wilson_interval
 from everylabel.noise import apply_noise
@@ -35,7 +35,7 @@ def fitted(name: str, level: float, by_burst: bool) -> tuple[Census, np.ndarray]
     bursts = data.bursts if "sequence" in data.sheet else None
     posterior = infer(data.tree, labels, data.features, bursts=bursts, complete_list=False)
     units = data.bursts if by_burst else np.arange(len(labels))
-    groups, confirmed = np.full(len(labels), "", object), Confirmed.nothing(len(labels))
+    groups, confirmed = np.full(len(labels), "", object), Confirmed(*np.zeros((2, len(labels)), np.int64))
     return Census(data.tree, posterior, units, groups, confirmed), data.truth
 
 
@@ -50,8 +50,8 @@ def measure(census: Census, truth: np.ndarray, size: int, draws: int, is_hesitan
     ignorant = replace(census, posterior=replace(posterior, probabilities=0 * posterior.probabilities, given=nothing))
     unchecked, rows, accuracy_held = census.counts().head(len(tree)), [], []
     for _ in range(draws):
-        lottery = Lottery(census.unit_of, rng.random(len(truth)))
-        drawn = lottery.drawn(lottery.threshold_for(size))
+        sampler = Sampler(census.unit_of, rng.random(len(truth)))
+        drawn = sampler.drawn(sampler.threshold_for(size))
         audited = Audited(drawn, answers[drawn])
         _, low, high = census.accuracy(audited)
         accuracy_held.append(low <= 1 - is_wrong.mean() <= high)

@@ -11,7 +11,7 @@ from studies import Data, load
 
 from everylabel.annotations.table import Annotations
 from everylabel.common.progress import progress
-from everylabel.features.image_set import ImageSet, Samples
+from everylabel.features.image_set import ImageSet
 from everylabel.metrics.soft import calibration_error
 from everylabel.model.fitting import Fit, fit_table
 from everylabel.noise import apply_noise
@@ -26,11 +26,9 @@ def fit_arrays(data: Data, seed: int) -> Fit:
     """As `everylabel fit` does on a table with a test split."""
     tree, labels = data.tree, np.r_[data.train_labels, data.test_labels]
     rows, chunks = np.arange(len(labels)), [data.train_features, data.test_features]
-    typed = pd.DataFrame({"image": rows.astype(str), "label": np.array(tree.nodes)[labels]})
-    samples = Samples(ImageSet(Path(), typed.image.tolist(), rows.tolist()), labels)
-    table = Survey(
-        samples, rows >= len(data.train_labels), typed.assign(group="", sequence=""), Annotations.of(tree, labels)
-    )
+    metadata = pd.DataFrame({"image": rows.astype(str), "label": np.array(tree.nodes)[labels]})
+    images, is_test = ImageSet(Path(), metadata.image.tolist(), rows.tolist()), rows >= len(data.train_labels)
+    table = Survey(images, labels, is_test, metadata.assign(group="", sequence=""), Annotations.of(tree, labels))
     return fit_table(tree, table, lambda: chunks, method_name="refine", extractor=None, seed=seed)
 
 

@@ -11,8 +11,8 @@ from scipy import sparse
 from everylabel.common.errors import InputError
 from everylabel.counts.census import NO_AUDIT, Audited, Census
 from everylabel.counts.confirmed import Confirmed
+from everylabel.counts.draw import MOST_FRAMES, Sampler, reached
 from everylabel.counts.prediction_powered import Sample, estimate_shares
-from everylabel.counts.sample import MOST_FRAMES, Lottery, reached
 from everylabel.hierarchy import Hierarchy
 from everylabel.inference import Posterior
 from everylabel.metrics.intervals import wilson_interval
@@ -29,7 +29,8 @@ def census_of(said, unit_of, groups="", confirmed=None, **of_posterior):
     """A model that is sure of the nodes `said`."""
     count, columns = len(said), TREE.leaf_column[said][:, None]
     posterior = Posterior(columns, np.ones((count, 1), np.float32), np.zeros(count, np.float32), 0, np.ones(4), 0, said)
-    groups, confirmed = np.broadcast_to(np.array(groups, object), count), confirmed or Confirmed.nothing(count)
+    groups = np.broadcast_to(np.array(groups, object), count)
+    confirmed = confirmed or Confirmed(*np.zeros((2, count), np.int64))
     return Census(TREE, replace(posterior, **of_posterior), unit_of, groups, confirmed)
 
 
@@ -51,8 +52,8 @@ def test_intervals_hold_for_a_model_that_is_sure_and_never_sees_the_rare_class(l
     true = {"": TREE.ancestors[truth].sum(axis=0), "events_": TREE.ancestors[species].sum(axis=0)}
     held, widths = [], []
     for _ in range(80):
-        lottery = Lottery(unit_of, rng.random(len(truth)))
-        drawn = lottery.drawn(lottery.threshold_for(200))
+        sampler = Sampler(unit_of, rng.random(len(truth)))
+        drawn = sampler.drawn(sampler.threshold_for(200))
         audited = Audited(drawn, truth[drawn])
         counts, (_, low, high) = census.counts(audited), census.accuracy(audited)
         kinds = [kind for kind in true if f"{kind}low" in counts]
@@ -136,10 +137,10 @@ def test_long_bursts_are_no_likelier_than_short_ones_and_each_image_has_its_stat
     unit_of, rng = np.repeat(np.arange(4), [1, 1, 3, 2 * MOST_FRAMES]), np.random.default_rng(0)
     times, stated = np.zeros(len(unit_of)), np.zeros(len(unit_of))
     for _ in range(500):
-        lottery = Lottery(unit_of, rng.random(len(unit_of)))
-        drawn = lottery.drawn(lottery.threshold_for(2))
+        sampler = Sampler(unit_of, rng.random(len(unit_of)))
+        drawn = sampler.drawn(sampler.threshold_for(2))
         times[drawn] += 1
-        stated[drawn] = lottery.probabilities(drawn)
+        stated[drawn] = sampler.probabilities(drawn)
     assert set(stated) == {0.5, 0.25}
     np.testing.assert_allclose(times / 500, stated, atol=0.07)
 

@@ -44,7 +44,7 @@ def read(folder):
 def answer(folder, row, label, reviewer="Ada", **further):
     """With digests, as the review page saves it."""
     _, table = read(folder)
-    record_answer(folder, table.typed.image.iloc[row], label, reviewer, **ImageFinder(table).digests(row), **further)
+    record_answer(folder, table.metadata.image.iloc[row], label, reviewer, **ImageFinder(table).digests(row), **further)
 
 
 def used(folder):
@@ -57,7 +57,7 @@ def used(folder):
 
 def labels(folder):
     answered = used(folder)
-    return [answered.tree.nodes[node] for node in answered.survey.samples.labels]
+    return [answered.tree.nodes[node] for node in answered.survey.labels]
 
 
 @pytest.mark.parametrize("has_digests", [True, False])

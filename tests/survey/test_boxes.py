@@ -11,17 +11,18 @@ from everylabel import InputError
 from everylabel.features.crops import open_crop
 from everylabel.features.image_set import ImageSet
 from everylabel.model.machine_evidence import with_box_suggestions
-from everylabel.survey.boxes import Box, read_main_boxes
+from everylabel.survey.boxes import Box, main_boxes, read_boxes
 from everylabel.survey.reading import read_survey
 from everylabel.survey.sources import Sources
 
 HEADER = "image,x,y,width,height,score\n"
 
 
-def main_boxes(folder, text):
+def main_boxes_in(folder, text):
     (folder / "boxes.csv").write_text(text)
     files = [f"cam/{name}.jpg" for name in "abcd"]
-    return {path.stem: box for path, box in read_main_boxes(Sources(folder), ImageSet(folder, files), files).items()}
+    images = ImageSet(folder, files)
+    return {path.stem: box for path, box in main_boxes(read_boxes(Sources(folder), images, files), images).items()}
 
 
 def test_the_main_box_is_the_most_confident_and_then_the_largest(tmp_path):
@@ -29,8 +30,8 @@ def test_the_main_box_is_the_most_confident_and_then_the_largest(tmp_path):
         *("a.jpg,0,0,0.9,0.9,0.5", r'D:\cam\A.JPG,0.5,0.5,"0,1",0.1,95%'),
         *("b.jpg,0,0,0.4,0.4,", "b.jpg,0,0,0.2,0.2,NA", "c.jpg,0,0,1,1,0.05", "d.jpg,NA,,,,"),
     ]
-    assert main_boxes(tmp_path, HEADER + "\n".join(rows)) == {"a": (0.5, 0.5, 0.1, 0.1), "b": (0, 0, 0.4, 0.4)}
-    assert main_boxes(tmp_path, "image,x,y,width,height\nd.jpg,,,,") == {}
+    assert main_boxes_in(tmp_path, HEADER + "\n".join(rows)) == {"a": (0.5, 0.5, 0.1, 0.1), "b": (0, 0, 0.4, 0.4)}
+    assert main_boxes_in(tmp_path, "image,x,y,width,height\nd.jpg,,,,") == {}
 
 
 @pytest.mark.parametrize(
@@ -45,7 +46,7 @@ def test_the_main_box_is_the_most_confident_and_then_the_largest(tmp_path):
 )
 def test_boxes_of_another_kind_are_refused(tmp_path, row, message):
     with pytest.raises(InputError, match=message):
-        main_boxes(tmp_path, HEADER + row)
+        main_boxes_in(tmp_path, HEADER + row)
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def read(tmp_path):
             (tmp_path / f"{stem}.csv").write_text(text)
         tree = Sources(tmp_path).hierarchy()
         survey = read_survey(Sources(tmp_path), tree)
-        columns = survey.typed.assign(node=np.array(tree.nodes)[survey.samples.labels], held_with=survey.groups)
+        columns = survey.metadata.assign(node=np.array(tree.nodes)[survey.labels], held_with=survey.groups)
         columns.attrs["summary"] = summarise(tree, survey, 8)
         return columns.set_index("image")
 

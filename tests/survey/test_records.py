@@ -13,10 +13,10 @@ from everylabel import Hierarchy, InputError
 from everylabel.counts.records import find_records
 from everylabel.counts.sightings import COLUMNS
 from everylabel.exchange.convert import convert
+from everylabel.features.crops import Box
 from everylabel.inference import Posterior
 from everylabel.model.next_sheet import next_sheet
 from everylabel.report.pictures import jpeg
-from everylabel.survey.boxes import Box
 from everylabel.survey.deployments import read_deployments
 from everylabel.survey.sources import Sources
 
@@ -198,6 +198,28 @@ def test_an_image_with_several_species_counts_for_each(fitted, tmp_path):
     everylabel.export(survey, tmp_path / "model", tmp_path / "out", format="camtrapr")
     table = pd.read_csv(tmp_path / "out/record_table.csv").query("FileName == 'c.jpg' and confirmed")
     assert table.Species.tolist() == ["fox", "hare"]
+    everylabel.fit(fitted[0], tmp_path / "before")
+    for name in ("counts.csv", "counts_by_group.csv"):
+        before, after = (
+            pd.read_csv(tmp_path / model / name).groupby("class")["count"].sum() for model in ("before", "model")
+        )
+        added = after.sub(before, fill_value=0).round(1)
+        assert added[added != 0].to_dict() == {"all": 1, "animal": 1, "fox": 1, "hare": 1, "human": 1}
+
+
+def test_a_mixed_frame_of_the_survey_counts_once_for_each_species_and_its_burst_is_one_event(fitted, tmp_path):
+    """Both frames of the first visit are of a fox, and a lynx joins it in the second."""
+    survey = shutil.copytree(fitted[0], tmp_path / "survey")
+    labels = pd.read_csv(survey / "labels.csv")
+    labels["time"] = labels.time.str.replace("01:00$", "00:01", regex=True)  # a second apart, not a minute
+    labels.to_csv(survey / "labels.csv", index=False)
+    everylabel.fit(survey, tmp_path / "before")
+    (survey / "mixed.csv").write_text("image,label\nnorth/0-1.jpg,Fox\nnorth/0-1.jpg,lynx\n")
+    assert "north/0-1.jpg" not in set(everylabel.fit(survey, tmp_path / "after").image)
+    before, after = (pd.read_csv(tmp_path / name / "counts.csv", index_col="class") for name in ("before", "after"))
+    for column in ("count", "events"):
+        added = (after[column] - before[column])[["all", "animal", "fox", "lynx"]]
+        assert added.tolist() == pytest.approx([0, 0, 0, 1], abs=0.25)
 
 
 def test_a_picture_shows_its_box_and_hides_nothing_within_it(tmp_path):

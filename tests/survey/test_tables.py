@@ -21,7 +21,7 @@ def read(tmp_path):
         (tmp_path / "labels.csv").write_bytes(save(labels))
         tree = read_hierarchy(tmp_path)
         table = read_survey(Sources(tmp_path), tree, **options)
-        return table, [tree.nodes[label] for label in table.samples.labels]
+        return table, [tree.nodes[label] for label in table.labels]
 
     return read
 
@@ -51,7 +51,7 @@ def test_unknown_labels_stop_with_suggestions_or_are_skipped_with_their_features
     np.save(tmp_path / "features.npy", np.arange(4)[:, None])
     table, kept = read(labels, skip_unknown=True)
     assert kept == ["Larus canus", "Larus"]
-    assert table.samples.images.given_features().tolist() == [[1], [3]]
+    assert table.images.given_features().tolist() == [[1], [3]]
 
 
 @pytest.mark.parametrize(
@@ -121,14 +121,14 @@ def test_a_leafs_few_precise_labels_go_to_different_folds():
 def test_a_footer_is_neither_an_image_nor_a_taxon(read, tmp_path, caplog, footer):
     np.save(tmp_path / "features.npy", np.eye(3))
     table, _ = read(LABELS, lambda text: (text + footer).encode())
-    assert table.samples.images.names == ["a.jpg", "b.jpg", "c.jpg"]
+    assert table.images.names == ["a.jpg", "b.jpg", "c.jpg"]
     assert read_hierarchy(tmp_path).leaves == ["Larus canus", "Larus fuscus"]
     assert "is taken for a footer" in caplog.text
 
 
 @pytest.mark.parametrize("image", ["total.jpg", "Total eclipse 2", "120", "cam: 4", "total_1"])
 def test_a_last_image_without_a_label_is_no_footer(read, image):
-    assert read(LABELS + "\n" + image)[0].samples.images.names[3:] == [image]
+    assert read(LABELS + "\n" + image)[0].images.names[3:] == [image]
 
 
 def test_a_footer_in_other_words_is_pointed_out(read, tmp_path):

@@ -10,10 +10,10 @@ import pandas as pd
 from everylabel.common.log import log
 from everylabel.counts import AUDIT, COUNTS, COUNTS_BY_GROUP
 from everylabel.counts.census import NO_AUDIT, Audited, Census
-from everylabel.counts.confirmed import BLIND, SINGLE, Confirmed, confirmed_by, contradicted_grid_answers
-from everylabel.counts.draw import Draw, current_draw
+from everylabel.counts.confirmed import BLIND, SINGLE, confirmed_by, contradicted_grid_answers
+from everylabel.counts.draw import Draw, current_draw, reached
+from everylabel.counts.mixed import mixed_counts, with_added
 from everylabel.counts.prediction_powered import ENOUGH_UNITS
-from everylabel.counts.sample import reached, unit_numbers
 from everylabel.hierarchy.graph import Hierarchy
 from everylabel.inference import Posterior
 from everylabel.survey import Survey
@@ -36,26 +36,28 @@ def count_and_audit(
     size: int | None,
     seed: int,
 ) -> Counted:
-    """`earlier` is the audit in the model's folder, and `size` what --audit asks for.
+    """Counts the images and events of each class.
 
+    `earlier` is the audit in the model's folder, and `size` what --audit asks for.
     `answers` are the rows of answers.csv that the fit has used. `posterior_with` weighs the survey's labels with
     other answers in place of those.
     """
-    row_of = pd.Series(np.arange(len(survey.typed)), survey.typed.image)
+    row_of = pd.Series(np.arange(len(survey.names)), survey.metadata.image)
     answers = answers[answers.image.isin(row_of.index)]
     answers = answers.assign(row=row_of[answers.image].to_numpy())
+    unit_of, groups = pd.factorize(survey.sequences)[0], survey.metadata.group.to_numpy(object)
     if not (earlier or size):
         confirmed = confirmed_by(tree, answers, len(row_of), with_grids=True)
-        return Counted(_count_sheets(_census(tree, survey, posterior, confirmed), NO_AUDIT))
-    draw, lottery, sheet = current_draw(earlier, survey, answers, size, seed)
+        return Counted(_count_sheets(survey, Census(tree, posterior, unit_of, groups, confirmed), NO_AUDIT))
+    draw, sampler, sheet = current_draw(earlier, survey, answers, size, seed)
 
-    drawn, blind = lottery.drawn(draw.threshold), _blind_answers(tree, answers, draw)
-    units, said = lottery.unit_of[drawn], blind.reindex(drawn)
-    end = reached(units, said.notna().to_numpy())
+    drawn, blind = sampler.drawn(draw.threshold), _blind_answers(tree, answers, draw)
+    units, answered = sampler.unit_of[drawn], blind.reindex(drawn)
+    end = reached(units, answered.notna().to_numpy())
     needed = min(ENOUGH_UNITS, len(np.unique(units)))
     audited = NO_AUDIT
     if end and len(np.unique(units[:end])) >= needed:
-        audited = Audited(drawn[:end], said.fillna(0).to_numpy(np.int64)[:end])
+        audited = Audited(drawn[:end], answered.fillna(0).to_numpy(np.int64)[:end])
         log.info("Weighing the labels again for the audit, without the answers given since it was drawn.")
         # Later answers are left out even if they are not the audit's. They mend only images outside the sample, so the
         # audit would correct the same mistakes a second time.
@@ -64,42 +66,39 @@ def count_and_audit(
     contradicted = contradicted_grid_answers(tree, draw.earlier_answers, blind)
     confirmed = confirmed_by(tree, answers, len(row_of), with_grids=not contradicted)
     confirmed = confirmed.overruled(tree, blind.index.to_numpy(), blind.to_numpy())
-    census = _census(tree, survey, posterior, confirmed)
+    census = Census(tree, posterior, unit_of, groups, confirmed)
 
-    facts = {
+    facts: dict[str, Any] = {
         "unit": "bursts" if census.has_bursts else "images",
         "drawn": len(np.unique(units)),
         "drawn_images": len(drawn),
         "needed": needed,
-        "answered": len(np.setdiff1d(units[:end], units[said.isna()])),
-        "waiting_images": int(said.isna().sum()),
-        "skipped_images": int(said[:end].isna().sum()),
-        "unused_answers": int(said[end:].notna().sum()),
+        "answered": len(np.setdiff1d(units[:end], units[answered.isna()])),
+        "waiting_images": int(answered.isna().sum()),
+        "skipped_images": int(answered[:end].isna().sum()),
+        "unused_answers": int(answered[end:].notna().sum()),
         "contradicted_grid_answers": contradicted,
-        **_accuracy(census, audited),
+        "top1": None,
+        "top1_interval": None,
     }
-    return Counted(_count_sheets(census, audited) | {AUDIT: sheet}, draw, facts)
+    if len(audited.images):
+        share, low, high = (round(100 * own, 2) for own in census.accuracy(audited))
+        facts |= {"top1": share, "top1_interval": [low, high]}
+    return Counted(_count_sheets(survey, census, audited) | {AUDIT: sheet}, draw, facts)
 
 
-def _census(tree: Hierarchy, survey: Survey, posterior: Posterior, confirmed: Confirmed) -> Census:
-    groups = survey.typed.reindex(columns=["group"], fill_value="").group.to_numpy(object)
-    return Census(tree, posterior, unit_numbers(survey.sequences), groups, confirmed)
-
-
-def _count_sheets(census: Census, audited: Audited) -> dict[str, pd.DataFrame]:
-    by_group = {COUNTS_BY_GROUP: census.counts_by_group(audited)} if census.groups.any() else {}
-    return {COUNTS: census.counts(audited)} | by_group
+def _count_sheets(survey: Survey, census: Census, audited: Audited) -> dict[str, pd.DataFrame]:
+    sheets = {COUNTS: census.counts(audited)}
+    if census.groups.any():
+        sheets[COUNTS_BY_GROUP] = census.counts_by_group(audited)
+    if survey.mixed.empty:
+        return sheets
+    mixed = mixed_counts(census.tree, survey, census.posterior)
+    return {name: with_added(sheet, mixed) for name, sheet in sheets.items()}
 
 
 def _blind_answers(tree: Hierarchy, answers: pd.DataFrame, draw: Draw) -> pd.Series:
-    """By row, the node of the latest. One that was typed into answers.csv after the draw is taken to be blind."""
+    """By row, the node of the latest blind answer. One that was typed into answers.csv after the draw counts."""
     is_typed = (answers.time == "") & (answers["mode"] == SINGLE) & ~answers.row.isin(draw.earlier_answers.row)
     blind = answers[(answers["mode"] == BLIND) | is_typed].drop_duplicates("row", keep="last")
     return pd.Series(tree.index(blind.label), blind.row.to_numpy(np.int64))
-
-
-def _accuracy(census: Census, audited: Audited) -> dict[str, Any]:
-    if not len(audited.images):
-        return {"top1": None, "top1_interval": None}
-    share, low, high = (round(100 * own, 2) for own in census.accuracy(audited))
-    return {"top1": share, "top1_interval": [low, high]}

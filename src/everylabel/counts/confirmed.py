@@ -20,10 +20,6 @@ class Confirmed(NamedTuple):
     # Without the answers from grids. Those show that an animal was there, but can miss one, and so rule nothing out.
     singly: Indices
 
-    @classmethod
-    def nothing(cls, image_count: int) -> "Confirmed":
-        return cls(np.zeros(image_count, np.int64), np.zeros(image_count, np.int64))
-
     def overruled(self, tree: Hierarchy, rows: Indices, answers: Indices) -> "Confirmed":
         """With these blind answers, for the images `rows`, above all others."""
         blind = np.zeros_like(self.nodes)
@@ -32,7 +28,7 @@ class Confirmed(NamedTuple):
 
 
 def confirmed_by(tree: Hierarchy, answers: pd.DataFrame, image_count: int, *, with_grids: bool) -> Confirmed:
-    """`answers` has `row`, `label` and `mode`."""
+    """What the `answers` confirm. They have `row`, `label` and `mode`."""
 
     def agreed(own: pd.DataFrame) -> Indices:
         return majority(tree, Annotations(image_count, tree.nodes, own.row.to_numpy(np.int64), tree.index(own.label)))

@@ -1,25 +1,66 @@
-"""audit.csv, which lists the images to ask about, and audit_draw.json, which keeps how they were drawn."""
+"""Which images an audit asks about. audit.csv lists them, and audit_draw.json keeps how they were drawn.
+
+Each image has a permanent random number, its lot. All else follows from the lots and one threshold, so the sample stays
+random when it is extended, and when images are added or removed.
+"""
 
 import hashlib
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from everylabel.common.errors import InputError
-from everylabel.common.files import read_versioned, write_versioned
+from everylabel.common.files import damage_reported, read_versioned, write_versioned
 from everylabel.common.log import log
 from everylabel.common.progress import progress
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.counts import AUDIT, AUDIT_DRAW
-from everylabel.counts.sample import Lottery, unit_numbers
 from everylabel.hierarchy.graph import Indices
 from everylabel.survey import Survey
 from everylabel.survey.image_finder import DIGESTS, NOT_FOUND, ImageFinder
 
 FORMAT_VERSION = 1
 _OF_ANSWERS = ["row", "label", "annotator", "mode"]
+MOST_FRAMES = 10  # that are asked about in one burst
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """Draws units by their lots. A unit is what is drawn whole: a burst, or an image that is in none."""
+
+    unit_of: Indices  # per image, numbered from 0 without gaps
+    lots: NDArray[np.float64]  # per image, uniform from 0 to 1
+
+    @cached_property
+    def sizes(self) -> Indices:
+        return np.bincount(self.unit_of)
+
+    @cached_property
+    def unit_lots(self) -> NDArray[np.float64]:
+        """The lowest lot of its frames, made uniform again, so that a long burst is no likelier than a short one."""
+        lowest = pd.Series(self.lots).groupby(self.unit_of).min().to_numpy()
+        return np.asarray(-np.expm1(self.sizes * np.log1p(-lowest)))
+
+    def threshold_for(self, count: int) -> float:
+        """A threshold that draws this many units, or all."""
+        ordered = np.append(np.sort(self.unit_lots), 1)
+        return float(ordered[count - 1 : count + 1].mean()) if count < len(self.sizes) else 1.0
+
+    def drawn(self, threshold: float) -> Indices:
+        """The images to ask about. The units come in random order, and each one's frames in the order of the table."""
+        rows = np.flatnonzero(self.unit_lots[self.unit_of] <= threshold)
+        place_in_unit = pd.Series(self.lots[rows]).groupby(self.unit_of[rows]).rank(method="first").to_numpy()
+        rows = rows[place_in_unit <= MOST_FRAMES]
+        return rows[np.argsort(self.unit_lots[self.unit_of[rows]], kind="stable")]
+
+    def probabilities(self, drawn: Indices) -> NDArray[np.float64]:
+        """The chance that each of the drawn images had."""
+        units = self.unit_of[drawn]
+        return len(np.unique(units)) / len(self.sizes) * np.minimum(MOST_FRAMES / self.sizes[units], 1)
 
 
 @dataclass(frozen=True)
@@ -37,7 +78,7 @@ class Draw:
 
 
 def read_draw(folder: Path, *, will_draw: bool) -> Draw | None:
-    """None if there is no audit. Deleting audit.csv ends one."""
+    """The audit in a model's folder, or None. Deleting audit.csv ends one."""
     if not (folder / AUDIT).exists():
         return None
     if not (folder / AUDIT_DRAW).exists():
@@ -47,35 +88,29 @@ def read_draw(folder: Path, *, will_draw: bool) -> Draw | None:
         log.warning("warning: %s Without that file, the audit checks neither the accuracy nor the counts.", problem)
         return None
     listed = read_sheet(folder / AUDIT, ["image"])
-    try:
+    with damage_reported(folder / AUDIT_DRAW, f"Restore it from a copy, or delete {AUDIT} to start a new audit."):
         stored = read_versioned(folder / AUDIT_DRAW, FORMAT_VERSION)
         images, answers = pd.DataFrame(stored["images"]), pd.DataFrame(stored["earlier_answers"])
         threshold, has_timed_bursts = float(stored["threshold"]), stored.get("has_timed_bursts", False)
         return Draw(images[["image", *DIGESTS, "lot"]], threshold, answers[_OF_ANSWERS], listed, has_timed_bursts)
-    except InputError:
-        raise
-    except (KeyError, TypeError, ValueError):
-        raise InputError(
-            f"{folder / AUDIT_DRAW} is damaged. Restore it from a copy, or delete {AUDIT} to start a new audit."
-        ) from None
 
 
 def current_draw(
-    earlier: Draw | None, table: Survey, answers: pd.DataFrame, count: int | None, seed: int
-) -> tuple[Draw, Lottery, pd.DataFrame]:
-    """The draw for the images of `table`, with at least `count` units, and its audit.csv.
+    earlier: Draw | None, survey: Survey, answers: pd.DataFrame, count: int | None, seed: int
+) -> tuple[Draw, Sampler, pd.DataFrame]:
+    """The draw for the images of `survey`, with at least `count` units, and its audit.csv.
 
-    `answers` are all that there are today, each with its `row` in the table.
+    `answers` are all that there are today, each with its `row` in the survey.
     """
-    finder, names = ImageFinder(table), table.typed.image.tolist()
+    finder, names = ImageFinder(survey), survey.names
     digests = [finder.digests(row) for row in progress(range(len(names)), "Noting the images for the audit")]
     images = pd.DataFrame(digests).assign(image=names, lot=_new_lots(names, len(answers), seed))
     draw = Draw(images, 0, answers[_OF_ANSWERS], pd.DataFrame({"image": []}))
     if earlier:
         draw = _carried_over(earlier, images, _followed(earlier.images, finder))
-    lottery = Lottery(unit_numbers(table.sequences), draw.images.lot.to_numpy()[: len(names)])
-    draw = replace(draw, threshold=max(draw.threshold, lottery.threshold_for(count) if count else 0))
-    return draw, lottery, _sheet(draw, lottery, _followed(draw.listed, finder))
+    sampler = Sampler(pd.factorize(survey.sequences)[0], draw.images.lot.to_numpy()[: len(names)])
+    draw = replace(draw, threshold=max(draw.threshold, sampler.threshold_for(count) if count else 0))
+    return draw, sampler, _sheet(draw, sampler, _followed(draw.listed, finder))
 
 
 def _followed(sheet: pd.DataFrame, finder: ImageFinder) -> Indices:
@@ -100,10 +135,21 @@ def _new_lots(names: list[str], answer_count: int, seed: int) -> np.ndarray:
     return np.random.default_rng(int.from_bytes(state)).random(len(names))
 
 
-def _sheet(draw: Draw, lottery: Lottery, listed_rows: Indices) -> pd.DataFrame:
-    """Columns that the user has added stay with their images."""
-    drawn = lottery.drawn(draw.threshold)
-    sheet = draw.images.iloc[drawn].assign(probability=lottery.probabilities(drawn).round(6))
+def _sheet(draw: Draw, sampler: Sampler, listed_rows: Indices) -> pd.DataFrame:
+    """audit.csv. Columns that the user has added stay with their images."""
+    drawn = sampler.drawn(draw.threshold)
+    sheet = draw.images.iloc[drawn].assign(probability=sampler.probabilities(drawn).round(6))
     sheet = sheet[["image", "probability", *DIGESTS]]
     added = draw.listed.drop(columns=sheet.columns, errors="ignore").set_axis(listed_rows)
     return sheet.join(added[~added.index.duplicated()])
+
+
+def reached(units: Indices, is_answered: NDArray[np.bool_]) -> int:
+    """How many of the drawn images, from the first on, count as the sample. Both arrays have an entry for each.
+
+    The start of a random order is a random sample. The answered images alone are not, since people skip the hard ones.
+    The sample ends where answered units lead the others by most, so a stray answer far down the list adds no gaps.
+    """
+    is_complete = pd.Series(is_answered).groupby(units, sort=False).all()
+    lead = np.append(0, np.cumsum(np.where(is_complete, 1, -1)))
+    return int(np.isin(units, is_complete.index[: lead.argmax()]).sum())

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import gammaincinv
 
+from everylabel.metrics.intervals import Z_95
+
 Vector = NDArray[np.float64]
 
-_Z = 1.959964  # for 95%
 _POWERS = np.linspace(0, 1, 11)[:, None]  # the weights λ that the predictions may get; 0 is the sample alone
 _FEW_HITS = 3.5  # up to three, Wilson's lower limit is too high (Brown, Cai and DasGupta 2001, section 4.1.1)
 ENOUGH_UNITS = 20  # with fewer, one answer would move an estimate by more than 5% of the population
@@ -87,7 +88,7 @@ def _limits(sample: Sample, predicted_shares: Vector) -> tuple[Vector, Vector]:
 
 
 def _errors(sample: Sample, answers: sparse.csr_array) -> tuple[Vector, Vector]:
-    """Their mean and variance, powers × classes. A unit enters the variance of a weighted mean by its squared size."""
+    """The errors' mean and variance, powers × classes. A unit enters a weighted mean's variance by its squared size."""
     weights, squared = sample.sizes / sample.sizes.sum(), sample.sizes**2 / (sample.sizes**2).sum()
     predicted = sample.predicted
     mean = weights @ answers - _POWERS * (weights @ predicted)
@@ -106,7 +107,7 @@ def _margin(variance: Vector, room: Vector, size: float) -> Vector:
     Had the sample missed enough of that value to move the mean by t, the true variance would be
     (1 - t / room) (variance + t room). The margin is the t that equals z standard errors under that variance.
     """
-    k, room = _Z**2 / size, np.maximum(room, _TINY)
+    k, room = Z_95**2 / size, np.maximum(room, _TINY)
     slope = k * (room - variance / room)
     return np.asarray((slope + np.sqrt(slope**2 + 4 * k * (1 + k) * variance)) / (2 * (1 + k)))
 

@@ -54,10 +54,7 @@ def sighting_sheet(tree: Hierarchy, survey: Survey, posterior: Posterior) -> pd.
         },
         rows,
     )
-    frames = survey.typed.reset_index(drop=True)
-    frames = frames.assign(
-        confirmed=np.where(is_confirmed, "true", "false"), individuals=frames.image.map(survey.individuals)
-    )
+    frames = survey.metadata.reset_index(drop=True).assign(confirmed=np.where(is_confirmed, "true", "false"))
     mixed = survey.mixed[~survey.mixed.species.map(_names_no_animal).astype(bool)]
     sheet = pd.concat([frames.join(candidates), mixed.assign(probability=1.0, confirmed="true")])
     return sheet[COLUMNS].fillna({"species": ""}).astype({"individuals": "Int64"}).reset_index(drop=True)

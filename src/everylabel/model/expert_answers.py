@@ -28,7 +28,7 @@ _CLASSES_NAMED = 8
 class Answered:
     tree: Hierarchy  # with the classes that the answers add
     survey: Survey
-    # The used rows of answers.csv. `image` is as `survey.typed` has it today, and `label` is a node of `tree`.
+    # The used rows of answers.csv. `image` is as `survey.metadata` has it today, and `label` is a node of `tree`.
     answers: pd.DataFrame
     own_labels: Annotations  # the dataset's, without any answer
     own_images: pd.Index  # the names of the images that those are numbered by
@@ -53,7 +53,7 @@ def with_answers(tree: Hierarchy, survey: Survey, folder: Path | None, *, skip_u
     """
     stored = read_answers(folder) if folder else pd.DataFrame(columns=COLUMNS)
     stored = stored[says_something(stored)]
-    own = survey.annotations, pd.Index(survey.typed.image)
+    own = survey.annotations, pd.Index(survey.metadata.image)
     if stored.empty or not folder:
         return Answered(tree, survey, stored, *own)
     finder = ImageFinder(survey)
@@ -63,7 +63,7 @@ def with_answers(tree: Hierarchy, survey: Survey, folder: Path | None, *, skip_u
     matcher = LabelMatcher(tree)
     classes, added = answered_classes(matcher, answers)
     _report_unknown(answers.label[classes == ""], matcher, folder, skip_unknown)
-    answers = answers.assign(label=classes, image=survey.typed.image.to_numpy()[answers.row])[classes != ""]
+    answers = answers.assign(label=classes, image=survey.metadata.image.to_numpy()[answers.row])[classes != ""]
     if added:
         names = "; ".join(f'"{name}" under "{parent}"' for name, parent in list(added.items())[:_CLASSES_NAMED])
         log.info("Classes that the answers add: %s.%s", names, and_more(len(added) - _CLASSES_NAMED + 1, "name"))
@@ -79,7 +79,7 @@ def answers_per_image(survey: Survey, *, with_grid: bool = True) -> pd.Series:
     given, endings = survey.annotations, (_REVIEW, _GRID_REVIEW) if with_grid else _REVIEW
     is_reviewer = np.array([name.endswith(endings) for name in given.annotators], bool)
     images = given.image[:0] if given.annotator is None else given.image[is_reviewer[given.annotator]]
-    return pd.Series(np.bincount(images, minlength=given.image_count), survey.typed.image)
+    return pd.Series(np.bincount(images, minlength=given.image_count), survey.metadata.image)
 
 
 def _placed(answers: pd.DataFrame, finder: ImageFinder) -> pd.DataFrame:

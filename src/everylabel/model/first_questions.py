@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from everylabel.common.shell import command_line
@@ -37,11 +36,11 @@ class FirstQuestions:
 
 def first_questions(tree: Hierarchy, survey: Survey, features: Features, count: int, seed: int) -> FirstQuestions:
     """Chooses images that cover the survey, knowing nothing of any class. `features` are the training images'."""
-    survey = survey.select(np.flatnonzero(~survey.is_test))
+    survey = survey.training
     ignorance = infer(tree, survey.annotations)
     is_answered = answers_per_image(survey).to_numpy() > 0
     rows = choose_questions(tree, survey.annotations, features, ignorance, count, answered=is_answered, seed=seed)
-    images = survey.typed.image.to_numpy()[rows]
+    images = survey.metadata.image.to_numpy()[rows]
     return FirstQuestions(pd.DataFrame({"image": images, "label": "", "candidates": "", "reason": _REASON}))
 
 

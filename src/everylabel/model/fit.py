@@ -59,10 +59,7 @@ from everylabel.report.findings import Findings
 from everylabel.report.page import report_page
 from everylabel.report.survey_summary import in_both_splits, summarise
 from everylabel.survey import Survey
-from everylabel.survey.boxes import individuals, main_boxes, read_boxes
-from everylabel.survey.deployments import read_deployments
-from everylabel.survey.mixed import read_mixed
-from everylabel.survey.reading import read_survey
+from everylabel.survey.reading import read_survey, with_field_data
 from everylabel.survey.sources import Sources, open_survey
 
 if TYPE_CHECKING:
@@ -115,7 +112,7 @@ def fit(
         fitted = _fit(tree, survey, source, extractor, options)
         of_all = _learner_for_counts(fitted, survey, source, draw)
         counted = _counted(of_all, given, draw, options)
-        if survey.typed.time.str.contains(":").any():
+        if survey.metadata.time.str.contains(":").any():
             counted.sheets[SIGHTINGS] = sighting_sheet(of_all.tree, survey, of_all.posterior)
         result = _described(fitted, counted, survey, data if isinstance(data, Path) else None, out, options)
         page = report_page(result.findings)  # while an archive's images are still unpacked
@@ -165,14 +162,11 @@ def _opened(data: Path | Sources, out: Path | None, options: FitOptions) -> Iter
             survey = survey.with_annotations(tree, survey.annotations.trusting(options.trust))
         given = with_answers(tree, survey, out, skip_unknown=options.skip_unknown)
         tree, digests = given.tree, list[bytes]()
-        survey = with_suggestions(sources, tree, given.survey, options.method)
-        files, names = survey.samples.images, survey.typed.image.tolist()
-        boxes, mixed = read_boxes(sources, files, names), read_mixed(sources, tree)
-        deployments = read_deployments(sources, pd.concat([survey.typed.group, mixed.group]))
-        survey = replace(survey, individuals=individuals(boxes, files, names), deployments=deployments, mixed=mixed)
+        survey = with_field_data(sources, tree, with_suggestions(sources, tree, given.survey, options.method))
         if _embeds_photographs(survey, images) or options.uses_names:
-            survey = replace(survey, boxes=main_boxes(boxes, files))
             survey, digests = _readable(survey, options.skip_broken)
+        else:
+            survey = replace(survey, boxes={})  # given features were not cut from them
         if options.prune:
             tree, survey = _pruned(tree, survey)
         if options.next_for:
@@ -181,11 +175,11 @@ def _opened(data: Path | Sources, out: Path | None, options: FitOptions) -> Iter
 
 
 def _embeds_photographs(survey: Survey, options: ImageOptions) -> bool:
-    return survey.samples.images.feature_rows is None or options.asks_for_images
+    return survey.images.feature_rows is None or options.asks_for_images
 
 
 def _readable(survey: Survey, skip_broken: bool) -> tuple[Survey, list[bytes]]:
-    images = survey.samples.images
+    images = survey.images
     digests, faults = inspect_images(images.paths())
     if any(faults):
         listed = describe_faults(faults, images.names, images.places, _FAULTS_SHOWN)
@@ -231,14 +225,14 @@ def _require_something_to_learn(tree: Hierarchy, survey: Survey, options: FitOpt
             "  --next 50 chooses 50 images for you to label in `everylabel review`.\n"
             "  A labels.csv, or a suggestions.csv with another model's predictions, can go beside hierarchy.csv."
         )
-    if len(given := np.unique(survey.samples.labels[~survey.is_test])) == 1 and tree.is_leaf[given[0]]:
+    if len(given := np.unique(survey.labels[~survey.is_test])) == 1 and tree.is_leaf[given[0]]:
         raise InputError(f'Every training image is a "{tree.nodes[given[0]]}". Add images of another class.')
-    if options.method == "leaves_only" and not tree.is_leaf[survey.samples.labels[~survey.is_test]].any():
+    if options.method == "leaves_only" and not tree.is_leaf[survey.labels[~survey.is_test]].any():
         raise InputError("leaves_only needs precise labels, and there are none. Choose another --method.")
 
 
 def _features(survey: Survey, digests: list[bytes], options: FitOptions) -> tuple["Source", Extractor | None]:
-    images = survey.samples.images
+    images = survey.images
     if _embeds_photographs(survey, options.images):
         features, extractor = photograph_features(images.paths(), digests, options.images, survey.boxes)
         return [features].__iter__, extractor
@@ -257,12 +251,12 @@ def _learner_for_counts(fitted: "Fit", survey: Survey, source: "Source", draw: D
     from everylabel.model.learner import Learner
 
     # An audit stays a random sample only while its units stay the same.
-    is_not_a_unit = survey.is_found("sequence") & bool(draw and not draw.has_timed_bursts)
+    is_not_a_unit = survey.is_inferred("sequence") & bool(draw and not draw.has_timed_bursts)
     if not (survey.is_test.any() or is_not_a_unit.any()):
         return fitted.learner
-    survey = replace(survey, typed=survey.typed.assign(sequence=survey.typed.sequence.mask(is_not_a_unit, "")))
+    survey = replace(survey, metadata=survey.metadata.assign(sequence=survey.metadata.sequence.mask(is_not_a_unit, "")))
     projected = np.concatenate([fitted.model.projection(chunk) for chunk in source()])
-    features = projected if fitted.model.extractor else projected[survey.samples.images.feature_rows]
+    features = projected if fitted.model.extractor else projected[survey.images.feature_rows]
     return Learner(fitted.model.tree, survey, features, fitted.learner.seed)
 
 
@@ -270,7 +264,7 @@ def _counted(learner: "Learner", given: Answered, draw: Draw | None, options: Fi
     tree, survey = learner.tree, learner.table
 
     def posterior_with(answers: pd.DataFrame) -> Posterior:
-        return learner.posterior_from(given.labels_with(answers, pd.Index(survey.typed.image)))
+        return learner.posterior_from(given.labels_with(answers, pd.Index(survey.metadata.image)))
 
     posterior, answers = learner.posterior, given.answers
     return count_and_audit(tree, survey, posterior, answers, posterior_with, draw, options.audit, options.seed)
@@ -285,7 +279,7 @@ def _ask_first(given: Answered, digests: list[bytes], out: Path, options: FitOpt
         log.warning("warning: There is no model to audit yet. The next fit with --audit draws the sample.")
     survey = given.survey
     source, extractor = _features(survey, digests, options)
-    rows = np.arange(len(survey.typed)) if extractor else np.array(survey.samples.images.feature_rows)
+    rows = np.arange(len(survey.names)) if extractor else np.array(survey.images.feature_rows)
     _, features, _ = project(source, rows, survey.is_test, options.seed)
     first = first_questions(given.tree, survey, features, count, options.seed)
     write_first_questions(out, first, given, options)
@@ -301,9 +295,9 @@ def _described(
     facts["minutes"] = options.minutes
     facts["audit"] = counted.facts
     shared_groups, shared_bursts = in_both_splits(survey, survey.groups), in_both_splits(survey, survey.sequences)
-    survey = survey.select(np.flatnonzero(~survey.is_test))
+    survey = survey.training
     annotations, is_answered = survey.annotations, answers_per_image(survey) > 0
-    refined = refined_table(tree, survey.typed, survey.samples.labels, posterior, fitted.labels(options.confidence))
+    refined = refined_table(tree, survey.metadata, survey.labels, posterior, fitted.labels(options.confidence))
     refined["reviewed"] = np.where(is_answered, "true", "false")
     sheets = {CONFUSIONS: confusion_sheet(tree, annotations, posterior), **counted.sheets}
     if annotations.annotators:
@@ -325,14 +319,14 @@ def _described(
         has_test=(fitted.facts["accuracy"] or {}).get("on") == ON_TEST,
         facts=facts,
         refined=refined,
-        images=survey.samples.images,
+        images=survey.images,
         annotations=annotations,
         suggestions=survey.suggestions,
         annotators=sheets.get(ANNOTATORS),
         confusions=sheets[CONFUSIONS],
         changes=changes.sentences if changes else [],
         questions=len(sheets.get(NEXT, ())),
-        answered=is_answered[tree.is_leaf[survey.samples.labels]].mean(),
+        answered=is_answered[tree.is_leaf[survey.labels]].mean(),
         has_groups=len(np.unique(survey.groups)) < len(refined),
         shared_groups=shared_groups,
         shared_bursts=shared_bursts,

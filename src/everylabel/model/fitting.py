@@ -82,10 +82,10 @@ def fit_table(
     tree: Hierarchy, table: Survey, source: Source, *, method_name: str, extractor: Extractor | None, seed: int
 ) -> Fit:
     """The model of all training images. It is scored on the test images if any has a precise label, else in folds."""
-    images, is_test = table.samples.images, table.is_test
+    images, is_test = table.images, table.is_test
     rows = np.arange(len(images)) if extractor else np.array(images.feature_rows)
-    training, test_labels = table.select(np.flatnonzero(~is_test)), table.samples.labels[is_test]
-    labels, shuffled = training.samples.labels, np.random.default_rng(seed).permutation(len(training.is_test))
+    training, test_labels = table.select(np.flatnonzero(~is_test)), table.labels[is_test]
+    labels, shuffled = training.labels, np.random.default_rng(seed).permutation(len(training.is_test))
     projection, train, test = project(source, rows, is_test, seed, shuffled[evened_rows(tree, labels[shuffled])])
     learner = Learner(tree, training, train, seed)
 

@@ -53,7 +53,7 @@ def with_name_suggestions(
     tree: Hierarchy, survey: Survey, digests: Sequence[bytes], model_name: str, cache: Path | None
 ) -> Survey:
     """Adds how well each photograph matches each class's name. `digests` are those of the survey's photographs."""
-    rows, paths = images_to_score(tree, survey), survey.samples.images.paths()
+    rows, paths = images_to_score(tree, survey), survey.images.paths()
     if len(rows) < (count := (~survey.is_test).sum()):
         log.info(f"The names are tried on a sample of {len(rows):,} of the {count:,} training images.")
     scores = name_scores(
@@ -85,11 +85,11 @@ def images_to_score(tree: Hierarchy, survey: Survey) -> Indices:
 
     The draw goes by the images' names, so a refit with more answers or images finds nearly all of it in the cache.
     """
-    shuffled = np.argsort(_hashes(survey.typed.image.tolist()), kind="stable")
+    shuffled = np.argsort(_hashes(survey.names), kind="stable")
     shuffled = shuffled[~survey.is_test[shuffled]]
     size = int(np.clip(SCORED_PER_CLASS * len(tree.leaves), FEWEST_SCORED, MOST_SCORED))
-    labelled = shuffled[rules_out_a_leaf(tree, survey.samples.labels[shuffled])]
-    labelled = labelled[np.argsort(~tree.is_leaf[survey.samples.labels[labelled]], kind="stable")]
+    labelled = shuffled[rules_out_a_leaf(tree, survey.labels[shuffled])]
+    labelled = labelled[np.argsort(~tree.is_leaf[survey.labels[labelled]], kind="stable")]
     return np.union1d(shuffled[:size], labelled[:LABELLED_SCORED])
 
 

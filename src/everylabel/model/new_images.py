@@ -19,13 +19,13 @@ from everylabel.features.image_set import FEATURES_FILE, ImageSet, feature_chunk
 from everylabel.features.images import digest_images, inspect_images
 from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.survey.boxes import Box, read_main_boxes
-from everylabel.survey.bursts import burst_numbers
+from everylabel.survey.boxes import Box, main_boxes, read_boxes
 from everylabel.survey.capture import CAPTURE, complete_capture
 from everylabel.survey.folders import read_folders
 from everylabel.survey.paths import find_files
 from everylabel.survey.reading import stated_capture
 from everylabel.survey.sources import Sources
+from everylabel.survey.table import burst_numbers
 
 if TYPE_CHECKING:
     from everylabel.model.fitted import Model
@@ -97,7 +97,8 @@ def _boxes(files: list[Path], inputs: Sequence[Path], uses_boxes: bool) -> dict[
     for folder in filter(Path.is_dir, inputs):
         if uses_boxes:
             names = [file.relative_to(folder).as_posix() for file in files if file.is_relative_to(folder)]
-            boxes |= read_main_boxes(Sources(folder), ImageSet(folder, names), names)
+            images = ImageSet(folder, names)
+            boxes |= main_boxes(read_boxes(Sources(folder), images, names), images)
         elif path := Sources(folder).path("boxes"):
             log.warning("The model was fitted on whole photographs, so %s is not used.", path)
     if uses_boxes and not boxes:

@@ -60,7 +60,7 @@ def next_sheet_for(
     chance = posterior.listed() @ tree.leaves_under[[node]].toarray()[0].astype(float)
     is_named = np.zeros(len(chance), bool)
     is_named[given.image[tree.covers(np.full(len(given.label), node), given.label) & tree.is_leaf[given.label]]] = True
-    frames = pd.DataFrame({"group": survey.typed.group.to_numpy(), "time": as_moments(survey.typed.time).to_numpy()})
+    frames = survey.metadata.assign(time=as_moments(survey.metadata.time)).reset_index(drop=True)
     frames = frames.assign(chance=chance, is_confirmed=is_named & (chance > 0.5))[chance >= _MAY_BE]
     # Without a time, a burst is the event.
     events = chains(frames, ["group"], minutes).where(frames.time.notna(), -1 - posterior.bursts[frames.index])
@@ -68,7 +68,7 @@ def next_sheet_for(
     best = frames.assign(event=events)[is_open].sort_values("chance", ascending=False, kind="stable")
     best = best.drop_duplicates("event")
     log.info('Events that may show "%s", and that nobody has confirmed: %d.', tree.nodes[node], len(best))
-    sheet = _sheet(tree, survey.typed.image.tolist(), given, posterior, best.index.to_numpy()[:count])
+    sheet = _sheet(tree, survey.names, given, posterior, best.index.to_numpy()[:count])
     return sheet.assign(reason=[f"May be {tree.nodes[node]}: that has {own:.0%}." for own in best.chance[:count]])
 
 

@@ -55,8 +55,8 @@ def votes(
     with _opened(data) as sources:
         given_tree = sources.hierarchy() if sources.tree or sources.path("hierarchy") else None
         tree, survey = read_voted_survey(sources, given_tree, with_files=images is not None)
-        names, annotations = survey.typed.image.tolist(), survey.annotations.trusting(trust)
-        features = _features(survey.samples.images, images) if images else None
+        names, annotations = survey.names, survey.annotations.trusting(trust)
+        features = _features(survey.images, images) if images else None
     log.info("Weighing %s votes on %s images.", f"{len(annotations):,}", f"{len(names):,}")
     fits = len(tree.leaves) <= MAX_CLASSES and len(tree.leaves) * len(names) <= MAX_CELLS
     listed = len(tree.leaves) if fits else LISTED_LEAVES

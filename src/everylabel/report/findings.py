@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from everylabel.annotations.suggestions import Suggestions
 from everylabel.annotations.table import Annotations
 from everylabel.counts.records import Records
+from everylabel.features.crops import Box
 from everylabel.features.image_set import FEATURES_FILE, ImageSet
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import rules_out_a_leaf
@@ -21,7 +22,6 @@ from everylabel.inference.posterior import Vector
 from everylabel.metrics.intervals import wilson_interval
 from everylabel.report.classes import Outcomes, class_table, frames_per_burst, worst_first
 from everylabel.report.people import may_show_a_person
-from everylabel.survey.boxes import Box
 
 THRESHOLDS = (0.5, 0.8, 0.9, 0.95, 0.99)
 

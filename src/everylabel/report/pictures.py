@@ -5,8 +5,8 @@ from pathlib import Path
 
 from PIL import ImageDraw
 
+from everylabel.features.crops import Box
 from everylabel.features.images import open_image
-from everylabel.survey.boxes import Box
 
 _BOX_COLOUR = "#ffd400"  # shows on foliage, and on the grey frames of the night
 

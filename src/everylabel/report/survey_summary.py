@@ -20,7 +20,7 @@ def summarise(tree: Hierarchy, survey: Survey, most_named: int) -> str:
         tops = [tree.nodes[top] for top in tree.children[[0]].indices]
         lines.append(_listed("Names at the top of the hierarchy, with nothing above them", tops, most_named))
     lines += _image_lines(survey, most_named)
-    if rules_out_a_leaf(tree, survey.samples.labels[~survey.is_test]).any():
+    if rules_out_a_leaf(tree, survey.labels[~survey.is_test]).any():
         lines += _label_lines(tree, survey, most_named)
     else:
         lines.append("No training image has a label yet.")
@@ -39,7 +39,7 @@ def _listed(title: str, names: list[str], most_named: int) -> str:
 
 def _image_lines(survey: Survey, most_named: int) -> Iterator[str]:
     yield f"Images: {(~survey.is_test).sum():,} for training, {survey.is_test.sum():,} for testing"
-    if by_folder := survey.is_found("label").sum():
+    if by_folder := survey.is_inferred("label").sum():
         yield f"Images that are labelled by the name of their folder: {by_folder:,}"
     yield from _capture_lines(survey, most_named)
     if survey.boxes:
@@ -50,11 +50,11 @@ def _image_lines(survey: Survey, most_named: int) -> Iterator[str]:
 
 def _capture_lines(survey: Survey, most_named: int) -> Iterator[str]:
     """Where and when the images were taken, and how that is known."""
-    typed = survey.typed
+    typed = survey.metadata
     has_time, has_group, has_sequence = (typed[column] != "" for column in ("time", "group", "sequence"))
 
     def origin(column: str, other: str) -> str:
-        is_found = survey.is_found(column)
+        is_found = survey.is_inferred(column)
         origins = {f"the column “{column}”": typed[column][~is_found].any(), other: is_found.any()}
         return " and ".join(words for words, holds in origins.items() if holds)
 
@@ -73,12 +73,12 @@ def _capture_lines(survey: Survey, most_named: int) -> Iterator[str]:
 
 def _box_lines(survey: Survey) -> Iterator[str]:
     yield f"Images whose features come from a box: {survey.has_box.sum():,}"
-    if others := survey.typed.image[~survey.was_searched].tolist():
+    if others := survey.metadata.image[~survey.was_searched].tolist():
         yield f"  In folders without any box, which the detector may have missed: {len(others):,}, such as {others[0]}"
 
 
 def _label_lines(tree: Hierarchy, survey: Survey, most_named: int) -> Iterator[str]:
-    per_node = np.bincount(survey.samples.labels[~survey.is_test], minlength=len(tree))
+    per_node = np.bincount(survey.labels[~survey.is_test], minlength=len(tree))
     yield "Training labels by their depth in the hierarchy. A precise label names a class, and not a wider group."
     yield from _depth_rows(tree, per_node)
     if lacking := [tree.nodes[leaf] for leaf in tree.leaf_nodes if not per_node[leaf]]:
@@ -92,7 +92,7 @@ def _label_lines(tree: Hierarchy, survey: Survey, most_named: int) -> Iterator[s
 
 
 def _test_lines(tree: Hierarchy, survey: Survey) -> Iterator[str]:
-    if unscored := (survey.is_test & ~tree.is_leaf[survey.samples.labels]).sum():
+    if unscored := (survey.is_test & ~tree.is_leaf[survey.labels]).sum():
         yield f"Test images with no precise label, which do not count towards the accuracy: {unscored:,}"
     for title, numbers in (("Groups", survey.groups), ("Bursts", survey.sequences)):
         if shared := in_both_splits(survey, numbers):

@@ -28,8 +28,8 @@ class Collection:
 
     def __init__(self, tree: Hierarchy, table: Survey, refined: pd.DataFrame):
         self.tree, self.matcher, self.finder = tree, LabelMatcher(tree), ImageFinder(table)
-        self.names: list[str] = table.typed.image.tolist()
-        paths = zip(self.names, table.samples.images.paths(), strict=True)
+        self.names: list[str] = table.names
+        paths = zip(self.names, table.images.paths(), strict=True)
         self.files = {name: path for name, path in paths if path.is_file()}
         self.boxes = table.boxes
         self.refined = refined[refined.image.isin(self.files)]
@@ -40,7 +40,7 @@ class Collection:
         given = table.annotations
         people = np.array(["" if name == UNNAMED else name for name in given.annotators], object)
         annotator = "" if given.annotator is None else people[given.annotator]
-        labels = pd.DataFrame({"image": table.typed.image.to_numpy()[given.image], "node": given.label})
+        labels = pd.DataFrame({"image": table.metadata.image.to_numpy()[given.image], "node": given.label})
         self._labels = labels.assign(annotator=annotator).set_index("image").sort_index(kind="stable")
 
         # Without a burst, an image is one of its own. refined.csv has only training images, and an old one no bursts.

@@ -33,7 +33,7 @@ from everylabel.review.collection import Collection
 from everylabel.review.questions import Question, read_audit, read_questions
 from everylabel.review.server import behind_token
 from everylabel.review.session import Session
-from everylabel.survey.boxes import read_main_boxes
+from everylabel.survey.boxes import main_boxes, read_boxes
 from everylabel.survey.reading import read_survey
 from everylabel.survey.sources import Sources, open_survey
 
@@ -115,7 +115,7 @@ def _load(root: Path | None, data: Path, out: Path, encoding: str) -> tuple[Coll
     with reading_as(encoding):
         tree = sources.hierarchy()  # the user's whole one, since the answer may be a taxon that --prune has dropped
         table = read_survey(sources, tree, skip_unknown=True, with_exif=False)  # refined.csv has the bursts
-        table = replace(table, boxes=read_main_boxes(sources, table.samples.images, table.typed.image.tolist()))
+        table = replace(table, boxes=main_boxes(read_boxes(sources, table.images, table.names), table.images))
     collection = Collection(tree, table, _read_refined(out))
     if not collection.files:
         fetch = " `everylabel convert --fetch` downloads those on http(s)." * is_address(collection.names[0])

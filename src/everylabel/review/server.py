@@ -10,8 +10,8 @@ from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.wrappers import Response
 
 from everylabel.common.errors import InputError
+from everylabel.features.crops import Box
 from everylabel.report.pictures import jpeg
-from everylabel.survey.boxes import Box
 
 if TYPE_CHECKING:
     from wsgiref.types import WSGIApplication

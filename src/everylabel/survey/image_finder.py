@@ -25,7 +25,7 @@ class ImageFinder:
     """An image has up to two digests: one of its file, and one of its row in features.npy. Either identifies it."""
 
     def __init__(self, survey: Survey):
-        self._images, self._typed = survey.samples.images, survey.typed.image.tolist()
+        self._images, self._typed = survey.images, survey.names
         self._digests = cache(self._of_file), cache(self._of_features)  # in the order of DIGESTS
         self._rows_by_digest = cache(self._index)
 

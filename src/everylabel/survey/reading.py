@@ -1,5 +1,6 @@
 """Reads a survey: its images, then their labels, then where and when they were taken."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -10,17 +11,20 @@ from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.majority import majority
 from everylabel.annotations.table import Indices
 from everylabel.common.errors import InputError, and_more
+from everylabel.common.file_names import slashed
 from everylabel.common.log import log
-from everylabel.features.image_set import Samples
 from everylabel.hierarchy import Hierarchy
-from everylabel.hierarchy.labels import UNKNOWN, match_labels
+from everylabel.hierarchy.labels import UNKNOWN, LabelMatcher, match_labels
+from everylabel.survey.boxes import individuals, main_boxes, read_boxes
 from everylabel.survey.capture import CAPTURE, complete_capture
+from everylabel.survey.deployments import read_deployments
 from everylabel.survey.folders import are_sorted_by_class, read_folders, report_unknown_folders
 from everylabel.survey.listing import Listing, list_survey
 from everylabel.survey.paths import find_files, is_absolute
 from everylabel.survey.sheets import as_annotations, one_spelling, per_image_columns
 from everylabel.survey.sources import Sheet, Sources
 from everylabel.survey.table import Survey
+from everylabel.survey.times import typed_times
 from everylabel.survey.vote_sheet import has_no_label
 from everylabel.survey.voted_images import require_workable_classes
 
@@ -52,7 +56,7 @@ def read_survey(sources: Sources, tree: Hierarchy, *, skip_unknown: bool = False
     by_folder = without_row[without_row.node > 0]
     known = pd.concat([given[nodes != UNKNOWN], by_folder.assign(row=by_folder.index)]).fillna("")
     survey = _assembled(tree, listing, Sheet(known, labels.path), stated, folders.camera, with_exif)
-    survey.found["label"] = set(survey.typed.image[by_folder.index])
+    survey.inferred["label"] = set(survey.metadata.image[by_folder.index])
     left_out = np.setdiff1d(given.row, known.row).astype(np.int64)
     return survey.select(np.delete(np.arange(len(stated)), left_out)) if len(left_out) else survey
 
@@ -83,6 +87,21 @@ def read_voted_survey(
     cameras = _folders(listing, tree).camera
     known = Sheet(votes.assign(node=nodes), path)
     return tree, _assembled(tree, listing, known, stated, cameras, with_files and with_exif)
+
+
+def with_field_data(sources: Sources, tree: Hierarchy, survey: Survey) -> Survey:
+    """Adds boxes.csv, deployments.csv and mixed.csv. An image of the last leaves the rest, since no one class fits."""
+    boxes, mixed = read_boxes(sources, survey.images, survey.names), _read_mixed(sources, tree)
+    metadata = survey.metadata.reset_index(drop=True).assign(individuals=individuals(boxes))
+    row_of = {slashed(name): row for names in (survey.images.names, survey.names) for row, name in enumerate(names)}
+    rows = mixed.image.map(slashed).map(row_of).dropna().astype(np.int64)
+    for column in ("group", "time"):
+        mixed[column] = mixed[column].mask(mixed[column] == "", rows.map(metadata[column])).fillna("")
+    deployments = read_deployments(sources, pd.concat([metadata.group, mixed.group]))
+    survey = replace(
+        survey, metadata=metadata, boxes=main_boxes(boxes, survey.images), deployments=deployments, mixed=mixed
+    )
+    return survey.select(np.delete(np.arange(len(metadata)), rows)) if len(rows) else survey
 
 
 def stated_capture(folder: Path) -> pd.DataFrame:
@@ -123,15 +142,11 @@ def _assembled(
         log.info("Each folder holds one class, so they are not taken for cameras. A column `group` can name those.")
         cameras = pd.Series("", cameras.index, object)
     capture = complete_capture(listing.images, stated, cameras, with_exif=with_exif)
-    last_label = known.rows.drop_duplicates("row", keep="last").set_index("row").label
-    typed = pd.DataFrame({"image": listing.rows.image.to_numpy(), "label": last_label.reindex(stated.index).fillna("")})
-    survey = Survey(
-        Samples(listing.images, labels),
-        is_test=stated.split.to_numpy() == "test",
-        typed=typed.join(capture).astype(object),
-        annotations=annotations,
-        found={column: set(typed.image[capture[column] != stated[column]]) for column in CAPTURE},
-    )
+    last_label = known.rows.drop_duplicates("row", keep="last").set_index("row").label.reindex(stated.index)
+    images = pd.DataFrame({"image": listing.rows.image.to_numpy(), "label": last_label.fillna("")})
+    is_test, metadata = stated.split.to_numpy() == "test", images.join(capture).astype(object)
+    inferred = {column: set(images.image[capture[column] != stated[column]]) for column in CAPTURE}
+    survey = Survey(listing.images, labels, is_test, metadata, annotations, inferred=inferred)
     return survey.with_annotations(tree, annotations)
 
 
@@ -149,3 +164,17 @@ def _counted_votes(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
             *(path.name, blank.index[0], cells, and_more(len(blank), "such row")),
         )
     return rows[~is_blank]
+
+
+def _read_mixed(sources: Sources, tree: Hierarchy) -> pd.DataFrame:
+    """mixed.csv has the images in which people saw several species. Gives a row per image and species, with `group`,
+    `time` and `individuals`. A species that is on no list keeps its name, since it may never have come alone."""
+    rows, path = sources.sheet("mixed", ["image", "label"]) or (pd.DataFrame(), None)
+    rows = rows.reindex(columns=["image", "label", "group", "time", "count"], fill_value="").astype(object)
+    rows = rows[rows.label != ""]
+    if path and len(rows):
+        nodes = LabelMatcher(tree).match(rows.label)
+        names = [tree.nodes[node] if node > 0 else typed for node, typed in zip(nodes, rows.label, strict=True)]
+        rows = rows.assign(label=names, time=typed_times(Sheet(rows, path)))
+    rows = rows.assign(individuals=pd.to_numeric(rows["count"], errors="coerce").round())
+    return rows.drop(columns="count").rename(columns={"label": "species"})

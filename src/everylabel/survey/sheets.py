@@ -1,5 +1,6 @@
 """Turns the rows of labels.csv, votes.csv and images.csv into annotations, and into what they say of each image."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,12 @@ from numpy.typing import NDArray
 
 from everylabel.annotations.table import UNNAMED, Annotations
 from everylabel.common.errors import InputError, and_more
+from everylabel.common.file_names import slashed
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import BLANKS, is_unnamed, name_key
+from everylabel.features.image_set import ImageSet
 from everylabel.survey.listing import Listing
+from everylabel.survey.paths import match_images, paths_of
 from everylabel.survey.sources import Sheet
 from everylabel.survey.times import typed_times
 
@@ -110,3 +114,20 @@ def _last_votes(sheet: pd.DataFrame, path: Path) -> pd.DataFrame:
             and_more(len(replaced), "repeated vote"),
         )
     return sheet[~is_replaced]
+
+
+def image_rows(typed: pd.Series, path: Path, names: Sequence[str], images: ImageSet) -> pd.Series:
+    """The position among `images` for each line of a model's table that names one. The survey calls them `names`."""
+    paths = typed.map(slashed)
+    matches = match_images(paths.unique(), paths_of(zip(names, images.names, strict=True)))
+    rows = paths.map(matches).map({name: row for row, name in enumerate(names)})
+    if len(unknown := typed[rows.isna()].drop_duplicates()):
+        fault = f'{path.name}, line {unknown.index[0]}: "{unknown.iloc[0]}" is not one of the images of the survey'
+        if not matches:
+            raise InputError(f'{fault}, and nor is any other. Name them as the survey does, as in "{names[0]}".')
+        log.warning(
+            "warning: %s, so its rows are left out.%s To use such an image, put it into the folder, and into "
+            "images.csv if there is one.",
+            *(fault, and_more(len(unknown), "such image")),
+        )
+    return rows.dropna().astype(np.int64)

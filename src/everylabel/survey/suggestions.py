@@ -8,14 +8,13 @@ from scipy import sparse
 
 from everylabel.annotations.suggestions import Suggestions
 from everylabel.common.errors import InputError, and_more
-from everylabel.common.file_names import slashed, with_relative_paths
+from everylabel.common.file_names import with_relative_paths
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import is_unnamed, name_key
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import UNKNOWN, LabelMatcher, rules_out_a_leaf
 from everylabel.survey import Survey
-from everylabel.survey.paths import match_images, paths_of
-from everylabel.survey.sheets import as_shares, one_spelling
+from everylabel.survey.sheets import as_shares, image_rows, one_spelling
 from everylabel.survey.sources import Sources
 
 OWN_SOURCE = "everylabel"  # what `everylabel export` calls the model
@@ -34,7 +33,8 @@ def read_suggestions(sources: Sources, tree: Hierarchy, survey: Survey) -> tuple
     if sheet.empty:
         return ()
     sheet = sheet.assign(score=_probabilities(sheet.score, path))
-    sheet = _with_nodes(_with_rows(sheet, survey, path), tree, path)
+    rows = image_rows(sheet.image, path, survey.names, survey.images)
+    sheet = _with_nodes(sheet.loc[rows.index].assign(row=rows), tree, path)
     sheet = _summing_to_at_most_one(sheet.sort_values("score").drop_duplicates(["source", "row", "node"], keep="last"))
     sheet = sheet[(sheet.score > 0) & rules_out_a_leaf(tree, sheet.node.to_numpy())]
     if len(scaled := sheet[sheet.total > 1 + _ROUNDING].sort_index().drop_duplicates(["source", "row"])):
@@ -44,7 +44,7 @@ def read_suggestions(sources: Sources, tree: Hierarchy, survey: Survey) -> tuple
             *(path.name, scaled.index[0], scaled.image.iloc[0], scaled.total.iloc[0]),
             and_more(len(scaled), "such image"),
         )
-    shape = len(survey.typed), len(tree)
+    shape = len(survey.names), len(tree)
     return tuple(
         Suggestions(str(source), tree.nodes, sparse.csr_array((own.score, (own.row, own.node)), shape, np.float32))
         for source, own in sheet.groupby("source")
@@ -88,23 +88,6 @@ def _probabilities(cells: pd.Series, path: Path) -> pd.Series:
             + and_more(len(wrong), "such score")
         )
     return scores
-
-
-def _with_rows(sheet: pd.DataFrame, survey: Survey, path: Path) -> pd.DataFrame:
-    """The rows about images of the survey, with each image's position in `row`."""
-    names, paths = survey.typed.image.tolist(), sheet.image.map(slashed)
-    found = match_images(paths.unique(), paths_of(zip(names, survey.samples.images.names, strict=True)))
-    rows = paths.map(found).map({name: row for row, name in enumerate(names)})
-    if len(unknown := sheet.image[rows.isna()].drop_duplicates()):
-        fault = f'{path.name}, line {unknown.index[0]}: "{unknown.iloc[0]}" is not one of the images of the survey'
-        if not found:
-            raise InputError(f'{fault}, and nor is any other. Name them as the survey does, as in "{names[0]}".')
-        log.warning(
-            "warning: %s, so its suggestions are left out.%s To use such an image, put it into the folder, and into "
-            "images.csv if there is one.",
-            *(fault, and_more(len(unknown), "such image")),
-        )
-    return sheet[rows.notna()].assign(row=rows.dropna().astype(np.int64))
 
 
 def _with_nodes(sheet: pd.DataFrame, tree: Hierarchy, path: Path) -> pd.DataFrame:

@@ -85,7 +85,7 @@ def typed_times(sheet: Sheet, *, warn: bool = True) -> pd.Series:
             'warning: %s, line %d: the time "%s" is not used. Write it as in 2025-05-31 18:04:09.%s',
             *(sheet.path.name, unread.index[0], unread.iloc[0], and_more(len(unread), "such time")),
         )
-    return cells.map(dict(zip(distinct, times.fillna(""), strict=True))).fillna("").astype(object)
+    return cells.map({"": ""} | dict(zip(distinct, times.fillna(""), strict=True))).astype(object)
 
 
 def _from_serial(days: re.Match[str]) -> str:

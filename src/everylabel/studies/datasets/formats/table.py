@@ -1,6 +1,5 @@
 """A user's survey as the dataset of a study."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ def read_hierarchy(root: Path) -> Hierarchy:
 
 def read_samples(root: Path, tree: Hierarchy) -> tuple[Samples, Samples]:
     survey = read_survey(Sources(root), tree)
-    is_precise = tree.is_leaf[survey.samples.labels]
+    is_precise = tree.is_leaf[survey.labels]
     is_train, is_test = split_whole_bursts(survey.is_test, is_precise, survey.groups, survey.sequences)
-    samples = replace(survey.samples, bursts=survey.sequences)
+    samples = Samples(survey.images, survey.labels, survey.sequences)
     return samples.select(np.flatnonzero(is_train)), samples.select(np.flatnonzero(is_test))
