@@ -13,7 +13,6 @@ from everylabel.common.errors import InputError
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import frame_as_sheet, write_csv
 from everylabel.common.text import reading_as
-from everylabel.features.image_set import FEATURES_FILE
 from everylabel.features.photographs import ImageOptions
 from everylabel.features.projection import check_features
 from everylabel.hierarchy import Hierarchy
@@ -64,8 +63,8 @@ def fit(
     with reading_as(chosen.encoding), TemporaryDirectory() as scratch:
         survey = _survey(data, "labels", hierarchy, images, features, suggestions=suggestions, boxes=boxes)
         result = task.fit(survey, Path(out or scratch), chosen)
-    if isinstance(result, task.FirstQuestions):
-        return _with_own_ids(result.questions, data)
+    if isinstance(result, pd.DataFrame):
+        return _with_own_ids(result, data)
     refined = result.refined
     flags = {column: refined[column] == "true" for column in ("probably_wrong", "reviewed")}
     return _with_own_ids(refined.assign(**flags), data)
@@ -143,27 +142,23 @@ def predict(
     given = [given] if isinstance(given, Place) else list(given) if isinstance(given, Iterator) else given
     if not len(given):
         raise InputError("There are no images to predict for.")
-    with TemporaryDirectory() as scratch:
-        if np.ndim(given) == 1 and all(isinstance(item, Place) for item in given):
-            inputs = list(map(Path, given))
-        else:
-            inputs = [Path(scratch, FEATURES_FILE)]
-            np.save(inputs[0], check_features(given))
-        columns, rows = task.predict(
-            Path(model),
-            inputs,
-            top=top,
-            confidence=confidence,
-            cache=Path(cache) if cache else None,
-            sequences=_sequences(images),
-        )
-        return pd.DataFrame(rows, columns=columns)
+    are_paths = np.ndim(given) == 1 and all(isinstance(item, Place) for item in given)
+    inputs = list(map(Path, given)) if are_paths else check_features(given)
+    kept_in, bursts = Path(cache) if cache else None, _sequences(images)
+    columns, rows = task.predict(Path(model), inputs, top=top, confidence=confidence, cache=kept_in, sequences=bursts)
+    return pd.DataFrame(rows, columns=columns)
 
 
 def convert(source: Place | pd.DataFrame, out: Place | None = None, **options: Any) -> pd.DataFrame:
-    """Returns the labels of a tool's export, the hierarchy of a checklist, or the suggestions added to a survey.
+    """Reads a tool's export, a checklist or a model's output.
 
-    With `out`, writes a folder for `fit`.
+    Args:
+        source: A file, a folder or an archive, or a data frame with the columns of an export.
+        out: The folder to write for `fit`, or the survey that a model's output is added to. Without one, nothing is.
+        **options: The command's options, as in `hierarchy="checklist.csv"` or `join={"GRFF": "GIRAFFE"}`.
+
+    Returns:
+        The export's labels, the checklist's hierarchy, or the model's suggestions.
     """
     from everylabel.exchange import convert as task
 
@@ -177,9 +172,16 @@ def convert(source: Place | pd.DataFrame, out: Place | None = None, **options: A
 
 
 def export(survey: Place, model: Place, out: Place, **options: Any) -> pd.DataFrame:
-    """Writes a model's results for a survey in a tool's format, and returns each image's label and confidence.
+    """Writes a model's results in a tool's format.
 
-    `options` are the command's, as in `format="megadetector", best_leaf=True`.
+    Args:
+        survey: The folder of the survey.
+        model: The folder of the model that was fitted on it.
+        out: A folder for the files, or one .json or .tsv file.
+        **options: The command's options, as in `format="megadetector"`, `best_leaf=True` or `minutes=60`.
+
+    Returns:
+        Each image's label and confidence.
     """
     from everylabel.exchange import export as task
 

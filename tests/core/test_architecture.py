@@ -4,7 +4,6 @@ import ast
 import subprocess
 import sys
 
-import pytest
 from support.generated import write_table
 from support.project import REPOSITORY
 
@@ -77,7 +76,7 @@ def test_parsing_the_snakefile_imports_nothing_heavy():
 
 def test_verifying_needs_only_what_make_verify_installs():
     loaded = modules_after(
-        "import everylabel.studies.records.verify, everylabel.studies.budget.record, everylabel.cli.verify"
+        "import everylabel.studies.records.verify, everylabel.studies.budget.record, everylabel.cli.studies"
     )
     assert not loaded & {"torch", "matplotlib", "sklearn", "snakemake", "nltk", "PIL", "networkx", "yaml", "jinja2"}
 
@@ -88,6 +87,5 @@ def test_fitting_and_predicting_on_given_features_need_no_torch(tmp_path):
     assert "torch" not in modules_after(code)
 
 
-@pytest.mark.parametrize("command", ["fit", "review", "predict", "votes", "verify", "init"])
-def test_help_is_quick(command):
-    assert not modules_after(f"import everylabel.cli.{command}") & {"torch", "pandas", "sklearn"}
+def test_help_is_quick():
+    assert not modules_after("import everylabel.cli") & {"torch", "pandas", "sklearn"}

@@ -7,7 +7,7 @@ from everylabel import Hierarchy
 from everylabel.annotations.table import Annotations
 from everylabel.inference import infer, questions
 from everylabel.inference.questions import choose_questions
-from everylabel.model.next_sheet import next_sheet
+from everylabel.model.questions import next_sheet
 
 # Three families, of five species, three and one.
 FAMILY = dict(zip("abcdefghi", "XXXXXYYYZ", strict=True))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from support.answers import record_answer
 
 from everylabel.common.errors import InputError
 from everylabel.counts.census import NO_AUDIT, Audited, Census
@@ -16,7 +17,6 @@ from everylabel.counts.prediction_powered import Sample, estimate_shares
 from everylabel.hierarchy import Hierarchy
 from everylabel.inference import Posterior
 from everylabel.metrics.intervals import wilson_interval
-from everylabel.model.answers import record_answer
 from everylabel.model.fit import FitOptions, fit
 from everylabel.report.terminal import outcome
 

@@ -12,8 +12,7 @@ import typer
 from support.generated import EDGES, TINY_BACKBONE, write_table, write_weights
 
 from everylabel import InputError
-from everylabel.cli.fit import fit
-from everylabel.cli.predict import predict
+from everylabel.cli.survey import fit, predict
 from everylabel.features import extraction
 
 STORED = Path(__file__).parent / "stored_models"

@@ -8,7 +8,7 @@ from everylabel import Hierarchy
 from everylabel.hierarchy.masses import most_precise, node_masses
 from everylabel.inference import Posterior
 from everylabel.metrics.soft import calibration_error
-from everylabel.model.refined_sheet import refined_table
+from everylabel.model.sheets import refined_table
 from everylabel.model.temperature import fit_temperature
 from everylabel.noise import apply_noise
 

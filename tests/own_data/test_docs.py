@@ -17,9 +17,8 @@ from PIL import ExifTags, Image
 from support.generated import TINY_BACKBONE, write_name_model, write_weights
 from support.project import REPOSITORY, Project
 
-from everylabel.cli.export import export
-from everylabel.cli.fit import fit
-from everylabel.cli.predict import predict
+from everylabel.cli.exchange import export
+from everylabel.cli.survey import fit, predict
 from everylabel.common.files import file_digest
 from everylabel.review.command import review_app
 

@@ -12,7 +12,7 @@ from scipy.stats import binomtest
 
 import everylabel
 from everylabel import InputError
-from everylabel.cli.fit import fit
+from everylabel.cli.survey import fit
 from everylabel.inference import Posterior
 from everylabel.metrics.intervals import wilson_interval
 from everylabel.model.outcomes import Outcomes

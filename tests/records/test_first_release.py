@@ -12,7 +12,7 @@ from everylabel.budget.slices import take_slice
 from everylabel.features.image_set import ImageSet
 from everylabel.metrics.soft import soft_metrics
 from everylabel.studies.records.manifest import Manifest
-from everylabel.studies.verification import verify
+from everylabel.studies.records.verify import verify_record
 
 SAMPLE = Path(__file__).with_name("first_release")
 
@@ -23,11 +23,11 @@ def record(tmp_path):
 
 
 def differences(record):
-    return "\n".join(verify([record])[record].differences)
+    return "\n".join(verify_record(record).differences)
 
 
 def test_its_record_verifies_unchanged():
-    (result,) = verify([SAMPLE / "record"]).values()
+    result = verify_record(SAMPLE / "record")
     assert result.differences == []
     assert "12 of 12 runs" in result.done[1]
     assert Manifest.read(SAMPLE / "record").version == 1

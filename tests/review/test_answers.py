@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from support.answers import record_answer
 
 from everylabel import InputError
 from everylabel.common.spreadsheet import write_csv
-from everylabel.model.answers import read_answers, record_answer
+from everylabel.model.answers import read_answers
 from everylabel.model.expert_answers import with_answers
 from everylabel.model.fit import FitOptions, fit
 from everylabel.model.fit_options import options_for

@@ -7,9 +7,8 @@ from urllib.parse import unquote_plus
 import numpy as np
 import pandas as pd
 import pytest
+from support.answers import record_answer
 from support.review_client import act, confirm, fields, saved, shown, submit, text
-
-from everylabel.model.answers import record_answer
 
 GRID = "/grid?kind=class&name=Larus canus"
 

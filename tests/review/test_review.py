@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from support.answers import record_answer, withdraw_answer
 from support.review_client import OWN, act, confirm, fields, saved, shown, submit, text
 from werkzeug.test import Client
 
@@ -21,7 +22,7 @@ import everylabel
 from everylabel import Hierarchy, InputError
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.model import answers as answers_file
-from everylabel.model.answers import read_answers, record_answer, withdraw_answer
+from everylabel.model.answers import read_answers
 from everylabel.model.fit import FitOptions, fit
 from everylabel.report.terminal import outcome
 from everylabel.review import command as review

@@ -9,7 +9,7 @@ from PIL import ExifTags, Image
 
 from everylabel import InputError
 from everylabel.common.file_names import list_images
-from everylabel.report.survey_summary import summarise
+from everylabel.report.terminal import summarise
 from everylabel.survey.reading import read_survey, stated_capture
 from everylabel.survey.sources import Sources
 from everylabel.survey.times import read_stamp

@@ -15,7 +15,7 @@ from everylabel.counts.sightings import COLUMNS
 from everylabel.exchange.convert import convert
 from everylabel.features.crops import Box
 from everylabel.inference import Posterior
-from everylabel.model.next_sheet import next_sheet
+from everylabel.model.questions import next_sheet
 from everylabel.report.pictures import jpeg
 from everylabel.survey.deployments import read_deployments
 from everylabel.survey.sources import Sources

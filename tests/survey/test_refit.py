@@ -11,7 +11,7 @@ import typer
 
 import everylabel
 from everylabel import InputError
-from everylabel.cli.fit import fit as command
+from everylabel.cli.survey import fit as command
 from everylabel.model import fit as task
 from everylabel.model.fit_options import FitOptions, options_for
 

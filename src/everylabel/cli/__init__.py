@@ -1,18 +1,18 @@
-"""The `everylabel` command. Each subcommand lies in the module of its name, and imports heavy code only when run."""
+"""The `everylabel` command. Each subcommand imports heavy code only when run."""
 
 import logging
 import signal
 import sys
-from importlib import import_module
 from typing import Annotated
 
 import typer
 
+from everylabel.cli.exchange import convert, export
+from everylabel.cli.studies import init, verify
+from everylabel.cli.survey import fit, predict, review, votes
 from everylabel.common.errors import InputError, shortened
 from everylabel.common.log import ERROR_PREFIX, log
 from everylabel.common.version import VERSION
-
-COMMANDS = ("init", "convert", "fit", "review", "predict", "votes", "export", "verify")
 
 
 def _show_version(is_asked: bool) -> None:
@@ -38,8 +38,8 @@ def main() -> None:
         rich_markup_mode=None,
     )
     app.callback()(_options)
-    for name in COMMANDS:
-        app.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
+    for command in (init, convert, fit, review, predict, votes, export, verify):
+        app.command()(command)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())

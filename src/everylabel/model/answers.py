@@ -25,7 +25,7 @@ _SAME_ANSWER = ["image", "label", "annotator", "time"]
 
 
 def read_answers(folder: Path) -> pd.DataFrame:
-    """Oldest first, indexed by line, with all of `COLUMNS`. Columns that the user has added stay."""
+    """The answers by line, oldest first, with all of `COLUMNS`. Columns that the user has added stay."""
     path = folder / ANSWERS
     if not (path.exists() and path.stat().st_size):
         return pd.DataFrame(columns=COLUMNS, dtype=object)
@@ -43,13 +43,13 @@ def read_answers(folder: Path) -> pd.DataFrame:
     return sheet.assign(mode=sheet["mode"].replace("", SINGLE))
 
 
-def says_something(answers: pd.DataFrame) -> pd.Series:
-    """False for a row whose label the user has emptied."""
+def is_filled_in(answers: pd.DataFrame) -> pd.Series:
+    """Whether each row names anything. The user may have emptied its label."""
     return (answers.label != "") | (answers.off_list != "")
 
 
 def answers_lock(folder: Path) -> AbstractContextManager[Any]:
-    """To hold from reading the answers to writing them, since several reviewers may each run a server on one folder."""
+    """The lock to hold from reading the answers to writing them. Several reviewers may each serve one folder."""
     return FileLock(folder / f".{ANSWERS}.lock")
 
 
@@ -62,22 +62,6 @@ def new_answer(image: str, label: str, reviewer: str, **further: str) -> dict[st
 def write_answers(folder: Path, kept: pd.DataFrame, added: Iterable[Mapping[str, str]] = ()) -> None:
     # Appending would be quicker, but would spoil a file that a spreadsheet has saved with another separator.
     write_csv(folder / ANSWERS, pd.concat([kept, pd.DataFrame(added, columns=kept.columns, dtype=object)]))
-
-
-def record_answer(folder: Path, image: str, label: str, reviewer: str, **further: str) -> pd.DataFrame:
-    """Replaces this reviewer's earlier answer under that name of an image. Gives all answers, once they are on disk."""
-    return _replace(folder, image, reviewer, [new_answer(image, label, reviewer, **further)])
-
-
-def withdraw_answer(folder: Path, image: str, reviewer: str) -> pd.DataFrame:
-    return _replace(folder, image, reviewer, [])
-
-
-def _replace(folder: Path, image: str, reviewer: str, added: list[dict[str, str]]) -> pd.DataFrame:
-    with answers_lock(folder):
-        answers = read_answers(folder)
-        write_answers(folder, answers[(answers.image != image) | (answers.annotator != reviewer)], added)
-        return read_answers(folder)
 
 
 def with_remembered_digests(folder: Path, answers: pd.DataFrame) -> pd.DataFrame:

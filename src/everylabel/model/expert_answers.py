@@ -13,7 +13,7 @@ from everylabel.counts.confirmed import GRID
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.model.added_classes import answered_classes, with_classes
-from everylabel.model.answers import COLUMNS, digests_to_remember, read_answers, says_something, with_remembered_digests
+from everylabel.model.answers import COLUMNS, digests_to_remember, is_filled_in, read_answers, with_remembered_digests
 from everylabel.model.folder import ANSWERED_IMAGES, ANSWERS
 from everylabel.survey import Survey
 from everylabel.survey.image_finder import DIGESTS, NOT_FOUND, ImageFinder
@@ -52,7 +52,7 @@ def with_answers(tree: Hierarchy, survey: Survey, folder: Path | None, *, skip_u
     from an ordinary annotator, whose reliability the inference learns.
     """
     stored = read_answers(folder) if folder else pd.DataFrame(columns=COLUMNS)
-    stored = stored[says_something(stored)]
+    stored = stored[is_filled_in(stored)]
     own = survey.annotations, pd.Index(survey.metadata.image)
     if stored.empty or not folder:
         return Answered(tree, survey, stored, *own)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,12 @@ import pandas as pd
 from everylabel.common.errors import InputError
 from everylabel.common.files import file_digest, write_text
 from everylabel.common.log import log
+from everylabel.common.spreadsheet import write_csv
 from everylabel.common.text import reading_as
 from everylabel.counts import AUDIT, AUDIT_DRAW, COUNTS, SIGHTINGS
 from everylabel.counts.audit import Counted, count_and_audit
 from everylabel.counts.draw import Draw, read_draw
-from everylabel.counts.records import find_records, require_minutes
+from everylabel.counts.records import find_records
 from everylabel.counts.sightings import sighting_sheet
 from everylabel.features.crops import crop_digests
 from everylabel.features.image_set import FEATURES_FILE, feature_chunks
@@ -27,52 +28,48 @@ from everylabel.features.settings import NAMES_MODEL
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import rules_out_a_leaf
 from everylabel.inference import Posterior
-from everylabel.methods import check_frozen_method
-from everylabel.model.annotator_sheets import annotator_sheet, confusion_sheet
 from everylabel.model.changes import changes_since
 from everylabel.model.expert_answers import Answered, answers_per_image, with_answers
-from everylabel.model.first_questions import FirstQuestions, first_questions, write_first_questions
-from everylabel.model.fit_options import FitOptions
+from everylabel.model.fit_options import METHOD, FitOptions
+from everylabel.model.fitted import Model
+from everylabel.model.fitting import Fit, Source, fit_table, project
 from everylabel.model.folder import (
     ANNOTATORS,
     CARRIED_OVER,
     CHANGES,
     CLASSES,
     CONFUSIONS,
+    HIERARCHY,
     NEXT,
+    ONLY_QUESTIONS,
     REPORT,
     replacing,
     require_replaceable,
     unchanging,
+    write_folder,
 )
+from everylabel.model.learner import Learner
 from everylabel.model.machine_evidence import (
-    METHOD,
-    require_method_for_names,
     with_box_suggestions,
     with_name_suggestions,
     with_suggestions,
 )
-from everylabel.model.next_sheet import class_to_ask_about, next_sheet, next_sheet_for
 from everylabel.model.outcomes import ON_TEST
-from everylabel.model.refined_sheet import refined_table
+from everylabel.model.questions import class_to_ask_about, first_sheet, next_sheet, next_sheet_for
+from everylabel.model.sheets import annotation_sheets, refined_table
 from everylabel.report.findings import Findings
 from everylabel.report.page import report_page
-from everylabel.report.survey_summary import in_both_splits, summarise
+from everylabel.report.terminal import summarise
 from everylabel.survey import Survey
 from everylabel.survey.reading import read_survey, with_field_data
 from everylabel.survey.sources import Sources, open_survey
-
-if TYPE_CHECKING:
-    from everylabel.model.fitted import Model
-    from everylabel.model.fitting import Fit, Source
-    from everylabel.model.learner import Learner
 
 _NAMED_IN_CHECK, _NAMED_IN_FIT, _FAULTS_SHOWN = 200, 8, 5
 
 
 @dataclass(frozen=True)
 class FitResult:
-    model: "Model"
+    model: Model
     posterior: Posterior
     refined: pd.DataFrame
     sheets: dict[str, pd.DataFrame]  # the further tables, by file name
@@ -89,11 +86,11 @@ def check(data: Path, options: FitOptions, out: Path | None = None) -> str:
 
 def fit(
     data: Path | Sources, out: Path, options: FitOptions, show: Callable[[str], object] = log.info
-) -> FitResult | FirstQuestions:
+) -> FitResult | pd.DataFrame:
     """Fits a model to the survey `data`, and writes it into the folder `out`.
 
     `show` is given a summary of the survey before the long work starts. With nothing to learn from, `next_images`
-    gives the first questions in place of a model.
+    gives the first questions, as in next.csv, in place of a model.
     """
     _require_usable(out)
     audit_at_start = _audit_digests(out)
@@ -109,7 +106,7 @@ def fit(
         if options.method == METHOD:
             survey = with_box_suggestions(tree, survey)
         source, extractor = _features(survey, digests, options)
-        fitted = _fit(tree, survey, source, extractor, options)
+        fitted = fit_table(tree, survey, source, method_name=options.method, extractor=extractor, seed=options.seed)
         of_all = _learner_for_counts(fitted, survey, source, draw)
         counted = _counted(of_all, given, draw, options)
         if survey.metadata.time.str.contains(":").any():
@@ -148,12 +145,7 @@ def _audit_digests(out: Path) -> list[str]:
 @contextmanager
 def _opened(data: Path | Sources, out: Path | None, options: FitOptions) -> Iterator[tuple[Answered, list[bytes]]]:
     """The hierarchy and the survey, with any answers in `out`, and, if the photographs count, their digests."""
-    check_frozen_method(options.method)
-    require_minutes(options.minutes)
-    if options.next_for and not options.next_images:
-        raise InputError("--for chooses the questions of --next. Give that too, as in --next 50.")
-    if options.uses_names:
-        require_method_for_names(options.method)
+    options.require_consistent()
     images = options.images  # refuses unusable weights
     with reading_as(options.encoding), open_survey(data) as sources:
         tree = sources.hierarchy()
@@ -231,7 +223,7 @@ def _require_something_to_learn(tree: Hierarchy, survey: Survey, options: FitOpt
         raise InputError("leaves_only needs precise labels, and there are none. Choose another --method.")
 
 
-def _features(survey: Survey, digests: list[bytes], options: FitOptions) -> tuple["Source", Extractor | None]:
+def _features(survey: Survey, digests: list[bytes], options: FitOptions) -> tuple[Source, Extractor | None]:
     images = survey.images
     if _embeds_photographs(survey, options.images):
         features, extractor = photograph_features(images.paths(), digests, options.images, survey.boxes)
@@ -240,16 +232,8 @@ def _features(survey: Survey, digests: list[bytes], options: FitOptions) -> tupl
     return partial(feature_chunks, images.feature_source), None
 
 
-def _fit(tree: Hierarchy, survey: Survey, source: "Source", extractor: Extractor | None, options: FitOptions) -> "Fit":
-    from everylabel.model.fitting import fit_table
-
-    return fit_table(tree, survey, source, method_name=options.method, extractor=extractor, seed=options.seed)
-
-
-def _learner_for_counts(fitted: "Fit", survey: Survey, source: "Source", draw: Draw | None) -> "Learner":
+def _learner_for_counts(fitted: Fit, survey: Survey, source: Source, draw: Draw | None) -> Learner:
     """A learner of all images, since the counts include the test images. Their labels never reach the model."""
-    from everylabel.model.learner import Learner
-
     # An audit stays a random sample only while its units stay the same.
     is_not_a_unit = survey.is_inferred("sequence") & bool(draw and not draw.has_timed_bursts)
     if not (survey.is_test.any() or is_not_a_unit.any()):
@@ -260,7 +244,7 @@ def _learner_for_counts(fitted: "Fit", survey: Survey, source: "Source", draw: D
     return Learner(fitted.model.tree, survey, features, fitted.learner.seed)
 
 
-def _counted(learner: "Learner", given: Answered, draw: Draw | None, options: FitOptions) -> Counted:
+def _counted(learner: Learner, given: Answered, draw: Draw | None, options: FitOptions) -> Counted:
     tree, survey = learner.tree, learner.table
 
     def posterior_with(answers: pd.DataFrame) -> Posterior:
@@ -270,9 +254,8 @@ def _counted(learner: "Learner", given: Answered, draw: Draw | None, options: Fi
     return count_and_audit(tree, survey, posterior, answers, posterior_with, draw, options.audit, options.seed)
 
 
-def _ask_first(given: Answered, digests: list[bytes], out: Path, options: FitOptions, count: int) -> FirstQuestions:
-    from everylabel.model.fitting import project
-
+def _ask_first(given: Answered, digests: list[bytes], out: Path, options: FitOptions, count: int) -> pd.DataFrame:
+    """Writes a folder that `review` and the next `fit` take for a model's, and that other commands refuse."""
     if options.next_for:
         log.warning("warning: There is no model yet that could tell the classes apart, so --for is not used.")
     if options.audit:
@@ -281,27 +264,26 @@ def _ask_first(given: Answered, digests: list[bytes], out: Path, options: FitOpt
     source, extractor = _features(survey, digests, options)
     rows = np.arange(len(survey.names)) if extractor else np.array(survey.images.feature_rows)
     _, features, _ = project(source, rows, survey.is_test, options.seed)
-    first = first_questions(given.tree, survey, features, count, options.seed)
-    write_first_questions(out, first, given, options)
-    return first
+    questions = first_sheet(given.tree, survey.training, features, count, options.seed)
+    writers = {name: partial(write_csv, frame=sheet) for name, sheet in (given.sheets | {NEXT: questions}).items()}
+    with replacing(out) as stage:
+        write_folder(stage, {ONLY_QUESTIONS: True}, {HIERARCHY: partial(given.tree.write, whole=True), **writers})
+        options.write(stage)
+    return questions
 
 
 def _described(
-    fitted: "Fit", counted: Counted, survey: Survey, data: Path | None, out: Path, options: FitOptions
+    fitted: Fit, counted: Counted, survey: Survey, data: Path | None, out: Path, options: FitOptions
 ) -> FitResult:
     model, posterior, tree = fitted.model, fitted.posterior, fitted.model.tree
     facts = fitted.facts | {"answers": int(answers_per_image(survey).sum()), "trusted": len(set(options.trust))}
-    facts["boxes"] = len(survey.boxes)
-    facts["minutes"] = options.minutes
-    facts["audit"] = counted.facts
-    shared_groups, shared_bursts = in_both_splits(survey, survey.groups), in_both_splits(survey, survey.sequences)
+    facts |= {"boxes": len(survey.boxes), "minutes": options.minutes, "audit": counted.facts}
+    shared_groups, shared_bursts = survey.in_both_splits(survey.groups), survey.in_both_splits(survey.sequences)
     survey = survey.training
     annotations, is_answered = survey.annotations, answers_per_image(survey) > 0
     refined = refined_table(tree, survey.metadata, survey.labels, posterior, fitted.labels(options.confidence))
     refined["reviewed"] = np.where(is_answered, "true", "false")
-    sheets = {CONFUSIONS: confusion_sheet(tree, annotations, posterior), **counted.sheets}
-    if annotations.annotators:
-        sheets[ANNOTATORS] = annotator_sheet(tree, annotations, posterior, saw_images=True)
+    sheets = annotation_sheets(tree, annotations, posterior, saw_images=True) | counted.sheets
     if count := options.next_images:
         # An answer from a grid does not close the question: the model may still doubt it.
         names, answered = refined.image.tolist(), answers_per_image(survey, with_grid=False).to_numpy() > 0

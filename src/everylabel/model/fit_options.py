@@ -6,21 +6,23 @@ from pathlib import Path
 from typing import Any, get_args
 
 from everylabel.common.errors import InputError, suggest
-from everylabel.common.files import read_versioned, write_versioned
+from everylabel.common.files import damage_reported, read_versioned, write_versioned
 from everylabel.common.log import log
 from everylabel.common.shell import command_line
-from everylabel.counts.records import MINUTES
+from everylabel.counts.records import MINUTES, require_minutes
 from everylabel.features.photographs import ImageOptions
+from everylabel.methods import check_frozen_method
 from everylabel.model.folder import BACKBONE, FIT_OPTIONS
 
 FORMAT_VERSION = 1
+METHOD = "refine"  # the only one that learns from suggestions
 _FLAGS = {"next_images": "--next", "next_for": "--for"}  # every other option's flag is its name, with hyphens
 _FOR_ONE_FIT = ("next_images", "next_for", "audit")
 
 
 @dataclass(frozen=True, kw_only=True)
 class FitOptions:
-    method: str = "refine"
+    method: str = METHOD
     backbone: str | None = None
     weights: Path | None = None
     image_size: int | None = None
@@ -46,6 +48,15 @@ class FitOptions:
     @property
     def images(self) -> ImageOptions:
         return ImageOptions(self.backbone, self.weights, self.image_size, self.cache)
+
+    def require_consistent(self) -> None:
+        check_frozen_method(self.method)
+        require_minutes(self.minutes)
+        if self.next_for and not self.next_images:
+            raise InputError("--for chooses the questions of --next. Give that too, as in --next 50.")
+        if self.uses_names and self.method != METHOD:
+            remedy = f"Give --method {METHOD}, or --no-names."
+            raise InputError(f"{self.method} learns from labels alone, and cannot use --names. {remedy}")
 
     def lasting_arguments(self) -> list[str]:
         """The options that a refit keeps and that differ from their defaults, as the command line takes them."""
@@ -110,19 +121,15 @@ def _read_options(folder: Path) -> dict[str, Any]:
     if not (path := folder / FIT_OPTIONS).is_file():
         return {}
     by_flag, options = {_flag(field.name): field for field in fields(FitOptions)}, dict[str, Any]()
-    try:
-        arguments = iter(read_versioned(path, FORMAT_VERSION)["arguments"])
-        for flag in arguments:
-            field = by_flag[flag]
+    with damage_reported(path, "Delete it, and give the fit its options again."):
+        arguments = list(read_versioned(path, FORMAT_VERSION)["arguments"])
+        while arguments:
+            field = by_flag[arguments.pop(0)]
             if field.type is bool:
                 options[field.name] = True
             elif field.default == ():
-                options[field.name] = (*options.get(field.name, ()), next(arguments))
+                options[field.name] = (*options.get(field.name, ()), arguments.pop(0))
             else:
                 kind: Any = (get_args(field.type) or [field.type])[0]  # of `int | None`, int
-                options[field.name] = kind(next(arguments))
-    except InputError:
-        raise
-    except (AttributeError, KeyError, StopIteration, TypeError, ValueError):
-        raise InputError(f"{path} is damaged. Delete it, and give the fit its options again.") from None
+                options[field.name] = kind(arguments.pop(0))
     return {name: value for name, value in options.items() if name not in _FOR_ONE_FIT}

@@ -10,18 +10,17 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from everylabel.annotations.suggestions import NAMES_SOURCE, Suggestions
-from everylabel.common.errors import InputError
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import name_key
 from everylabel.features.names import name_scores
 from everylabel.hierarchy.conventions import BLANK
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.hierarchy.labels import rules_out_a_leaf
+from everylabel.model.fit_options import METHOD
 from everylabel.survey import Survey
 from everylabel.survey.sources import Sources
 from everylabel.survey.suggestions import read_suggestions
 
-METHOD = "refine"  # the only one that learns from suggestions
 BOXES_SOURCE = "boxes"
 _DETECTOR_RIGHT = 0.9  # a first guess, since the labels tell the inference how far to trust a source
 
@@ -30,13 +29,6 @@ SCORED_PER_CLASS = 50
 FEWEST_SCORED = 2000  # a short list may still have rare classes
 MOST_SCORED = 20_000
 LABELLED_SCORED = 1000  # beyond the sample; the weight of the names is learned from these
-
-
-def require_method_for_names(method: str) -> None:
-    if method != METHOD:
-        raise InputError(
-            f"{method} learns from labels alone, and cannot use --names. Give --method {METHOD}, or --no-names."
-        )
 
 
 def with_suggestions(sources: Sources, tree: Hierarchy, survey: Survey, method: str) -> Survey:

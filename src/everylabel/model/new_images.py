@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.file_names import list_images
@@ -19,6 +20,7 @@ from everylabel.features.image_set import FEATURES_FILE, ImageSet, feature_chunk
 from everylabel.features.images import digest_images, inspect_images
 from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices
+from everylabel.model.fitted import Model
 from everylabel.survey.boxes import Box, main_boxes, read_boxes
 from everylabel.survey.capture import CAPTURE, complete_capture
 from everylabel.survey.folders import read_folders
@@ -26,9 +28,6 @@ from everylabel.survey.paths import find_files
 from everylabel.survey.reading import stated_capture
 from everylabel.survey.sources import Sources
 from everylabel.survey.table import burst_numbers
-
-if TYPE_CHECKING:
-    from everylabel.model.fitted import Model
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class NewImages:
     features: Callable[[Indices], Features]  # reads some rows from the disk
 
 
-def find_photographs(inputs: Sequence[Path]) -> list[Path]:
+def _find_photographs(inputs: Sequence[Path]) -> list[Path]:
     files: list[Path] = []
     for path in inputs:
         if path.suffix.lower() == ".npy":
@@ -53,15 +52,10 @@ def find_photographs(inputs: Sequence[Path]) -> list[Path]:
 
 
 def of_photographs(
-    model: "Model",
-    files: list[Path],
-    inputs: Sequence[Path],
-    cache: Path | None,
-    sequences: Mapping[Path, str],
-    *,
-    uses_boxes: bool,
+    model: Model, inputs: Sequence[Path], cache: Path | None, sequences: Mapping[Path, str], *, uses_boxes: bool
 ) -> NewImages:
-    """Brings the features of all readable files into the cache."""
+    """Brings the features of all readable files among the `inputs`, or in them, into the cache."""
+    files = _find_photographs(inputs)
     extractor = model.extractor
     assert extractor is not None
     names = [os.fsencode(file).decode(errors="backslashreplace") for file in files]
@@ -136,31 +130,32 @@ def _bursts(tree: Hierarchy, images: ImageSet, stated: pd.DataFrame) -> Indices:
     return pd.factorize(burst_numbers(capture))[0]
 
 
-def find_feature_file(inputs: Sequence[Path]) -> Path:
-    path = inputs[0] / FEATURES_FILE if inputs[0].is_dir() else inputs[0]
-    if len(inputs) > 1 or path.suffix.lower() != ".npy" or not path.is_file():
-        raise InputError(
-            f"The model was fitted on {FEATURES_FILE}, so it takes one .npy file of features made the same way. "
-            "For a model of photographs, fit with --backbone."
-        )
-    return path
-
-
-def of_features(model: "Model", file: Path, *, is_table: bool) -> NewImages:
-    """The rows of a features file, named by their numbers from 0, or by the images that a table lists for them."""
-    count = sum(map(len, feature_chunks(file)))  # which also checks every number
-    sources = Sources(file.parent if is_table else None)
+def of_features(model: Model, inputs: Sequence[Path] | NDArray[Any]) -> NewImages:
+    """The rows of an array or a file, named by their numbers from 0, or by the images that a table lists for them."""
+    source: Path | NDArray[Any]
+    if isinstance(inputs, np.ndarray):
+        source, name, folder = inputs, "`images`", None
+    else:
+        folder = inputs[0] if inputs[0].is_dir() else None
+        source = folder / FEATURES_FILE if folder else inputs[0]
+        name = source.name
+        if len(inputs) > 1 or source.suffix.lower() != ".npy" or not source.is_file():
+            raise InputError(
+                f"The model was fitted on {FEATURES_FILE}, so it takes one .npy file of features made the same way. "
+                "For a model of photographs, fit with --backbone."
+            )
+    count, sources = sum(map(len, feature_chunks(source))), Sources(folder)  # the sum also checks every number
     sheet = sources.listing or sources.sheet("labels", ["image"])
     names = sheet.rows.image.tolist() if sheet else list(map(str, range(count)))
     if sheet and len(names) != count:
-        raise InputError(f"{file.name} has {count} rows and {sheet.path.name} has {len(names)}. They must match.")
-    width, wanted = load_features(file).shape[1], len(model.projection.mean)
+        raise InputError(f"{name} has {count} rows and {sheet.path.name} has {len(names)}. They must match.")
+    width, wanted = load_features(source).shape[1], len(model.projection.mean)
     if width != wanted:
-        raise InputError(f"{file.name} has {width} columns, and the model was fitted on {wanted}. They must match.")
+        raise InputError(f"{name} has {width} columns, and the model was fitted on {wanted}. They must match.")
     bursts = np.arange(count)
-    if sheet and model.uses_bursts:
-        files = find_files(file.parent, names)
-        stated = stated_capture(file.parent).reindex(files, fill_value="").reset_index(drop=True)
-        bursts = _bursts(model.tree, ImageSet(file.parent, files, list(range(count))), stated)
-    # The file is mapped anew each time, so that the pages that have been read do not pile up in memory.
-    return NewImages(names, [""] * count, bursts, lambda rows: load_features(file)[rows])
+    if folder and sheet and model.uses_bursts:
+        files = find_files(folder, names)
+        stated = stated_capture(folder).reindex(files, fill_value="").reset_index(drop=True)
+        bursts = _bursts(model.tree, ImageSet(folder, files, list(range(count))), stated)
+    # A file is mapped anew each time, so that the pages that have been read do not pile up in memory.
+    return NewImages(names, [""] * count, bursts, lambda rows: load_features(source)[rows])

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from everylabel.common.errors import InputError
 from everylabel.common.files import atomic
@@ -18,10 +19,9 @@ from everylabel.common.progress import progress
 from everylabel.common.spreadsheet import csv_text
 from everylabel.hierarchy.paths import lineage, rank_of
 from everylabel.inference.bursts import Bursts
-from everylabel.model import new_images
 from everylabel.model.fitted import Decision, Model
 from everylabel.model.folder import read_card
-from everylabel.model.new_images import NewImages
+from everylabel.model.new_images import NewImages, of_features, of_photographs
 
 _IMAGES_AT_ONCE, _CELLS_AT_ONCE = 1024, 2**22
 _FIRST_COLUMNS = ("image", "prediction", "confidence")
@@ -49,7 +49,7 @@ def run_predict(
 
 def predict(
     folder: Path,
-    inputs: Sequence[Path],
+    inputs: Sequence[Path] | NDArray[Any],
     *,
     top: int,
     confidence: float,
@@ -58,25 +58,24 @@ def predict(
 ) -> tuple[list[str], Iterator[list[Any]]]:
     """The columns, and a row per image as it comes. A cell without a value is None.
 
-    `cache` is the folder that keeps features. `sequences` names the bursts of photographs that no sheet lists.
+    `inputs` are files and folders, or features. `cache` is the folder that keeps features of photographs.
+    `sequences` names the bursts of photographs that no sheet lists.
     """
-    card = read_card(folder)
-    takes_photographs = bool(card.get("backbone"))
-    if missing := [path for path in inputs if not path.exists()]:
-        raise InputError(f"{missing[0]} does not exist.")
-    files = new_images.find_photographs(inputs) if takes_photographs else [new_images.find_feature_file(inputs)]
-
-    model = Model.read(folder)
+    card, model = read_card(folder), Model.read(folder)
     if card.get("calibration_labels") == 0:
         log.warning("This model is not calibrated: its probabilities may be too high or too low.")
     if model.familiarity is None:
         log.warning("This model is too old or too small to know unfamiliar images: `unfamiliarity` is only its doubt.")
-    if takes_photographs:
-        images = new_images.of_photographs(
-            model, files, inputs, cache, sequences or {}, uses_boxes=bool(card.get("boxes"))
-        )
+    if isinstance(inputs, np.ndarray):
+        if model.extractor:
+            raise InputError("The model was fitted on photographs, and cannot take features. Give photographs.")
+        images = of_features(model, inputs)
+    elif missing := [path for path in inputs if not path.exists()]:
+        raise InputError(f"{missing[0]} does not exist.")
+    elif model.extractor:
+        images = of_photographs(model, inputs, cache, sequences or {}, uses_boxes=bool(card.get("boxes")))
     else:
-        images = new_images.of_features(model, files[0], is_table=inputs[0].is_dir())
+        images = of_features(model, inputs)
     top = min(top, len(model.tree.leaves))
     answers = _answers(model, images, top, confidence)
     ranked = [f"{column}_{rank}" for rank in range(1, top + 1) for column in ("leaf", "probability")]

@@ -53,8 +53,8 @@ def class_table(
     Outcomes `in_folds` are scored against training labels, so a class gets no figures if its labels are in doubt.
     """
     count, is_precise = len(tree.leaves), tree.is_leaf[outcomes.labels]
-    true, said = tree.leaf_column[outcomes.labels[is_precise]], tree.leaf_column[outcomes.predicted[is_precise]]
-    tested, predicted, hits = (np.bincount(own, minlength=count) for own in (true, said, true[true == said]))
+    true, named = tree.leaf_column[outcomes.labels[is_precise]], tree.leaf_column[outcomes.predicted[is_precise]]
+    tested, predicted, hits = (np.bincount(own, minlength=count) for own in (true, named, true[true == named]))
     frames = frames_per_burst(posterior)
     table = pd.DataFrame(
         {
@@ -66,8 +66,8 @@ def class_table(
             **_share("recall", hits, tested, frames),
             "predicted": predicted,
             **_share("precision", hits, predicted, frames),
-            "confused_with": _commonest(tree, true[true != said], said[true != said]),
-            "takes_images_of": _commonest(tree, said[true != said], true[true != said]),
+            "confused_with": _commonest(tree, true[true != named], named[true != named]),
+            "takes_images_of": _commonest(tree, named[true != named], true[true != named]),
             "lineage": [lineage(tree, node) for node in tree.leaf_nodes],
         }
     )
@@ -119,7 +119,7 @@ def _share(name: str, hits: Indices, trials: Indices, frames: float) -> dict[str
 
 
 def _labels_by_rank(tree: Hierarchy, posterior: Posterior, is_tied: NDArray[np.bool_]) -> dict[str, np.ndarray]:
-    """The finest rank first. A precise label counts for the leaf that it names, a coarse one as the image may."""
+    """A column of labels per rank, the finest first. A coarse label is shared out as its image's probabilities are."""
     nodes, node_of, counts = np.unique(posterior.given, return_inverse=True, return_counts=True)
     is_coarse, listed = ~tree.is_leaf[posterior.given] & ~is_tied, posterior.listed()
     named = tree.leaves_under[nodes] * (counts * tree.is_leaf[nodes])[:, None]
@@ -135,7 +135,7 @@ def _labels_by_rank(tree: Hierarchy, posterior: Posterior, is_tied: NDArray[np.b
 
 
 def _commonest(tree: Hierarchy, own: Indices, other: Indices) -> list[str]:
-    """Per leaf, as in "Larus fuscus (4); Larus canus (1)"."""
+    """Per leaf, the `other` leaves that it is paired with most often, as in "Larus fuscus (4); Larus canus (1)"."""
     pairs = pd.DataFrame({"own": own, "other": other}).value_counts().groupby(level="own").head(_MOST_CONFUSIONS)
     listed: list[list[str]] = [[] for _ in tree.leaves]
     for (leaf, with_leaf), times in pairs.items():

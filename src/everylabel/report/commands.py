@@ -19,12 +19,12 @@ class Commands:
 
     @classmethod
     def as_typed(cls, found: Findings) -> "Commands":
-        """For the terminal in which the fit ran."""
+        """The commands for the terminal in which the fit ran."""
         return cls(str(found.data or _SOME_SURVEY), str(found.out), found.facts["bursts"])
 
     @classmethod
     def in_model_folder(cls, found: Findings) -> "Commands":
-        """For the report, which is copied with its model and passed on, and so names no folder but the survey's own."""
+        """The commands for the report. That is passed on with its model, so it names no folder but the survey's own."""
         data, model, survey = found.data and found.data.resolve(), found.out.resolve(), _SOME_SURVEY
         if data == model.parent:
             survey = ".."

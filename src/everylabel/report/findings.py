@@ -72,8 +72,7 @@ class Findings:
     @cached_property
     def burst_lengths(self) -> pd.DataFrame:
         """A row per burst of several frames: its `frames`, and whether it `is_given` or was found as near copies."""
-        sequences = self.refined.reindex(columns=["sequence"], fill_value="").sequence.to_numpy()
-        by_burst = pd.Series(sequences != "").groupby(self.posterior.bursts)
+        by_burst = pd.Series(self.refined.sequence.to_numpy() != "").groupby(self.posterior.bursts)
         bursts = pd.DataFrame({"frames": by_burst.size(), "is_given": by_burst.any()})
         return bursts[bursts.frames > 1]
 
@@ -120,7 +119,7 @@ class Findings:
         return list(self.worst_first["class"][self.worst_first.verdict.isin(verdicts)])
 
     def interval(self, hits: ArrayLike, images: ArrayLike) -> tuple[Vector, Vector]:
-        """At 95%, in percent, with the frames of a burst counted as one image."""
+        """The 95% interval of a share, in percent, with the frames of a burst counted as one image."""
         frames = frames_per_burst(self.posterior)
         return wilson_interval(np.divide(hits, frames), np.divide(images, frames))
 

@@ -20,7 +20,7 @@ Row = dict[str, Any]
 
 
 def picture(found: Findings, position: int, side: int = _SIDE) -> str:
-    """Empty where there are only features, and for a photograph that may show a person."""
+    """A photograph as a data URL. Empty where there are only features, and if it may show a person."""
     if found.may_show_a_person[position]:
         return ""
     file = found.images.root / found.images.names[position]
@@ -70,7 +70,7 @@ def unlisted_clusters(found: Findings) -> list[Row]:
 
 
 def _in_turns(rows: pd.DataFrame, kinds: np.ndarray) -> pd.DataFrame:
-    """In the given order, but no kind gets a second place before the others have had one."""
+    """The rows in the given order, but no kind gets a second place before the others have had one."""
     return rows.iloc[np.argsort(rows.groupby(kinds).cumcount().to_numpy(), kind="stable")]
 
 

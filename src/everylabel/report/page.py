@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from everylabel.counts.records import Records
 from everylabel.hierarchy.paths import path_to, rank_of
-from everylabel.report import evidence, galleries
-from everylabel.report.accuracy import Accuracy
+from everylabel.report import galleries
 from everylabel.report.commands import Commands
 from everylabel.report.findings import Findings
-from everylabel.report.rates import rate_rows
 from everylabel.report.verdict import Verdict
 from everylabel.report.wording import templates
 
@@ -18,6 +17,7 @@ MOST_CLASSES, MOST_ANNOTATORS, MOST_CONFUSIONS = 300, 50, 8
 _CURVE_POINTS, _LEAST_ON_CURVE = 100, 10
 _THUMBNAIL = 96  # pixels
 _WIDE_INTERVAL = 10  # points; beyond it, the audit's headline gives the interval and no single figure
+_LEAST_DAYS = 1  # with less effort, a rate would say nothing
 
 
 def report_page(found: Findings) -> str:
@@ -26,12 +26,11 @@ def report_page(found: Findings) -> str:
     return template.render(
         found=found,
         facts=found.facts,
-        accuracy=Accuracy(found),
         verdict=Verdict(found),
         commands=Commands.in_model_folder(found),
         wide_interval=_WIDE_INTERVAL,
         counts=_count_rows(found),
-        rates=rate_rows(found.records)[:MOST_CLASSES] if found.records else [],
+        rates=_rate_rows(found.records)[:MOST_CLASSES] if found.records else [],
         verdict_counts=found.classes.verdict.value_counts(),
         classes=_class_rows(found),
         clusters=galleries.unlisted_clusters(found),
@@ -42,7 +41,6 @@ def report_page(found: Findings) -> str:
         most_annotators=MOST_ANNOTATORS,
         confusions=found.confusions.head(MOST_CONFUSIONS).to_dict("records"),
         curve=_curve(found),
-        evidence=evidence,
     )
 
 
@@ -57,7 +55,7 @@ def _count_rows(found: Findings) -> list[dict[str, Any]]:
 
 
 def _class_rows(found: Findings) -> list[dict[str, Any]]:
-    """Each with the surest image that is labelled as it, or failing that, the surest that is taken for it."""
+    """Each class with the surest image that is labelled as it, or failing that, the surest that is taken for it."""
     tree, posterior = found.tree, found.posterior
     likeliest, probabilities = posterior.columns[:, 0], posterior.probabilities[:, 0]
     is_named = tree.leaf_column[posterior.given] == likeliest
@@ -98,3 +96,19 @@ def _curve(found: Findings) -> dict[str, Any] | None:
         "points": np.column_stack([100 * counts / len(is_right), 100 * hits / counts, low, high]).tolist(),
         "floor": max(floor for floor in (0, 50, 75, 80, 90, 95) if floor <= lowest),
     }
+
+
+def _rate_rows(records: Records) -> list[dict[str, Any]]:
+    """Each species' records per 100 camera days, and by the hour of the day. The commonest species comes first."""
+    rows = [
+        {
+            "name": species,
+            "records": len(own),
+            "confirmed": int(own.confirmed.sum()),
+            "cameras": own.camera.nunique(),
+            "rate": 100 * len(own) / records.days if records.days >= _LEAST_DAYS else None,
+            "hours": np.bincount(own.start.dt.hour, minlength=24).tolist(),
+        }
+        for species, own in records.table.groupby("species")
+    ]
+    return sorted(rows, key=lambda row: -row["records"])

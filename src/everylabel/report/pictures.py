@@ -12,7 +12,7 @@ _BOX_COLOUR = "#ffd400"  # shows on foliage, and on the grey frames of the night
 
 
 def jpeg(file: Path, longest_side: int, box: Box | None = None) -> bytes:
-    """Upright and without metadata, which may tell where a rare species lives. `box` is drawn on it."""
+    """A photograph, upright and without metadata, which may tell where a rare species lives. `box` is drawn on it."""
     image, buffer = open_image(file, at_least=longest_side), io.BytesIO()
     image.thumbnail((longest_side, longest_side))
     if box:

@@ -1,43 +1,54 @@
-"""What `everylabel fit` prints when it is done."""
+"""What `fit` and `votes` print. The sentences are in templates/terminal.jinja, with a macro for each text."""
 
-from everylabel.counts import COUNTS
-from everylabel.report.accuracy import Accuracy
+from typing import Any
+
+import numpy as np
+
+from everylabel.hierarchy.graph import ADDED_ROOT, Hierarchy, Indices
+from everylabel.hierarchy.labels import rules_out_a_leaf
 from everylabel.report.commands import Commands
-from everylabel.report.evidence import evidence_lines
 from everylabel.report.findings import Findings
-from everylabel.report.wording import as_lines
+from everylabel.report.verdict import Verdict
+from everylabel.report.wording import templates
+from everylabel.survey import Survey
+
+
+def printed(macro: str, **values: Any) -> str:
+    """The text of a macro, without empty lines."""
+    text = getattr(templates(as_html=False).get_template("terminal.jinja").module, macro)(**values)
+    return "\n".join(line.rstrip() for line in text.split("\n") if line.strip())
 
 
 def outcome(found: Findings) -> str:
-    out = found.out
-    accuracy, commands = Accuracy(found), Commands.as_typed(found)
-    lines = [_with_remarks(*as_lines("audit", found))] if found.audit else []
-    lines.append(_with_remarks(*as_lines("figure", found, accuracy), *as_lines("remarks", found, accuracy)))
-    lines += [*as_lines("labels", found), *as_lines("named", found), *as_lines("bursts", found)]
-    lines += evidence_lines(found.posterior)
-    if accuracy.changes:
-        lines.append(_with_remarks("Since the last fit:", *accuracy.changes))
-
-    lines.append(f"The model is in {out}, and the refined labels are in {out / 'refined.csv'}")
-    if found.answered_audit:
-        lines.append(f"Counts per class, checked by the audit and with 95% intervals: {out / COUNTS}")
-    else:
-        remedy = "" if found.audit else " (see --audit)"
-        lines.append(f"Counts per class, as the model expects them and unchecked{remedy}: {out / COUNTS}")
-    if found.records and len(table := found.records.table):
-        lines.append(
-            f"Independent records: {len(table):,}, of which a person has confirmed {table.confirmed.sum():,} "
-            "(see export --format camtrapr)"
-        )
-    lines.append(f"What to trust, and what to do next: {out / 'report.html'}")
-    if found.audit and found.audit["waiting_images"]:
-        lines.append(f"To answer the audit: {commands.review}")
-    elif found.questions:
-        lines.append(f"To answer the questions in next.csv: {commands.review}")
-    elif not found.has_labels:
-        lines.append(f"To start checking the model: {commands.ask}")
-    return "\n".join(lines)
+    """What `fit` prints when it is done."""
+    return printed("fit_outcome", found=found, verdict=Verdict(found), commands=Commands.as_typed(found))
 
 
-def _with_remarks(statement: str, *remarks: str) -> str:
-    return "\n  ".join([statement, *remarks])
+def summarise(tree: Hierarchy, survey: Survey, most_named: int) -> str:
+    """What a survey holds, and where it may mislead. No list in the summary has more than `most_named` names."""
+    has_added_root = tree.nodes[0] == ADDED_ROOT  # it is none of the user's groups
+    groups = len(tree) - len(tree.leaves) - has_added_root
+    tops = [tree.nodes[top] for top in tree.children[[0]].indices] if has_added_root and groups else []
+    unscored = (survey.is_test & ~tree.is_leaf[survey.labels]).sum()
+    parts = [
+        printed("hierarchy", tree=tree, groups=groups, tops=tops, most=most_named),
+        printed("images", survey=survey, most=most_named),
+        _label_summary(tree, survey.labels[~survey.is_test], most_named),
+        printed("test_split", survey=survey, unscored=unscored),
+    ]
+    return "\n".join(filter(None, parts))
+
+
+def _label_summary(tree: Hierarchy, labels: Indices, most_named: int) -> str:
+    if not rules_out_a_leaf(tree, labels).any():
+        return printed("no_labels")
+    per_node, depths = np.bincount(labels, minlength=len(tree)), []
+    for depth in range(tree.depth.max() + 1):
+        counts = np.where(tree.depth == depth, per_node, 0)
+        commonest = tree.nodes[counts.argmax()].replace(ADDED_ROOT, "(no label)") if counts.any() else ""
+        depths.append((depth, counts.sum(), counts.sum() / len(labels), counts[tree.is_leaf].sum(), commonest))
+    lacking = [tree.nodes[leaf] for leaf in tree.leaf_nodes if not per_node[leaf]]
+    parents = sorted(np.flatnonzero(np.diff(tree.children.indptr) == 1), key=lambda node: -per_node[node])
+    only_children = tree.children.indices[tree.children.indptr[parents]]
+    pairs = [f"{tree.nodes[own]} ({tree.nodes[child]})" for own, child in zip(parents, only_children, strict=True)]
+    return printed("labels", tree=tree, depths=depths, lacking=lacking, pairs=pairs, most=most_named)

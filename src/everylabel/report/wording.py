@@ -1,11 +1,13 @@
 """The templates that hold the report's sentences, and how they write numbers and lists."""
 
+import math
 from collections.abc import Iterable
 from functools import cache
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from everylabel.inference.classifier import BURST, MEANS, RIDGE
 from everylabel.report import classes
 
 _MOST_NAMED = 4
@@ -13,12 +15,12 @@ _END = "\0"  # of a remark in plain text; no name can hold it
 
 
 def counted(count: int, one: str, many: str = "") -> str:
-    """As in "1 burst" and "1,200 bursts"."""
+    """A number with its noun, as in "1 burst" and "1,200 bursts"."""
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def some(names: Iterable[str]) -> str:
-    """As in "A, B, C, D and 7 more"."""
+    """The first few names, as in "A, B, C, D and 7 more"."""
     listed = list(names)
     rest = len(listed) - _MOST_NAMED
     return ", ".join(listed[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
@@ -35,21 +37,23 @@ def probability(value: float) -> str:
 
 
 def flowing(text: str) -> str:
-    """Without the line breaks and indentation of its template. Escaped text stays marked as such."""
+    """The text without the line breaks and indentation of its template. Escaped text stays marked as such."""
     return type(text)(" ").join(text.split())
+
+
+def remarks(text: str, indent: str = "") -> str:
+    """A macro of sentences.jinja with a line for each of its remarks."""
+    return f"\n{indent}".join(flowing(remark) for remark in text.split(_END) if remark.strip())
 
 
 @cache
 def templates(*, as_html: bool) -> Environment:
     pages = Environment(loader=PackageLoader(__package__), autoescape=as_html, undefined=StrictUndefined)
     pages.filters |= {"count": "{:,.0f}".format, "counted": counted, "some": some, "share": share}
-    pages.filters |= {"probability": probability, "flowing": flowing}
+    pages.filters |= {"probability": probability, "flowing": flowing, "remarks": remarks, "exp": math.exp}
+    pages.filters["by_gain"] = lambda sources: sorted(sources, key=lambda source: -(source.gain or 0))
+    pages.filters["with_count"] = lambda pair: "{} ({:,})".format(*pair)
     pages.tests["known"] = pd.notna
     pages.globals |= {"criteria": classes, "end": " " if as_html else _END}
+    pages.globals |= {"MEANS": MEANS, "RIDGE": RIDGE, "BURST": BURST}
     return pages
-
-
-def as_lines(macro: str, *arguments: object) -> list[str]:
-    """A macro of sentences.jinja as plain text, with a line for each of its remarks."""
-    text = getattr(templates(as_html=False).get_template("sentences.jinja").module, macro)(*arguments)
-    return [flowing(remark) for remark in text.split(_END) if remark.strip()]

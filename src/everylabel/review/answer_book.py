@@ -13,8 +13,8 @@ from everylabel.model.added_classes import answered_classes
 from everylabel.model.answers import (
     UNLISTED,
     UNUSABLE,
+    is_filled_in,
     read_answers,
-    says_something,
     with_remembered_digests,
     write_answers,
 )
@@ -79,7 +79,7 @@ class AnswerBook:
     def _read(self) -> None:
         collection, stamp = self.collection, file_stamp(self._folder / ANSWERS)
         self._stored = read_answers(self._folder)
-        answers = with_remembered_digests(self._folder, self._stored[says_something(self._stored)])
+        answers = with_remembered_digests(self._folder, self._stored[is_filled_in(self._stored)])
         classes, self.added = answered_classes(collection.matcher, answers)  # `added` has each such class's parent
         answers = answers.assign(row=collection.finder.rows(answers), name=classes.where(classes != "", answers.label))
         found = answers.loc[answers.row != NOT_FOUND, ["row", "name", "annotator", "mode", "time"]]

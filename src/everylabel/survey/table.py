@@ -75,6 +75,10 @@ class Survey:
     def has_box(self) -> NDArray[np.bool_]:
         return np.array([path in self.boxes for path in self.images.paths()], bool)
 
+    def in_both_splits(self, numbers: Indices) -> int:
+        """How many `groups` or `sequences` have both training and test images."""
+        return len(np.intersect1d(numbers[self.is_test], numbers[~self.is_test]))
+
     def select(self, rows: Indices) -> "Survey":
         return replace(
             self,

@@ -15,16 +15,18 @@ from everylabel.counts.sightings import is_animal
 from everylabel.hierarchy.conventions import UNUSABLE_CLASS
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.hierarchy.labels import LabelMatcher
+from everylabel.inference import infer
 from everylabel.inference.posterior import Posterior, Vector
 from everylabel.inference.questions import choose_questions, is_disputed, unconfirmed_claims
+from everylabel.model.expert_answers import answers_per_image
+from everylabel.model.folder import SEPARATOR
 from everylabel.survey import Survey
 
-SEPARATOR = " | "
 MOST_CANDIDATES = 5
 _LEAST_PROBABILITY = 0.001  # of a candidate after the first two
 _SURE = 0.9
 _MAY_BE = 0.01  # from this probability, --for asks about a frame
-_ANIMAL_WORTH, _OTHER_WORTH = (0.5, 3), 0.1  # beside that of an animal with an average number of images
+_ANIMAL_WEIGHTS, _OTHER_WEIGHT = (0.5, 3), 0.1  # beside that of an animal with an average number of images
 
 
 def next_sheet(
@@ -37,13 +39,13 @@ def next_sheet(
     answered: NDArray[np.bool_] | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """An image that an expert has annotated counts as `answered` too."""
+    """The `count` best questions. An image that an expert has annotated counts as `answered` too."""
     annotations = Annotations.of(tree, annotations)
-    worth = _worth(tree, posterior)
-    chosen = choose_questions(tree, annotations, features, posterior, count, answered=answered, worth=worth, seed=seed)
-    if len(chosen) < count:
-        log.info("There are only %d images to ask about. The others are answered, or near-duplicates.", len(chosen))
-    return _sheet(tree, images, annotations, posterior, chosen)
+    weights = _importance(tree, posterior)
+    rows = choose_questions(tree, annotations, features, posterior, count, answered=answered, worth=weights, seed=seed)
+    if len(rows) < count:
+        log.info("There are only %d images to ask about. The others are answered, or near-duplicates.", len(rows))
+    return _sheet(tree, images, annotations, posterior, rows)
 
 
 def next_sheet_for(
@@ -57,19 +59,27 @@ def next_sheet_for(
 ) -> pd.DataFrame:
     """The likeliest frame of each event that may show this class and that nobody has confirmed, the likeliest first."""
     node, given = class_to_ask_about(tree, name), survey.annotations
-    chance = posterior.listed() @ tree.leaves_under[[node]].toarray()[0].astype(float)
-    is_named = np.zeros(len(chance), bool)
+    mass = posterior.listed() @ tree.leaves_under[[node]].toarray()[0].astype(float)
+    is_named = np.zeros(len(mass), bool)
     is_named[given.image[tree.covers(np.full(len(given.label), node), given.label) & tree.is_leaf[given.label]]] = True
     frames = survey.metadata.assign(time=as_moments(survey.metadata.time)).reset_index(drop=True)
-    frames = frames.assign(chance=chance, is_confirmed=is_named & (chance > 0.5))[chance >= _MAY_BE]
+    frames = frames.assign(mass=mass, is_confirmed=is_named & (mass > 0.5))[mass >= _MAY_BE]
     # Without a time, a burst is the event.
     events = chains(frames, ["group"], minutes).where(frames.time.notna(), -1 - posterior.bursts[frames.index])
     is_open = ~frames.is_confirmed.groupby(events).transform("any") & ~answered[frames.index]
-    best = frames.assign(event=events)[is_open].sort_values("chance", ascending=False, kind="stable")
+    best = frames.assign(event=events)[is_open].sort_values("mass", ascending=False, kind="stable")
     best = best.drop_duplicates("event")
     log.info('Events that may show "%s", and that nobody has confirmed: %d.', tree.nodes[node], len(best))
     sheet = _sheet(tree, survey.names, given, posterior, best.index.to_numpy()[:count])
-    return sheet.assign(reason=[f"May be {tree.nodes[node]}: that has {own:.0%}." for own in best.chance[:count]])
+    return sheet.assign(reason=[f"May be {tree.nodes[node]}: that has {own:.0%}." for own in best.mass[:count]])
+
+
+def first_sheet(tree: Hierarchy, survey: Survey, features: ArrayLike, count: int, seed: int) -> pd.DataFrame:
+    """Images that cover a survey with neither labels nor suggestions, and so without a model."""
+    ignorance, is_answered = infer(tree, survey.annotations), answers_per_image(survey).to_numpy() > 0
+    rows = choose_questions(tree, survey.annotations, features, ignorance, count, answered=is_answered, seed=seed)
+    images, reason = [survey.names[row] for row in rows], "No label yet: the image is typical of several others."
+    return pd.DataFrame({"image": images, "label": "", "candidates": "", "reason": reason})
 
 
 def class_to_ask_about(tree: Hierarchy, name: str) -> int:
@@ -79,14 +89,14 @@ def class_to_ask_about(tree: Hierarchy, name: str) -> int:
     return node
 
 
-def _worth(tree: Hierarchy, posterior: Posterior) -> Vector | None:
+def _importance(tree: Hierarchy, posterior: Posterior) -> Vector | None:
     """How much an answer about each image matters to a camera-trap survey: most for a rare animal, and little for an
     empty frame, a person or a vehicle. None for a list without such classes."""
     are_animals = is_animal(tree)[tree.leaf_nodes]
     if not are_animals.any() or set(np.array(tree.leaves)[~are_animals]) <= {UNUSABLE_CLASS}:
         return None
     sizes = posterior.sizes.clip(1)
-    by_leaf = np.where(are_animals, np.sqrt(sizes[are_animals].mean() / sizes).clip(*_ANIMAL_WORTH), _OTHER_WORTH)
+    by_leaf = np.where(are_animals, np.sqrt(sizes[are_animals].mean() / sizes).clip(*_ANIMAL_WEIGHTS), _OTHER_WEIGHT)
     return np.asarray(1 + posterior.listed() @ (by_leaf - 1))  # what is not listed may be any animal
 
 
