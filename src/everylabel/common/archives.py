@@ -110,7 +110,7 @@ def as_folder(path: Path) -> Iterator[Path]:
 
 
 def is_archive(path: Path) -> bool:
-    """By its name, since it may be cut short, or else by its contents."""
+    """Whether a file is an archive: by its name, since it may be cut short, or else by its contents."""
     if not path.is_file() or path.suffix.lower() == ".xlsx":
         return False
     with suppress(EOFError, zlib.error):

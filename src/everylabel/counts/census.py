@@ -127,7 +127,7 @@ class Census:
         return of_images, _totals(sample, events)
 
     def _bounds(self, rows: Indices, audited: Audited) -> tuple[_Bounds, _Bounds]:
-        """On the images and on the events among these `rows`, from all answers, whenever they were given."""
+        """The bounds on the images and events among these `rows`, from all answers, whenever they were given."""
         in_sample = np.searchsorted(rows, audited.images)
         units, unit_of = np.unique(self.unit_of[rows], return_inverse=True)
         confirmed = Confirmed(*(own[rows] for own in self.confirmed)).overruled(self.tree, in_sample, audited.answers)

@@ -21,7 +21,7 @@ class Confirmed(NamedTuple):
     singly: Indices
 
     def overruled(self, tree: Hierarchy, rows: Indices, answers: Indices) -> "Confirmed":
-        """With these blind answers, for the images `rows`, above all others."""
+        """What is confirmed once these blind answers, for the images `rows`, overrule all others."""
         blind = np.zeros_like(self.nodes)
         blind[rows] = answers
         return Confirmed(_overruled(tree, self.nodes, blind), _overruled(tree, self.singly, blind))

@@ -29,7 +29,7 @@ class Records:
 
     @property
     def unstated_cameras(self) -> list[str]:
-        """Those whose effort is taken from their frames."""
+        """The cameras whose effort is taken from their frames."""
         return self.deployments.camera[~self.deployments.are_stated].unique().tolist()
 
 

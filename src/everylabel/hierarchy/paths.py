@@ -4,12 +4,12 @@ from everylabel.hierarchy.graph import ADDED_ROOT, Hierarchy
 
 
 def rank_of(tree: Hierarchy, node: int) -> str:
-    """As the taxonomy calls it. Where that names no ranks: `root`, `level 1`, `level 2`, ... and `leaf`."""
+    """The rank as the taxonomy calls it. Where that names no ranks: `root`, `level 1`, `level 2`, ... and `leaf`."""
     return tree.ranks[node] or ("leaf" if tree.is_leaf[node] else f"level {tree.depth[node]}" if node else "root")
 
 
 def path_to(tree: Hierarchy, node: int) -> list[int]:
-    """From the top down to the node itself. Of several parents it takes the lowest."""
+    """The nodes from the top down to this one. Of several parents it takes the lowest."""
     path = [int(node)]
     while path[-1]:
         path.append(int(tree.parents.indices[tree.parents.indptr[path[-1]] : tree.parents.indptr[path[-1] + 1]].max()))

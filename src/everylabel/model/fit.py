@@ -292,8 +292,9 @@ def _described(
             if options.next_for
             else next_sheet(tree, names, annotations, fitted.features, posterior, count, answered, options.seed)
         )
-    if changes := changes_since(out, tree, refined, model.card | facts, set(is_answered.index[is_answered])):
-        sheets[CHANGES] = changes.table
+    changes: list[str] = []
+    if compared := changes_since(out, tree, refined, model.card | facts, set(is_answered.index[is_answered])):
+        sheets[CHANGES], changes = compared
     findings = Findings(
         tree=tree,
         posterior=posterior,
@@ -306,7 +307,7 @@ def _described(
         suggestions=survey.suggestions,
         annotators=sheets.get(ANNOTATORS),
         confusions=sheets[CONFUSIONS],
-        changes=changes.sentences if changes else [],
+        changes=changes,
         questions=len(sheets.get(NEXT, ())),
         answered=is_answered[tree.is_leaf[survey.labels]].mean(),
         has_groups=len(np.unique(survey.groups)) < len(refined),

@@ -1,6 +1,5 @@
 """The commands that a fit suggests. They need no options, since a refit keeps those."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from everylabel.common.shell import command_line
@@ -11,50 +10,29 @@ _AUDITED = 300  # gives an accuracy to within about 5 points
 _SOME_SURVEY = "SURVEY"
 
 
-@dataclass(frozen=True)
-class Commands:
-    survey: str
-    model: str
-    units: int  # bursts and single images
+def commands_as_typed(found: Findings) -> dict[str, str]:
+    """The commands for the terminal in which the fit ran."""
+    return _commands(str(found.data or _SOME_SURVEY), str(found.out), found.facts["bursts"])
 
-    @classmethod
-    def as_typed(cls, found: Findings) -> "Commands":
-        """The commands for the terminal in which the fit ran."""
-        return cls(str(found.data or _SOME_SURVEY), str(found.out), found.facts["bursts"])
 
-    @classmethod
-    def in_model_folder(cls, found: Findings) -> "Commands":
-        """The commands for the report. That is passed on with its model, so it names no folder but the survey's own."""
-        data, model, survey = found.data and found.data.resolve(), found.out.resolve(), _SOME_SURVEY
-        if data == model.parent:
-            survey = ".."
-        elif data and data.parent == model.parent:
-            survey = str(Path("..", data.name))
-        return cls(survey, ".", found.facts["bursts"])
+def commands_in_model_folder(found: Findings) -> dict[str, str]:
+    """The commands for the report. That is passed on with its model, so it names no folder but the survey's own."""
+    data, model, survey = found.data and found.data.resolve(), found.out.resolve(), _SOME_SURVEY
+    if data == model.parent:
+        survey = ".."
+    elif data and data.parent == model.parent:
+        survey = str(Path("..", data.name))
+    return _commands(survey, ".", found.facts["bursts"])
 
-    @property
-    def review(self) -> str:
-        return self._on_survey("review")
 
-    @property
-    def fit(self) -> str:
-        return self._on_survey("fit")
-
-    @property
-    def ask(self) -> str:
-        return self._on_survey("fit", "--next", self._at_most_half(_QUESTIONS))
-
-    @property
-    def audit(self) -> str:
-        return self._on_survey("fit", "--audit", self._at_most_half(_AUDITED))
-
-    @property
-    def predict(self) -> str:
-        return command_line(["everylabel", "predict", self.model, "NEW", "--out", "predictions.csv"])
-
-    def _on_survey(self, command: str, *options: str) -> str:
-        return command_line(["everylabel", command, self.survey, "--out", self.model, *options])
-
-    def _at_most_half(self, count: int) -> str:
-        """Asking about more than half of the survey would be little saving over labelling it all."""
-        return str(max(1, min(count, self.units // 2)))
+def _commands(survey: str, model: str, bursts: int) -> dict[str, str]:
+    half = max(1, bursts // 2)  # asking about more would be little saving over labelling the whole survey
+    fit = ["everylabel", "fit", survey, "--out", model]
+    return {
+        "survey": survey,
+        "fit": command_line(fit),
+        "ask": command_line([*fit, "--next", str(min(_QUESTIONS, half))]),
+        "audit": command_line([*fit, "--audit", str(min(_AUDITED, half))]),
+        "review": command_line(["everylabel", "review", survey, "--out", model]),
+        "predict": command_line(["everylabel", "predict", model, "NEW", "--out", "predictions.csv"]),
+    }

@@ -151,7 +151,7 @@ class Findings:
         return table.assign(title=[self._rank_title(node) for node in table.node])
 
     def _rank_title(self, node: int) -> str:
-        """For a hierarchy that names no ranks, "level 3" would mean nothing to the reader."""
+        """The word for a node's rank. Where the hierarchy names none, "level 3" would mean nothing to the reader."""
         return self.tree.ranks[node] or (self.nouns[0] if self.tree.is_leaf[node] else "group")
 
     @cached_property

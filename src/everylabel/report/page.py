@@ -8,7 +8,7 @@ import pandas as pd
 from everylabel.counts.records import Records
 from everylabel.hierarchy.paths import path_to, rank_of
 from everylabel.report import galleries
-from everylabel.report.commands import Commands
+from everylabel.report.commands import commands_in_model_folder
 from everylabel.report.findings import Findings
 from everylabel.report.verdict import Verdict
 from everylabel.report.wording import templates
@@ -27,7 +27,7 @@ def report_page(found: Findings) -> str:
         found=found,
         facts=found.facts,
         verdict=Verdict(found),
-        commands=Commands.in_model_folder(found),
+        commands=commands_in_model_folder(found),
         wide_interval=_WIDE_INTERVAL,
         counts=_count_rows(found),
         rates=_rate_rows(found.records)[:MOST_CLASSES] if found.records else [],

@@ -6,7 +6,7 @@ import numpy as np
 
 from everylabel.hierarchy.graph import ADDED_ROOT, Hierarchy, Indices
 from everylabel.hierarchy.labels import rules_out_a_leaf
-from everylabel.report.commands import Commands
+from everylabel.report.commands import commands_as_typed
 from everylabel.report.findings import Findings
 from everylabel.report.verdict import Verdict
 from everylabel.report.wording import templates
@@ -21,7 +21,7 @@ def printed(macro: str, **values: Any) -> str:
 
 def outcome(found: Findings) -> str:
     """What `fit` prints when it is done."""
-    return printed("fit_outcome", found=found, verdict=Verdict(found), commands=Commands.as_typed(found))
+    return printed("fit_outcome", found=found, verdict=Verdict(found), commands=commands_as_typed(found))
 
 
 def summarise(tree: Hierarchy, survey: Survey, most_named: int) -> str:

@@ -69,7 +69,7 @@ class AnswerBook:
         return {"label": matcher.tree.nodes[nodes[0]]}
 
     def cells_for_unlisted(self, typed: str, group: str) -> Cells:
-        """The name and the group may each be empty."""
+        """The cells for something that is not on the list. Its name and its group may each be empty."""
         matcher, typed = self.collection.matcher, " ".join(typed.split())
         if typed and len(matcher.named(typed)) == 1:
             return self.cells_for(typed)

@@ -1,15 +1,15 @@
 """The review page: the audit's routes under /audit, and the ordinary ones beside them."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from flask import Blueprint, Flask, redirect, request, url_for
 
 from everylabel.hierarchy.conventions import UNUSABLE_CLASS
+from everylabel.model.fit_options import refit_command
 from everylabel.review import views
+from everylabel.review.agenda import CLUSTER
 from everylabel.review.audit import Audit
-from everylabel.review.grids import CLUSTER
 from everylabel.review.labelling import Labelling
 from everylabel.review.pages import Pages, Reply, Step
 from everylabel.review.server import local_app
@@ -17,12 +17,12 @@ from everylabel.review.session import Session
 from everylabel.review.worklist import Progress
 
 
-def create_app(session: Session, refit: Callable[[], tuple[str, bool]]) -> Flask:
-    """`refit` gives the command that the last page suggests, and whether that has the user's options."""
-    app, labelling = local_app(), _LabellingPages(session, refit)
+def create_app(session: Session) -> Flask:
+    app = local_app()
     app.jinja_env.globals.update(taxon=partial(views.taxon, session), UNUSABLE=UNUSABLE_CLASS)
-    app.register_blueprint(_routes("labelling", labelling))
-    app.register_blueprint(_routes("audit", _AuditPages(session, refit)), url_prefix="/audit")
+    app.jinja_env.globals.update(refit=partial(refit_command, session.data, session.folder))
+    app.register_blueprint(_routes("labelling", _LabellingPages(session)))
+    app.register_blueprint(_routes("audit", _AuditPages(session)), url_prefix="/audit")
     app.add_url_rule("/version", "version", session.model_version)
 
     @app.get("/")
@@ -56,7 +56,7 @@ class _AuditPages(Pages):
         return self._render("audit_question.html", image=image, groups=views.groups(self.session, []), **values)
 
     def _last_page(self, progress: Progress) -> str:
-        return self._render("audit_done.html", progress=progress, refit=self.refit())
+        return self._render("audit_done.html", progress=progress)
 
 
 class _LabellingPages(Pages):
@@ -74,7 +74,7 @@ class _LabellingPages(Pages):
 
     def _last_page(self, progress: Progress) -> str:
         unchecked = len(set().union(*self.work.unchecked().values()))
-        return self._render("labelling_done.html", progress=progress, refit=self.refit(), unchecked=unchecked)
+        return self._render("labelling_done.html", progress=progress, unchecked=unchecked)
 
     def _nodes_near(self, image: str) -> list[int]:
         return [node for node, _ in self.work.collection.labels_of(image)]

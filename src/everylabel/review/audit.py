@@ -49,12 +49,12 @@ class Audit(Worklist):
         return Progress(total, total - len(unanswered), len(unanswered) - len(waiting), waiting)
 
     def reserve(self, image: str) -> None:
-        """With the rest of its burst, which is quickest for someone who has just looked at it."""
+        """Reserves the image's whole burst, which is quickest for someone who has just looked at it."""
         drawn = self.sample.bursts[self.collection.burst_of(image)[0]]
         self.notes.reserve(frame for frame in self._unanswered(drawn) if self.notes.marks.get(frame) != SKIPPED)
 
     def unfinished_bursts(self) -> list[str]:
-        """The first frame of each."""
+        """The first frame of each burst that has a drawn frame without an answer."""
         return [first for first, drawn in self.sample.bursts.items() if self._unanswered(drawn)]
 
     def hidden_elsewhere(self) -> set[str]:

@@ -2,49 +2,57 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from everylabel.annotations.table import UNNAMED
-from everylabel.common.spreadsheet import name_key
+from everylabel.common.errors import InputError
+from everylabel.common.file_names import is_address
+from everylabel.common.spreadsheet import name_key, read_sheet
 from everylabel.hierarchy import Hierarchy
+from everylabel.hierarchy.conventions import BLANK
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.hierarchy.paths import path_to
+from everylabel.model.folder import ONLY_QUESTIONS, REFINED, read_any_card
 from everylabel.survey import Survey
+from everylabel.survey.boxes import main_boxes, read_boxes
 from everylabel.survey.image_finder import ImageFinder
+from everylabel.survey.reading import read_survey
+from everylabel.survey.sources import Sources
 
 EXAMPLES = 4
 _SURE = 0.8
 _MOST_FRAMES = 12  # of a long burst, the nearest
 _MOST_OUTLINED = 1000  # nodes; a longer list is of less use than the search
-_BLANK_NAMES = ("empty", "blank")  # what camera trappers call a frame without an animal
 
 
 class Collection:
-    """Images go by their names in labels.csv."""
+    """A survey beside the model's refined labels. Images go by their names in labels.csv."""
 
-    def __init__(self, tree: Hierarchy, table: Survey, refined: pd.DataFrame):
-        self.tree, self.matcher, self.finder = tree, LabelMatcher(tree), ImageFinder(table)
-        self.names: list[str] = table.names
-        paths = zip(self.names, table.images.paths(), strict=True)
+    def __init__(self, tree: Hierarchy, survey: Survey, refined: pd.DataFrame):
+        self.tree, self.matcher, self.finder = tree, LabelMatcher(tree), ImageFinder(survey)
+        self.names: list[str] = survey.names
+        paths = zip(self.names, survey.images.paths(), strict=True)
         self.files = {name: path for name, path in paths if path.is_file()}
-        self.boxes = table.boxes
+        self.boxes = survey.boxes
         self.refined = refined[refined.image.isin(self.files)]
         self._best_leaf = dict(zip(refined.image, refined.best_leaf, strict=True))
         self._sizes = refined.best_leaf.value_counts().reindex(tree.nodes, fill_value=0).to_numpy()
-        self.blank_class = next((leaf for leaf in tree.leaves if name_key(leaf) in _BLANK_NAMES), None)
+        self.blank_class = next((leaf for leaf in tree.leaves if name_key(leaf) in BLANK), None)
 
-        given = table.annotations
+        given = survey.annotations
         people = np.array(["" if name == UNNAMED else name for name in given.annotators], object)
         annotator = "" if given.annotator is None else people[given.annotator]
-        labels = pd.DataFrame({"image": table.metadata.image.to_numpy()[given.image], "node": given.label})
+        labels = pd.DataFrame({"image": survey.metadata.image.to_numpy()[given.image], "node": given.label})
         self._labels = labels.assign(annotator=annotator).set_index("image").sort_index(kind="stable")
 
         # Without a burst, an image is one of its own. refined.csv has only training images, and an old one no bursts.
-        self._burst_of: dict[str, Hashable] = dict(zip(self.names, table.sequences.tolist(), strict=True))
+        self._burst_of: dict[str, Hashable] = dict(zip(self.names, survey.sequences.tolist(), strict=True))
         named = refined.loc[refined.sequence != "", ["image", "group", "sequence"]]
         self._burst_of |= {image: f"{group}/{sequence}" for image, group, sequence in named.to_numpy()}
         self._bursts: dict[Hashable, list[str]] = defaultdict(list)
@@ -63,7 +71,7 @@ class Collection:
         return self.finder.digests(self.finder.named(image))
 
     def labels_of(self, image: str) -> list[tuple[int, str]]:
-        """Each node, with who gave it."""
+        """The node of each of the image's labels, with who gave it."""
         return list(self._labels.loc[image:image, ["node", "annotator"]].itertuples(index=False, name=None))
 
     def examples_of(self, node: int) -> list[str]:
@@ -103,3 +111,30 @@ class Collection:
         paths = [[step for step in path_to(self.tree, int(node)) if step] for node in nodes if node]
         paths.sort(key=lambda path: [(not self.tree.is_leaf[step], step) for step in path])
         return [(path[-1], len(path) - 1) for path in paths]
+
+
+def read_collection(root: Path | None, out: Path, data: Path) -> Collection:
+    """The survey in the folder `root`, with what the model in `out` says of it. Messages call the survey `data`."""
+    sources = Sources(root)
+    tree = sources.hierarchy()  # the user's whole one, since the answer may be a taxon that --prune has dropped
+    survey = read_survey(sources, tree, skip_unknown=True, with_exif=False)  # refined.csv has the bursts
+    boxes = main_boxes(read_boxes(sources, survey.images, survey.names), survey.images)
+    collection = Collection(tree, replace(survey, boxes=boxes), _read_refined(out))
+    if not collection.files:
+        fetch = " `everylabel convert --fetch` downloads those on http(s)." * is_address(survey.names[0])
+        raise InputError(
+            f'{data} has no file for any of its images, such as "{survey.names[0]}". Give the folder that the '
+            f"model was fitted on, with the photographs in it.{fetch}"
+        )
+    return collection
+
+
+def _read_refined(out: Path) -> pd.DataFrame:
+    """refined.csv, with empty columns for those that an earlier release lacks. Before the first model, no rows."""
+    columns = ["image", "given", "best_leaf", "wrong_probability", "best_leaf_probability"]
+    has_model = not read_any_card(out).get(ONLY_QUESTIONS)
+    refined = read_sheet(out / REFINED, columns) if has_model else pd.DataFrame(columns=columns, dtype=object)
+    optional = ("refined", "probably_wrong", "group", "sequence", "unlisted_cluster", "unlisted_probability")
+    refined = refined.assign(**{name: "" for name in optional if name not in refined})
+    numbers = ("wrong_probability", "best_leaf_probability", "unlisted_probability")
+    return refined.assign(**{name: pd.to_numeric(refined[name], errors="coerce") for name in numbers})

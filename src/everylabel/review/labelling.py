@@ -1,42 +1,26 @@
 """The ordinary worklist: the model's questions and its grids, with its opinion in view."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 
 from everylabel.counts.confirmed import GRID, SINGLE
+from everylabel.review.agenda import CANDIDATES, PAGE, Agenda, Grid, Question
 from everylabel.review.answer_book import Answer, AnswerBook, Cells
-from everylabel.review.grids import PAGE, Grid
 from everylabel.review.notes import RECONSIDERED, SKIPPED, WANTED, Notes
-from everylabel.review.questions import CANDIDATES, Question
 from everylabel.review.worklist import Change, Progress, Worklist
-
-
-@dataclass(frozen=True)
-class Agenda:
-    """What one fit wants to know."""
-
-    questions: dict[str, Question]  # by image
-    grids: dict[tuple[str, str], Grid]  # by kind and name
-    fitted_at: str  # written as the time of an answer is
 
 
 class Labelling(Worklist):
     mode = SINGLE
 
     def __init__(self, book: AnswerBook, notes: Notes, agenda: Agenda, hidden: set[str]):
-        """It knows nothing of the `hidden` images, or of their answers."""
+        """The worklist knows nothing of the `hidden` images, or of their answers."""
         super().__init__(book, notes)
         self.agenda, self._hidden = agenda, hidden
 
-    def key(self, image: str) -> str:
-        return image
-
     def image_at(self, key: str) -> str | None:
         return key if key in self.collection.files and key not in self._hidden else None
-
-    def title(self, image: str) -> str:
-        return image
 
     def _holds(self, answer: Answer) -> bool:
         return answer.image not in self._hidden
@@ -60,9 +44,9 @@ class Labelling(Worklist):
         question = self.agenda.questions.get(image)
         question = question or Question(image, self.collection.likely_classes(image, CANDIDATES), "What is this?")
         if self.is_disputed(image):
-            said = [answer.name for answer in self.answers_for(image)]
+            answered = [answer.name for answer in self.answers_for(image)]
             reason = "Reviewers disagree about this image. Please look again."
-            return replace(question, candidates=[*said, *question.candidates], reason=reason)
+            return replace(question, candidates=[*answered, *question.candidates], reason=reason)
         return question
 
     def answer(self, image: str, cells: Cells) -> Change:

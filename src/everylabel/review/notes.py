@@ -13,7 +13,7 @@ _RESERVED_FOR = 600  # seconds, after which the images on a page that was left o
 
 
 class Notes:
-    """Read anew for each request. Hold `answers_lock` while using it."""
+    """The marks and reservations, read anew for each request. Hold `answers_lock` while using them."""
 
     def __init__(self, path: Path, reviewer: str):
         self._path, self.reviewer = path, reviewer
@@ -32,7 +32,7 @@ class Notes:
         return {image for marks in self._marks.values() for image in marks}
 
     def mark(self, marks: Mapping[str, str | None]) -> dict[str, str | None]:
-        """None removes a mark. Gives the earlier marks, with which they can be put back."""
+        """Sets marks, and removes those that are None. Gives the earlier marks, with which they can be put back."""
         earlier = {image: self.marks.get(image) for image in marks}
         for image, mark in marks.items():
             if mark:
@@ -47,7 +47,7 @@ class Notes:
         return set().union(*self._reserved.values()) - self._own_reserved.keys()
 
     def reserve(self, images: Iterable[str]) -> None:
-        """Beside those that this reviewer has already, which may be open in another tab."""
+        """Adds the images to those that this reviewer has already, which may be open in another tab."""
         self._own_reserved |= dict.fromkeys(images, round(time.time()) + _RESERVED_FOR)
         self._write()
 

@@ -1,7 +1,6 @@
 """The routes that every worklist has. An answer is a form that is posted, so the next image shows once it is saved."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from math import ceil
 from typing import Any
@@ -42,8 +41,8 @@ class Pages(ABC):
     shown: tuple[str, ...] = ("question", "answers", "search")
     posted: tuple[str, ...] = ("answer", "skip", "again", "remove", "undo")
 
-    def __init__(self, session: Session, refit: Callable[[], tuple[str, bool]]):
-        self.session, self.refit = session, refit
+    def __init__(self, session: Session):
+        self.session = session
         self._steps: dict[str, Step] = {}  # the latest last, by the key that its button for undoing holds
 
     @property
@@ -57,7 +56,7 @@ class Pages(ABC):
     def _last_page(self, progress: Progress) -> str: ...
 
     def _nodes_near(self, image: str) -> list[int]:
-        """The search puts what lies under them first."""
+        """The nodes whose descendants the search puts first."""
         return []
 
     def image(self) -> Response:
@@ -67,7 +66,7 @@ class Pages(ABC):
         return picture(file, work.collection.boxes.get(file))
 
     def question(self, problem: str = "") -> str:
-        """About the image that the address names, or else the next."""
+        """The question about the image that the address names, or else the next."""
         progress = self.work.progress()
         image = self._image() if request.args.get("image") else self.work.next_image(progress.waiting)
         if image is None:
@@ -103,7 +102,7 @@ class Pages(ABC):
         return redirect(url_for(".question"), 303)
 
     def answers(self) -> str:
-        """The reviewer's own, the latest first."""
+        """The reviewer's own answers, the latest first."""
         work, text = self.work, name_key(request.args.get("text", ""))
         latest = {answer.image: answer for answer in work.answers() if answer.reviewer == work.reviewer}
         own = sorted(latest.values(), key=lambda answer: -answer.line)
@@ -144,7 +143,7 @@ class Pages(ABC):
         return f"Saved “{after}” for {title}."
 
     def _image(self) -> str:
-        """The one that the address asks about."""
+        """The image that the address asks about."""
         key = request.args.get("image", "")
         image = self.work.image_at(key)
         if image is None and self.session.audit.shows(key):
@@ -163,7 +162,7 @@ class Pages(ABC):
         return self.session.book.cells_for(label)
 
     def _go_on(self, message: str, change: Change, image: str) -> Response:
-        """To the next question, or back to the list of answers if the reviewer came from there."""
+        """Leads to the next question, or back to the list of answers if the reviewer came from there."""
         back = _place_in_answers()
         step = Step(message, change, url_for(".question", image=self.work.key(image), **back), image)
         return self._report(step, url_for(".answers" if back else ".question", **back))
@@ -173,7 +172,7 @@ class Pages(ABC):
         return redirect(address, 303)
 
     def _step(self, key: str) -> Step | None:
-        """None if it tells of an image that an audit has drawn since."""
+        """The step with this key, or None if it tells of an image that an audit has drawn since."""
         step = self._steps.get(key)
         return step if step and all(map(self.work.shows, filter(None, [step.image, *step.change.images]))) else None
 

@@ -34,7 +34,7 @@ class NameSearch:
         self._keys = {node: [_plain(name) for name in (node, *self.other_names[node])] for node in tree.nodes}
 
     def find(self, text: str, near: Iterable[int] = (), added: Iterable[str] = ()) -> Found:
-        """Of names that fit equally well, those under a node in `near` come first. `added` are further classes."""
+        """The classes, also the `added`, that fit the text. Of equal fits, those under a node in `near` come first."""
         tree, keys = self._matcher.tree, self._keys | {name: [_plain(name)] for name in added}
         is_near = self._matcher.tree.ancestors[:, list(near)].sum(axis=1) > 0
         is_far = dict(zip(tree.nodes, (~is_near).tolist(), strict=True))
@@ -64,6 +64,6 @@ def _fit(keys: list[str], spellings: tuple[str, str], words: list[str]) -> int |
 
 
 def _plain(text: str) -> str:
-    """In lower case, without accents or apostrophes, and with a space for any other punctuation."""
+    """The text in lower case, without accents or apostrophes, and with a space for any other punctuation."""
     letters = unicodedata.normalize("NFKD", name_key(text)).translate(_PLAIN_LETTERS)
     return " ".join(re.findall(r"\w+", "".join(letter for letter in letters if not unicodedata.combining(letter))))

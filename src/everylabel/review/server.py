@@ -68,7 +68,7 @@ def behind_token(app: Flask) -> tuple["WSGIApplication", str]:
 
 
 def picture(file: Path, box: Box | None) -> Response:
-    """In the size that the request names. It is encoded anew, so that nothing but a picture leaves."""
+    """A photograph in the size that the request names. It is encoded anew, so that nothing but a picture leaves."""
     try:
         content = jpeg(file, SIZES[request.args.get("size", "large")], box)
     except (KeyError, InputError):

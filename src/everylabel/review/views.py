@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from everylabel.counts.confirmed import GRID
 from everylabel.hierarchy.conventions import UNUSABLE_CLASS
 from everylabel.hierarchy.paths import path_to
+from everylabel.review.agenda import Question
 from everylabel.review.collection import EXAMPLES
 from everylabel.review.labelling import Labelling
-from everylabel.review.questions import Question
 from everylabel.review.session import Session
 
 _KEYS = 9  # one digit per candidate
@@ -33,7 +33,7 @@ def taxon(session: Session, name: str) -> Taxon:
 
 
 def candidates(work: Labelling, question: Question) -> dict[str, list[str]]:
-    """Each with its examples. A precise label that the model doubts is among them, so one key confirms it too."""
+    """The classes to offer, with their examples. A doubted precise label is among them, so one key confirms it."""
     collection, tree = work.collection, work.collection.tree
     names = [name for name in question.candidates if name in collection.matcher.exact or name in work.book.added]
     names += [tree.nodes[node] for node, _ in collection.labels_of(question.image) if tree.is_leaf[node]]

@@ -39,7 +39,7 @@ class Progress:
 
 
 class Worklist(ABC):
-    """One reviewer's, for the length of one request."""
+    """One reviewer's images and answers, for the length of one request."""
 
     mode: str  # of an answer to a single image, as answers.csv has it
 
@@ -47,16 +47,8 @@ class Worklist(ABC):
         self.book, self.notes, self.collection, self.reviewer = book, notes, book.collection, notes.reviewer
 
     @abstractmethod
-    def key(self, image: str) -> str:
-        """What stands for the image in an address."""
-
-    @abstractmethod
     def image_at(self, key: str) -> str | None:
         """The image with that key, if the pages may show it."""
-
-    @abstractmethod
-    def title(self, image: str) -> str:
-        """What the pages call the image."""
 
     @abstractmethod
     def progress(self) -> Progress: ...
@@ -64,6 +56,14 @@ class Worklist(ABC):
     @abstractmethod
     def _holds(self, answer: Answer) -> bool:
         """Whether the pages may show this answer, and change it."""
+
+    def key(self, image: str) -> str:
+        """What stands for the image in an address."""
+        return image
+
+    def title(self, image: str) -> str:
+        """What the pages call the image."""
+        return image
 
     def shows(self, image: str) -> bool:
         return self.image_at(self.key(image)) == image
@@ -76,7 +76,7 @@ class Worklist(ABC):
         return [frame for frame in self.collection.frames_around(image) if self.shows(frame)]
 
     def answers(self) -> list[Answer]:
-        """Everybody's, the oldest first."""
+        """Everybody's answers, the oldest first."""
         return list(filter(self._holds, self.book.answers))
 
     def answers_for(self, image: str) -> list[Answer]:

@@ -24,7 +24,7 @@ _ONCE_COPIED = ("envs", "scripts", "workflow/report", "workflow/resources", "wor
 
 
 def init(folder: str | Path) -> list[Path]:
-    """The files that it wrote. It overwrites none, and writes none if one is in the way."""
+    """Writes a project, and gives its files. It overwrites none, and writes none if one is in the way."""
     folder = Path(folder)
     files, link = _project_files(folder), folder / "slurm"
     taken = [target for target, content in files.items() if _exists(target) and not _holds(target, content)]
@@ -79,7 +79,7 @@ def upgrade(folder: str | Path) -> Path | None:
 
 
 def _shipped(parts: Iterable[str]) -> list[Path]:
-    """Their files, relative to a project's folder."""
+    """The files of these parts, relative to a project's folder."""
     found = (path for part in parts for path in [PROJECT_ROOT / part, *sorted((PROJECT_ROOT / part).rglob("*"))])
     return list(dict.fromkeys(path.relative_to(PROJECT_ROOT) for path in found if path.is_file()))
 

@@ -35,7 +35,7 @@ def read_deployments(sources: Sources, groups: pd.Series) -> pd.DataFrame:
 
 
 def as_deployments(table: Sheet, groups: pd.Series) -> pd.DataFrame:
-    """As `read_deployments`, for a table that has been read."""
+    """The deployments as `read_deployments` gives them, from a table that has been read."""
     sheet, path = table.rows.rename(columns=column_key), table.path
     sheet = sheet.loc[:, ~sheet.columns.duplicated()]
     found = {ours: next((sheet[key] for key in keys if key in sheet), "") for ours, keys in _HEADERS.items()}
@@ -53,7 +53,7 @@ def _names_a_camera(header: list[str]) -> bool:
 
 
 def _cameras(typed: pd.Series, groups: pd.Series, path: Path) -> pd.Series:
-    """As the survey spells them. One without images may well have run, and seen nothing."""
+    """The cameras as the survey spells them. One without images may well have run, and seen nothing."""
     if len(lines := typed.index[typed == ""]):
         raise InputError(f"{path.name}, line {lines[0]}: the camera has no name. Add it, or remove the row.")
     spellings = {name_key(group): group for group in groups.unique()}

@@ -125,7 +125,7 @@ def match_images(paths: Iterable[str], known_as: Mapping[str, set[str]]) -> dict
 
 
 def paths_of(images: Iterable[tuple[str, ...]]) -> dict[str, set[str]]:
-    """For `match_images`, from each image's name followed by its other paths."""
+    """The `known_as` of `match_images`, from each image's name followed by its other paths."""
     known_as = defaultdict(set)
     for paths in images:
         for path in filter(None, paths):

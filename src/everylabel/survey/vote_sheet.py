@@ -81,7 +81,7 @@ def read_votes(path: Path, question: str | None = None, *, accept_scores: bool =
 def as_votes(
     sheet: pd.DataFrame, path: Path, question: str | None = None, *, accept_scores: bool = False
 ) -> tuple[pd.DataFrame, str]:
-    """As `read_votes`, for a sheet that has been read."""
+    """The votes as `read_votes` gives them, from a sheet that has been read."""
     if not has_header(set(sheet)):
         raise InputError(f"{path.name} has no header with the columns image, label{_ALTERNATIVE}.")
     if is_batch(set(sheet)):
@@ -178,7 +178,7 @@ def _kept_cells(sheet: pd.DataFrame, columns: list[str]) -> pd.Series:
 
 
 def _score_column(sheet: pd.DataFrame) -> str:
-    """One of probabilities, some of which are fractions."""
+    """The column of probabilities, some of which are fractions."""
     for column in filter(_SCORE.fullmatch, sheet):
         numbers = pd.to_numeric(sheet[column].str.replace(",", "."), errors="coerce").dropna()
         if numbers.between(0, 1).all() and (numbers % 1 > 0).any():
@@ -212,7 +212,7 @@ def _first_of_wide(header: Iterable[str]) -> str:
 
 
 def _from_wide(sheet: pd.DataFrame, path: Path, taken: list[str]) -> tuple[pd.DataFrame, list[str], list[str]]:
-    """As `_from_long`. An annotator's column uses a class that another's uses too."""
+    """The same as `_from_long`, from a column per annotator. Such a column uses a class that another uses too."""
     typed = sheet.attrs["typed"]
     others = [column for column in sheet if column not in taken and not _is_no_annotator(column)]
     by_models = [column for column in others if _MODEL.search(column) or _has_own_scores(column, sheet)]
@@ -241,7 +241,7 @@ def _from_wide(sheet: pd.DataFrame, path: Path, taken: list[str]) -> tuple[pd.Da
 
 
 def _has_own_scores(column: str, sheet: pd.DataFrame) -> bool:
-    """As resnet has in resnet_score."""
+    """Whether a column has scores beside it, as resnet has in resnet_score."""
     companions = [other for other in sheet if other != column and column in re.split(r"[\W_]", other)]
     return bool(_score_column(sheet[companions]))
 
