@@ -131,3 +131,9 @@ def test_lone_votes_without_features_all_stand(tmp_path, has_hierarchy):
     if not has_hierarchy:
         (tmp_path / "hierarchy.csv").unlink()
     assert weigh(tmp_path).labels.label.tolist() == labels
+
+
+def test_results_inside_the_folder_of_votes_are_not_taken_for_votes_by_the_next_run(tmp_path):
+    (tmp_path / "votes.csv").write_text("image,label\na,cat\na,cat\nb,dog\nb,dog\nb,dog\n")
+    for _ in range(2):
+        assert run_votes(tmp_path, tmp_path / "out", images=None).labels.votes.tolist() == [2, 3]

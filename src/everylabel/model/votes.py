@@ -17,7 +17,6 @@ from everylabel.common.errors import InputError
 from everylabel.common.file_names import image_files
 from everylabel.common.log import log
 from everylabel.common.outputs import OutputFolder
-from everylabel.common.roots import WITH_VOTES
 from everylabel.common.spreadsheet import frame_text
 from everylabel.features.image_set import FEATURES_FILE, ImageSet
 from everylabel.features.images import describe_faults, inspect_images
@@ -59,7 +58,7 @@ def votes(
 ) -> VotesResult:
     """Finds each image's label. With `images` None, only the votes count. Without `out`, it writes nothing."""
     folder = OutputFolder(out, "votes", (LABELS, ANNOTATORS, CONFUSIONS, NEXT)) if out else None
-    with open_survey(data, WITH_VOTES) as sources:
+    with open_survey(data, of_votes=True) as sources:
         given_tree = sources.hierarchy() if sources.tree or sources.path("hierarchy") else None
         tree, survey = read_voted_survey(sources, given_tree, with_files=images is not None)
         names, annotations = survey.names, survey.annotations.trusting(trust)

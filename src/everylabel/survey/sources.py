@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from everylabel.common.archives import as_folder
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
-from everylabel.common.roots import WITH_CLASSES, WITH_LABELS, FolderKind
+from everylabel.common.roots import WITH_CLASSES, WITH_LABELS, WITH_VOTES
 from everylabel.common.spreadsheet import find_sheet, frame_as_sheet, read_sheet
 from everylabel.features.image_set import FEATURES_FILE
 from everylabel.hierarchy import Hierarchy
@@ -93,17 +93,20 @@ class Sources:
 
 
 @contextmanager
-def open_survey(data: Path | Sources, unlabelled: FolderKind = WITH_CLASSES) -> Iterator[Sources]:
+def open_survey(data: Path | Sources, *, of_votes: bool = False) -> Iterator[Sources]:
     """Finds the survey in a folder or an archive, which stays unpacked for the length of the block.
 
-    Archives and people wrap it in further folders. It lies where the labels do or, without any, in a folder of the
-    kind `unlabelled`.
+    Archives and people wrap it in further folders. It lies where the labels do or, without any, the list of classes.
+    One `of_votes` lies where the votes do, since a labels.csv further down may be the consensus of an earlier run.
     """
     if isinstance(data, Sources):
         yield data
         return
     with as_folder(data) as folder:
-        yield Sources(WITH_LABELS.search(folder, data) or unlabelled.find_root(folder, data))
+        if not of_votes:
+            yield Sources(WITH_LABELS.search(folder, data) or WITH_CLASSES.find_root(folder, data))
+        else:  # a converted survey has its votes in labels.csv
+            yield Sources(folder if WITH_LABELS.is_root(folder) else WITH_VOTES.find_root(folder, data))
 
 
 def _report_several_parents(tree: Hierarchy, path: Path) -> None:
