@@ -220,9 +220,7 @@ def _as_hierarchy(hierarchy: Taxa) -> Hierarchy:
     if not isinstance(hierarchy, pd.DataFrame):
         return hierarchy if isinstance(hierarchy, Hierarchy) else Hierarchy.read(hierarchy)
     name = Path("The data frame of the hierarchy")
-    taxonomy = from_frame(frame_as_sheet(hierarchy, name), name)
-    taxonomy.report()
-    return Hierarchy.from_edges(taxonomy.edges, None, taxonomy.ranks, taxonomy.other_names)
+    return Hierarchy.from_taxonomy(from_frame(frame_as_sheet(hierarchy, name), name), name)
 
 
 def _with_own_ids(result: pd.DataFrame, data: Place | pd.DataFrame) -> pd.DataFrame:

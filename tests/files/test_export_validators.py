@@ -7,13 +7,17 @@ They bring many dependencies, so no extra installs them:
 import json
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
 
+import everylabel
 from everylabel import Hierarchy
 from everylabel.exchange.convert import convert
 from everylabel.exchange.export import export
 
 pytestmark = pytest.mark.slow
+TIME = "%Y-%m-%dT%H:%M:%S%z"
 
 
 @pytest.fixture
@@ -54,30 +58,66 @@ def test_label_studios_validator(exported):
     assert [error for own in predictions for error in interface.validate_prediction(own, return_errors=True)] == []
 
 
-def test_frictionless_with_camtrap_dps_constraints(exported):
-    """The package names its schemas by their addresses, so the constraints on the new rows are written out here."""
+def camtrap_dp_faults(folder):
+    """What Frictionless finds. A package names its schemas by their addresses, so their constraints stand here."""
     frictionless = pytest.importorskip("frictionless")
-    folder = exported("camtrap-dp", None)
     package = json.loads((folder / "datapackage.json").read_text())
-    time = {"type": "datetime", "format": "%Y-%m-%dT%H:%M:%S%z"}
+
+    def field(kind="string", **constraints):
+        return {"type": kind, "constraints": constraints} | ({"format": TIME} if kind == "datetime" else {})
+
+    key, text, time = field(required=True, unique=True), field(required=True), field("datetime", required=True)
     types = ["animal", "human", "vehicle", "blank", "unknown", "unclassified"]
-    fields = {
-        "observationID": {"constraints": {"required": True, "unique": True}},
-        **{name: time | {"constraints": {"required": True}} for name in ("eventStart", "eventEnd")},
-        "observationLevel": {"constraints": {"required": True, "enum": ["media", "event"]}},
-        "observationType": {"constraints": {"required": True, "enum": types}},
-        "scientificName": {"constraints": {"enum": [taxon["scientificName"] for taxon in package["taxonomic"]]}},
-        "classificationMethod": {"constraints": {"enum": ["human", "machine"]}},
-        "classificationTimestamp": time,
-        "classificationProbability": {"type": "number", "constraints": {"minimum": 0, "maximum": 1}},
+    tables = {
+        "deployments": {
+            "deploymentID": key,
+            "latitude": field("number", required=True, minimum=-90, maximum=90),
+            "longitude": field("number", required=True, minimum=-180, maximum=180),
+            "deploymentStart": time,
+            "deploymentEnd": time,
+        },
+        "media": {
+            "mediaID": key,
+            "deploymentID": text,
+            "timestamp": time,
+            "filePath": field(required=True, pattern=r"^(?=^[^./~])(^((?!\.{2}).)*$).*$"),
+            "filePublic": field("boolean", required=True),
+            "fileMediatype": field(required=True, pattern="^(image|video|audio)/.*$"),
+        },
+        "observations": {
+            "observationID": key,
+            "deploymentID": text,
+            "eventStart": time,
+            "eventEnd": time,
+            "observationLevel": field(required=True, enum=["media", "event"]),
+            "observationType": field(required=True, enum=types),
+            "scientificName": field(enum=[taxon["scientificName"] for taxon in package["taxonomic"]]),
+            "count": field("integer", minimum=1),
+            "classificationMethod": field(enum=["human", "machine"]),
+            "classificationTimestamp": field("datetime"),
+            "classificationProbability": field("number", minimum=0, maximum=1),
+        },
     }
-    for resource in package["resources"][:3]:
+    keys = [("deploymentID", "deployments"), ("mediaID", "media")]
+    references = [{"fields": key, "reference": {"resource": table, "fields": key}} for key, table in keys]
+    for earlier, resource in enumerate(resources := package["resources"][:3]):
         header = (folder / resource["path"]).read_text().partition("\n")[0].split(",")
-        resource["schema"] = {"fields": [{"name": name, "type": "string"} | fields.get(name, {}) for name in header]}
-    package["resources"][2]["schema"]["foreignKeys"] = [
-        {"fields": key, "reference": {"resource": table, "fields": key}}
-        for key, table in (("deploymentID", "deployments"), ("mediaID", "media"))
-    ]
-    report = frictionless.Package({"resources": package["resources"][:3]}, basepath=str(folder)).validate()
-    assert report.flatten(["rowNumber", "fieldName", "note"]) == []
-    assert report.tasks[2].stats["rows"] > 549 + 300
+        fields = [{"name": name} | tables[resource["name"]].get(name, field()) for name in header]
+        resource["schema"] = {"fields": fields, "foreignKeys": references[:earlier]}
+    report = frictionless.Package({"resources": resources}, basepath=str(folder)).validate()
+    assert report.tasks[2].stats["rows"] > 100
+    return report.flatten(["rowNumber", "fieldName", "note"])
+
+
+def test_frictionless_on_a_package_that_goes_back(exported):
+    assert camtrap_dp_faults(exported("camtrap-dp", None)) == []
+
+
+def test_frictionless_on_a_new_package(real_data, tmp_path):
+    pytest.importorskip("frictionless")
+    labels = convert(real_data("exports/wildlife-insights"), survey := tmp_path / "survey").labels
+    classes = pd.factorize(labels.drop_duplicates("image").label)[0]
+    np.save(survey / "features.npy", np.eye(classes.max() + 1, dtype=np.float32)[classes])
+    everylabel.fit(survey, tmp_path / "model")
+    export(survey, tmp_path / "model", tmp_path / "package", format="camtrap-dp")
+    assert camtrap_dp_faults(tmp_path / "package") == []

@@ -165,7 +165,8 @@ def test_a_name_with_two_parents_is_one_class_and_the_user_is_told(tmp_path, cap
 )
 def test_what_a_label_means(read, label, node):
     tree = read("family,genus,species\nLaridae,Larus,fuscus\nLaridae,Gygis,alba\nArdeidae,Ardea,alba\n12,,\n")
-    (found,) = LabelMatcher(tree, [("LBB Gull", "Larus fuscus")]).match([label])
+    tree.other_names.append(("LBB Gull", "Larus fuscus"))
+    (found,) = LabelMatcher(tree).match([label])
     assert (None if found == UNKNOWN else tree.nodes[found]) == node
 
 

@@ -1,11 +1,12 @@
-"""The error that users see without a traceback, and help in wording it."""
+"""The error that users see without a traceback, and help in wording messages."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from heapq import nlargest
 
-_MOST_LISTED = 14
+_MOST_LISTED = 14  # options to choose from
+_MOST_NAMED = 6  # examples
 _LONGEST_NAME = 300  # characters
 _LONGEST_LINE = 1000
 _MOST_LINES = 30
@@ -46,3 +47,13 @@ def suggest(name: str, valid: Iterable[str]) -> str:
 def and_more(total: int, what: str) -> str:
     """The tail of a message that names only the first of `total` faults."""
     return f" ({total - 1} more {what}{'s' if total > 2 else ''})" if total > 1 else ""
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few names, and the number of the others."""
+    return ", ".join(names[:_MOST_NAMED]) + and_more(len(names) - _MOST_NAMED + 1, "name")
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    """A number with its noun, as in "1 burst" and "1,200 bursts"."""
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

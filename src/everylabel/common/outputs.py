@@ -6,15 +6,10 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from everylabel.common.errors import InputError
-from everylabel.common.files import (
-    damage_reported,
-    file_digest,
-    read_versioned,
-    write_json,
-    write_text,
-)
+from everylabel.common.files import damage_reported, file_digest, read_versioned, write_text, write_versioned
 
 RECEIPT_VERSION = 1
+_RECEIPT = ".everylabel-{}.json"
 
 
 def require_writable(folder: Path) -> None:
@@ -35,7 +30,7 @@ def require_unedited(paths: Iterable[Path], written: Collection[str], command: s
 
 
 def write_receipt(path: Path, digests: Iterable[str]) -> None:
-    write_json(path, {"version": RECEIPT_VERSION, "sha256": sorted(digests)})
+    write_versioned(path, RECEIPT_VERSION, {"sha256": sorted(digests)})
 
 
 def read_receipt(path: Path) -> list[str]:
@@ -46,6 +41,11 @@ def read_receipt(path: Path) -> list[str]:
         return list(map(str, read_versioned(path, RECEIPT_VERSION)["sha256"]))
 
 
+def has_written(command: str, file: Path) -> bool:
+    """Whether a file in an `OutputFolder` is still as the command wrote it."""
+    return file_digest(file) in read_receipt(file.with_name(_RECEIPT.format(command)))
+
+
 class OutputFolder:
     """A folder for the text files of a command, with a hidden receipt for them. Make it before any long work."""
 
@@ -53,12 +53,8 @@ class OutputFolder:
         """`names` are all the files that the command may write."""
         require_writable(path)
         self.path, self.command, self.names = path, command, list(names)
-        self.receipt = path / f".everylabel-{command}.json"
+        self.receipt = path / _RECEIPT.format(command)
         self._earlier_files()
-
-    def has_written(self, file: Path) -> bool:
-        """Whether a file is still as the command wrote it."""
-        return file_digest(file) in read_receipt(self.receipt)
 
     def write(self, texts: Mapping[str, str]) -> None:
         """The receipt comes first and covers old and new files, so that an interrupted run blocks no later one."""

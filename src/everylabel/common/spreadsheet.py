@@ -287,6 +287,11 @@ def name_key(text: str) -> str:
     return number[1] if (number := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
+def without_empty_columns(sheet: pd.DataFrame, required: int) -> pd.DataFrame:
+    """The sheet's first `required` columns, and those of the others that hold anything."""
+    return sheet.drop(columns=[column for column in sheet.columns[required:] if (sheet[column] == "").all()])
+
+
 def as_text(cell: Any) -> Any:
     """Keep a spreadsheet from running a cell as a formula."""
     is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from everylabel.exchange.account import listed
+from everylabel.common.errors import listed
 from everylabel.exchange.classes import Classes
-from everylabel.exchange.taxa import TaxonMatcher
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.conventions import ADDED_ROOT
+from everylabel.hierarchy.labels import TaxonMatcher
 from everylabel.hierarchy.names import is_animal, parse_scientific, without_qualifier
 
 

@@ -3,18 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 
-from everylabel.common.spreadsheet import name_key
-from everylabel.exchange.account import listed
-from everylabel.exchange.labels import NO_RANK, Label
+from everylabel.common.errors import listed
+from everylabel.common.spreadsheet import name_key, without_empty_columns
+from everylabel.exchange.labels import Label
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.conventions import ADDED_ROOT, OTHER
-from everylabel.hierarchy.lineages import GENUS, RANK_NAMES, SPECIES, Lineage, merge_lineages
+from everylabel.hierarchy.lineages import GENUS, NO_RANK, RANK_NAMES, SPECIES, Lineage, merge_lineages
 from everylabel.hierarchy.names import determined_part, has_latin_ending, parse_scientific, without_qualifier
-from everylabel.hierarchy.taxonomy import from_sheet
 
 
 @dataclass
@@ -26,7 +24,7 @@ class Classes:
     notes: list[str]
 
     def above(self, node: str) -> list[str]:
-        """From the node itself up to its top node."""
+        """The path from the node itself up to its top node."""
         path = []
         while node:
             path.append(node)
@@ -77,7 +75,7 @@ def _without_undetermined(lineage: Lineage) -> Lineage:
     return lineage[:-1] if is_same else lineage
 
 
-def set_species_beside_subspecies(classes: Classes, nodes: Iterable[str]) -> None:
+def _set_species_beside_subspecies(classes: Classes, nodes: Iterable[str]) -> None:
     """Where labels name both a species and a subspecies of it, as wolf and dog, makes each a leaf.
 
     Otherwise every wolf would count as a coarse label for a dog. The two go under "Canis lupus (species)".
@@ -98,8 +96,9 @@ def set_species_beside_subspecies(classes: Classes, nodes: Iterable[str]) -> Non
         )
 
 
-def hierarchy_sheet(classes: Classes, labels: Iterable[str], suggested: Iterable[str]) -> pd.DataFrame:
-    """The nodes that people and models name, and those above them. Adds to the notes what a user must know."""
+def hierarchy_sheet(classes: Classes, labels: list[str], suggested: list[str]) -> pd.DataFrame:
+    """hierarchy.csv, with the nodes that people and models name and those above. Adds notes for the user."""
+    _set_species_beside_subspecies(classes, labels + suggested)
     named = set(labels) - {""}
     seen = sorted({*named, *suggested})
     parents = {node: classes.parents[node] for label in seen for node in reversed(classes.above(label))}
@@ -119,19 +118,13 @@ def hierarchy_sheet(classes: Classes, labels: Iterable[str], suggested: Iterable
             f"The export does not say which taxa belong to {listed(unplaced)}, so each is a class beside them. "
             "--hierarchy with a checklist puts them in their place."
         )
-    return edge_sheet(parents.items(), classes.ranks, classes.other_names)
+    return _edge_sheet(parents.items(), classes.ranks, classes.other_names)
 
 
 def checklist_sheet(tree: Hierarchy) -> pd.DataFrame:
     edges = [(child, "" if parent == ADDED_ROOT else parent) for child, parent in tree.edges()]
     top = [(tree.nodes[0], "")] * (tree.nodes[0] != ADDED_ROOT)
-    return edge_sheet(top + edges, tree.rank_of(), tree.other_names)
-
-
-def tree_of(sheet: pd.DataFrame) -> Hierarchy:
-    """From what `edge_sheet` gives."""
-    taxonomy = from_sheet(sheet, Path("hierarchy.csv"))
-    return Hierarchy.from_edges(taxonomy.edges, None, taxonomy.ranks, taxonomy.other_names)
+    return _edge_sheet(top + edges, tree.rank_of(), tree.other_names)
 
 
 def paths_in_tool(classes: Classes, labels: list[Label], nodes: list[str]) -> dict[str, list[str]]:
@@ -148,7 +141,7 @@ def paths_in_tool(classes: Classes, labels: list[Label], nodes: list[str]) -> di
     return paths
 
 
-def edge_sheet(
+def _edge_sheet(
     edges: Iterable[tuple[str, str]], ranks: dict[str, str], other_names: Iterable[tuple[str, str]]
 ) -> pd.DataFrame:
     """hierarchy.csv, without columns that would be empty."""
@@ -158,4 +151,4 @@ def edge_sheet(
             names[node].append(" ".join(name.replace(";", ",").split()))
     rows = [(child, parent, ranks.get(child, ""), "; ".join(dict.fromkeys(names[child]))) for child, parent in edges]
     sheet = pd.DataFrame(rows, columns=["child", "parent", "rank", "synonyms"], dtype=object)
-    return sheet.drop(columns=[column for column in ("rank", "synonyms") if (sheet[column] == "").all()])
+    return without_empty_columns(sheet, required=2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
 
@@ -11,41 +11,36 @@ import pandas as pd
 from everylabel.common.archives import as_folder, is_archive
 from everylabel.common.errors import InputError
 from everylabel.common.outputs import require_writable
-from everylabel.common.spreadsheet import find_sheet
+from everylabel.common.spreadsheet import find_sheet, read_sheet
 from everylabel.common.text import reading_as
-from everylabel.exchange.account import account_of_boxes, account_of_labels, account_of_suggestions
-from everylabel.exchange.boxes import are_mostly_boxed, box_sheet
+from everylabel.exchange.boxes import box_sheet
 from everylabel.exchange.checklist import place_in
-from everylabel.exchange.classes import (
-    checklist_sheet,
-    classes_of,
-    hierarchy_sheet,
-    paths_in_tool,
-    set_species_beside_subspecies,
-    tree_of,
-)
-from everylabel.exchange.folder import (
-    ConvertedFolder,
-    deployment_sheet,
-    fate_sheet,
-    image_sheet,
-    label_sheet,
-    mixed_sheet,
-)
-from everylabel.exchange.joining import joined, note_on_lookalikes
-from everylabel.exchange.labels import Export, Label
-from everylabel.exchange.origin import Origin, archive_names
+from everylabel.exchange.classes import checklist_sheet, classes_of, hierarchy_sheet, paths_in_tool
+from everylabel.exchange.folder import ConvertedFolder, Origin
+from everylabel.exchange.joining import join_classes, note_on_lookalikes
+from everylabel.exchange.labels import Export, Label, folder_prefixes
 from everylabel.exchange.photographs import ImageFinder
 from everylabel.exchange.recognition import read_contents
-from everylabel.exchange.suggestions import add_to_survey, as_suggestions, suggestion_sheet
-from everylabel.exchange.tidying import Fates, tidy
+from everylabel.exchange.suggestions import (
+    account_of_boxes,
+    account_of_suggestions,
+    add_to_survey,
+    as_suggestions,
+    suggestion_sheet,
+)
+from everylabel.exchange.tidying import Fates, fate_sheet, tidy
 from everylabel.hierarchy import Hierarchy
+from everylabel.hierarchy.taxonomy import from_frame
+from everylabel.survey.deployments import as_deployments
 from everylabel.survey.paths import paths_of
+from everylabel.survey.sources import Sheet
+
+_LEAST_BOXED = 0.9  # of the images that show something; with fewer, a model would compare close-ups with whole frames
 
 
-@dataclass(frozen=True)
+@dataclass
 class Conversion:
-    """Of a checklist there is only the hierarchy, and of what is added to a survey only suggestions and boxes."""
+    """The tables of a survey. A checklist gives only the hierarchy, and an addition only suggestions and boxes."""
 
     account: str
     hierarchy: pd.DataFrame = field(default_factory=pd.DataFrame)  # child, parent, and where known rank and synonyms
@@ -58,17 +53,6 @@ class Conversion:
     boxes: pd.DataFrame = field(default_factory=pd.DataFrame)  # image, x, y, width, height, category, score, source
     mixed: pd.DataFrame = field(default_factory=pd.DataFrame)  # image, label, group, time, count
     deployments: pd.DataFrame = field(default_factory=pd.DataFrame)  # camera, start, end, latitude, longitude
-
-
-@dataclass(frozen=True)
-class _Survey:
-    """An export once its labels and classes are settled, and before its images have their names."""
-
-    export: Export
-    fates: Fates
-    hierarchy: pd.DataFrame
-    paths: dict[str, list[str]]  # as `Origin` has them
-    account: list[str]
 
 
 def convert(
@@ -84,44 +68,38 @@ def convert(
 ) -> Conversion:
     """Converts the file, folder or archive `source`. Without `out`, nothing is written.
 
-    `hierarchy` is a checklist, and `join` maps names of classes to those that they count as. If `source` is a model's
-    output and `out` a survey already, only its suggestions.csv and boxes.csv are written.
+    If `source` is a model's output and `out` a survey already, only its suggestions.csv and boxes.csv are written.
+    `hierarchy` is a checklist, `question` names the one whose answers are the labels, and `join` maps names of classes
+    to those that they count as. `fetch` downloads the images, at `fetch_speed` times the usual limits. `encoding` is
+    that of tables which are not in UTF-8.
     """
     source, target = Path(source), None if out is None else Path(out)
     _require_options(source, target, fetch, fetch_speed)
     is_one_file = source.is_file() and not is_archive(source)
     with reading_as(encoding), nullcontext(source) if is_one_file else as_folder(source) as unpacked:
-        contents = read_contents(unpacked, source, question)
-        outputs = contents.model_outputs
-        if contents.export:
-            (export,) = joined([contents.export], join or {})
-        elif outputs:
-            outputs = joined(outputs, join or {})
-            if target and _is_survey_to_add_to(target, outputs[0], has_new_list=bool(hierarchy)):
-                suggestions, boxes, account = add_to_survey(outputs, target)
-                account += [f"{target} keeps its own hierarchy, so --hierarchy is not used."] * bool(hierarchy)
-                return Conversion("\n".join(account), suggestions=suggestions, boxes=boxes)
+        by_people, outputs, own_checklist = read_contents(unpacked, source, question)
+        export = by_people or next(iter(outputs), None)
+        if export and join:
+            join_classes([by_people] if by_people else outputs, join)
+        if export and not by_people and target and _is_survey_to_add_to(target, export, has_new_list=bool(hierarchy)):
+            suggestions, boxes, account = add_to_survey(outputs, target)
+            account += [f"{target} keeps its own hierarchy, so --hierarchy is not used."] * bool(hierarchy)
+            return Conversion("\n".join(account), suggestions=suggestions, boxes=boxes)
 
         folder = ConvertedFolder(target) if target else None
-        checklist = Hierarchy.read(path) if (path := hierarchy or contents.checklist) else None
-        finder = ImageFinder(
-            unpacked, target, is_archive=unpacked != source, fetch_speed=fetch_speed if fetch else None
-        )
-        if contents.export or outputs:
-            survey = (
-                _of_export(export, checklist, finder) if contents.export else _of_outputs(outputs, checklist, finder)
-            )
-            result, origin = _with_images(survey, outputs, finder)
-            if folder:
-                origin = replace(origin, question=question, encoding=encoding)
-                if folder.has_own_deployments and len(result.deployments):
-                    result = replace(result, account=f"{result.account}\n{target} keeps your own table of deployments.")
-                folder.write(result.account, vars(result), origin, survey.export.originals)
+        checklist = Hierarchy.read(path) if (path := hierarchy or own_checklist) else None
+        if export:
+            speed = fetch_speed if fetch else None
+            finder = ImageFinder(unpacked, target, is_archive=unpacked != source, fetch_speed=speed)
+            result, origin = _as_survey(export, outputs, checklist, finder)
+            origin.question, origin.encoding = question, encoding
         else:
             assert checklist
-            result = _of_checklist(checklist)
-            if folder:
-                folder.write(result.account, vars(result), None, [])
+            result, origin = _of_checklist(checklist), None
+        if folder:
+            if len(result.deployments) and "deployments" not in folder.stems:
+                result.account += f"\n{target} keeps your own table of deployments."
+            folder.write(result.account, vars(result), origin, export.originals if export else [])
     return result
 
 
@@ -152,23 +130,68 @@ def _of_checklist(tree: Hierarchy) -> Conversion:
     return Conversion(account, checklist_sheet(tree))
 
 
-def _of_export(export: Export, checklist: Hierarchy | None, finder: ImageFinder) -> _Survey:
+def _as_survey(
+    export: Export, outputs: list[Export], checklist: Hierarchy | None, finder: ImageFinder
+) -> tuple[Conversion, Origin]:
+    """Settles the labels and classes, brings the images into the folder, and fills the sheets with their names there.
+
+    `export` holds people's labels or, if there are none, is the first of the models' `outputs`.
+    """
+    if export.is_model_output:
+        (fates, hierarchy, account), paths = _without_labels(outputs, checklist, finder), dict[str, list[str]]()
+    else:
+        fates, hierarchy, account, paths = _with_labels(export, checklist, finder)
+    images = list({label.key: label for label, _ in fates.kept}.values())
+    names, image_sheet, on_images = finder.bring(images)
+    suggestions = suggestion_sheet(fates.suggested, names)
+    account += account_of_suggestions(suggestions)
+    boxes, on_boxes = _own_boxes(export, fates, names)
+    if outputs:
+        known_as = paths_of((names[label.key], label.image, label.file_name) for label in images)
+        tree = Hierarchy.from_taxonomy(from_frame(hierarchy, name := Path("hierarchy.csv")), name)
+        added, found, on_outputs = as_suggestions(outputs, tree, known_as)
+        suggestions = pd.concat([suggestions, added], ignore_index=True) if len(suggestions) else added
+        boxes = pd.concat([boxes, found], ignore_index=True)
+        account += on_outputs
+    deployments, on_deployments = _deployments(export, {label.group for label, _ in fates.kept})
+    result = Conversion(
+        "\n".join(account + on_boxes + account_of_boxes(boxes) + on_deployments + on_images),
+        hierarchy,
+        fates.label_sheet(names),
+        image_sheet,
+        fate_sheet(fates.left_out),
+        fate_sheet(fates.merged),
+        suggestions,
+        boxes,
+        fates.mixed_sheet(),
+        deployments,
+    )
+    keys = {name: key for key, name in names.items()}
+    files = [folder + file.name for file, folder in folder_prefixes(export.originals).items()]
+    return result, Origin(export.title, files, keys, paths, sorted({*suggestions.source, *boxes.source}))
+
+
+def _with_labels(
+    export: Export, checklist: Hierarchy | None, finder: ImageFinder
+) -> tuple[Fates, pd.DataFrame, list[str], dict[str, list[str]]]:
+    """What becomes of people's labels, hierarchy.csv, an account, and the tool's own path to each class."""
     labels = finder.search(export.labels)
     classes, nodes = classes_of(labels)
     nodes = place_in(checklist, classes, nodes) if checklist else nodes
     fates = tidy(labels, nodes)
-    account = [f"{export.title}: {export.source}", *account_of_labels(fates)]
+    account = [f"{export.title}: {export.source}", *fates.account()]
     labelled, suggested = ([node for _, node in rows if node] for rows in (fates.kept, fates.suggested))
     if not (labelled or suggested):
         raise InputError("\n".join(["No label of the export can be used.", *account]))
-    set_species_beside_subspecies(classes, labelled + suggested)
     hierarchy = hierarchy_sheet(classes, labelled, suggested)
     account += filter(None, [*export.notes, note_on_lookalikes(export), *classes.notes])
-    return _Survey(export, fates, hierarchy, paths_in_tool(classes, labels, nodes), account)
+    return fates, hierarchy, account, paths_in_tool(classes, labels, nodes)
 
 
-def _of_outputs(outputs: list[Export], checklist: Hierarchy | None, finder: ImageFinder) -> _Survey:
-    """A survey without labels. Without a checklist, its classes are those that a model puts first for some image."""
+def _without_labels(
+    outputs: list[Export], checklist: Hierarchy | None, finder: ImageFinder
+) -> tuple[Fates, pd.DataFrame, list[str]]:
+    """The models' images, hierarchy.csv and an account. Without a checklist, the classes are those put first."""
     best: dict[tuple[str, str], Label] = {}
     for label in (label for output in outputs for label in output.labels if not label.left_out):
         best[label.key, label.source] = max(best.get((label.key, label.source), label), label, key=attrgetter("score"))
@@ -178,51 +201,40 @@ def _of_outputs(outputs: list[Export], checklist: Hierarchy | None, finder: Imag
     fates = tidy(finder.search(list(images.values())), [""] * len(images))
     account = [f"A new survey of {len(images):,} images. Nobody has labelled them."]
     if checklist:
-        return _Survey(outputs[0], fates, checklist_sheet(checklist), {}, account)
+        return fates, checklist_sheet(checklist), account
     classes, nodes = classes_of(list(best.values()))
     if not any(nodes):
         raise InputError(f"The output of {outputs[0].title} names no class. Give your list with --hierarchy.")
-    set_species_beside_subspecies(classes, nodes)
-    hierarchy = hierarchy_sheet(classes, nodes, ())
+    hierarchy = hierarchy_sheet(classes, nodes, [])
     account.append("Its classes are those that the model puts first. Give your own list with --hierarchy.")
-    return _Survey(outputs[0], fates, hierarchy, {}, account + classes.notes)
+    return fates, hierarchy, account + classes.notes
 
 
-def _with_images(survey: _Survey, outputs: list[Export], finder: ImageFinder) -> tuple[Conversion, Origin]:
-    """Brings the images into the folder, and fills the sheets with their names there."""
-    fates, account = survey.fates, list(survey.account)
-    images = list({label.key: label for label, _ in fates.kept}.values())
-    named = finder.bring(images)
-    suggestions = suggestion_sheet(fates.suggested, named.names)
-    account += account_of_suggestions(suggestions)
-    boxes, on_boxes = _own_boxes(survey, named.names)
-    if outputs:
-        known_as = paths_of((named.names[label.key], label.image, label.file_name) for label in images)
-        added, found, on_outputs = as_suggestions(outputs, tree_of(survey.hierarchy), known_as)
-        suggestions = pd.concat([suggestions, added], ignore_index=True) if len(suggestions) else added
-        boxes = pd.concat([boxes, found], ignore_index=True)
-        account += on_outputs
-    deployments, on_deployments = deployment_sheet(survey.export, {label.group for label, _ in fates.kept})
-    result = Conversion(
-        "\n".join(account + on_boxes + account_of_boxes(boxes) + on_deployments + named.account),
-        survey.hierarchy,
-        label_sheet(fates.kept, named.names),
-        image_sheet(images, named.names, named.original_names),
-        fate_sheet(fates.left_out),
-        fate_sheet(fates.merged),
-        suggestions,
-        boxes,
-        mixed_sheet(fates.left_out),
-        deployments,
-    )
-    keys = {name: key for key, name in named.names.items()}
-    files = archive_names(survey.export.originals)
-    return result, Origin(survey.export.title, files, keys, survey.paths, sorted({*suggestions.source, *boxes.source}))
-
-
-def _own_boxes(survey: _Survey, names: Mapping[str, str]) -> tuple[pd.DataFrame, list[str]]:
-    """Those that come with people's labels, and a note if they are too few."""
-    labels = [] if survey.export.is_model_output else [label for label in survey.export.labels if label.boxes]
-    if not labels or are_mostly_boxed(survey.fates.kept, {label.key for label in labels}):
-        return box_sheet(labels, names, survey.export.title), []
+def _own_boxes(export: Export, fates: Fates, names: Mapping[str, str]) -> tuple[pd.DataFrame, list[str]]:
+    """The boxes that come with people's labels, and a note if they are too few."""
+    boxed = [] if export.is_model_output else [label for label in export.labels if label.boxes]
+    showing = {label.key for label, node in fates.kept if boxed and node and label.kind != "blank"}
+    if len(showing & {label.key for label in boxed}) >= _LEAST_BOXED * len(showing):
+        return box_sheet(boxed, names, export.title), []
     return box_sheet([], names, ""), ["The export's boxes are not used, since many of its labelled images have none."]
+
+
+def _deployments(export: Export, cameras: set[str]) -> tuple[pd.DataFrame, list[str]]:
+    """deployments.csv, and lines for the account.
+
+    It has only the `cameras` that the survey has images of. The others' videos or images are missing from it, so
+    their days would pass for days on which nothing came.
+    """
+    if not export.deployments:
+        return pd.DataFrame(), []
+    path, columns = export.deployments
+    try:
+        table = read_sheet(path, ["deployment_id", *columns])
+        is_seen = table.deployment_id.isin(cameras - {""})
+        sheet = as_deployments(Sheet(table[is_seen], path), table.deployment_id[is_seen])
+    except InputError as error:
+        return pd.DataFrame(), [f"Warning: the export's deployments are not used. {error}"]
+    unseen = f" Left out: {(~is_seen).sum():,} of which the survey has no image." * (not is_seen.all())
+    return sheet.dropna(axis=1, how="all"), [
+        f"Deployments: {len(sheet):,}, for the cameras' effort and places.{unseen}"
+    ]

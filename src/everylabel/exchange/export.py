@@ -11,16 +11,15 @@ import numpy as np
 import pandas as pd
 
 from everylabel.common.archives import as_folder
-from everylabel.common.errors import InputError, suggest
+from everylabel.common.errors import InputError, counted, suggest
 from everylabel.common.outputs import OutputFolder, require_writable
 from everylabel.common.spreadsheet import column_key, read_sheet
 from everylabel.common.text import reading_as
 from everylabel.counts.records import MINUTES, Records, find_records, require_minutes
 from everylabel.counts.sightings import read_sightings
-from everylabel.exchange.account import counted
 from everylabel.exchange.boxes import region
+from everylabel.exchange.folder import ORIGINAL, Origin
 from everylabel.exchange.labels import NO_SCORE, Region
-from everylabel.exchange.origin import ORIGINAL, Origin
 from everylabel.exchange.people import person_scores
 from everylabel.exchange.photographs import link
 from everylabel.exchange.results import Result, Results, Written
@@ -61,7 +60,7 @@ def export(
     The format is that which the survey was converted from, unless `format` names one of `FORMATS`. An image gets its
     refined label, which is only as precise as the model is sure, or with `best_leaf` its likeliest leaf. `image_tag`
     is the name of the Image tag in a Label Studio project, for exports that do not give it. `minutes` is the
-    longest gap within a record, if not that of the fit.
+    longest gap within a record, if not that of the fit. `encoding` is that of tables which are not in UTF-8.
     """
     survey, model, out = Path(survey), Path(model), Path(out)
     if not survey.is_dir():
@@ -81,15 +80,14 @@ def export(
         require_minutes(minutes)
         rows = _results(refined, tree, survey, origin, answered, best_leaf=best_leaf)
 
-    def records() -> Records:
-        with reading_as(encoding):
+        def records() -> Records:
             sightings = read_sightings(model)
             return find_records(sightings, read_deployments(Sources(survey), sightings.group), minutes)
 
-    goes_back = origin is not None and FORMATS.get(_own_format(origin)) is tool
-    with _originals(survey, origin if goes_back else None) as originals:
-        written = tool.WRITERS[format](Results(rows, tree, survey, origin, originals, fitted, records, image_tag))
-        files = _write_file(written, out, tool.TITLE) if is_file else _write_folder(written, out, survey)
+        goes_back = origin is not None and FORMATS.get(_own_format(origin)) is tool
+        with _originals(survey, origin if goes_back else None) as originals:
+            written = tool.WRITERS[format](Results(rows, tree, survey, origin, originals, fitted, records, image_tag))
+            files = _write_file(written, out, tool.TITLE) if is_file else _write_folder(written, out, survey)
     first, *others = written.account + _account(rows, refined) * written.is_per_image
     table = pd.DataFrame(rows)[["image", "node", "confidence"]].rename(columns={"node": "label"})
     return Exported("\n".join([f"{tool.TITLE}: {first}", *others]), table, files)
@@ -103,7 +101,7 @@ def _named_format(format: str) -> str:
 
 
 def _own_format(origin: Origin) -> str:
-    """Empty if nothing can be written for the tool that the survey came from."""
+    """The format for the tool that the survey came from. Empty if none can be written."""
     tool = next((tool for tool in TOOLS if origin.tool == tool.TITLE), None)
     return next(iter(getattr(tool, "WRITERS", ())), getattr(tool, "GOES_BACK_AS", ""))
 
@@ -115,11 +113,11 @@ def _format_of_origin(origin: Origin | None, survey: Path) -> str:
         f"came from {origin.tool}, whose format cannot be written" if origin else "does not say which tool it came from"
     )
     remedy = "" if origin else " If an earlier release converted it, convert it again."
-    raise InputError(f"{survey} {cause}. Choose --format camtrapr, ecotaxa, label-studio or megadetector.{remedy}")
+    raise InputError(f"{survey} {cause}. Choose --format from: {', '.join(FORMATS)}.{remedy}")
 
 
 def _read_refined(model: Path) -> pd.DataFrame:
-    """Indexed by image."""
+    """refined.csv, indexed by image."""
     if not (model / REFINED).exists():
         raise InputError(f"{model} has no {REFINED}, which holds the results. Fit again, with the default method.")
     columns = ["image", "given", "refined", "confidence", "best_leaf", "best_leaf_probability"]
@@ -135,7 +133,7 @@ def _read_refined(model: Path) -> pd.DataFrame:
 def _results(
     refined: pd.DataFrame, tree: Hierarchy, survey: Path, origin: Origin | None, answered: set[str], *, best_leaf: bool
 ) -> list[Result]:
-    """One for each image of the survey, whether or not it had a part in the fit."""
+    """A result for each image of the survey, whether or not it had a part in the fit."""
     images, keys = survey_images(survey).drop_duplicates("image"), origin.keys if origin else {}
     if not images.image.isin(refined.index).any():
         raise InputError(
@@ -145,10 +143,11 @@ def _results(
     labels = sheet_by_image(survey, "labels", ["label"], images).label
     undisputed = labels[labels.groupby(level=0).transform("nunique") == 1].groupby(level=0).first()
     said = refined.reindex(images.image).fillna({"refined": "", "best_leaf": ""})
-    given = LabelMatcher(tree).match(said.given.fillna(undisputed).fillna("")).clip(min=0)
+    matcher = LabelMatcher(tree)
+    given = matcher.match(said.given.fillna(undisputed).fillna("")).clip(min=0)
     # An answer that left as a person's label would come back as one of the survey's, and the model that an audit
     # judges would then learn from that audit.
-    without_answers = LabelMatcher(tree).match(undisputed.reindex(images.image).fillna("")).clip(min=0)
+    without_answers = matcher.match(undisputed.reindex(images.image).fillna("")).clip(min=0)
     own_labels = np.where(images.image.isin(answered), without_answers, given)
     node, confidence = ("best_leaf", "best_leaf_probability") if best_leaf else ("refined", "confidence")
     boxes = defaultdict[str, list[Region]](list)
@@ -157,13 +156,8 @@ def _results(
     names = np.array(["", *tree.nodes[1:]], object)  # the root says nothing
     columns = (
         *(images.image, images.file, images.url, [keys.get(image, image) for image in images.image]),
-        *(
-            names[own_labels],
-            names[tree.index(said[node])],
-            said[confidence],
-            said.best_leaf,
-            said.best_leaf_probability,
-        ),
+        *(names[own_labels], names[tree.index(said[node])], said[confidence]),
+        *(said.best_leaf, said.best_leaf_probability),
         person_scores(tree, said, given, labels, survey, images),
         map(boxes.__getitem__, images.image),
     )
@@ -187,15 +181,15 @@ def _account(rows: list[Result], refined: pd.DataFrame) -> list[str]:
 
 
 @contextmanager
-def _originals(survey: Path, origin: Origin | None) -> Iterator[list[Path]]:
+def _originals(survey: Path, origin: Origin | None) -> Iterator[dict[str, Path]]:
     """The tables that the survey came from. Within the block they are read in the encoding that they were before."""
     if origin is None or not origin.files:
-        yield []
+        yield {}
         return
     if not (survey / ORIGINAL).exists():
         raise InputError(f"{survey} has lost its {ORIGINAL}, which holds the export. Run `everylabel convert` again.")
     with as_folder(survey / ORIGINAL) as folder, reading_as(origin.encoding):
-        yield [folder / name for name in origin.files]
+        yield {name: folder / name for name in origin.files}
 
 
 def _write_folder(written: Written, out: Path, survey: Path) -> list[Path]:
@@ -207,7 +201,7 @@ def _write_folder(written: Written, out: Path, survey: Path) -> list[Path]:
 
 
 def _write_file(written: Written, out: Path, title: str) -> list[Path]:
-    """Only the file that holds the results, for formats in which that is enough."""
+    """Writes only the file that holds the results, for formats in which that is enough."""
     (name, text), *others = written.texts.items()
     if Path(name).suffix != out.suffix.lower() or (others and title != label_studio.TITLE):
         raise InputError(f"{title} is not written as one {out.suffix} file. Give a folder for --out.")

@@ -58,17 +58,17 @@ class _Pace:
 
 
 def already_fetched(urls: Iterable[str], out: Path) -> dict[str, str]:
-    """By address, the name in `out`."""
+    """The name in `out` of each address's file, where it is there."""
     files = {path.stem: f"{FETCHED}/{path.name}" for path in (out / FETCHED).glob("[!.]*")}
     return {url: files[stem] for url in urls if files and (stem := fingerprint(url)) in files}
 
 
-def fetch(urls: list[str], out: Path, speed: float = 1) -> Counter[str]:
-    """Downloads those that are not there yet, each whole or not at all, and counts the others by their cause.
+def fetch(urls: Iterable[str], out: Path, speed: float = 1) -> Counter[str]:
+    """Downloads the images that are not there yet, each whole or not at all, and counts the others by their cause.
 
     `speed` multiplies the limits.
     """
-    folder = out / FETCHED
+    folder, urls = out / FETCHED, list(dict.fromkeys(urls))
     have = already_fetched(urls, out)
     failed = set((folder / _FAILED).read_text().split()) if (folder / _FAILED).exists() else set()
     # Those that failed before go last, or a few private images would stop every run at the same place.

@@ -1,56 +1,78 @@
-"""The folder that `convert` writes, which a later conversion may replace."""
+"""The folder that `convert` writes. It remembers its export, and a later conversion may replace it."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+import json
+import zipfile
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+from pydantic import TypeAdapter
 
 from everylabel.common.errors import InputError
-from everylabel.common.file_names import is_address
-from everylabel.common.outputs import OutputFolder
-from everylabel.common.spreadsheet import find_sheet, frame_text, read_sheet
-from everylabel.exchange.labels import Export, Label
-from everylabel.exchange.origin import RECORD, Origin, keep_originals, require_own_archive
+from everylabel.common.files import atomic, damage_reported, read_versioned
+from everylabel.common.outputs import OutputFolder, has_written
+from everylabel.common.spreadsheet import find_sheet, frame_text
+from everylabel.exchange.labels import folder_prefixes
 from everylabel.exchange.suggestions import BY_SOURCE, read_earlier, replace_rows
-from everylabel.exchange.tidying import Said
-from everylabel.survey.deployments import as_deployments
-from everylabel.survey.questions import SEVERAL_IN_IMAGE
-from everylabel.survey.sources import Sheet
 
-ACCOUNT = "account.txt"
-SHEETS = ("hierarchy", "labels", "images", "left_out", "mixed")
+ACCOUNT, RECORD, ORIGINAL = "account.txt", "conversion.json", "original.zip"
+FORMAT_VERSION = 1  # of the record
+_MARK = b"Tables of an export, kept by everylabel convert"  # the archive's comment, by which we know it for ours
+
+
+@dataclass
+class Origin:
+    """What results need to go back into the export that a survey came from."""
+
+    tool: str
+    files: list[str]  # in the archive
+    keys: dict[str, str]  # the tool's id for each image of labels.csv
+    paths: dict[str, list[str]]  # for each node that the tool knows, its names from the top down to that
+    sources: list[str]  # those whose suggestions and boxes came with the export
+    question: str | None = None  # as the user gave them
+    encoding: str | None = None
+
+    @classmethod
+    def read(cls, folder: Path) -> "Origin | None":
+        if not (folder / RECORD).exists():
+            return None
+        with damage_reported(folder / RECORD, "Remove it, and run `everylabel convert` again."):
+            return TypeAdapter(cls).validate_python(read_versioned(folder / RECORD, FORMAT_VERSION))
 
 
 class ConvertedFolder:
     def __init__(self, path: Path):
         """Refuses at once if writing there would cost the user a file."""
-        self.path = path
-        self._texts = OutputFolder(path, "convert", [ACCOUNT, RECORD, *(f"{name}.csv" for name in SHEETS)])
-        # People type this table themselves, or add their clocks' corrections to ours.
+        self.path, self.stems = path, ["hierarchy", "labels", "images", "left_out", "mixed"]
+        # People type this table themselves, or add their clocks' corrections to ours. It then stays as it is.
         deployments = find_sheet(path, "deployments") if path.is_dir() else None
-        self.has_own_deployments = bool(deployments and not self._texts.has_written(deployments))
-        self._texts.names += ["deployments.csv"] * (not self.has_own_deployments)
-        require_own_archive(path)
+        if not deployments or has_written("convert", deployments):
+            self.stems.append("deployments")
+        self._texts = OutputFolder(path, "convert", [ACCOUNT, RECORD, *(f"{stem}.csv" for stem in self.stems)])
+        if (archive := path / ORIGINAL).exists() and not _is_our_archive(archive):
+            raise InputError(
+                f"{archive} is your own, and `everylabel convert` needs that name. Rename it, or choose another --out."
+            )
         self._earlier_origin, self._earlier = Origin.read(path), {stem: read_earlier(path, stem) for stem in BY_SOURCE}
 
     def write(
         self, account: str, sheets: Mapping[str, pd.DataFrame], origin: Origin | None, originals: list[Path]
     ) -> None:
-        """`sheets` has each of `SHEETS` and `BY_SOURCE`. Empty ones are not written."""
-        names = [*SHEETS, *["deployments"] * (not self.has_own_deployments)]
-        texts = {f"{name}.csv": frame_text(sheets[name]) for name in names if len(sheets[name])}
-        keep_originals(originals, self.path)
+        """Writes those of the `sheets` that have rows, the record of their `origin`, and the export's own tables."""
+        texts = {f"{stem}.csv": frame_text(sheets[stem]) for stem in self.stems if len(sheets[stem])}
+        self._keep_originals(originals)
         if origin:
             for stem, earlier in self._earlier.items():
                 added = self._added_rows(earlier, origin)
                 if len(sheets[stem]) or not added.equals(earlier):
                     replace_rows(self.path / f"{stem}.csv", added, sheets[stem], sheets[stem])
-            texts[RECORD] = origin.text()
+            texts[RECORD] = json.dumps({"version": FORMAT_VERSION, **vars(origin)}, indent=1, ensure_ascii=False) + "\n"
         self._texts.write(texts | {ACCOUNT: account + "\n"})
 
     def _added_rows(self, sheet: pd.DataFrame, origin: Origin) -> pd.DataFrame:
-        """Those that were added since the last conversion. They follow their images, which fetching renames."""
+        """The rows that were added since the last conversion. They follow their images, which fetching renames."""
         if (earlier := self._earlier_origin) is None:
             return sheet
         names = {key: name for name, key in origin.keys.items()}
@@ -58,82 +80,21 @@ class ConvertedFolder:
         sheet = sheet.assign(image=pd.Series(images, sheet.index, dtype=object))
         return sheet[(sheet.image != "") & ~sheet.source.isin(earlier.sources)]
 
-
-def label_sheet(kept: list[Said], names: Mapping[str, str]) -> pd.DataFrame:
-    """labels.csv. An image has one group and one sequence, whichever of its rows gives them."""
-    groups = {label.key: label.group for label, _ in kept if label.group}
-    sequences = {label.key: label.sequence for label, _ in kept if label.sequence}
-    # Each camera may count its bursts from 1.
-    sites = Counter(sequence for sequence, _ in {(sequence, groups.get(key)) for key, sequence in sequences.items()})
-    if any(count > 1 for count in sites.values()):
-        sequences = {key: f"{groups.get(key, '')}/{sequence}" for key, sequence in sequences.items()}
-    rows = [
-        {
-            "image": names[label.key],
-            "label": node,
-            "annotator": label.annotator if node else "",
-            "group": groups.get(label.key, ""),
-            "sequence": sequences.get(label.key, ""),
-            "split": label.split,
-            "time": label.time,
-            "count": label.individuals,
-            **dict(label.image_ids + label.row_ids),
-        }
-        for label, node in kept
-    ]
-    return _without_empty_columns(pd.DataFrame(rows, dtype=object).fillna(""), required=2)
+    def _keep_originals(self, files: list[Path]) -> None:
+        """Copies the export's tables. An archive keeps them from being taken for the folder's own."""
+        if not files:
+            (self.path / ORIGINAL).unlink(missing_ok=True)
+            return
+        with (
+            atomic(self.path / ORIGINAL) as partial,
+            zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive,
+        ):
+            archive.comment = _MARK
+            for file, folder in folder_prefixes(files).items():
+                archive.write(file, folder + file.name)
 
 
-def image_sheet(images: list[Label], names: Mapping[str, str], original_names: Mapping[str, str]) -> pd.DataFrame:
-    """images.csv."""
-    rows = [
-        (names[label.key], label.image if is_address(label.image) else "", original_names.get(label.key, ""))
-        for label in images
-    ]
-    return _without_empty_columns(pd.DataFrame(rows, columns=["image", "url", "file_name"], dtype=object), required=1)
-
-
-def fate_sheet(fates: Sequence[tuple[Label, str, str]]) -> pd.DataFrame:
-    """left_out.csv, or the same for the rows that were merged."""
-    rows = [(label.place, label.image, node, reason) for label, node, reason in fates]
-    return pd.DataFrame(rows, columns=["source", "image", "label", "reason"], dtype=object)
-
-
-def mixed_sheet(left_out: Sequence[tuple[Label, str, str]]) -> pd.DataFrame:
-    """mixed.csv: of each image that shows several species, those that at least half of its voters saw."""
-    rows = pd.DataFrame(
-        [
-            (label.image, node, label.group, label.time, label.individuals, label.key, label.verdict)
-            for label, node, reason in left_out
-            if reason == SEVERAL_IN_IMAGE and node and not label.source
-        ],
-        columns=["image", "label", "group", "time", "count", "key", "verdict"],
-        dtype=object,
-    )
-    votes, voters = (rows.groupby(keys).verdict.transform("nunique") for keys in (["key", "label"], "key"))
-    return rows[2 * votes >= voters].drop_duplicates(["key", "label"]).drop(columns=["key", "verdict"])
-
-
-def deployment_sheet(export: Export, cameras: set[str]) -> tuple[pd.DataFrame, list[str]]:
-    """deployments.csv, and lines for the account.
-
-    It has only the `cameras` that the survey has images of. The others' videos or images are missing from it, so
-    their days would pass for days on which nothing came.
-    """
-    if not export.deployments:
-        return pd.DataFrame(), []
-    path, columns = export.deployments
-    try:
-        table = read_sheet(path, ["deployment_id", *columns])
-        is_seen = table.deployment_id.isin(cameras - {""})
-        sheet = as_deployments(Sheet(table[is_seen], path), table.deployment_id[is_seen])
-    except InputError as error:
-        return pd.DataFrame(), [f"Warning: the export's deployments are not used. {error}"]
-    unseen = f" Left out: {(~is_seen).sum():,} of which the survey has no image." * (not is_seen.all())
-    return sheet.dropna(axis=1, how="all"), [
-        f"Deployments: {len(sheet):,}, for the cameras' effort and places.{unseen}"
-    ]
-
-
-def _without_empty_columns(sheet: pd.DataFrame, required: int) -> pd.DataFrame:
-    return sheet.drop(columns=[column for column in sheet.columns[required:] if (sheet[column] == "").all()])
+def _is_our_archive(path: Path) -> bool:
+    with suppress(zipfile.BadZipFile, OSError), zipfile.ZipFile(path) as archive:
+        return archive.comment == _MARK
+    return False

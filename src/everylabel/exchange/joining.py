@@ -1,18 +1,15 @@
 """Counts classes of an export as one, where the user says that they are."""
 
-import shlex
 from collections.abc import Mapping
-from dataclasses import replace
 
 from everylabel.common.errors import InputError, suggest
+from everylabel.common.shell import command_line
 from everylabel.common.spreadsheet import name_key
 from everylabel.exchange.labels import Export
 
 
-def joined(exports: list[Export], join: Mapping[str, str]) -> list[Export]:
-    """With each class that `join` names counted as the other, and in that one's place if the export has it."""
-    if not join:
-        return exports
+def join_classes(exports: list[Export], join: Mapping[str, str]) -> None:
+    """Counts each class that `join` names as the other, and puts it in that one's place if the export has it."""
     lineages = {label.lineage for export in exports for label in export.labels if label.lineage}
     names = {name_key(lineage[-1][1]): lineage for lineage in sorted(lineages)}
     if unknown := [name for name in join if name_key(name) not in names]:
@@ -25,21 +22,15 @@ def joined(exports: list[Export], join: Mapping[str, str]) -> list[Export]:
             for _ in targets:  # A=B and B=C
                 name = targets.get(name_key(name), name)
             new[lineage] = names.get(name_key(name), (*above, (rank, name)))
-    note = f"Joined: {', '.join(f'{old} counts as {name}' for old, name in join.items())}."
-    return [
-        replace(
-            export,
-            labels=[label._replace(lineage=new.get(label.lineage, label.lineage)) for label in export.labels],
-            notes=[*export.notes, note],
-        )
-        for export in exports
-    ]
+    for export in exports:
+        export.labels = [label._replace(lineage=new.get(label.lineage, label.lineage)) for label in export.labels]
+        export.notes.append(f"Joined: {', '.join(f'{old} counts as {name}' for old, name in join.items())}.")
 
 
 def note_on_lookalikes(export: Export) -> str:
-    """Names those that have not been joined."""
-    names = {label.lineage[-1][1] for label in export.labels if label.lineage}
-    options = [f"--join {shlex.quote(f'{old}={new}')}" for old, new in export.lookalikes if {old, new} <= names]
+    """A warning of the codes that look alike and have not been joined."""
+    names = {label.name for label in export.labels}
+    options = [command_line(["--join", f"{old}={new}"]) for old, new in export.lookalikes if {old, new} <= names]
     if not options:
         return ""
     return (

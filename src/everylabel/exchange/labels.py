@@ -2,42 +2,29 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from everylabel.common.file_names import is_address, slashed
-from everylabel.hierarchy.lineages import GENUS, Lineage, unranked
+from everylabel.common.spreadsheet import BLANKS, read_sheet
+from everylabel.hierarchy.conventions import kind_of
+from everylabel.hierarchy.lineages import Lineage, unranked
 from everylabel.hierarchy.names import UNIDENTIFIED as UNSURE
 from everylabel.survey.paths import is_absolute
 from everylabel.survey.questions import Answer
 
-TOP = -1  # the rank of classes such as "animal" and "blank"
-NO_RANK = GENUS - 0.5  # that of a one-word name which comes without
 UNIDENTIFIED = "nobody could identify it"
 UNLABELLED = "nobody has labelled it"
 ONLY_PREDICTED = "its class is only predicted"
 NO_IMAGE = "it is a video or a sound"
 VIDEOS_AND_SOUNDS = (
-    *(
-        ".avi",
-        ".mp4",
-        ".m4v",
-        ".mov",
-        ".mpg",
-        ".mpeg",
-        ".mts",
-        ".m2ts",
-        ".asf",
-        ".wmv",
-        ".mkv",
-        ".webm",
-        ".flv",
-        ".3gp",
-    ),
-    *(".mp3", ".m4a", ".wav", ".flac", ".ogg"),
+    *(".avi", ".mp4", ".m4v", ".mov", ".mpg", ".mpeg", ".mts", ".m2ts", ".asf", ".wmv", ".mkv", ".webm", ".flv"),
+    *(".3gp", ".mp3", ".m4a", ".wav", ".flac", ".ogg"),
 )
 NO_SCORE = 1.0  # where a tool may keep none, a model is taken to be sure; a fit learns how far to trust it
 
@@ -80,6 +67,16 @@ class Label(NamedTuple):
     source: str = ""
     score: float = 1.0
 
+    @property
+    def name(self) -> str:
+        """The tool's name for the class, if there is one."""
+        return self.lineage[-1][1] if self.lineage else ""
+
+    @property
+    def kind(self) -> str:
+        """What a detector would call the class."""
+        return kind_of(*(name for _, name in self.lineage))
+
     def by_model(self, source: str, score: Any) -> "Label":
         """This label as a model's, or left out if its score cannot be read."""
         try:
@@ -107,6 +104,14 @@ class Export:
     deployments: tuple[Path, list[str]] | None = None
 
 
+def read_rows(file: Path, needed: Sequence[str], others: Collection[str], *, keep_blanks: bool = True) -> pd.DataFrame:
+    """These columns of a tool's table, and each row's `place`. Without `keep_blanks`, cells such as NA are empty."""
+    sheet = read_sheet(file, needed, only=others)
+    if not keep_blanks:
+        sheet = sheet.map(lambda cell: "" if cell.lower() in BLANKS else cell)
+    return sheet.assign(place=[f"{file.name}, line {line}" for line in sheet.index])
+
+
 def answered(vote: Label, answers: list[Answer], chosen: list[str], *, refine: bool) -> list[Label]:
     """A label for each class that a vote names. With `refine`, each question's answers lie under the last one's."""
     groups = [own for name in chosen if (own := [path for question, path in answers if question == name])]
@@ -120,7 +125,7 @@ def answered(vote: Label, answers: list[Answer], chosen: list[str], *, refine: b
 
 
 def image_label(place: str, path: str, **fields: Any) -> Label:
-    """For a tool that knows an image by its path."""
+    """A label from a tool that knows an image by its path."""
     return Label(place, slashed(path), path, **fields)
 
 
@@ -132,7 +137,7 @@ def model_output(labels: list[Label], notes: Iterable[str] = (), originals: Iter
 def folder_prefixes(files: Iterable[Path]) -> dict[Path, str]:
     """Each file's folder, from the lowest one that holds them all, as in "north/". Empty if it lies in that."""
     folders = {file: file.absolute().parent for file in files}
-    top = os.path.commonpath(list(folders.values()))
+    top = os.path.commonpath(list(folders.values())) if folders else ""
     return {file: "".join(f"{part}/" for part in folder.relative_to(top).parts) for file, folder in folders.items()}
 
 
@@ -155,6 +160,6 @@ def from_all_folders(labels: Mapping[Path, list[Label]]) -> list[Label]:
 
 
 def shared_start(sequences: Iterable[Sequence[Any]]) -> tuple[Any, ...]:
-    """The steps with which they all begin."""
+    """The steps with which all the sequences begin."""
     steps = takewhile(lambda step: len(set(step)) == 1, zip(*sequences, strict=False))
     return tuple(step[0] for step in steps)

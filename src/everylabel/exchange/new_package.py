@@ -1,18 +1,24 @@
 """A Camtrap DP package for a survey that came from none: its cameras, its images and people's labels of them."""
 
 import mimetypes
-from collections.abc import Callable
 from datetime import timedelta, timezone
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from everylabel.common.errors import InputError
-from everylabel.common.files import write_text
+from everylabel.common.file_names import is_address
+from everylabel.common.files import fingerprint, write_text
 from everylabel.counts.records import Records
 from everylabel.exchange.results import Result, Results, json_text, left_out_of, table_text
+from everylabel.hierarchy.conventions import OTHER, UNUSABLE_CLASS, kind_of
+from everylabel.hierarchy.names import without_qualifier
+from everylabel.survey.mixed import read_mixed
+from everylabel.survey.sources import Sources
 
+PEOPLE = "Homo sapiens"
 _STANDARD = "https://raw.githubusercontent.com/tdwg/camtrap-dp/1.0.2"
 _COLUMNS = {  # readers of the format expect them all, in this order
     "deployments": "deploymentID locationID locationName latitude longitude coordinateUncertainty deploymentStart "
@@ -27,19 +33,34 @@ _COLUMNS = {  # readers of the format expect them all, in this order
 }
 
 
-def start_package(
-    results: Results, folder: Path, type_and_name: Callable[[str], tuple[str, str]]
-) -> tuple[list[Result], list[str]]:
+def type_and_name(node: str, results: Results) -> tuple[str, str]:
+    """The observationType and the scientificName of a class."""
+    name = (results.path_in_tool(node) or [without_qualifier(node.removesuffix(OTHER))])[-1]
+    above = results.lineage(node)[:-1] if node in results.tree.nodes else []
+    if (kind := kind_of(*above, name)) != "animal":
+        return "human" if kind == "person" else kind, PEOPLE if name == PEOPLE else ""
+    return ("unknown", "") if name == UNUSABLE_CLASS else ("animal", "" if name == "animal" else name)
+
+
+def start_package(results: Results, folder: Path) -> tuple[list[Result], list[str]]:
     """Writes the package into `folder`, without the model's observations. Gives its images, and an account."""
     records = results.records()
     deployments = _located(records)
     frames = records.frames.drop_duplicates("image").join(deployments[["name", "utc_offset"]], on="deployment")
     taken = {frame.image: (frame.name, _stamp(frame.time, frame.utc_offset)) for frame in frames.itertuples()}
-    rows = [row for row in results.rows if row.image in taken]
+    mixed = read_mixed(Sources(results.survey), results.tree)
+    rows = {name: Result.unjudged(name) for name in mixed.image} | {row.image: row for row in results.rows}
+    rows = {name: row for name, row in rows.items() if name in taken}
+    labels = [(row.image, row.given) for row in rows.values() if row.given]
+    labels += [label for label in zip(mixed.image, mixed.species, strict=True) if label[0] in rows]
+    described = cache(lambda node: type_and_name(node, results))
     tables = {
         "deployments": [_deployment(own) for own in deployments.itertuples()],
-        "media": [_medium(row, *taken[row.image]) for row in rows],
-        "observations": [_observation(row, *taken[row.image], *type_and_name(row.given)) for row in rows if row.given],
+        "media": [_medium(row, *taken[name]) for name, row in rows.items()],
+        "observations": [
+            _observation(number, rows[name].key, *taken[name], *described(node))
+            for number, (name, node) in enumerate(labels, start=1)
+        ],
     }
     for name, table in tables.items():
         write_text(folder / f"{name}.csv", table_text(pd.DataFrame(table, columns=_COLUMNS[name].split()), ","))
@@ -49,7 +70,7 @@ def start_package(
     account = ["Before you publish, correct the contributors and the project in datapackage.json, which are guesses."]
     if deployments.utc_offset.isna().any():
         account.append("Times are marked as UTC where deployments.csv has no utc_offset, as in 1 or -5. Add that.")
-    return rows, account + left_out_of(records)
+    return list(rows.values()), account + left_out_of(records)
 
 
 def _located(records: Records) -> pd.DataFrame:
@@ -84,22 +105,25 @@ def _deployment(own: Any) -> dict[str, Any]:
 
 def _medium(row: Result, deployment: str, time: str) -> dict[str, str]:
     file = Path(row.file)
+    path = file.relative_to(file.anchor).as_posix()
+    if path.startswith((".", "~")) or ".." in path:  # which the standard forbids
+        path = f"media/{fingerprint(row.file)}{file.suffix}"
     return {
         "mediaID": row.key,
         "deploymentID": deployment,
         "timestamp": time,
-        "filePath": row.url or file.relative_to(file.anchor).as_posix(),
+        "filePath": row.url or (row.file if is_address(row.file) else path),
         "filePublic": "true",  # until the model's observations are added
         "fileName": file.name,
         "fileMediatype": mimetypes.guess_type(file.name)[0] or "image/jpeg",
     }
 
 
-def _observation(row: Result, deployment: str, time: str, kind: str, name: str) -> dict[str, str]:
+def _observation(number: int, medium: str, deployment: str, time: str, kind: str, name: str) -> dict[str, str]:
     return {
-        "observationID": f"label-{row.key}",
+        "observationID": f"label-{number}",
         "deploymentID": deployment,
-        "mediaID": row.key,
+        "mediaID": medium,
         "eventStart": time,
         "eventEnd": time,
         "observationLevel": "media",

@@ -2,35 +2,106 @@
 
 import filecmp
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
 from pathlib import Path
 
-from everylabel.common.errors import InputError
-from everylabel.common.file_names import (
-    IMAGE_SUFFIXES,
-    image_files,
-    is_address,
-    is_file,
-    slashed,
-)
+import pandas as pd
+
+from everylabel.common.errors import InputError, and_more
+from everylabel.common.file_names import IMAGE_SUFFIXES, image_files, is_address, is_file, slashed
 from everylabel.common.files import copy_file, link_or_copy
 from everylabel.common.progress import progress
+from everylabel.common.spreadsheet import without_empty_columns
 from everylabel.exchange import fetching
-from everylabel.exchange.account import account_of_images
 from everylabel.exchange.labels import Label
 from everylabel.survey.paths import clashes, files_in, is_absolute
 
 IMAGES = "images"
 
 
-@dataclass
-class OnDisk:
-    files: dict[str, str] = field(default_factory=dict)  # by key, the file's path from the folder that was searched
-    same: dict[str, str] = field(default_factory=dict)  # keys that are other spellings of an earlier one
-    contested: list[str] = field(default_factory=list)  # files that several images' names lead to
+class ImageFinder:
+    def __init__(self, source: Path, out: Path | None, *, is_archive: bool, fetch_speed: float | None):
+        """Without a `fetch_speed`, nothing is fetched."""
+        self.source, self.out, self.is_archive, self.fetch_speed = source, out, is_archive, fetch_speed
+        self.root = source if source.is_dir() else source.parent
+        self.files: dict[str, str] = {}  # by key, each file's path from the root
+        self.contested: list[str] = []
+
+    def search(self, labels: list[Label]) -> list[Label]:
+        """Looks for the files beside the export. Gives the labels, with one key for names that spell one file."""
+        images = list({label.key: label for label in labels if not label.left_out}.values())
+        self.files, self.contested = _find_on_disk(images, self.root, search=self.source.is_dir())
+        first_keys = {file: key for key, file in reversed(self.files.items())}
+        same = {key: first_keys[file] for key, file in self.files.items() if key != first_keys[file]}
+        return [label._replace(key=same[label.key]) if label.key in same else label for label in labels]
+
+    def bring(self, images: list[Label]) -> tuple[dict[str, str], pd.DataFrame, list[str]]:
+        """Brings the images into the folder. Gives their names there by key, images.csv, and an account."""
+        here = {label.key: self.files[label.key] for label in images if label.key in self.files}
+        here, faults = self._into_folder(self.out, images, here) if self.out else (here, Counter())
+        elsewhere = (label for label in images if label.key not in here and Path(label.image).is_absolute())
+        here |= {label.key: label.image for label in elsewhere if is_file(self.root, label.image)}
+
+        # Two cameras give their images the same names.
+        names = {label.key: here.get(label.key, label.image) for label in images}
+        uses = Counter(names.values())
+        names = {key: name if uses[name] == 1 else f"{key.strip('/')}/{name}" for key, name in names.items()}
+        lacking = {label.key: label.image for label in images if label.key not in here}
+        originals = {key: name for key, name in _original_names(images).items() if lacking.get(key, name) != name}
+        rows = [
+            (names[label.key], label.image if is_address(label.image) else "", originals.get(label.key, ""))
+            for label in images
+        ]
+        sheet = without_empty_columns(pd.DataFrame(rows, columns=["image", "url", "file_name"], dtype=object), 1)
+        return names, sheet, self._account(len(here), [*lacking.values()], faults, [*originals.values()])
+
+    def _into_folder(
+        self, out: Path, images: list[Label], found: dict[str, str]
+    ) -> tuple[dict[str, str], Counter[str]]:
+        """By key, the names in `out` of the files that were found, put there by the user, or fetched.
+
+        With them come the causes for which others could not be fetched.
+        """
+        has_own_folder = all(file.startswith(f"{IMAGES}/") for file in found.values())
+        here = {key: file if has_own_folder else f"{IMAGES}/{file}" for key, file in found.items()}
+        for key in progress(found, "Copying images" if self.is_archive else "Linking images"):
+            link(self.root / found[key], out / here[key], copy=self.is_archive)
+        if len(here) < len(images):
+            taken = set(here.values())
+            for key, file in _find_on_disk(images, out, search=True)[0].items():
+                if key not in here and file not in taken:
+                    here[key] = file
+                    taken.add(file)
+        urls = {label.key: label.image for label in images if label.key not in here and is_address(label.image)}
+        faults = fetching.fetch(urls.values(), out, self.fetch_speed) if self.fetch_speed else Counter()
+        fetched = fetching.already_fetched(urls.values(), out)
+        return here | {key: fetched[url] for key, url in urls.items() if url in fetched}, faults
+
+    def _account(self, here: int, lacking: list[str], faults: Counter[str], original_names: list[str]) -> list[str]:
+        addresses = sum(map(is_address, lacking))
+        counts = {"on this disk": here, "only as web addresses": addresses, "not found": len(lacking) - addresses}
+        lines = ["Images: " + ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)]
+        lines += [f"  Not fetched: {count:,}, since {fault}" for fault, count in faults.items()]
+        if contested := self.contested:
+            lines.append(
+                f"Warning: the names of several images lead to the one file {contested[0]}, so it is used for none. "
+                f"Put each camera's files into a folder of its own.{and_more(len(contested), 'such file')}"
+            )
+        if not lacking:
+            return lines
+        can_fetch = any(name.lower().startswith(("http://", "https://")) for name in lacking)
+        example = next(iter(original_names), "")
+        named = example and f" under the names that images.csv has as file_name (such as {example})"
+        ways = ["run this again with --fetch"] * can_fetch + [f"put the files into images/ in the new folder{named}"]
+        lines.append(
+            f"`everylabel fit` needs those that are not here: {', '.join(ways)}, or add a features.npy with a row "
+            + "per row of images.csv."
+            + " `fit --skip-broken` goes on without them." * bool(here)
+            + " `votes --votes-only` needs none."
+        )
+        return lines
 
 
-def original_names(images: list[Label]) -> dict[str, str]:
+def _original_names(images: list[Label]) -> dict[str, str]:
     """By key, the name under which the user may have the file. Cameras that share a name each need a folder."""
     uses = Counter(label.file_name for label in images)
     return {
@@ -40,34 +111,34 @@ def original_names(images: list[Label]) -> dict[str, str]:
     }
 
 
-def find_on_disk(images: list[Label], root: Path, *, search: bool) -> OnDisk:
-    """Only with `search` may a file lie elsewhere than its name says. One that several images claim is none's."""
-    found = OnDisk()
+def _find_on_disk(images: list[Label], root: Path, *, search: bool) -> tuple[dict[str, str], list[str]]:
+    """By key, each file's path from `root`, and the files that are nobody's since several images claim them.
+
+    Only with `search` may a file lie elsewhere than its name says. Keys that spell one path share their file.
+    """
     if search and next(image_files(root), None) is None:
-        return found
+        return {}, []
+    found, contested = dict[str, str](), []
     is_only_a_name = {label.key: label.key == slashed(label.image) for label in images}
-    for wanted in ({label.key: label.image for label in images}, original_names(images)):
-        names = {key: slashed(name) for key, name in wanted.items() if key not in found.files and key not in found.same}
+    for wanted in ({label.key: label.image for label in images}, _original_names(images)):
+        names = {key: slashed(name) for key, name in wanted.items() if key not in found}
         fitting = map(files_in(root), names.values()) if search else ([_beside(root, name)] for name in names.values())
         guesses = [files[0] if len(files) == 1 else "" for files in fitting]
-        claimants, taken = defaultdict(list), set(found.files.values())
+        claimants, taken = defaultdict(list), set(found.values())
         for (key, name), guess in zip(names.items(), guesses, strict=True):
             if file := next((path for path in (name, guess) if _is_image_within(root, path)), ""):
                 claimants[file].append(key)
-        for file, (first, *others) in claimants.items():
-            keys = [first, *others]
-            is_one_image = not others or (all(map(is_only_a_name.get, keys)) and not clashes(keys, [file] * len(keys)))
-            if is_one_image and file not in taken:
-                found.files[first] = file
-                found.same |= dict.fromkeys(others, first)
+        for file, keys in claimants.items():
+            are_spellings = all(map(is_only_a_name.get, keys)) and not clashes(keys, [file] * len(keys))
+            if (len(keys) == 1 or are_spellings) and file not in taken:
+                found |= dict.fromkeys(keys, file)
             else:
-                found.contested.append(file)
-    found.contested = list(dict.fromkeys(found.contested))
-    return found
+                contested.append(file)
+    return found, list(dict.fromkeys(contested))
 
 
 def _beside(root: Path, name: str) -> str:
-    """In the usual folder or, for a path from another computer, under the longest end of it that is here."""
+    """The path in the usual folder or, for one from another computer, the longest end of it that is here."""
     if not is_absolute(name) or is_file(root, name):
         return f"{IMAGES}/{name}"
     parts = name.split("/")
@@ -76,22 +147,16 @@ def _beside(root: Path, name: str) -> str:
 
 
 def _is_image_within(root: Path, path: str) -> bool:
-    if not path.lower().endswith(IMAGE_SUFFIXES) or is_address(path):
-        return False
-    return is_file(root, path) and not Path(path).anchor and ".." not in path.split("/")
+    return path.lower().endswith(IMAGE_SUFFIXES) and stays_within(path) and is_file(root, path)
 
 
-def bring(files: dict[str, str], root: Path, out: Path, *, copy: bool) -> dict[str, str]:
-    """By key, the name in `out` of a link to each file, or of a copy."""
-    has_own_folder = all(file.startswith(f"{IMAGES}/") for file in files.values())
-    names = {key: file if has_own_folder else f"{IMAGES}/{file}" for key, file in files.items()}
-    for key in progress(files, "Copying images" if copy else "Linking images"):
-        link(root / files[key], out / names[key], copy=copy)
-    return names
+def stays_within(path: str) -> bool:
+    """Whether a path from a folder leads to nothing outside that."""
+    return not (is_address(path) or Path(path).anchor or ".." in Path(path).parts)
 
 
 def link(source: Path, target: Path, *, copy: bool = False) -> None:
-    """Replaces an earlier link, but no file."""
+    """Links or copies a file. It replaces an earlier link, but no file."""
     source = source.resolve()
     if target.is_symlink():
         target.unlink()
@@ -101,59 +166,3 @@ def link(source: Path, target: Path, *, copy: bool = False) -> None:
         raise InputError(f"{target} exists and is another file. Choose a new folder for --out.")
     target.parent.mkdir(parents=True, exist_ok=True)
     (copy_file if copy else link_or_copy)(source, target)
-
-
-@dataclass(frozen=True)
-class NamedImages:
-    names: dict[str, str]  # by key, what labels.csv calls each
-    original_names: dict[str, str]  # by key, under which those that are not here may be put into images/
-    account: list[str]
-
-
-class ImageFinder:
-    def __init__(self, source: Path, out: Path | None, *, is_archive: bool, fetch_speed: float | None):
-        """Without a `fetch_speed`, nothing is fetched."""
-        self.source, self.out, self.is_archive, self.fetch_speed = source, out, is_archive, fetch_speed
-        self.root = source if source.is_dir() else source.parent
-        self.found = OnDisk()
-
-    def search(self, labels: list[Label]) -> list[Label]:
-        """Looks for the files beside the export. Gives the labels, with one key for names that spell one file."""
-        images = list({label.key: label for label in labels if not label.left_out}.values())
-        self.found = find_on_disk(images, self.root, search=self.source.is_dir())
-        same = self.found.same
-        return [label._replace(key=same[label.key]) if label.key in same else label for label in labels]
-
-    def bring(self, images: list[Label]) -> NamedImages:
-        """Links or copies the files that `search` has found, and fetches others if it may."""
-        here = {label.key: self.found.files[label.key] for label in images if label.key in self.found.files}
-        faults = Counter[str]()
-        if self.out:
-            here = bring(here, self.root, self.out, copy=self.is_archive)
-            here |= self._put_there_by_the_user(self.out, images, here)
-            urls = {label.key: label.image for label in images if label.key not in here and is_address(label.image)}
-            if self.fetch_speed:
-                faults = fetching.fetch(list(dict.fromkeys(urls.values())), self.out, self.fetch_speed)
-            fetched = fetching.already_fetched(urls.values(), self.out)
-            here |= {key: fetched[url] for key, url in urls.items() if url in fetched}
-        elsewhere = {
-            label.key: label.image for label in images if label.key not in here and not is_address(label.image)
-        }
-        here |= {key: path for key, path in elsewhere.items() if Path(path).is_absolute() and is_file(self.root, path)}
-
-        # Two cameras give their images the same names.
-        names = {label.key: here.get(label.key, label.image) for label in images}
-        uses = Counter(names.values())
-        names = {key: name if uses[name] == 1 else f"{key.strip('/')}/{name}" for key, name in names.items()}
-        lacking = {label.key: label.image for label in images if label.key not in here}
-        originals = original_names(images)
-        originals = {key: name for key, name in originals.items() if lacking.get(key, name) != name}
-        account = account_of_images(len(here), [*lacking.values()], faults, self.found.contested, [*originals.values()])
-        return NamedImages(names, originals, account)
-
-    @staticmethod
-    def _put_there_by_the_user(out: Path, images: list[Label], here: dict[str, str]) -> dict[str, str]:
-        if len(here) == len(images):
-            return {}
-        files, taken = find_on_disk(images, out, search=True).files, set(here.values())
-        return {key: file for key, file in files.items() if key not in here and file not in taken}

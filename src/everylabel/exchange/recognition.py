@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -27,16 +27,10 @@ _CHECKLIST_NAMES = ("hierarchy", "taxa", "taxon", "taxonomy", "checklist")
 _DEEPEST = 4  # folders
 
 
-@dataclass(frozen=True)
-class Contents:
-    """What was found at a path. At least one of the three is there."""
-
-    export: Export | None  # with people's labels
-    model_outputs: list[Export]
-    checklist: Path | None
-
-
-def read_contents(source: Path, shown_as: Path, question: str | None) -> Contents:
+def read_contents(
+    source: Path, shown_as: Path, question: str | None
+) -> tuple[Export | None, list[Export], Path | None]:
+    """The export with people's labels, the models' outputs, and the checklist. At least one of the three is there."""
     if source.is_file() and source.suffix.lower() not in _READ_SUFFIXES:
         raise InputError(
             f"{shown_as} is no tar or zip archive, and its name ends in none of {', '.join(_READ_SUFFIXES)}. "
@@ -56,7 +50,7 @@ def read_contents(source: Path, shown_as: Path, question: str | None) -> Content
     named = [file for file in checklists if file.stem.lower() in _CHECKLIST_NAMES]
     if exports:
         outputs = [export for export in exports if export.is_model_output]
-        return Contents(next(iter(by_people), None), outputs, next(iter(named), None))
+        return next(iter(by_people), None), outputs, next(iter(named), None)
     if len(checklists := named or checklists) > 1:
         raise InputError(f"{shown_as} holds the checklists {checklists[0].name} and {checklists[1].name}. Give one.")
     if not checklists:
@@ -65,7 +59,7 @@ def read_contents(source: Path, shown_as: Path, question: str | None) -> Content
             "Mechanical Turk, no checklist, and no table of votes with the columns image and label, or image and a "
             "column per annotator."
         )
-    return Contents(None, [], checklists[0])
+    return None, [], checklists[0]
 
 
 def _by_kind(source: Path) -> dict[ModuleType, Files]:

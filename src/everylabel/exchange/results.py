@@ -1,7 +1,5 @@
 """What every writer is given, and what it gives back."""
 
-import csv
-import io
 import json
 import math
 from collections.abc import Callable, Container
@@ -12,15 +10,15 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from everylabel.common.spreadsheet import read_sheet
-from everylabel.common.text import read_text, read_users_json
+from everylabel.common.errors import counted
+from everylabel.common.text import read_users_json
 from everylabel.counts.records import Records
-from everylabel.exchange.account import counted
+from everylabel.exchange.folder import Origin
 from everylabel.exchange.labels import Files, Region
-from everylabel.exchange.origin import Origin
 from everylabel.exchange.people import MAY_BE_A_PERSON
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.conventions import ADDED_ROOT, OTHER
+from everylabel.hierarchy.paths import path_to
 
 
 class Result(NamedTuple):
@@ -38,6 +36,11 @@ class Result(NamedTuple):
     person: float  # how likely a person is in it, by whatever makes that likeliest; NaN if nothing has judged it
     boxes: list[Region]  # from the survey's boxes.csv
 
+    @classmethod
+    def unjudged(cls, image: str) -> "Result":
+        """The result for an image that the survey has only in mixed.csv."""
+        return cls(image, image, "", image, "", "", math.nan, "", math.nan, math.nan, [])
+
     @property
     def may_show_person(self) -> bool:
         return math.isnan(self.person) or self.person > MAY_BE_A_PERSON
@@ -49,16 +52,24 @@ class Results:
     tree: Hierarchy
     survey: Path
     origin: Origin | None
-    originals: list[Path]  # the tables that the survey came from, if they have the format that is being written
+    # The tables that the survey came from, by their names there, if they have the format that is being written.
+    originals: dict[str, Path]
     fitted: datetime
     records: Callable[[], Records]  # for the formats that need times
     image_tag: str | None = None  # Label Studio's, as the user gave it
 
-    def sure(self) -> list[Result]:
-        return [row for row in self.rows if row.node]
+    @property
+    def with_class(self) -> int:
+        return sum(bool(row.node) for row in self.rows)
 
     def parsed_originals(self) -> Files:
-        return {path: read_users_json(path) if path.suffix.lower() == ".json" else None for path in self.originals}
+        paths = self.originals.values()
+        return {path: read_users_json(path) if path.suffix.lower() == ".json" else None for path in paths}
+
+    def on_people(self, mark: str) -> list[str]:
+        """A line for the account, if any image has the `mark` of those that may show a person."""
+        count = sum(row.may_show_person for row in self.rows)
+        return [f"Images that may show a person, and {mark}: {count:,}."] * bool(count)
 
     def strangers(self, keys: Container[str]) -> list[str]:
         """A line for the account, if the survey has gained images that the tool's export does not have."""
@@ -68,11 +79,9 @@ class Results:
         ]
 
     def lineage(self, node: str) -> list[str]:
-        """From the top down to the node, by the first of several parents."""
-        path = self.tree.index([node]).tolist()
-        while path[-1]:
-            path.append(int(self.tree.parents.indices[self.tree.parents.indptr[path[-1]]]))
-        return [name for step in reversed(path) if (name := self.tree.nodes[step]) != ADDED_ROOT]
+        """The names from the top down to the node."""
+        names = (self.tree.nodes[step] for step in path_to(self.tree, self.tree.index([node])[0]))
+        return [name for name in names if name != ADDED_ROOT]
 
     def path_in_tool(self, node: str) -> list[str] | None:
         """The names by which the survey's tool knows a node, from the top down. None if it has never seen that."""
@@ -84,27 +93,14 @@ class Written:
     texts: dict[str, str]  # by file name. The first is the one that holds the results.
     account: list[str]
     links: dict[str, Path] = field(default_factory=dict)  # other files that the format needs beside them
-    replaces: list[str] = field(
-        default_factory=list
-    )  # what another export may have left, and must not stay beside them
+    replaces: list[str] = field(default_factory=list)  # what an earlier export may have left, and must go
     is_per_image: bool = True  # whether it holds each image's refined label
 
 
 def left_out_of(records: Records) -> list[str]:
-    """Lines for the account."""
+    """Lines for the account, on the images that make no record."""
     reasons = {"without a time of day": records.untimed, "from outside their camera's deployment": records.outside}
     return [f"Left out: {counted(count, 'image')} {reason}." for reason, count in reasons.items() if count]
-
-
-def exact_table(path: Path, columns: list[str], separator: str) -> pd.DataFrame:
-    """A table under its own headers. If it is as its tool wrote it, even the spaces around its cells are kept."""
-    sheet = read_sheet(path, columns)
-    header = [sheet.attrs["typed"][column] for column in sheet]
-    if path.suffix.lower() != ".xlsx":
-        first, *rows = filter(None, csv.reader(io.StringIO(read_text(path), newline=""), delimiter=separator))
-        if first == header and len(rows) == len(sheet) and all(len(row) == len(header) for row in rows):
-            return pd.DataFrame(rows, columns=header, dtype=object)
-    return pd.DataFrame(sheet.to_numpy(), columns=header, dtype=object)
 
 
 def table_text(table: pd.DataFrame, separator: str) -> str:

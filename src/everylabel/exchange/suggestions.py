@@ -6,16 +6,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from everylabel.common.errors import InputError
+from everylabel.common.errors import InputError, counted, listed
 from everylabel.common.spreadsheet import find_sheet, read_sheet, write_csv
 from everylabel.exchange import boxes
-from everylabel.exchange.account import account_of_boxes, account_of_suggestions, counted, listed
 from everylabel.exchange.labels import Export, Label
-from everylabel.exchange.survey import read_survey_hierarchy, survey_images
-from everylabel.exchange.taxa import TaxonMatcher
+from everylabel.exchange.survey import survey_images
 from everylabel.hierarchy import Hierarchy
+from everylabel.hierarchy.labels import TaxonMatcher
 from everylabel.hierarchy.lineages import Lineage
 from everylabel.survey.paths import match_images, paths_of
+from everylabel.survey.sources import Sources
+from everylabel.survey.suggestions import OWN_SOURCE
 
 COLUMNS = ["image", "label", "score", "source"]
 BY_SOURCE = {"suggestions": COLUMNS, "boxes": boxes.COLUMNS}  # the sheets to which each source adds its own rows
@@ -23,7 +24,7 @@ _DIGITS = 6
 
 
 def suggestion_sheet(suggested: Iterable[tuple[Label, str]], names: Mapping[str, str]) -> pd.DataFrame:
-    """From models' labels with their nodes, and the images' names by key.
+    """suggestions.csv, from models' labels with their nodes, and the images' names by key.
 
     Two boxes of one class count as the surer one, and two classes that are one node add up. A source's scores for an
     image are scaled down if their sum passes 1, as it does with boxes of several species.
@@ -67,7 +68,7 @@ def replace_rows(path: Path, earlier: pd.DataFrame, new: pd.DataFrame, seen: pd.
 
 def add_to_survey(outputs: list[Export], survey: Path) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     """Writes the survey's suggestions.csv and boxes.csv, and no other file. Gives their new rows, and an account."""
-    tree, images = read_survey_hierarchy(survey), survey_images(survey)
+    tree, images = Hierarchy.read(Sources(survey).hierarchy_path), survey_images(survey)
     known_as = paths_of(zip(images.image, images.file, images.file_name, images.url, strict=True))
     suggestions, found, account = as_suggestions(outputs, tree, known_as)
     new = {"suggestions": suggestions} | ({"boxes": found} if len(found) else {})
@@ -101,8 +102,7 @@ def as_suggestions(
             if node:
                 suggested.append((label, node))
             if not is_exact:
-                name = label.lineage[-1][1]
-                (raised if node else unlisted)[f"{name} as {node}" if node else name] += label.score
+                (raised if node else unlisted)[f"{label.name} as {node}" if node else label.name] += label.score
         if raised:
             account.append(f"Not on the list, and so counted as a taxon above: {listed(_likeliest_first(raised))}.")
         if unlisted:
@@ -120,3 +120,19 @@ def as_suggestions(
 
 def _likeliest_first(scores: dict[str, float]) -> list[str]:
     return sorted(scores, key=lambda name: -scores[name])
+
+
+def account_of_suggestions(sheet: pd.DataFrame) -> list[str]:
+    lines = [
+        f"Suggestions by {source}: {counted(len(own), 'row')} for {counted(own.image.nunique(), 'image')}, in "
+        + counted(own.label.nunique(), "class", "classes")
+        for source, own in sheet.groupby("source", sort=False)
+    ]
+    if (sheet.source == OWN_SOURCE).any():
+        lines.append(f"A fit leaves out those by {OWN_SOURCE}, which were learned from these labels.")
+    return lines
+
+
+def account_of_boxes(sheet: pd.DataFrame) -> list[str]:
+    line = f"Boxes: {len(sheet):,} in {counted(sheet.image.nunique(), 'image')}. A fit looks at the part around them."
+    return [line] if len(sheet) else []

@@ -6,19 +6,11 @@ import pandas as pd
 
 from everylabel.common.errors import InputError
 from everylabel.common.file_names import slashed, with_relative_paths
-from everylabel.common.spreadsheet import find_sheet
-from everylabel.hierarchy import Hierarchy
 from everylabel.survey.listing import list_survey
 from everylabel.survey.paths import match_images, paths_of
 from everylabel.survey.sources import Sources
 
 _COLUMNS = ["image", "file_name", "url"]
-
-
-def read_survey_hierarchy(folder: Path) -> Hierarchy:
-    if path := find_sheet(folder, "hierarchy"):
-        return Hierarchy.read(path)
-    raise InputError(f"{folder} has no hierarchy.csv.")
 
 
 def survey_images(folder: Path) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,8 +15,12 @@ from scipy import sparse
 
 from everylabel.common.errors import InputError, and_more, suggest
 from everylabel.common.files import damage_reported, require_version, write_json
+from everylabel.common.log import log
 from everylabel.common.text import read_users_json, reading_as
 from everylabel.hierarchy.conventions import ADDED_ROOT, MAX_NODES
+
+if TYPE_CHECKING:
+    from everylabel.hierarchy.taxonomy import Taxonomy
 
 MAX_LEVELS = 100
 FORMAT_VERSION = 1
@@ -73,7 +77,10 @@ class Hierarchy:
         ranks: Mapping[str, str] | None = None,
         other_names: Iterable[Sequence[str]] = (),
     ) -> Hierarchy:
-        """From (child, parent) pairs in any order. Several top nodes go under an added root."""
+        """Builds the hierarchy from (child, parent) pairs in any order. Several top nodes go under an added root.
+
+        `names` are for display and `ranks` are such as "genus", both by node. `other_names` are (synonym, node) pairs.
+        """
         import networkx as nx
 
         seen, downward = set[str](), []
@@ -104,28 +111,36 @@ class Hierarchy:
 
     @classmethod
     def read(cls, path: str | Path, *, encoding: str | None = None) -> Hierarchy:
-        """From a spreadsheet (CSV or xlsx), another program's JSON, or the JSON that `write` makes."""
-        path = Path(path)
-        if path.suffix.lower() == ".json":
-            with reading_as(encoding):
-                stored = read_users_json(path)
-            if _is_ours(stored):
-                require_version(path, stored["version"], FORMAT_VERSION)
-                optional = stored.get("names"), stored.get("ranks"), stored.get("other_names", ())
-                with damage_reported(path, "Copy it again, or make it anew."):
-                    return cls(stored["nodes"], stored["parents"], *optional)
-        from everylabel.hierarchy.taxonomy import read_taxonomy  # pandas is slow to import, and jobs need only JSON
+        """Reads a spreadsheet (CSV or xlsx), another program's JSON, or the JSON that `write` makes.
 
+        `encoding` is that of a file which is not in UTF-8, such as "cp1252".
+        """
+        path = Path(path)
         with reading_as(encoding):
-            taxonomy = read_taxonomy(path)
-        taxonomy.report()
+            stored: Any = read_users_json(path) if path.suffix.lower() == ".json" else None
+            if not _is_ours(stored):
+                from everylabel.hierarchy.taxonomy import read_taxonomy  # jobs need only JSON, and pandas is slow
+
+                return cls.from_taxonomy(read_taxonomy(path, stored), path)
+        require_version(path, stored["version"], FORMAT_VERSION)
+        optional = stored.get("names"), stored.get("ranks"), stored.get("other_names", ())
+        with damage_reported(path, "Copy it again, or make it anew."):
+            return cls(stored["nodes"], stored["parents"], *optional)
+
+    @classmethod
+    def from_taxonomy(cls, taxonomy: Taxonomy, path: Path) -> Hierarchy:
+        """Builds the hierarchy that was read from `path`, and logs how that was understood."""
+        if taxonomy.note:
+            log.info("%s", taxonomy.note)
+        for warning in taxonomy.warnings:
+            log.warning("%s: %s", path.name, warning)
         try:
             return cls.from_edges(taxonomy.edges, None, taxonomy.ranks, taxonomy.other_names)
         except InputError as error:
             raise InputError(f"{path.name}: {error}") from None
 
     def write(self, path: Path, *, whole: bool = False) -> None:
-        """`whole` also keeps ranks and other names."""
+        """Writes the JSON that `read` takes. `whole` also keeps ranks and other names."""
         _, parents, names, *_ = self._arguments()
         stored = {"version": FORMAT_VERSION, "nodes": self.nodes, "parents": parents, "names": names}
         write_json(path, stored | ({"ranks": self.rank_of(), "other_names": self.other_names} if whole else {}))
@@ -136,7 +151,7 @@ class Hierarchy:
         return self.nodes, parents, names, self.rank_of(), self.other_names
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Without what has been cached, by which scikit-learn would think that fitting changes the tree."""
+        """A copy lacks what has been cached, by which scikit-learn would think that fitting changes the tree."""
         return type(self), self._arguments()
 
     def __setstate__(self, state: dict[str, Any]) -> None:

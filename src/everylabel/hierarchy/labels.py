@@ -1,8 +1,8 @@
-"""Finds the nodes that people mean by the labels they type."""
+"""The one way from a name to a node: for the labels that people type, and the taxa that tools name."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from everylabel.common.errors import InputError, and_more, suggest
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import BLANKS, name_key
-from everylabel.hierarchy.conventions import OTHER
+from everylabel.hierarchy.conventions import ANIMAL, BLANK, HUMAN, OTHER, VEHICLE
 from everylabel.hierarchy.graph import Hierarchy, Indices
+from everylabel.hierarchy.lineages import GENUS, TOP, Lineage
 from everylabel.hierarchy.names import (
     BELOW_GENUS,
     UNIDENTIFIED,
     determined_part,
     has_latin_ending,
+    is_animal,
     is_authorship,
     parse_scientific,
     part_of_genus,
@@ -29,22 +31,22 @@ from everylabel.hierarchy.notation import read_notation
 
 UNKNOWN = -1
 _MOST_EXPLAINED = 5
+_SYNONYMS = (BLANK, HUMAN, VEHICLE, ANIMAL, ("aves", "bird", "birds"), ("mammalia", "mammal", "mammals"))
 
 
 def rules_out_a_leaf(tree: Hierarchy, labels: Indices) -> NDArray[np.bool_]:
-    """False for labels that say nothing, such as the root."""
+    """For each label, whether it says anything. The root does not."""
     return np.diff(tree.leaves_under.indptr)[labels] < len(tree.leaves)
 
 
 class LabelMatcher:
     """Tries the exact id, then the id spelled loosely, then other names for a node, then field notation."""
 
-    def __init__(self, tree: Hierarchy, other_names: Iterable[tuple[str, str]] = (), *, epithets: bool = True):
+    def __init__(self, tree: Hierarchy, *, epithets: bool = True):
         """With `epithets`, "fuscus" may mean Larus fuscus. Only people write so: a model's "zebra" is any zebra."""
         self.tree, self.reads_epithets = tree, epithets
         self.exact = {node: index for index, node in enumerate(tree.nodes)}
-        named = (*tree.other_names, *other_names)
-        self.other_names = {(name, self.exact[node]) for name, node in named if node in self.exact}
+        self.other_names = {(name, self.exact[node]) for name, node in tree.other_names}
 
     def match(self, labels: Iterable[str]) -> Indices:
         """Node indices, with `UNKNOWN` where a label fits no node or several."""
@@ -131,17 +133,67 @@ def _shortened(genus: str, epithets: str) -> Iterator[str]:
     yield from (f"{start} {species[0]}. {subspecies}".strip() for start in (genus, f"{genus[0]}."))
 
 
+class TaxonMatcher(LabelMatcher):
+    """Finds a tool's classes on the user's list, by their lineages as well as their names."""
+
+    def __init__(self, tree: Hierarchy):
+        super().__init__(tree, epithets=False)
+        self.nearest = cache(self._nearest)
+
+    def find(
+        self, name: str, lineage: Sequence[str], *, is_genus: bool = False, by_notation: bool = False
+    ) -> int | None:
+        """The one node that is this taxon. `by_notation` also takes the species for a subspecies, and the like."""
+        usual = next((names for names in _SYNONYMS if name.lower() in names), ())
+        named = next(filter(None, map(self._named_or_run_together, (name, *usual))), [])
+        nodes = [
+            node
+            for node in named or (self.candidates(name) if by_notation else [])
+            if self._shares_kingdom(node, lineage) and not (is_genus and self._is_species_called(node, name))
+        ]
+        return nodes[0] if len(nodes) == 1 else None
+
+    def _nearest(self, lineage: Lineage, common_name: str) -> tuple[str, bool]:
+        """The node of a lineage, and whether it is that class, rather than the lowest listed taxon above it.
+
+        The node is empty if that is the root, which says nothing.
+        """
+        taxa = [name for rank, name in lineage if rank != TOP]
+        (own_rank, own), *above = reversed(lineage)
+        itself = self.find(own, taxa, is_genus=own_rank == GENUS), self.find(common_name, taxa) if common_name else None
+        coarser = (
+            self.find(own, taxa, is_genus=own_rank == GENUS, by_notation=True),
+            *(self.find(name, taxa, is_genus=rank == GENUS) for rank, name in above),
+        )
+        node = next((node for node in (*itself, *coarser) if node is not None), 0)
+        return self.tree.nodes[node] if node else "", node in itself
+
+    def _named_or_run_together(self, name: str) -> list[int]:
+        return self.named(name) or self._without_spaces.get(name_key(name), [])
+
+    @cached_property
+    def _without_spaces(self) -> dict[str, list[int]]:
+        """MegaDetector's format writes "vulpesvulpes"."""
+        return {name_key(node).replace(" ", ""): [index] for index, node in enumerate(self.tree.nodes)}
+
+    def _shares_kingdom(self, node: int, lineage: Sequence[str]) -> bool:
+        """A mulberry is a mere namesake of a gannet."""
+        own = is_animal(lineage)
+        listed = (self.tree.nodes[above] for above in self.tree.ancestors[[node]].indices)
+        return own is None or is_animal(listed) in (own, None)
+
+    def _is_species_called(self, node: int, genus: str) -> bool:
+        """A list's "lynx" or "oryx" is one species, by its common name or its epithet. A bobcat is not that lynx."""
+        name = self.tree.nodes[node]
+        is_species = self.tree.ranks[node] == "species" or name == genus.lower() or name.startswith(f"{genus} ")
+        return bool(self.tree.is_leaf[node]) and name != genus and is_species and determined_part(name) is None
+
+
 def match_labels(
-    tree: Hierarchy,
-    labels: pd.Series,
-    *,
-    labels_file: Path,
-    hierarchy_file: Path,
-    other_names: Iterable[tuple[str, str]] = (),
-    skip_unknown: bool = False,
+    tree: Hierarchy, labels: pd.Series, *, labels_file: Path, hierarchy_file: Path, skip_unknown: bool = False
 ) -> Indices:
     """Node indices for a sheet's column. With `skip_unknown`, an unknown label is reported and gives `UNKNOWN`."""
-    matcher = LabelMatcher(tree, other_names)
+    matcher = LabelMatcher(tree)
     nodes = matcher.match(labels)
     _report_notation(matcher, labels[nodes > 0], labels_file)
     _report_subspecies(tree, dict(zip(labels[nodes > 0], nodes[nodes > 0], strict=True)), labels_file, hierarchy_file)

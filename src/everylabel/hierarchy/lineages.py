@@ -21,6 +21,8 @@ RANK_ORDER = (
 RANK = {name: number for number, name in enumerate(RANK_ORDER)}
 RANK_NAMES: dict[float, str] = dict(enumerate(RANK_ORDER))
 GENUS, SPECIES, SUBSPECIES = RANK["genus"], RANK["species"], RANK["subspecies"]
+TOP = -1  # the rank of classes such as "animal" and "blank"
+NO_RANK = GENUS - 0.5  # that of a one-word name which comes without
 
 # Ranks and names, by rising rank. Ranks may be skipped. Where there are none, a step's position stands in.
 Lineage = tuple[tuple[float, str], ...]

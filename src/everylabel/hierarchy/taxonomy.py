@@ -10,9 +10,7 @@ from typing import Any
 import pandas as pd
 
 from everylabel.common.errors import InputError, and_more
-from everylabel.common.log import log
 from everylabel.common.spreadsheet import BLANKS, column_key, name_key, read_column, read_sheet
-from everylabel.common.text import read_users_json
 from everylabel.hierarchy.checklists import LATIN_COLUMNS, first_column
 from everylabel.hierarchy.conventions import ADDED_ROOT, MAX_NODES
 from everylabel.hierarchy.json_trees import as_records, nested_paths
@@ -41,24 +39,20 @@ class Taxonomy:
     ranks: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)  # what may be a mistake in the file
 
-    def report(self) -> None:
-        if self.note:
-            log.info("%s", self.note)
-        for warning in self.warnings:
-            log.warning("%s", warning)
+
+def read_taxonomy(path: Path, parsed: Any) -> Taxonomy:
+    """Reads a table in any layout. For a JSON file, `parsed` is its value."""
+    taxonomy = _from_json(parsed, path) if path.suffix.lower() == ".json" else _from_table(path)
+    return replace(taxonomy, warnings=taxonomy.warnings + _stray_roots(taxonomy.edges))
 
 
-def read_taxonomy(path: Path) -> Taxonomy:
-    taxonomy = _from_json(read_users_json(path), path) if path.suffix.lower() == ".json" else _from_table(path)
-    warnings = taxonomy.warnings + _stray_roots(taxonomy.edges)
-    return replace(taxonomy, warnings=[f"{path.name}: {warning}" for warning in warnings])
-
-
-def read_edges(path: Path) -> list[tuple[str, str]]:
-    """The (child, parent) pairs."""
-    taxonomy = read_taxonomy(path)
-    taxonomy.report()
-    return taxonomy.edges
+def from_frame(sheet: pd.DataFrame, name: Path) -> Taxonomy:
+    """The taxonomy in a table of any layout that is in memory."""
+    if {"child", "parent"} <= set(sheet) or _is_other_layout(list(sheet)):
+        return _from_columns(sheet, name)
+    if len(sheet.columns) != 1:
+        raise InputError(f"{name} has no header with the columns child, parent{_OTHER_LAYOUTS}.")
+    return _from_list(sheet.iloc[:, 0].tolist(), name)
 
 
 def _from_table(path: Path) -> Taxonomy:
@@ -70,18 +64,7 @@ def _from_table(path: Path) -> Taxonomy:
         if (lines := read_column(path, max_rows=MAX_NODES)) is None:
             raise
         return _from_list(lines, path)
-    return from_frame(sheet, path)
-
-
-def from_frame(sheet: pd.DataFrame, path: Path) -> Taxonomy:
-    """From a table in any layout, which has been read or was a caller's data frame."""
-    if not ({"child", "parent"} <= set(sheet) or _is_other_layout(list(sheet))):
-        if len(sheet.columns) != 1:
-            raise InputError(f"{path.name} has no header with the columns child, parent{_OTHER_LAYOUTS}.")
-        return _from_list(sheet.iloc[:, 0].tolist(), path)
-    if not is_checklist(list(sheet)) and (names := column_of_names(list(sheet))):
-        sheet = sheet.rename(columns={names: "child"}).assign(parent="")
-    return from_sheet(sheet, path)
+    return _from_columns(sheet, path)
 
 
 def _is_other_layout(header: list[str]) -> bool:
@@ -112,7 +95,7 @@ def _from_json(value: Any, path: Path) -> Taxonomy:
             has_ids = "id" in records and records.parent.isin(set(records.id)).any() and "name" in records
             records = records.rename(columns={"parent": "parent_id"} if has_ids else {"name": "child"})
         if {"child", "parent"} <= set(records) or is_checklist(list(records)):
-            return from_sheet(records, path)
+            return _from_columns(records, path)
     try:
         paths = [] if records is not None else list(nested_paths(value))
     except (RecursionError, ValueError):
@@ -125,9 +108,11 @@ def _from_json(value: Any, path: Path) -> Taxonomy:
     return _from_merged(merge_lineages(list(map(unranked, paths)), {}), {})
 
 
-def from_sheet(sheet: pd.DataFrame, path: Path) -> Taxonomy:
+def _from_columns(sheet: pd.DataFrame, path: Path) -> Taxonomy:
     if sheet.empty:
         raise InputError(f"{path.name} has no rows below its header.")
+    if not is_checklist(list(sheet)) and (names := column_of_names(list(sheet))):
+        sheet = sheet.rename(columns={names: "child"}).assign(parent="")
     if {"child", "parent"} <= set(sheet):
         pairs, subjects = _read_pairs(sheet, path)
         ranks = {
@@ -156,7 +141,7 @@ def _from_merged(merged: Merged, rank_names: Mapping[float, str]) -> Taxonomy:
 
 
 def _edges(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """From pairs in which a top node's parent is empty."""
+    """The edges for pairs in which a top node's parent is empty."""
     edges = list(dict.fromkeys((child, parent) for child, parent in pairs if parent))
     linked = {node for edge in edges for node in edge}
     return edges + [(top, ADDED_ROOT) for top in dict.fromkeys(child for child, _ in pairs) if top not in linked]

@@ -10,9 +10,19 @@ from pathlib import Path
 from typing import Any
 
 from everylabel.common.errors import InputError
-from everylabel.common.spreadsheet import BLANKS, column_key, possible_headers, read_sheet
+from everylabel.common.spreadsheet import column_key, possible_headers
 from everylabel.exchange.boxes import region, with_region
-from everylabel.exchange.labels import NO_SCORE, UNIDENTIFIED, Export, Files, Label, Region, image_label, model_output
+from everylabel.exchange.labels import (
+    NO_SCORE,
+    UNIDENTIFIED,
+    Export,
+    Files,
+    Label,
+    Region,
+    image_label,
+    model_output,
+    read_rows,
+)
 from everylabel.exchange.taxa import FIVE_RANKS, by_five_ranks, by_name_alone
 
 TITLE = "AddaxAI"
@@ -44,7 +54,7 @@ def has_header(keys: set[str]) -> bool:
 
 
 def read(files: Files, question: str | None) -> Export:
-    earlier_files, earlier_boxes, later_files, later_boxes = (list(_rows(files, table)) for table in _TABLES)
+    earlier_files, earlier_boxes, later_files, later_boxes = (_rows(files, table) for table in _TABLES)
     if later_boxes and not later_files:
         raise InputError(f"{TITLE}'s table of detections names no images. Give its folder, with the table of files.")
     if earlier_files and not earlier_boxes and any(row["n_detections"] != "0" for row in earlier_files):
@@ -65,12 +75,9 @@ def _holds(file: Path, table: list[str]) -> bool:
     return any(set(map(column_key, header)) >= set(map(column_key, table)) for header in possible_headers(file))
 
 
-def _rows(files: Files, table: list[str]) -> Iterator[Row]:
-    for file in files:
-        if _holds(file, table):
-            sheet = read_sheet(file, table, only=_COLUMNS).map(lambda cell: "" if cell.lower() in BLANKS else cell)
-            for line, row in zip(sheet.index, sheet.to_dict("records"), strict=True):
-                yield row | {"place": f"{file.name}, line {line}"}
+def _rows(files: Files, table: list[str]) -> list[Row]:
+    sheets = (read_rows(file, table, _COLUMNS, keep_blanks=False) for file in files if _holds(file, table))
+    return [row for sheet in sheets for row in sheet.to_dict("records")]
 
 
 def _of_earlier(files: list[Row], boxes: list[Row]) -> Iterator[Label]:
@@ -88,7 +95,7 @@ def _of_earlier(files: list[Row], boxes: list[Row]) -> Iterator[Label]:
 
 
 def _surely_blank(best_box: str) -> float | str:
-    """As surely as the best box, which is below the user's threshold, is false."""
+    """An image is blank as surely as its best box, which is below the user's threshold, is false."""
     try:
         return 1 - float(best_box.replace(",", ".") or 0)
     except ValueError:

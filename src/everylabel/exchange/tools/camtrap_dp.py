@@ -3,10 +3,11 @@
 It is written back with a machine's observation added for each image.
 """
 
+import csv
+import io
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from copy import deepcopy
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -17,23 +18,22 @@ import numpy as np
 import pandas as pd
 
 from everylabel.common.errors import InputError
-from everylabel.common.file_names import is_address, is_file
+from everylabel.common.file_names import is_file
 from everylabel.common.spreadsheet import BLANKS, column_key, find_sheet, is_unnamed, read_sheet
 from everylabel.common.text import read_text, read_users_json, reading_as
 from everylabel.exchange.boxes import with_region
-from everylabel.exchange.labels import NO_IMAGE, NO_SCORE, TOP, UNIDENTIFIED, UNLABELLED, Export, Files, Label
-from everylabel.exchange.new_package import start_package
+from everylabel.exchange.labels import NO_IMAGE, NO_SCORE, UNIDENTIFIED, UNLABELLED, Export, Files, Label, read_rows
+from everylabel.exchange.new_package import PEOPLE, start_package, type_and_name
 from everylabel.exchange.people import MAY_BE_A_PERSON
-from everylabel.exchange.results import Results, Written, exact_table, json_text, table_text
-from everylabel.exchange.taxa import kind_of, taxon
-from everylabel.hierarchy.conventions import OTHER
-from everylabel.hierarchy.lineages import RANK, SPECIES, Lineage
+from everylabel.exchange.photographs import stays_within
+from everylabel.exchange.results import Results, Written, json_text, table_text
+from everylabel.exchange.taxa import taxon
+from everylabel.hierarchy.lineages import RANK, SPECIES, TOP, Lineage
 from everylabel.hierarchy.names import parse_scientific, without_qualifier
 from everylabel.survey.suggestions import OWN_SOURCE
 
 TITLE = "Camtrap DP"
 DESCRIPTOR = "datapackage.json"
-PEOPLE = "Homo sapiens"
 TABLES = ("deployments", "media", "observations")
 _MEDIA = ("deploymentid", "timestamp", "filename", "filemediatype", "capturemethod", "eventid", "sequenceid")
 _OBSERVATIONS = (
@@ -85,14 +85,28 @@ class Package:
             yield path
 
     def table(self, name: str, columns: list[str], others: tuple[str, ...]) -> tuple[pd.DataFrame, str]:
-        """With missing values empty, and the name of its file."""
+        """These columns of a table, with missing values empty, and the name of its file."""
         with self.reading(name) as path:
-            sheet = read_sheet(path, columns, only=others)
-        for column in sheet:
+            sheet = read_rows(path, columns, others)
+        for column in (*columns, *others):
             is_missing = is_unnamed if column == "classifiedby" else lambda cell: cell.lower() in BLANKS
-            missing = set(filter(is_missing, sheet[column].unique()))
-            sheet[column] = sheet[column].mask(sheet[column].isin(missing), "")
+            sheet[column] = sheet[column].mask(sheet[column].isin(set(filter(is_missing, sheet[column].unique()))), "")
         return sheet, path.name
+
+    def exact_table(self, name: str, column: str) -> tuple[pd.DataFrame, dict[str, str], str]:
+        """A table under its own headers, those by their keys, and the path under which it is written again.
+
+        If it is as its tool wrote it, even the spaces around its cells are kept.
+        """
+        with self.reading(name) as path:
+            sheet = read_sheet(path, [column])
+            text = "" if path.suffix.lower() == ".xlsx" else read_text(path)
+        header = [sheet.attrs["typed"][own] for own in sheet]
+        exact = list(filter(None, csv.reader(io.StringIO(text, newline=""))))
+        is_as_written = exact[:1] == [header] and list(map(len, exact[1:])) == [len(header)] * len(sheet)
+        table = pd.DataFrame(exact[1:] if is_as_written else sheet.to_numpy(), columns=header, dtype=object)
+        keys = {column_key(own.lower()): own for own in header}
+        return table, keys, path.relative_to(self.folder).with_suffix(".csv").as_posix()
 
 
 def read(files: Files, question: str | None) -> Export:
@@ -108,7 +122,7 @@ def read(files: Files, question: str | None) -> Export:
         own_rows[row.mediaid].append(row)
     events = observations[observations.mediaid == ""]
     event_rows = _events_of(media, events, own_rows, file, media_file)
-    observed = _observer(package, observations, file)
+    observed = _observer(package, observations)
 
     labels, used = [], set()
     for medium in media.itertuples():
@@ -117,11 +131,11 @@ def read(files: Files, question: str | None) -> Export:
         classifiers = {_is_machine(row) for row in own if row.observationtype.lower() != "unclassified"}
         taken = [row for row in of_events if _is_machine(row) not in classifiers]
         used |= {row.Index for row in taken}
-        image = _image(medium, [*own, *of_events], f"{media_file}, line {medium.Index}")
+        image = _image(medium, [*own, *of_events])
         labels += [observed(image, row) for row in (*own, *taken)] or [image]
     listed = set(media.mediaid)
     labels += [
-        Label(f"{file}, line {row.Index}", key, key, left_out=f"its image is not in {media_file}")
+        Label(row.place, key, key, left_out=f"its image is not in {media_file}")
         for key, rows in own_rows.items()
         for row in rows
         if key not in listed
@@ -144,14 +158,18 @@ def _is_machine(row: Any) -> bool:
 
 def _events_of(media: pd.DataFrame, events: pd.DataFrame, own_rows: Events, file: str, media_file: str) -> Events:
     """An image's event is named in its own row, or in an observation of it. Otherwise its time tells."""
-    in_media = {medium.mediaid: event_id(medium) for medium in media.itertuples() if event_id(medium)}
-    in_observations = {key: event_id(row) for key, rows in own_rows.items() for row in rows if event_id(row)}
-    found = events_by_id(events, media, in_observations | in_media)
+    in_media = {medium.mediaid: _event_id(medium) for medium in media.itertuples() if _event_id(medium)}
+    in_observations = {key: _event_id(row) for key, rows in own_rows.items() for row in rows if _event_id(row)}
+    by_id, stated = defaultdict(list), in_observations | in_media
+    for row in events.itertuples():
+        by_id[row.deploymentid, _event_id(row)].append(row)
+    sites = zip(media.mediaid, media.deploymentid, strict=True)
+    found = {key: by_id[site, stated[key]] for key, site in sites if (site, stated.get(key)) in by_id}
     if in_media:
         return found
     others = media[~media.mediaid.isin(set(found))]
     try:
-        return events_by_time(events, others, file, media_file) | found
+        return _events_by_time(events, others, file, media_file) | found
     except InputError:
         is_classified = (
             any(row.observationtype.lower() != "unclassified" and not _is_machine(row) for row in own_rows.get(key, ()))
@@ -162,11 +180,11 @@ def _events_of(media: pd.DataFrame, events: pd.DataFrame, own_rows: Events, file
         return found  # times that cannot be read then cost only the bursts
 
 
-def _image(medium: Any, rows: list[Any], place: str) -> Label:
-    event = event_id(medium) or next(filter(None, map(event_id, rows)), "")
+def _image(medium: Any, rows: list[Any]) -> Label:
+    event = _event_id(medium) or next(filter(None, map(_event_id, rows)), "")
     start = next((row.eventstart for row in rows if not row.mediaid), "")  # stands in where events have no ids
     return Label(
-        place,
+        medium.place,
         medium.mediaid,
         medium.filepath or medium.filename,
         group=medium.deploymentid,
@@ -178,7 +196,7 @@ def _image(medium: Any, rows: list[Any], place: str) -> Label:
     )
 
 
-def _observer(package: Package, observations: pd.DataFrame, file: str) -> Callable[[Label, Any], Label]:
+def _observer(package: Package, observations: pd.DataFrame) -> Callable[[Label, Any], Label]:
     """A function that gives an image with what a row of observations says of it."""
     taxa = {entry.get("scientificName"): entry for entry in package.descriptor.get("taxonomic") or []}
     person = PEOPLE if (observations.scientificname == PEOPLE).any() else "human"
@@ -196,7 +214,7 @@ def _observer(package: Package, observations: pd.DataFrame, file: str) -> Callab
 
     def observed(image: Label, row: Any) -> Label:
         label = image._replace(
-            place=f"{file}, line {row.Index}",
+            place=row.place,
             lineage=lineage(row.observationtype.lower(), row.scientificname),
             annotator=row.classifiedby,
             why_empty=UNIDENTIFIED if row.observationtype.lower() == "unknown" else UNLABELLED,
@@ -207,31 +225,18 @@ def _observer(package: Package, observations: pd.DataFrame, file: str) -> Callab
         if _is_machine(row):  # people add to each other's observations, so all of theirs share one verdict
             score = row.classificationprobability or row.classificationconfidence or NO_SCORE
             label = label.by_model(row.classifiedby or "machine", score)
-        return (
-            with_region(label, (row.bboxx, row.bboxy, row.bboxwidth, row.bboxheight))
-            if row.bboxx and row.mediaid
-            else label
-        )
+        box = row.bboxx, row.bboxy, row.bboxwidth, row.bboxheight
+        return with_region(label, box) if row.bboxx and row.mediaid else label
 
     return observed
 
 
-def event_id(row: Any) -> str:
+def _event_id(row: Any) -> str:
     """Versions before 1.0 called an event a sequence."""
     return row.eventid or row.sequenceid
 
 
-def events_by_id(events: pd.DataFrame, media: pd.DataFrame, stated: dict[str, str]) -> Events:
-    """For the media whose event is `stated`, by mediaID."""
-    rows = defaultdict(list)
-    for row in events.itertuples():
-        rows[row.deploymentid, event_id(row)].append(row)
-    sites = dict(zip(media.mediaid, media.deploymentid, strict=True))
-    wanted = {key: (sites[key], event) for key, event in stated.items() if key in sites}
-    return {key: rows[event] for key, event in wanted.items() if event in rows}
-
-
-def events_by_time(events: pd.DataFrame, media: pd.DataFrame, file: str, media_file: str) -> Events:
+def _events_by_time(events: pd.DataFrame, media: pd.DataFrame, file: str, media_file: str) -> Events:
     """An event holds the media of its deployment from its start to its end.
 
     A camera may take a time-lapse frame in the middle of a burst, so that two events hold it. It then belongs to the
@@ -267,29 +272,27 @@ def _seconds(cells: pd.Series, file: str) -> pd.Series:
 
 def write(results: Results) -> Written:
     if results.originals:
-        return _with_results(results)
+        return _with_results(results, Package(next(iter(results.originals.values())).parent))
     with TemporaryDirectory() as folder:
-        rows, account = start_package(results, Path(folder), cache(lambda node: _type_and_name(node, results)))
-        written = _with_results(replace(results, rows=rows, origin=None, originals=[Path(folder, DESCRIPTOR)]))
+        rows, account = start_package(results, Path(folder))
+        written = _with_results(replace(results, rows=rows), Package(Path(folder)))
     written.account += account
     return written
 
 
-def _with_results(results: Results) -> Written:
-    package = Package(results.originals[0].parent)
-    labels = read(dict.fromkeys(results.originals[:1]), None).labels
+def _with_results(results: Results, package: Package) -> Written:
+    labels = read({package.folder / DESCRIPTOR: None}, None).labels
     images = {label.key: label for label in labels}
-    with package.reading("observations") as path:
-        table = exact_table(path, ["observationtype"], ",")
-    table, added = _with_observations(table, results, images)
-    name = path.relative_to(package.folder).with_suffix(".csv").as_posix()
-    written = Written({name: table_text(table, ",")}, [])
+    table, columns, name = package.exact_table("observations", "observationtype")
+    table, added = _with_observations(table, columns, results, images)
+    account = [
+        f"{name} has {len(added):,} new observations, one for each image, with the classificationMethod machine and "
+        f"classifiedBy {OWN_SOURCE}. The other {len(table) - len(added):,} are as they were.",
+        "An image may now have both a person's observation and the model's. Choose one kind before you count.",
+    ]
+    written = Written({name: table_text(table, ",")}, account + results.strangers(images))
     # The survey lacks the images that show a person beside an animal, since those have two classes.
-    people = {
-        label.key
-        for label in labels
-        if kind_of(name for _, name in label.lineage) == "person" and label.score > MAY_BE_A_PERSON
-    }
+    people = {label.key for label in labels if label.kind == "person" and label.score > MAY_BE_A_PERSON}
     people |= {result.key for result in results.rows if result.may_show_person}
     rewritten = {"observations": name} | _hide_people(package, people, written)
     for resource in dict.fromkeys([*TABLES, *package.resources]):
@@ -297,37 +300,30 @@ def _with_results(results: Results) -> Written:
             _carry_over(package, resource, written)
     if package.descriptor:
         written.texts[DESCRIPTOR] = json_text(_descriptor(package, rewritten, added, results, set(written.texts)))
-    written.links |= dict(_local_media(results, images))
-    written.account[:0] = [
-        f"{name} has {len(added):,} new observations, one for each image, with the classificationMethod machine and "
-        f"classifiedBy {OWN_SOURCE}. The other {len(table) - len(added):,} are as they were.",
-        "An image may now have both a person's observation and the model's. Choose one kind before you count.",
-        *results.strangers(images),
-    ]
+    for result in results.rows:  # the media within the package, as far as the survey has them
+        path = images[result.key].image if result.key in images else ""
+        if path and stays_within(path) and is_file(results.survey, result.file):
+            written.links[Path(path).as_posix()] = results.survey / result.file
     return written
 
 
 def _hide_people(package: Package, people: set[str], written: Written) -> dict[str, str]:
     """Sets their filePublic to false, as the standard does for privacy. Gives the table's name if it has changed."""
-    with package.reading("media") as path:
-        table = exact_table(path, ["mediaid"], ",")
-    columns = {column_key(column.lower()): column for column in table}
+    table, columns, name = package.exact_table("media", "mediaid")
     public = columns.get("filepublic", "filePublic")
     cells = table.get(public, pd.Series("", table.index))
     is_shown = table[columns["mediaid"]].str.strip().isin(people) & ~cells.str.lower().isin(["false", "0"])
     if not is_shown.any():
         return {}
-    name = path.relative_to(package.folder).with_suffix(".csv").as_posix()
     written.texts[name] = table_text(table.assign(**{public: cells.mask(is_shown, "false")}), ",")
     written.account.append(f"Images that may show a person, and whose filePublic is now false: {is_shown.sum():,}.")
     return {"media": name}
 
 
 def _with_observations(
-    table: pd.DataFrame, results: Results, images: dict[str, Label]
+    table: pd.DataFrame, columns: dict[str, str], results: Results, images: dict[str, Label]
 ) -> tuple[pd.DataFrame, list[dict[str, str]]]:
-    """Those of an earlier export are replaced, unless a person has taken them over."""
-    columns = {column_key(column.lower()): column for column in table}
+    """The table with the model's observations, and those. They replace earlier ones that no person has taken over."""
     probability = "classificationConfidence" if "classificationconfidence" in columns else "classificationProbability"
     columns = {name.lower(): name for name in (*_NEEDED, probability)} | columns
     table = table.reindex(columns=list(dict.fromkeys([*table, *columns.values()])), fill_value="")
@@ -337,7 +333,7 @@ def _with_observations(
     taken, added = set(table[columns["observationid"]]), []
     own_spellings = {" ".join(parse_scientific(name)[0]): name for name in table[columns["scientificname"]].unique()}
     own_spellings |= {name: name for name in own_spellings.values()}
-    described = cache(lambda node: _type_and_name(node, results))
+    described = cache(lambda node: type_and_name(node, results))
     for result in (result for result in results.rows if result.key in images):
         undecided = "unknown" if result.best_leaf else "unclassified", ""
         image, (kind, name) = images[result.key], described(result.node) if result.node else undecided
@@ -365,14 +361,6 @@ def _with_observations(
     return pd.concat([table, rows], ignore_index=True), added
 
 
-def _type_and_name(node: str, results: Results) -> tuple[str, str]:
-    """The observationType and the scientificName."""
-    name = (results.path_in_tool(node) or [without_qualifier(node.removesuffix(OTHER))])[-1]
-    if (kind := kind_of([name])) != "animal":
-        return "human" if kind == "person" else kind, PEOPLE if name == PEOPLE else ""
-    return "animal", "" if name == "animal" else name
-
-
 def _carry_over(package: Package, resource: str, written: Written) -> None:
     with package.reading(resource) as path:
         name = path.relative_to(package.folder).as_posix()
@@ -385,8 +373,8 @@ def _carry_over(package: Package, resource: str, written: Written) -> None:
 def _descriptor(
     package: Package, rewritten: dict[str, str], added: list[dict[str, str]], results: Results, texts: set[str]
 ) -> dict[str, Any]:
-    """It must list every scientific name, and say that there are observations of single images."""
-    descriptor = deepcopy(package.descriptor)
+    """The descriptor must list every scientific name, and say that there are observations of single images."""
+    descriptor = package.descriptor
     for resource in descriptor.get("resources", []):
         is_rewritten = resource.get("name") in rewritten
         if is_rewritten:
@@ -406,15 +394,6 @@ def _descriptor(
     if added and isinstance(levels, list) and "media" not in levels:
         levels.append("media")
     return descriptor
-
-
-def _local_media(results: Results, images: dict[str, Label]) -> Iterator[tuple[str, Path]]:
-    """The files that media.csv gives a path within the package for, as far as the survey has them."""
-    for result in (result for result in results.rows if result.key in images):
-        path = Path(images[result.key].image)
-        is_within = not (is_address(images[result.key].image) or path.anchor or ".." in path.parts)
-        if is_within and is_file(results.survey, result.file):
-            yield path.as_posix(), results.survey / result.file
 
 
 WRITERS = {"camtrap-dp": write}

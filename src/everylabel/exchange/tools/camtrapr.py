@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
+from everylabel.common.errors import counted
 from everylabel.common.file_names import is_address
-from everylabel.common.spreadsheet import BLANKS, frame_text, read_sheet
+from everylabel.common.spreadsheet import frame_text
 from everylabel.counts.effort import TIME_FORMAT
 from everylabel.counts.records import Records
-from everylabel.exchange.account import counted
-from everylabel.exchange.labels import UNIDENTIFIED, Export, Files, Label, from_all_folders, image_label
-from everylabel.exchange.results import Results, Written, left_out_of
+from everylabel.exchange.labels import UNIDENTIFIED, Export, Files, Label, from_all_folders, image_label, read_rows
+from everylabel.exchange.results import Result, Results, Written, left_out_of
 from everylabel.exchange.taxa import by_path
 from everylabel.survey.suggestions import OWN_SOURCE
 from everylabel.survey.vote_sheet import note_on_unused
@@ -33,13 +33,12 @@ def has_header(keys: set[str]) -> bool:
 def read(files: Files, question: str | None) -> Export:
     labels, notes, rows = {}, [], 0
     for file in files:
-        sheet = read_sheet(file, _NEEDED, only=[*_OPTIONAL, *_OTHER_STATIONS])
-        cells = sheet.map(lambda cell: "" if cell.lower() in BLANKS else cell)
-        station = next((name for name in ("station", *_OTHER_STATIONS) if cells[name].any()), "station")
-        labels[file] = [_label(f"{file.name}, line {row.Index}", row, station) for row in cells.itertuples()]
+        sheet = read_rows(file, _NEEDED, [*_OPTIONAL, *_OTHER_STATIONS], keep_blanks=False)
+        station = next((name for name in ("station", *_OTHER_STATIONS) if sheet[name].any()), "station")
+        labels[file] = [_label(row, station) for row in sheet.itertuples()]
         derived = [name for name in sheet.attrs["typed"] if name in ("date", "time") or name.startswith("delta")]
         notes.append(note_on_unused(sheet, file, [*_NEEDED, *_OPTIONAL, station, *derived]))
-        if not cells.n_images.isin(["", "1"]).all():
+        if not sheet.n_images.isin(["", "1"]).all():
             notes.append(
                 "A record stands for several images, and only its first is named. For them all, make the table with "
                 "minDeltaTime = 0 and removeDuplicateRecords = FALSE."
@@ -48,10 +47,10 @@ def read(files: Files, question: str | None) -> Export:
     return Export(f"{rows:,} records", from_all_folders(labels), notes)
 
 
-def _label(place: str, row: Any, station: str) -> Label:
+def _label(row: Any, station: str) -> Label:
     folder = row.directory.rstrip("/\\")
     label = image_label(
-        place,
+        row.place,
         f"{folder}/{row.filename}" if folder and row.filename else row.filename,
         lineage=by_path(row.species),
         group=getattr(row, station),  # two cameras at one station see the same animals
@@ -71,8 +70,8 @@ def write(results: Results) -> Written:
         f"{RECORD_TABLE} has {counted(len(table), 'record')} with gaps of at most {records.minutes:g} minutes. "
         f"A person has confirmed {records.table.confirmed.sum():,}, and the others have the likeliest species.",
         f"{CAMERA_TABLE} has {counted(len(cameras), 'camera')} with {records.days:,.1f} camera days. In R: "
-        f'cameraOperation(read.csv("{CAMERA_TABLE}"), setupCol = "Setup_date", retrievalCol = "Retrieval_date", '
-        f'dateFormat = "ymd HMS"{problems})',
+        f'cameraOperation(read.csv("{CAMERA_TABLE}", colClasses = c(Station = "character")), setupCol = "Setup_date", '
+        f'retrievalCol = "Retrieval_date", dateFormat = "ymd HMS"{problems})',
     ]
     if unstated := records.unstated_cameras:
         account.append(
@@ -86,13 +85,13 @@ def write(results: Results) -> Written:
 def _record_table(records: Records, results: Results) -> pd.DataFrame:
     """The columns of `recordTable` up to n_images, and then ours."""
     own, by_name = records.table, {row.image: row for row in results.rows}
-    files = [by_name[name].file if name in by_name else name for name in own.image]
-    paths = [file if is_address(file) else (results.survey / file).absolute().as_posix() for file in files]
+    best = [by_name.get(name) or Result.unjudged(name) for name in own.image]
+    paths = [row.file if is_address(row.file) else (results.survey / row.file).absolute().as_posix() for row in best]
     # As with deltaTimeComparedTo = "lastRecord": since the last frame of that species, and 0 for its first record.
     seconds = (own.start - own.groupby(["camera", "species"]).end.shift()).dt.total_seconds().fillna(0)
     return pd.DataFrame(
         {
-            "Station": own.camera,
+            "Station": own.camera.map(_station),
             "Species": own.species,
             "DateTimeOriginal": own.start.dt.strftime(TIME_FORMAT),
             "Date": own.start.dt.strftime("%Y-%m-%d"),
@@ -108,11 +107,14 @@ def _record_table(records: Records, results: Results) -> pd.DataFrame:
             "individuals": own.individuals,
             "probability": own.probability,
             "confirmed": own.confirmed.map({True: "TRUE", False: "FALSE"}),
-            "may_show_person": [
-                "TRUE" if name not in by_name or by_name[name].may_show_person else "FALSE" for name in own.image
-            ],
+            "may_show_person": ["TRUE" if row.may_show_person else "FALSE" for row in best],
         }
     )
+
+
+def _station(camera: str) -> str:
+    """camtrapR refuses a double underscore, with which it joins names itself."""
+    return camera.replace("__", "--")
 
 
 def _camera_table(deployments: pd.DataFrame) -> pd.DataFrame:
@@ -120,11 +122,13 @@ def _camera_table(deployments: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for camera, own in deployments.groupby("camera"):
         starts, ends = own.start.dt.strftime(TIME_FORMAT).tolist(), own.end.dt.strftime(TIME_FORMAT).tolist()
-        row = {"Station": camera, "latitude": own.latitude.iloc[0], "longitude": own.longitude.iloc[0]}
+        row = {"Station": _station(str(camera)), "latitude": own.latitude.iloc[0], "longitude": own.longitude.iloc[0]}
         row |= {"Setup_date": starts[0], "Retrieval_date": ends[-1]}
         breaks = [(end, start) for end, start in zip(ends, starts[1:], strict=False) if end < start]
         for number, (end, start) in enumerate(breaks, 1):
-            row |= {f"Problem{number}_from": end, f"Problem{number}_to": start}
+            # camtrapR finds these columns by one digit and any one character after it, and would miss Problem10_from.
+            problem = f"Problem{number}".ljust(len("Problem1_"), "_")
+            row |= {f"{problem}from": end, f"{problem}to": start}
         rows.append(row)
     return pd.DataFrame(rows, columns=None if rows else ["Station", "Setup_date", "Retrieval_date"])
 

@@ -3,8 +3,7 @@
 import re
 from typing import Any
 
-from everylabel.common.spreadsheet import BLANKS, read_sheet
-from everylabel.exchange.labels import Export, Files, Label, from_all_folders, image_label, model_output
+from everylabel.exchange.labels import Export, Files, Label, from_all_folders, image_label, model_output, read_rows
 from everylabel.exchange.taxa import by_name_alone
 
 TITLE = "DeepFaune"
@@ -26,22 +25,17 @@ def has_header(keys: set[str]) -> bool:
 def read(files: Files, question: str | None) -> Export:
     labels = {}
     for file in files:
-        sheet = read_sheet(file, _NEEDED, only=["date", "dates", "seqnum", "top1"])
+        sheet = read_rows(file, _NEEDED, ["date", "dates", "seqnum", "top1"], keep_blanks=False)
         bursts = f"{file.stem}/" * (len(files) > 1)  # each run counts them from 1
-        labels[file] = [_suggestion(f"{file.name}, line {row.Index}", row, bursts) for row in sheet.itertuples()]
+        labels[file] = [_suggestion(row, bursts) for row in sheet.itertuples()]
     note = "Each image gets the column prediction, which is the class of its burst, as a suggestion."
     return model_output(from_all_folders(labels), [note])
 
 
-def _suggestion(place: str, row: Any, bursts: str) -> Label:
+def _suggestion(row: Any, bursts: str) -> Label:
     name = row.top1 if row.prediction.lower() in _BELOW_THRESHOLD else row.prediction
     name = "" if name.lower() in _BELOW_THRESHOLD else _IN_ENGLISH.get(name.lower(), name)
     time = re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", row.date or row.dates)  # as EXIF has it
-    image = image_label(
-        place,
-        row.filename,
-        lineage=by_name_alone(name),
-        sequence="" if row.seqnum.lower() in BLANKS else bursts + row.seqnum,
-        time="" if time.lower() in BLANKS else time,
-    )
+    sequence = row.seqnum and bursts + row.seqnum
+    image = image_label(row.place, row.filename, lineage=by_name_alone(name), sequence=sequence, time=time)
     return image.by_model(TITLE, row.score)

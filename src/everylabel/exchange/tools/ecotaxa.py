@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from everylabel.common.spreadsheet import is_unnamed, read_sheet
-from everylabel.exchange.labels import NO_SCORE, ONLY_PREDICTED, Export, Files, Label, folder_prefixes
+from everylabel.common.spreadsheet import is_unnamed
+from everylabel.exchange.labels import NO_SCORE, ONLY_PREDICTED, Export, Files, Label, folder_prefixes, read_rows
 from everylabel.exchange.results import Result, Results, Written, table_text
 from everylabel.hierarchy.conventions import OTHER
 from everylabel.hierarchy.lineages import unranked
@@ -20,7 +20,8 @@ TITLE = "EcoTaxa"
 PREFIX = "object_annotation_"
 # The free columns in which `everylabel export` says what the model makes of an object.
 OWN_CATEGORY, OWN_CONFIDENCE = "object_everylabel_category", "object_everylabel_confidence"
-_ANNOTATION = ("hierarchy", "category", "parent_category", "status", "person_name")
+OWN_PERSON = "object_everylabel_person"
+_ANNOTATION = ("hierarchy", "category", "category_id", "parent_category", "status", "person_name")
 _COLUMNS = (
     *("img_file_name", "sample_id", "object_date", "object_time", "classif_auto_score", OWN_CATEGORY, OWN_CONFIDENCE),
     *(PREFIX + name for name in _ANNOTATION),
@@ -33,7 +34,6 @@ _NO_HIERARCHY = (
 
 Names = tuple[str, ...]
 
-OWN_PERSON = "object_everylabel_person"
 _CATEGORY, _CATEGORY_ID, _STATUS = (PREFIX + name for name in ("category", "category_id", "status"))
 _TEXT, _NUMBER = "[t]", "[f]"
 
@@ -42,21 +42,18 @@ def has_header(keys: set[str]) -> bool:
     return "objectid" in keys and any(name.startswith(("objectannotation", "objecteverylabel")) for name in keys)
 
 
-def object_key(sample: str, object_id: str) -> str:
-    return f"{sample}/{object_id}"
-
-
 def read(files: Files, question: str | None) -> Export:
     labels, paths, first_images, has_hierarchy = [], [], dict[str, str](), False
     for file, folder in folder_prefixes(files).items():  # a backup has a folder per sample
-        sheet = read_sheet(file, ["object_id"], only=_COLUMNS).rename(columns=lambda name: name.removeprefix(PREFIX))
+        sheet = _rows(file)
         has_hierarchy |= any(sheet.hierarchy)
-        for row in sheet[sheet.object_id != "[t]"].itertuples():  # the optional row of types
-            key, image = object_key(row.sample_id, row.object_id), folder + (row.img_file_name or row.object_id)
-            is_first = first_images.setdefault(key, image) == image
+        for row in sheet.itertuples():
+            image = folder + (row.img_file_name or row.object_id)
+            is_first = first_images.setdefault(row.key, image) == image
             label = Label(
-                *(f"{file.name}, line {row.Index}", key, image, ()),
-                *("" if is_unnamed(row.person_name) else row.person_name, row.sample_id),
+                *(row.place, row.key, image),
+                annotator="" if is_unnamed(row.person_name) else row.person_name,
+                group=row.sample_id,
                 left_out="" if is_first else "it is a further image of its object, such as a mask",
                 time=_time(row.object_date, row.object_time),
                 image_ids=(("object_id", row.object_id),),
@@ -79,6 +76,12 @@ def read(files: Files, question: str | None) -> Export:
     return Export(f"{len(labels):,} rows", labels, [] if has_hierarchy else [_NO_HIERARCHY], list(files))
 
 
+def _rows(file: Path) -> pd.DataFrame:
+    """A row for each image of each object, with the object's `key`, and without the optional row of types."""
+    sheet = read_rows(file, ["object_id"], _COLUMNS).rename(columns=lambda name: name.removeprefix(PREFIX))
+    return sheet.assign(key=sheet.sample_id + "/" + sheet.object_id)[sheet.object_id != _TEXT]
+
+
 def _predicted(label: Label, row: Any) -> Label:
     if row.category and row.category == row.object_everylabel_category:
         return label.by_model(OWN_SOURCE, row.object_everylabel_confidence or NO_SCORE)
@@ -86,7 +89,7 @@ def _predicted(label: Label, row: Any) -> Label:
 
 
 def _time(date: str, time: str) -> str:
-    """From 20130927 and 081700, whose first zero a spreadsheet drops."""
+    """The time from 20130927 and 081700, whose first zero a spreadsheet drops."""
     day = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", date)
     hour = re.sub(r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3", time.zfill(6) if len(time) == 5 else time)
     return "T".join(filter(None, (day, hour))) if day else ""
@@ -119,9 +122,9 @@ def write(results: Results, *, with_predictions: bool = False) -> Written:
     So by default, objects that are in EcoTaxa get only columns of our own. `with_predictions`, those that no person
     had classified go into a second file, which also sets their class.
     """
-    if not (results.origin and results.originals):
+    if not results.originals:
         return _as_new_project(results)
-    sheets = {name: _objects(path) for name, path in zip(results.origin.files, results.originals, strict=True)}
+    sheets = {name: _rows(path).drop_duplicates("key") for name, path in results.originals.items()}
     objects, by_key = pd.concat(sheets.values()), {result.key: result for result in results.rows}
     known = objects[["hierarchy", "category", "parent_category", "category_id"]].drop_duplicates().to_numpy()
     categories = {category_path(*cells): (cells[1], number) for *cells, number in known}
@@ -131,9 +134,8 @@ def write(results: Results, *, with_predictions: bool = False) -> Written:
         found = [by_key.get(key) for key in sheet.key]
         table = sheet[["object_id", "sample_id"] if sheet.sample_id.any() else ["object_id"]]
         table = table.assign(**_own_columns(found, lambda node: category(node)[0]))
-        is_by_person = (sheet[["category", "hierarchy", "category_id"]] != "").any(
-            axis=1
-        ) & ~sheet.status.str.lower().str.startswith("p")
+        has_class = (sheet[["category", "hierarchy", "category_id"]] != "").any(axis=1)
+        is_by_person = has_class & ~sheet.status.str.lower().str.startswith("p")
         is_predicted = (table[OWN_CATEGORY] != "") & ~is_by_person & with_predictions
         written.texts[_file_name(name)] = _text(table[~is_predicted])
         written.replaces.append(second := _file_name(name, "_predicted"))
@@ -150,19 +152,10 @@ def write(results: Results, *, with_predictions: bool = False) -> Written:
         "classification, and only if nothing has been validated in EcoTaxa since this survey was exported from it."
         if with_predictions
         else "Import it as an update of the metadata. It changes no object's class or status.",
-        *_on_people(results),
+        *results.on_people(f"are marked in {OWN_PERSON}"),
         *results.strangers(set(objects.key)),
     ]
     return written
-
-
-def _objects(path: Path) -> pd.DataFrame:
-    """A row for each, although the export has one for each of their images."""
-    sheet = read_sheet(path, ["object_id"], only=(*_COLUMNS, _CATEGORY_ID)).rename(
-        columns=lambda name: name.removeprefix(PREFIX)
-    )
-    sheet = sheet.assign(key=list(map(object_key, sheet.sample_id, sheet.object_id)))
-    return sheet[sheet.object_id != _TEXT].drop_duplicates("key")
 
 
 def _file_name(original: str, ending: str = "") -> str:
@@ -172,7 +165,7 @@ def _file_name(original: str, ending: str = "") -> str:
 
 
 def _category(node: str, results: Results, known: dict[Names, tuple[str, str]]) -> tuple[str, str]:
-    """Its name and its id, as the export itself writes them."""
+    """A class's name and id, as the export itself writes them."""
     path = results.path_in_tool(node) or results.lineage(node.removesuffix(OTHER))
     path = path[:-1] if path[-2:] == path[-1:] * 2 else path  # the class "detritus" within the group "detritus"
     # Without the column of the hierarchy, a category names only its parent.
@@ -189,13 +182,8 @@ def _own_columns(found: Sequence[Result | None], name_of: Callable[[str], str]) 
     return columns | ({OWN_PERSON: people} if any(people) else {})
 
 
-def _on_people(results: Results) -> list[str]:
-    count = sum(result.may_show_person for result in results.rows)
-    return [f"Images that may show a person, and are marked in {OWN_PERSON}: {count:,}."] * bool(count)
-
-
 def _as_new_project(results: Results) -> Written:
-    """For a survey from elsewhere. An object is named after its file, and a person's label counts as validated."""
+    """A table for a survey from elsewhere. An object is named after its file, and a person's label is validated."""
     stems = pd.Series([PurePosixPath(row.file).stem for row in results.rows])
     table = pd.DataFrame(
         {
@@ -213,7 +201,7 @@ def _as_new_project(results: Results) -> Written:
         f"{counts.get('predicted', 0):,} the model's class as predicted.",
         f"Zip the file with the images, under the paths that they have in {results.survey}, for a new project.",
     ]
-    return Written({"ecotaxa_results.tsv": _text(table)}, account + _on_people(results))
+    return Written({"ecotaxa_results.tsv": _text(table)}, account + results.on_people(f"are marked in {OWN_PERSON}"))
 
 
 def _text(table: pd.DataFrame) -> str:

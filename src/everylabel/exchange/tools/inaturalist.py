@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from everylabel.common.errors import InputError
-from everylabel.common.spreadsheet import read_sheet
-from everylabel.exchange.labels import Export, Files, Label
+from everylabel.exchange.labels import Export, Files, Label, read_rows
 from everylabel.exchange.taxa import taxon
 from everylabel.hierarchy.lineages import GENUS, RANK, RANK_NAMES, SPECIES, Lineage
 
@@ -61,7 +60,7 @@ def read(files: Files, question: str | None) -> Export:
 
 
 def _observations(value: Any) -> list[Any]:
-    """From a page of the API, a list of pages or of observations, or one observation."""
+    """The observations in a page of the API, in a list of pages or of observations, or a single one."""
     if isinstance(value, list):
         return [observation for item in value for observation in _observations(item)]
     return value["results"] if isinstance(value, dict) and isinstance(value.get("results"), list) else [value]
@@ -74,7 +73,7 @@ def _taxa(observation: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _taxon_of(said: dict[str, Any], known: dict[int, dict[str, Any]]) -> dict[str, Any]:
-    """With all that the file says of it anywhere."""
+    """The taxon of an observation or identification, with all that the file says of it anywhere."""
     own = said.get("taxon") or ({"id": said["taxon_id"]} if said.get("taxon_id") else {})
     return known.get(own.get("id", -1), {}) | own
 
@@ -127,11 +126,11 @@ def _identifications(place: str, observation: dict[str, Any], known: dict[int, d
 
 
 def _rows(file: Path, detailed: set[str]) -> Iterator[Label]:
-    sheet = read_sheet(file, ["scientific_name"], only=_COLUMNS)
+    sheet = read_rows(file, ["scientific_name"], _COLUMNS)
     if "image_url" not in sheet.attrs["typed"]:
         raise InputError(f"{file.name} has no column image_url. Export it again with that column ticked.")
     has_species = (sheet.taxon_species_name != "").any()
-    for line, row in zip(sheet.index, sheet.to_dict("records"), strict=True):
+    for row in sheet.to_dict("records"):
         name, url = row["scientific_name"], row["image_url"]
         higher = {rank: row[column] for column, rank in _RANK_COLUMNS.items() if row[column]}
         higher = _ICONIC.get(row["iconic_taxon_name"], {}) | higher
@@ -139,9 +138,9 @@ def _rows(file: Path, detailed: set[str]) -> Iterator[Label]:
             name = name.partition(" ")[0]  # a complex, which has the name of one of its species
         lineage = _named(higher, "" if name == "Life" else name, "")
         reason = "the JSON has its identifications" if row["id"] in detailed else "" if url else _NO_PHOTO
-        place, image = f"{file.name}, line {line}", url or row["id"]
+        image = url or row["id"]
         yield Label(
-            *(place, _photo(image), image, lineage),
+            *(row["place"], _photo(image), image, lineage),
             left_out=reason,
             common_name=row["common_name"],
             time=row["time_observed_at"] or row["observed_on"],

@@ -11,24 +11,25 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 from xml.etree import ElementTree
 
-from everylabel.common.errors import InputError
+from everylabel.common.errors import InputError, listed
 from everylabel.common.file_names import IMAGE_SUFFIXES, is_address
 from everylabel.common.spreadsheet import column_key, read_sheet
-from everylabel.exchange.account import listed
 from everylabel.exchange.boxes import region
 from everylabel.exchange.labels import NO_SCORE, Export, Files, Label, Region, answered
 from everylabel.exchange.results import Result, Results, Written, json_text
-from everylabel.exchange.taxa import kind_of
+from everylabel.hierarchy.conventions import kind_of
 from everylabel.survey.questions import Answer, choose_questions, is_about_the_class
 from everylabel.survey.suggestions import OWN_SOURCE
 
 TITLE = "Label Studio"
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
+_IMAGE_FIELD = re.compile("image|img|photo|url")
 
 Record = dict[str, Any]
 
@@ -45,6 +46,12 @@ _TAGS = {
     "rectanglelabels": ("RectangleLabels", "Label"),
 }
 _WHOLE_IMAGE = {"x": 0, "y": 0, "width": 100, "height": 100, "rotation": 0}  # in percent
+
+
+class Task(NamedTuple):
+    place: str
+    image: str  # its path within Label Studio's storage, or its address
+    record: Record  # as the full JSON has it, with the lists `annotations` and `predictions`
 
 
 class Tick(NamedTuple):
@@ -66,74 +73,76 @@ def has_json(value: Any) -> bool:
 
 
 def read(files: Files, question: str | None) -> Export:
-    tasks = read_tasks(files, question)
-    chosen, note = questions_of([task for _, task in tasks], question)
+    tasks = _read_tasks(files, question)
+    chosen, note = _questions(tasks, question)
     votes, others = defaultdict[str, list[tuple[Label, Record]]](list), defaultdict[str, list[Label]](list)  # by image
-    for place, task in tasks:
-        path = image_of(task, place)
+    for place, path, task in tasks:
         name = _UPLOAD_PREFIX.sub("", unquote(urlsplit(path).path).rpartition("/")[2])
         image = Label(place, path, path, file_name=name, image_ids=(("task_id", str(task.get("id") or "")),))
-        votes[path] += [(image, annotation) for annotation in annotations_of(task)]
-        others[path] += [
-            label for prediction in predictions_of(task) for label in _predicted(image, prediction, chosen)
-        ]
-        others[path] += [image] * (not annotations_of(task) and not others[path])
+        votes[path] += [(image, annotation) for annotation in task["annotations"]]
+        others[path] += [label for prediction in task["predictions"] for label in _predicted(image, prediction, chosen)]
+        others[path] += [image] * (not task["annotations"] and not others[path])
 
-    offered = {tick.answer for _, task in tasks for annotation in annotations_of(task) for tick in ticks(annotation)}
-    labels = []
+    offered, labels = {tick.answer for tick in _all_ticks(tasks, "annotations")}, []
     for path, own in votes.items():
         for order, (image, annotation) in enumerate(sorted(own, key=lambda vote: _age(vote[1]))):
-            answers = _without_children_of_ticked_parents([tick.answer for tick in ticks(annotation)], offered)
-            vote = _vote(image, annotation, order)._replace(boxes=_rectangles(annotation))
-            labels += answered(vote, answers, chosen, refine=True)
+            answers = _without_children_of_ticked_parents([tick.answer for tick in _ticks(annotation)], offered)
+            labels += answered(_vote(image, annotation, order), answers, chosen, refine=True)
         labels += others[path]
-    return Export(f"{len({place for place, _ in tasks}):,} tasks", labels, [note], list(files))
+    return Export(f"{len({task.place for task in tasks}):,} tasks", labels, [note], list(files))
 
 
-def read_tasks(files: Files, question: str | None) -> list[tuple[str, Record]]:
-    """Each task as the full JSON has it, with its place. A task of the other layouts comes once per annotation."""
+def _read_tasks(files: Files, question: str | None) -> list[Task]:
+    """Brings every layout into that of the full JSON. A task of the others comes once for each annotation."""
     tasks = []
     for file, parsed in files.items():
-        value = csv_records(file) if parsed is None else parsed
+        value = _csv_records(file) if parsed is None else parsed
         records = value if isinstance(value, list) else [value]
         if any("annotator" in record for record in records):
-            records = as_tasks(records, question, file)
-        for number, record in enumerate(records, start=1):
-            task = _with_its_annotation(record) if _is_stored_annotation(record) else record
-            tasks.append((f"{file.name}, task {task.get('id') or number}", task))
+            records = _as_tasks(records, question, file)
+        for number, task in enumerate(records, start=1):
+            if _is_stored_annotation(task):
+                task = task.pop("task") | {"annotations": [task]}
+            older = task.pop("completions", None)
+            task["annotations"] = task.get("annotations") or older or []
+            task["predictions"] = [own for own in task.get("predictions") or [] if isinstance(own, dict)]  # or ids
+            place = f"{file.name}, task {task.get('id') or number}"
+            tasks.append(Task(place, _path(task["data"][_image_field(task["data"], place)]), task))
     return tasks
 
 
-def questions_of(tasks: list[Record], question: str | None) -> tuple[list[str], str]:
+def _questions(tasks: list[Task], question: str | None) -> tuple[list[str], str]:
     """The controls whose answers are the labels, and a note. Models' answers count only where people gave none."""
-    given = [tick for task in tasks for annotation in annotations_of(task) for tick in ticks(annotation)]
-    given = given or [tick for task in tasks for prediction in predictions_of(task) for tick in ticks(prediction)]
+    given = _all_ticks(tasks, "annotations") or _all_ticks(tasks, "predictions")
     taxonomies = [tick.answer[0] for tick in given if tick.kind == "taxonomy"]
     choices = {tick.answer[0] for tick in given if tick.kind == "choices"}
     preferred = taxonomies[:1] or (choices if len(choices) == 1 else ())
     return choose_questions((tick.answer for tick in given), question, preferred)
 
 
-def annotations_of(task: Record) -> list[Record]:
-    return task.get("annotations") or task.get("completions") or []
-
-
-def image_of(task: Record, place: str) -> str:
-    """The path within Label Studio's storage, or the address."""
-    data = task["data"]
-    named = (value for key, value in data.items() if isinstance(value, str) and re.search("image|img|photo|url", key))
-    image = data.get("image") or next(filter(is_image, data.values()), None) or next(named, None)
-    if not isinstance(image, str):
+def _image_field(data: Record, place: str) -> str:
+    texts = [name for name, value in data.items() if isinstance(value, str)]
+    likely = [name for name in texts if _is_image(data[name])] + list(filter(_IMAGE_FIELD.search, texts))
+    if (field := _IMAGE if data.get(_IMAGE) else next(iter(likely), None)) not in texts:
         raise InputError(f'{place}: its data names no single image. Call that field "image".')
-    if local := re.search(r"/data/local-files/?\?d=(.*)", image):
+    return str(field)
+
+
+def _path(address: str) -> str:
+    if local := re.search(r"/data/local-files/?\?d=(.*)", address):
         return unquote(local[1])  # a + in it is part of the name
-    return unquote(image.removeprefix("/data/")) if image.startswith("/data/upload/") else image
+    return unquote(address.removeprefix("/data/")) if address.startswith("/data/upload/") else address
 
 
-def ticks(annotation: Record) -> Iterator[Tick]:
+def _all_ticks(tasks: list[Task], opinions: str) -> list[Tick]:
+    """The ticks in all "annotations", or in all "predictions"."""
+    return [tick for task in tasks for opinion in task.record[opinions] for tick in _ticks(opinion)]
+
+
+def _ticks(annotation: Record) -> Iterator[Tick]:
     for result in annotation.get("result") or []:
         for kind, value in (result.get("value") or {}).items():
-            for answer in (value if isinstance(value, list) else [value]) if is_answer_kind(kind) else ():
+            for answer in (value if isinstance(value, list) else [value]) if _is_answer_kind(kind) else ():
                 path = tuple(str(step).strip() for step in (answer if isinstance(answer, list) else [answer]))
                 if path and all(path):
                     yield Tick(kind, (result.get("from_name", kind), path), result)
@@ -141,15 +150,6 @@ def ticks(annotation: Record) -> Iterator[Tick]:
 
 def _is_stored_annotation(record: Record) -> bool:
     return "result" in record and isinstance(record.get("task"), dict)
-
-
-def _with_its_annotation(record: Record) -> Record:
-    return record["task"] | {"annotations": [{name: value for name, value in record.items() if name != "task"}]}
-
-
-def predictions_of(task: Record) -> list[Record]:
-    """Some exports have only their ids."""
-    return [prediction for prediction in task.get("predictions") or [] if isinstance(prediction, dict)]
 
 
 def _age(annotation: Record) -> tuple[float, int]:
@@ -171,6 +171,7 @@ def _vote(image: Label, annotation: Record, order: int) -> Label:
     return image._replace(
         annotator="" if who is None else str(who),
         verdict=str(order),
+        boxes=_rectangles(annotation),
         left_out="the annotator skipped the task" if is_skipped else "",
         row_ids=(
             ("annotation_id", str(annotation.get("id") or "")),
@@ -180,13 +181,13 @@ def _vote(image: Label, annotation: Record, order: int) -> Label:
 
 
 def _rectangles(annotation: Record) -> tuple[Region, ...]:
-    """They are in percent. One that is turned has its corner elsewhere, and is passed over."""
-    drawn = ((tick.result["value"], tick.answer[1]) for tick in ticks(annotation) if tick.kind == "rectanglelabels")
+    """An annotation's boxes, which are in percent. One that is turned has its corner elsewhere, and is passed over."""
+    drawn = ((tick.result["value"], tick.answer[1]) for tick in _ticks(annotation) if tick.kind == "rectanglelabels")
     return tuple(
         own
         for value, path in drawn
         if not value.get("rotation")
-        for own in region([value.get(name) for name in ("x", "y", "width", "height")], kind_of(path), size=(100, 100))
+        for own in region([value.get(name) for name in ("x", "y", "width", "height")], kind_of(*path), size=(100, 100))
     )
 
 
@@ -208,7 +209,7 @@ def _without_children_of_ticked_parents(answers: list[Answer], offered: set[Answ
 
 def _predicted(image: Label, prediction: Record, chosen: list[str]) -> list[Label]:
     """A region's score counts before that of the whole prediction. Label Studio writes 0 for a missing one."""
-    own = [tick for tick in ticks(prediction) if tick.answer[0] in chosen]
+    own = [tick for tick in _ticks(prediction) if tick.answer[0] in chosen]
     scores = defaultdict(list)
     for tick in own:
         scores[tick.answer[1][-1]].append(tick.result.get("score") or prediction.get("score") or NO_SCORE)
@@ -220,16 +221,16 @@ def _predicted(image: Label, prediction: Record, chosen: list[str]) -> list[Labe
     ]
 
 
-def is_image(value: Any) -> bool:
+def _is_image(value: Any) -> bool:
     return isinstance(value, str) and any(suffix in value.lower() for suffix in IMAGE_SUFFIXES)
 
 
-def is_answer_kind(kind: str) -> bool:
+def _is_answer_kind(kind: str) -> bool:
     """Whether a control of this type names classes. Those of boxes and other regions end in "labels"."""
     return kind in ("choices", "taxonomy") or kind.endswith("labels")
 
 
-def csv_records(file: Path) -> list[Record]:
+def _csv_records(file: Path) -> list[Record]:
     """The CSV export is JSON-MIN with a row per record."""
     sheet = read_sheet(file, ["annotator", "annotation_id"])
     names = {
@@ -244,7 +245,7 @@ def csv_records(file: Path) -> list[Record]:
     return records
 
 
-def as_tasks(records: list[Record], question: str | None, file: Path) -> list[Record]:
+def _as_tasks(records: list[Record], question: str | None, file: Path) -> list[Record]:
     """A task for each record, with its one annotation, if it has any."""
     controls = _controls_by_position(records) or _controls_by_content(records, question, file)
     # A list of names is one nested choice, unless single choices show that the list has one for each region.
@@ -269,7 +270,7 @@ def _is_text(value: Any) -> bool:
 
 def _fields(records: list[Record]) -> list[str]:
     names = dict.fromkeys(name for record in records for name in record)
-    images = {name for record in records for name, value in record.items() if is_image(value)}
+    images = {name for record in records for name, value in record.items() if _is_image(value)}
     return [name for name in names if name not in _BOOKKEEPING | images and name.lower() != "image"]
 
 
@@ -310,7 +311,7 @@ def _controls_by_content(records: list[Record], question: str | None, file: Path
 
 def _has_controls_form(value: Any) -> bool:
     parts = value if isinstance(value, list) else [value]
-    return any(isinstance(part, dict) and any(map(is_answer_kind, part)) for part in parts)
+    return any(isinstance(part, dict) and any(map(_is_answer_kind, part)) for part in parts)
 
 
 def _differs_within_a_task(name: str, records: list[Record]) -> bool:
@@ -326,14 +327,12 @@ def _results(name: str, value: Any, is_nested: bool) -> list[Record]:
     is_path = is_nested and isinstance(value, list) and all(map(_is_text, value)) and len(set(value)) == len(value)
     parts = value if isinstance(value, list) and not is_path else [value]
     values = [part if isinstance(part, dict) else {"choices": [part]} for part in parts]
-    return [{"from_name": name, "type": next(filter(is_answer_kind, own), ""), "value": own} for own in values]
+    return [{"from_name": name, "type": next(filter(_is_answer_kind, own), ""), "value": own} for own in values]
 
 
 def write(results: Results) -> Written:
     written = _into_project(results) if results.originals else _as_new_project(results)
-    written.account.append(_CHOOSE_MODEL)
-    if people := sum(result.may_show_person for result in results.rows):
-        written.account.append(f"Images that may show a person, and have {_PERSON} in their task's data: {people:,}.")
+    written.account += [_CHOOSE_MODEL, *results.on_people(f"have {_PERSON} in their task's data")]
     return written
 
 
@@ -343,13 +342,12 @@ def _prediction(results: list[Record], confidence: float) -> Record:
 
 def _into_project(results: Results) -> Written:
     question = results.origin.question if results.origin else None
-    tasks = _whole_tasks(read_tasks(results.parsed_originals(), question))
-    is_tag_assumed = _name_the_image_tag([task for _, task in tasks], results.image_tag or _IMAGE)
-    chosen, _ = questions_of([task for _, task in tasks], question)
-    controls = _Controls([task for _, task in tasks], chosen)
+    tasks, tag = _whole_tasks(_read_tasks(results.parsed_originals(), question)), results.image_tag or _IMAGE
+    is_tag_assumed = _name_the_image_tag(tasks, tag)
+    controls = _Controls(tasks, _questions(tasks, question)[0])
     by_key, for_existing, lacking = {result.key: result for result in results.rows}, [], set()
-    for image, task in tasks:
-        task["predictions"] = [own for own in predictions_of(task) if own.get("model_version") != OWN_SOURCE]
+    for _, image, task in tasks:
+        task["predictions"] = [own for own in task["predictions"] if own.get("model_version") != OWN_SOURCE]
         if (result := by_key.get(image)) and result.may_show_person:
             task["data"][_PERSON] = True
         if not (result and result.node):
@@ -361,7 +359,7 @@ def _into_project(results: Results) -> Written:
             for_existing.append({"task": task.get("id"), **task["predictions"][-1]})
         else:
             lacking.add(result.node)
-    written = Written({TASKS: json_text([task for _, task in tasks])}, [])
+    written = Written({TASKS: json_text([task.record for task in tasks])}, [])
     written.account.append(
         f"{TASKS} has all {len(tasks):,} tasks with their annotations, and a prediction by {OWN_SOURCE} for "
         f"{len(for_existing):,}. Import it into a new project: in the old one, every task would be there twice."
@@ -370,8 +368,7 @@ def _into_project(results: Results) -> Written:
         written.texts[PREDICTIONS] = json_text(for_existing)
         written.account.append(f"For the old project, post {PREDICTIONS} to /api/projects/ID/import/predictions.")
     if is_tag_assumed:
-        tag, (path, task) = results.image_tag or _IMAGE, tasks[0]
-        field = next(name for name, value in task["data"].items() if _names_image(value, path))
+        field = _image_field(tasks[0].record["data"], tasks[0].place)
         written.texts[CONFIGURATION] = _configuration(tag, field, controls.offered())
         written.account.append(
             f'This export does not name the Image tag, so it is taken to be "{tag}", as in {CONFIGURATION}. Label '
@@ -381,55 +378,43 @@ def _into_project(results: Results) -> Written:
         written.account.append(
             f"No prediction is written for classes that the project lacks: {listed(sorted(lacking))}."
         )
-    written.account += results.strangers({image for image, _ in tasks})
+    written.account += results.strangers({task.image for task in tasks})
     return written
 
 
-def _names_image(value: Any, path: str) -> bool:
-    return isinstance(value, str) and image_of({"data": {_IMAGE: value}}, "") == path
-
-
-def _name_the_image_tag(tasks: list[Record], tag: str) -> bool:
-    """Whether any result lacked it, as those of the flat exports do."""
-    annotations = (annotation for task in tasks for annotation in task["annotations"])
-    lacking = [
-        result
-        for own in annotations
-        for result in own.get("result") or []
-        if "from_name" in result and "to_name" not in result
-    ]
+def _name_the_image_tag(tasks: list[Task], tag: str) -> bool:
+    """Gives the tag to the results that lack it, as those of the flat exports do. Says whether there were any."""
+    results = (own for task in tasks for opinion in task.record["annotations"] for own in opinion.get("result") or [])
+    lacking = [result for result in results if "from_name" in result and "to_name" not in result]
     for result in lacking:
         result["to_name"] = tag
     return bool(lacking)
 
 
-def _whole_tasks(placed: list[tuple[str, Record]]) -> list[tuple[str, Record]]:
-    """Each task once, with its image. The flat exports repeat a task for each annotation."""
-    tasks: dict[tuple[str, str], Record] = {}
-    for place, task in placed:
-        task["annotations"] = annotations_of(task)
-        task.pop("completions", None)
-        for record in (task, *task["annotations"]):
-            for name in ("id", "completed_by"):
-                if isinstance(record.get(name), str) and record[name].isdecimal():
-                    record[name] = int(record[name])
-        for annotation in task["annotations"]:
+def _whole_tasks(tasks: list[Task]) -> list[Task]:
+    """Each task once, as an import takes it. The flat exports repeat a task for each annotation."""
+    whole: dict[tuple[str, str], Task] = {}
+    for task in tasks:
+        annotations = task.record["annotations"]
+        for record, name in product((task.record, *annotations), ("id", "completed_by")):
+            if isinstance(record.get(name), str) and record[name].isdecimal():
+                record[name] = int(record[name])
+        for annotation in annotations:
             annotation.setdefault("ground_truth", False)  # an import takes it for true
-        if (first := tasks.setdefault((image_of(task, place), str(task.get("id") or place)), task)) is not task:
-            first["annotations"] += task["annotations"]
-    return [(image, task) for (image, _), task in tasks.items()]
+        if (first := whole.setdefault((task.image, str(task.record.get("id") or task.place)), task)) is not task:
+            first.record["annotations"] += annotations
+    return list(whole.values())
 
 
 class _Controls:
     """The controls whose answers are the labels, as far as the export shows them."""
 
-    def __init__(self, tasks: list[Record], chosen: list[str]):
+    def __init__(self, tasks: list[Task], chosen: list[str]):
         self.chosen, self.examples, self.paths = chosen, dict[str, Tick](), defaultdict[str, set[tuple[str, ...]]](set)
-        for opinions_of in (annotations_of, predictions_of):
-            for tick in (tick for task in tasks for opinion in opinions_of(task) for tick in ticks(opinion)):
-                name, path = tick.answer
-                self.examples.setdefault(name, tick)
-                self.paths[name].update(path[:depth] for depth in range(1, len(path) + 1))
+        for tick in _all_ticks(tasks, "annotations") + _all_ticks(tasks, "predictions"):
+            name, path = tick.answer
+            self.examples.setdefault(name, tick)
+            self.paths[name].update(path[:depth] for depth in range(1, len(path) + 1))
 
     def offered(self) -> list[tuple[str, str, list[tuple[str, ...]]]]:
         """The name, kind and paths of each control that can be written, with parents before their children."""
@@ -441,10 +426,8 @@ class _Controls:
         """Each control in turn takes as much of the path as it has a choice for."""
         results = []
         for name in self.chosen:
-            taken = max(
-                (depth for depth in range(1, len(path) + 1) if tuple(path[:depth]) in self.paths[name]), default=0
-            )
-            if taken:
+            known = (depth for depth in range(1, len(path) + 1) if tuple(path[:depth]) in self.paths[name])
+            if taken := max(known, default=0):
                 results.append(self._result(name, path[:taken]))
                 path = path[taken:]
         return results
@@ -473,14 +456,10 @@ def _as_new_project(results: Results) -> Written:
         if storage and not address:
             path = Path(os.path.relpath(results.survey / result.file, storage.parent))
             address = f"/data/local-files/?d={quote(path.as_posix())}"
-        tasks.append(
-            {
-                "data": {_IMAGE: address} | ({_PERSON: True} if result.may_show_person else {}),
-                "predictions": predictions,
-            }
-        )
+        data = {_IMAGE: address} | ({_PERSON: True} if result.may_show_person else {})
+        tasks.append({"data": data, "predictions": predictions})
     account = [
-        f"{TASKS} has {len(tasks):,} tasks, {len(results.sure()):,} of them with a prediction by {OWN_SOURCE}.",
+        f"{TASKS} has {len(tasks):,} tasks, {results.with_class:,} of them with a prediction by {OWN_SOURCE}.",
         f"Import it into a project whose labeling interface is {CONFIGURATION}.",
     ]
     if storage:

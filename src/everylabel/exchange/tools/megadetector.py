@@ -6,10 +6,9 @@ from typing import Any
 
 from everylabel.common.file_names import slashed
 from everylabel.common.spreadsheet import name_key
-from everylabel.exchange.detections import FAILED, USUAL_THRESHOLD, Box, from_detections, main_box, with_boxes
+from everylabel.exchange.boxes import FAILED, Box, as_detected, main_box
 from everylabel.exchange.labels import (
     NO_IMAGE,
-    TOP,
     Export,
     Files,
     Label,
@@ -22,18 +21,12 @@ from everylabel.exchange.labels import (
 from everylabel.exchange.people import MAY_BE_A_PERSON
 from everylabel.exchange.photographs import IMAGES
 from everylabel.exchange.results import Result, Results, Written, json_text
-from everylabel.exchange.taxa import (
-    ANIMAL,
-    FIVE_RANKS,
-    HUMAN,
-    NO_RESULT,
-    by_five_ranks,
-    by_name_alone,
-    kind_of,
-)
+from everylabel.exchange.taxa import FIVE_RANKS, NO_RESULT, by_five_ranks, by_name_alone
 from everylabel.exchange.tools import addaxai, deepfaune, speciesnet, timelapse
-from everylabel.hierarchy.lineages import Lineage
+from everylabel.hierarchy.conventions import ANIMAL, HUMAN, kind_of
+from everylabel.hierarchy.lineages import TOP, Lineage
 from everylabel.hierarchy.names import without_qualifier
+from everylabel.survey.boxes import LOWEST_SCORE
 from everylabel.survey.paths import is_absolute
 from everylabel.survey.suggestions import OWN_SOURCE
 
@@ -69,7 +62,7 @@ def read(files: Files, question: str | None) -> Export:
 
 def threshold_of(results: dict[str, Any]) -> float:
     advice = (results.get("info") or {}).get("detector_metadata") or {}
-    return advice.get("typical_detection_threshold", USUAL_THRESHOLD)
+    return advice.get("typical_detection_threshold", LOWEST_SCORE)
 
 
 def known_boxes(entry: dict[str, Any], results: dict[str, Any]) -> list[Box]:
@@ -83,9 +76,9 @@ def _suggestions(image: Label, entry: Document, document: Document, classes: dic
     if entry.get("frame_rate"):
         return [image._replace(left_out=NO_IMAGE)]
     boxes, threshold = known_boxes(entry, document), threshold_of(document)
-    image, box = with_boxes(image, boxes, document["detection_categories"], threshold), main_box(boxes, threshold)
+    image, box = as_detected(image, boxes, document["detection_categories"], threshold), main_box(boxes, threshold)
     if not (box and box.get("classifications")):
-        return [from_detections(image, boxes, document["detection_categories"], threshold)]
+        return [image]
     scores = defaultdict[_Class, list[float]](list)  # classes that a script has made one are still listed apart
     for key, score in box["classifications"]:
         scores[classes[str(key)]].append(float(score))
@@ -155,7 +148,7 @@ def write(results: Results) -> Written:
     for document in documents.values():
         _put_a_species_first(document)
 
-    account = [f"{len(results.sure()):,} of {len(by_path):,} images have a class, with {OWN_SOURCE} as the classifier."]
+    account = [f"{results.with_class:,} of {len(by_path):,} images have a class, with {OWN_SOURCE} as the classifier."]
     if results.origin and results.origin.tool == TITLE:
         account.append("It is on each image's main box. Earlier classes are kept as previous_classifications.")
     if added:
@@ -170,17 +163,17 @@ def write(results: Results) -> Written:
 
 
 def _documents(results: Results) -> dict[str, Document]:
-    """By file name, what the detector found: in its own files, or in a new one."""
+    """What the detector found, by file name: in its own files, or in a new one."""
     originals = results.parsed_originals().values()
     if results.origin and results.origin.tool == TITLE and originals:
-        return dict(zip(results.origin.files, originals, strict=True))
+        return dict(zip(results.originals, originals, strict=True))
     images = [entry for document in originals for entry in speciesnet.detections_of(document)]
     info = {"format_version": _FORMAT_VERSION} | ({"detector": speciesnet.TITLE} if images else {})
     return {FILE: {"info": info, "detection_categories": dict(_CATEGORIES), "images": images}}
 
 
 def _as_detection(box: Region, document: Document) -> Box:
-    category = _id_of(kind_of([box.category]), document["detection_categories"])
+    category = _id_of(kind_of(box.category), document["detection_categories"])
     return {"category": category, "conf": box.score, "bbox": list(box[:4])}
 
 
@@ -205,7 +198,7 @@ def _add_result(document: Document, entry: Document, result: Result, results: Re
         node, probability = (
             (result.node, result.confidence) if result.node else (result.best_leaf, result.best_leaf_probability)
         )
-        if (kind := kind_of(results.lineage(node))) != "blank":
+        if (kind := kind_of(*results.lineage(node))) != "blank":
             box = _add_box(entry, document, kind, probability)
         elif not result.node:  # the image is not surely blank
             _add_box(entry, document, "animal", 1 - probability)

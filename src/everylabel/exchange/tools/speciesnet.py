@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from everylabel.exchange.detections import FAILED, from_detections, with_boxes
+from everylabel.exchange.boxes import FAILED, as_detected
 from everylabel.exchange.labels import Export, Files, Label, from_all_folders, image_label, model_output
 from everylabel.exchange.taxa import FIVE_RANKS, by_five_ranks
 
@@ -62,7 +62,7 @@ def _region(entry: Entry) -> tuple[str, str]:
 
 
 def _answers(entry: Entry) -> Iterator[_Answer]:
-    """That of the most confident box comes first."""
+    """The answers for an image. That of the most confident box comes first."""
     of_image = {
         "class": entry.get("prediction"),
         "score": entry.get("prediction_score"),
@@ -82,19 +82,17 @@ def _answers(entry: Entry) -> Iterator[_Answer]:
 def _suggestions(place: str, entry: Entry, ruled_out: set[tuple[tuple[str, str], str]]) -> list[Label]:
     """The classifier's top classes, unless the detector or the geofence has overruled the first of them."""
     image, (scores, final, _) = image_label(place, entry["filepath"], source=TITLE), next(_answers(entry))
-    image = with_boxes(image, entry.get("detections") or [], _CATEGORIES)
+    image = as_detected(image, entry.get("detections") or [], _CATEGORIES)
     allowed = {text: score for text, score in scores.items() if (_region(entry), text) not in ruled_out}
     first = next(iter(scores), None)
     is_overruled = first not in allowed or any(text.rpartition(";")[2] in _DETECTED and text != first for text in final)
     if said := final if final and is_overruled else allowed:
         return [_with_class(image, text).by_model(TITLE, score) for text, score in said.items()]
-    if entry.get("detections") is None:
-        return [image._replace(left_out=FAILED)]
-    return [from_detections(image, entry["detections"], _CATEGORIES)]
+    return [image._replace(left_out=FAILED) if entry.get("detections") is None else image]
 
 
 def _with_class(image: Label, text: str) -> Label:
-    """`text` is like "<id>;mammalia;carnivora;canidae;vulpes;vulpes;red fox"."""
+    """The image with a class whose `text` is like "<id>;mammalia;carnivora;canidae;vulpes;vulpes;red fox"."""
     *fields, common_name = text.split(";")
     names = fields[1:] if len(fields) == 1 + len(FIVE_RANKS) else [""] * len(FIVE_RANKS)
     lineage = by_five_ranks(common_name, *names)

@@ -4,8 +4,8 @@ from collections import defaultdict
 from typing import Any
 
 from everylabel.common.errors import InputError
-from everylabel.common.spreadsheet import find_sheet, is_unnamed, read_sheet
-from everylabel.exchange.labels import NO_SCORE, UNIDENTIFIED, UNLABELLED, Export, Files, Label
+from everylabel.common.spreadsheet import find_sheet, is_unnamed
+from everylabel.exchange.labels import NO_SCORE, UNIDENTIFIED, UNLABELLED, Export, Files, Label, read_rows
 from everylabel.exchange.taxa import FIVE_RANKS, NO_RESULT, by_five_ranks
 from everylabel.hierarchy.lineages import Lineage
 from everylabel.hierarchy.names import is_placeholder
@@ -27,12 +27,11 @@ def has_header(keys: set[str]) -> bool:
 def read(files: Files, question: str | None) -> Export:
     images, sequences = [], defaultdict(list)
     for file in files:
-        sheet = read_sheet(file, ["deployment_id"], only=(*_COLUMNS, *_IDENTIFICATION))
-        for line, row in zip(sheet.index, sheet.to_dict("records"), strict=True):
-            row["place"] = f"{file.name}, line {line}"
-            if "image_id" in sheet.attrs["typed"]:
-                images.append(row)
-            else:
+        sheet = read_rows(file, ["deployment_id"], (*_COLUMNS, *_IDENTIFICATION))
+        if "image_id" in sheet.attrs["typed"]:
+            images += sheet.to_dict("records")
+        else:
+            for row in sheet.to_dict("records"):
                 sequences[_sequence(row)].append(row)
     if not images:
         raise InputError(

@@ -84,7 +84,7 @@ def read(files: Files, question: str | None) -> Export:
             max(most_names, len(names) * (subject not in addresses)),
         )
         labels += [
-            label._replace(individuals=counts.get(label.lineage[-1][1], "") if label.lineage else "")
+            label._replace(individuals=counts.get(label.name, ""))
             for frame in frames
             for label in answered(frame, answers, chosen, refine=bool(question))
         ]
