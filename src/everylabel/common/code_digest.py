@@ -74,7 +74,7 @@ def _counted(
 
 @cache
 def _source(module: str, *own_packages: str) -> Path | None:
-    """Of the library's modules and the user's. Other packages are the environment's matter."""
+    """The file of a module of the library or the user. Other packages are the environment's matter."""
     first, *inner = module.split(".")
     if first == "everylabel":
         place = _PACKAGE.joinpath(*inner)

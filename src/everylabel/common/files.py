@@ -125,7 +125,7 @@ def require_version(path: Path, found: object, supported: int) -> None:
 
 @contextmanager
 def damage_reported(path: Path, remedy: str) -> Iterator[None]:
-    """For a block that reads one of our own files and takes its fields apart, trusting their names and types."""
+    """Reports one of our own files as damaged if the block, which trusts its fields' names and types, fails."""
     try:
         yield
     except InputError:
@@ -147,9 +147,9 @@ def read_versioned(path: Path, supported: int) -> dict[str, Any]:
     return fields
 
 
-def file_digest(path: Path, algorithm: str = "sha256") -> str:
+def file_digest(path: Path) -> str:
     with path.open("rb") as stream:
-        return hashlib.file_digest(stream, algorithm).hexdigest()
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def file_stamp(path: Path) -> str:

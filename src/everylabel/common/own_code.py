@@ -24,7 +24,7 @@ def own_source(use: str) -> Path | None:
 
 
 def why_not_found(use: str, needed_by: str) -> str:
-    """Empty if the module is there, or if `use` names something that is shipped."""
+    """A message on a missing module. It is empty if that is there, or if `use` names something that is shipped."""
     if ":" not in use or own_source(use):
         return ""
     return f"{needed_by} needs the module {use.partition(':')[0]}. Put it into {Path.cwd()}, or install it."

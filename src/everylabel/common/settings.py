@@ -28,7 +28,7 @@ class Settings(BaseModel):
 
 
 def require_known(name: str, valid: Any, what: str) -> str:
-    """For validators: `name` if it is among `valid`."""
+    """A validator that gives `name` back if it is among `valid`."""
     if name not in valid:
         raise ValueError(f'unknown {what} "{name}".{suggest(name, valid)}')
     return name
@@ -52,7 +52,7 @@ def as_name(text: str) -> str:
 
 
 def with_numbers(given: Any) -> Any:
-    """For free-form options. YAML takes 1e-3 for text, and Snakemake's --config does so with every number."""
+    """Reads the numbers in free-form options. YAML takes 1e-3 for text, and Snakemake's --config every number."""
     if isinstance(given, dict):
         return {key: with_numbers(value) for key, value in given.items()}
     if isinstance(given, list):

@@ -53,7 +53,7 @@ class JobStates:
 
 
 def _queued_jobs() -> set[str] | None:
-    """None if SLURM does not answer."""
+    """The ids of the user's jobs in the queue, or None if SLURM does not answer."""
     command = ["squeue", "--user", str(os.getuid()), "--noheader", "--format=%i"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     return None if done.returncode else set(done.stdout.split())

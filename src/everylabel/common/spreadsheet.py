@@ -65,25 +65,18 @@ def read_sheet(
     a header of another kind, which `alternative` describes for the message. `only` names further columns to keep,
     where not all are wanted; those that the file lacks are empty.
     """
-
     wanted = {column_key(name): name for name in (*columns, *(only or ()))}
 
+    def as_header(cells: list[str]) -> list[str] | None:
+        names = _lower(cells)
+        names = [name if wanted.get(column_key(name), name) in names else wanted[column_key(name)] for name in names]
+        return names if set(columns) <= set(names) or (also_accept and also_accept(names)) else None
+
     def find_header(rows: Rows) -> tuple[list[str], list[str]] | None:
-        for _, cells in islice(rows, _HEADER_WITHIN):
-            header = _lower(cells)
-            header = [
-                name if wanted.get(column_key(name), name) in header else wanted[column_key(name)] for name in header
-            ]
-            if set(columns) <= set(header) or (also_accept and also_accept(header)):
-                return header, list(map(_clean, cells))
-        return None
+        first_rows = (cells for _, cells in islice(rows, _HEADER_WITHIN))
+        return next(((names, list(map(_clean, cells))) for cells in first_rows if (names := as_header(cells))), None)
 
-    def starts_with_header(rows: Rows) -> bool:
-        with suppress(InputError):
-            return bool(find_header(rows))
-        return False
-
-    is_worth_reading = not _is_long(path) or any(map(starts_with_header, _readings(path, first_bytes=_FIRST_BYTES)))
+    is_worth_reading = not _is_long(path) or any(map(as_header, possible_headers(path, _FIRST_BYTES)))
     fault, readings = None, _readings(path, max_rows=max_rows) if is_worth_reading else iter(())
     for rows in readings:
         try:
@@ -134,10 +127,10 @@ def _one_column(path: Path, first_bytes: int | None, max_rows: int | None) -> li
     return lines
 
 
-def possible_headers(path: Path) -> list[list[str]]:
+def possible_headers(path: Path, first_bytes: int = 2**16) -> list[list[str]]:
     """The first rows under each way of reading the file, in lower case, to tell what kind of table it is."""
     headers = []
-    for rows in _readings(path, first_bytes=2**16):
+    for rows in _readings(path, first_bytes=first_bytes):
         with suppress(InputError):
             for _, cells in islice(rows, _HEADER_WITHIN):
                 headers.append(_lower(cells))
@@ -282,7 +275,7 @@ def fold(text: str) -> str:
 
 
 def name_key(text: str) -> str:
-    """Like `fold`, and also blind to underscores, to forms of one character, and to what becomes of ids: 012, 12.0."""
+    """A name as `fold` gives it, and blind to underscores, to forms of one character, and to ids like 012 or 12.0."""
     text = fold(unicodedata.normalize("NFKC", text).replace("_", " ").replace("’", "'"))
     return number[1] if (number := _WHOLE_NUMBER.fullmatch(text)) else text
 
@@ -305,7 +298,7 @@ def csv_text(rows: Iterable[Iterable[Any]]) -> str:
 
 
 def frame_text(frame: pd.DataFrame) -> str:
-    """Without the index; a missing value is an empty cell."""
+    """A data frame as CSV, without its index. A missing value is an empty cell."""
     cells = frame.astype(object).where(frame.notna(), "")
     return csv_text([frame.columns, *cells.itertuples(index=False)])
 

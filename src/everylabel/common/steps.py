@@ -54,7 +54,7 @@ def run_step(main: Callable[..., None]) -> None:
 
 @contextmanager
 def quick_imports() -> Iterator[None]:
-    """For a large package that a step imports only once it knows that it needs it."""
+    """Pauses garbage collection while a step imports a large package that it has turned out to need."""
     gc.disable()
     yield
     gc.freeze()

@@ -37,7 +37,7 @@ def declared_encoding() -> str:
 
 
 def read_text(path: Path, first_bytes: int | None = None) -> str:
-    """With `first_bytes`, only the start, in which a character may be cut in two."""
+    """A file's text. With `first_bytes` it is only the start, in which a character may be cut in two."""
     with path.open("rb") as stream:
         content = stream.read(first_bytes)
     encoding = _encoding_of(content)

@@ -14,8 +14,7 @@ from everylabel.common.outputs import require_writable
 from everylabel.common.spreadsheet import find_sheet, read_sheet
 from everylabel.common.text import reading_as
 from everylabel.exchange.boxes import box_sheet
-from everylabel.exchange.checklist import place_in
-from everylabel.exchange.classes import checklist_sheet, classes_of, hierarchy_sheet, paths_in_tool
+from everylabel.exchange.classes import checklist_sheet, classes_of, hierarchy_sheet, paths_in_tool, place_in
 from everylabel.exchange.folder import ConvertedFolder, Origin
 from everylabel.exchange.joining import join_classes, note_on_lookalikes
 from everylabel.exchange.labels import Export, Label, folder_prefixes

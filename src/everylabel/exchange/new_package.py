@@ -15,7 +15,7 @@ from everylabel.counts.records import Records
 from everylabel.exchange.results import Result, Results, json_text, left_out_of, table_text
 from everylabel.hierarchy.conventions import OTHER, UNUSABLE_CLASS, kind_of
 from everylabel.hierarchy.names import without_qualifier
-from everylabel.survey.mixed import read_mixed
+from everylabel.survey.reading import read_mixed
 from everylabel.survey.sources import Sources
 
 PEOPLE = "Homo sapiens"
@@ -59,7 +59,7 @@ def start_package(results: Results, folder: Path) -> tuple[list[Result], list[st
         "media": [_medium(row, *taken[name]) for name, row in rows.items()],
         "observations": [
             _observation(number, rows[name].key, *taken[name], *described(node))
-            for number, (name, node) in enumerate(labels, start=1)
+            for number, (name, node) in enumerate(dict.fromkeys(labels), start=1)
         ],
     }
     for name, table in tables.items():

@@ -19,8 +19,9 @@ IMAGES = "images"
 
 
 class ImageFinder:
+    """Finds the images of the export at `source`, for the folder `out`. Only with a `fetch_speed` does it download."""
+
     def __init__(self, source: Path, out: Path | None, *, is_archive: bool, fetch_speed: float | None):
-        """Without a `fetch_speed`, nothing is fetched."""
         self.source, self.out, self.is_archive, self.fetch_speed = source, out, is_archive, fetch_speed
         self.root = source if source.is_dir() else source.parent
         self.files: dict[str, str] = {}  # by key, each file's path from the root
@@ -57,7 +58,7 @@ class ImageFinder:
     def _into_folder(
         self, out: Path, images: list[Label], found: dict[str, str]
     ) -> tuple[dict[str, str], Counter[str]]:
-        """By key, the names in `out` of the files that were found, put there by the user, or fetched.
+        """The names in `out`, by key, of the files that were found, put there by the user, or fetched.
 
         With them come the causes for which others could not be fetched.
         """
@@ -102,7 +103,7 @@ class ImageFinder:
 
 
 def _original_names(images: list[Label]) -> dict[str, str]:
-    """By key, the name under which the user may have the file. Cameras that share a name each need a folder."""
+    """The name under which the user may have each key's file. Cameras that share a name each need a folder."""
     uses = Counter(label.file_name for label in images)
     return {
         label.key: label.file_name if uses[label.file_name] == 1 else f"{label.group}/{label.file_name}".lstrip("/")
@@ -112,7 +113,7 @@ def _original_names(images: list[Label]) -> dict[str, str]:
 
 
 def _find_on_disk(images: list[Label], root: Path, *, search: bool) -> tuple[dict[str, str], list[str]]:
-    """By key, each file's path from `root`, and the files that are nobody's since several images claim them.
+    """Each key's file as a path from `root`, and the files that are nobody's since several images claim them.
 
     Only with `search` may a file lie elsewhere than its name says. Keys that spell one path share their file.
     """

@@ -109,5 +109,5 @@ def table_text(table: pd.DataFrame, separator: str) -> str:
 
 
 def json_text(value: Any) -> str:
-    """In ASCII, since not every tool reads JSON as UTF-8."""
+    """The JSON is in ASCII, since not every tool reads JSON as UTF-8."""
     return json.dumps(value, indent=1) + "\n"

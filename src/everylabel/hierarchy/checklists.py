@@ -225,7 +225,7 @@ def _follow_parents(
 
 
 def _sole_subspecies(entries: list[Entry]) -> list[Entry]:
-    """As the only child of a listed species, a subspecies would take all its images."""
+    """The subspecies that are the only child of a listed species, and so would take all its images."""
     taxa = [entry for entry in entries if entry.is_taxon and SPECIES in entry.cells]
     listed = {entry.cells[SPECIES] for entry in taxa if max(entry.cells) == SPECIES}
     below = Counter(species for species, _ in {(entry.cells[SPECIES], entry.cells[max(entry.cells)]) for entry in taxa})

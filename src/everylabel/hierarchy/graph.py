@@ -154,10 +154,6 @@ class Hierarchy:
         """A copy lacks what has been cached, by which scikit-learn would think that fitting changes the tree."""
         return type(self), self._arguments()
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """The first release pickled its attributes, and had no ranks or other names."""
-        vars(self).update({"ranks": [""] * len(state["nodes"]), "other_names": []} | state)
-
     def rank_of(self) -> dict[str, str]:
         """The known ranks by node, as `from_edges` takes them."""
         return {node: rank for node, rank in zip(self.nodes, self.ranks, strict=True) if rank}
@@ -234,7 +230,7 @@ def _is_ours(stored: Any) -> bool:
 
 
 def draw_from_rows(relation: sparse.csr_array, rows: Indices, rng: np.random.Generator) -> Indices:
-    """For each of `rows`, one of the columns that it marks, uniformly. No such row may be empty."""
+    """Draws for each of `rows` one of the columns that it marks, uniformly. No such row may be empty."""
     counts = np.diff(relation.indptr)[rows]
     offsets = (rng.random(len(rows)) * counts).astype(np.int64)
     return relation.indices[relation.indptr[rows] + offsets].astype(np.int64)

@@ -35,7 +35,7 @@ _SYNONYMS = (BLANK, HUMAN, VEHICLE, ANIMAL, ("aves", "bird", "birds"), ("mammali
 
 
 def rules_out_a_leaf(tree: Hierarchy, labels: Indices) -> NDArray[np.bool_]:
-    """For each label, whether it says anything. The root does not."""
+    """Whether each label says anything. The root does not."""
     return np.diff(tree.leaves_under.indptr)[labels] < len(tree.leaves)
 
 

@@ -72,7 +72,7 @@ class PartOfGenus(NamedTuple):
 
 
 def part_of_genus(name: str) -> PartOfGenus | None:
-    """For a name that starts like "Calathus (Lindrothius)", as zoologists write it, or "Carex subg. Vignea"."""
+    """Parses a name that starts like "Calathus (Lindrothius)", as zoologists write it, or "Carex subg. Vignea"."""
     if not (match := _PART_OF_GENUS.fullmatch(name)):
         return None
     genus, in_brackets, mark, marked, rest = match.groups("")
@@ -93,7 +93,7 @@ def is_placeholder(cell: str) -> bool:
 
 
 def without_qualifier(name: str) -> str:
-    """Morus, for the "Morus (Sulidae)" that tells it from another."""
+    """A name without what tells it from a namesake: Morus for "Morus (Sulidae)"."""
     return name.partition(" (")[0]
 
 

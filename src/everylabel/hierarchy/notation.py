@@ -96,7 +96,7 @@ def _common_ancestor(tree: Hierarchy, nodes: list[int]) -> int:
 
 
 def _scientific(label: str, named: Lookup) -> list[int]:
-    """Without its author, and then without the subspecies that the hierarchy lacks."""
+    """Looks a name up without its author, and then without the subspecies that the hierarchy lacks."""
     words, rest = parse_scientific(label[:1].upper() + label[1:].replace("_", " "))
     words = [without_accents(word).removeprefix("×") for word in words]
     if len(words) < 2:

@@ -7,16 +7,12 @@ from functools import cache
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from everylabel.common.errors import counted
 from everylabel.inference.classifier import BURST, MEANS, RIDGE
 from everylabel.report import classes
 
 _MOST_NAMED = 4
 _END = "\0"  # of a remark in plain text; no name can hold it
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    """A number with its noun, as in "1 burst" and "1,200 bursts"."""
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def some(names: Iterable[str]) -> str:

@@ -91,7 +91,7 @@ def read_voted_survey(
 
 def with_field_data(sources: Sources, tree: Hierarchy, survey: Survey) -> Survey:
     """Adds boxes.csv, deployments.csv and mixed.csv. An image of the last leaves the rest, since no one class fits."""
-    boxes, mixed = read_boxes(sources, survey.images, survey.names), _read_mixed(sources, tree)
+    boxes, mixed = read_boxes(sources, survey.images, survey.names), read_mixed(sources, tree)
     metadata = survey.metadata.reset_index(drop=True).assign(individuals=individuals(boxes))
     row_of = {slashed(name): row for names in (survey.images.names, survey.names) for row, name in enumerate(names)}
     rows = mixed.image.map(slashed).map(row_of).dropna().astype(np.int64)
@@ -166,7 +166,7 @@ def _counted_votes(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
     return rows[~is_blank]
 
 
-def _read_mixed(sources: Sources, tree: Hierarchy) -> pd.DataFrame:
+def read_mixed(sources: Sources, tree: Hierarchy) -> pd.DataFrame:
     """mixed.csv has the images in which people saw several species. Gives a row per image and species, with `group`,
     `time` and `individuals`. A species that is on no list keeps its name, since it may never have come alone."""
     rows, path = sources.sheet("mixed", ["image", "label"]) or (pd.DataFrame(), None)

@@ -109,7 +109,7 @@ def _joined(paths: set[Names]) -> dict[Names, Names]:
 
 
 def category_path(hierarchy: str, category: str, parent: str) -> Names:
-    """Without the whole hierarchy, a category such as "head<Crustacea" still names its parent."""
+    """The names down to a category. Without the whole hierarchy, "head<Crustacea" still names its parent."""
     steps = hierarchy.split(">") if hierarchy else category.split("<")[::-1]
     if not hierarchy and category and len(steps) == 1:
         steps.insert(0, parent)

@@ -149,5 +149,5 @@ def _rows(file: Path, detailed: set[str]) -> Iterator[Label]:
 
 
 def _photo(url: str) -> str:
-    """One photograph has several addresses, and may show the species of several observations."""
+    """A photograph's key. It has several addresses, and may show the species of several observations."""
     return match[0] if (match := re.search(r"/photos/\d+/", url)) else url

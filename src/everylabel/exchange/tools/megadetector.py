@@ -66,7 +66,7 @@ def threshold_of(results: dict[str, Any]) -> float:
 
 
 def known_boxes(entry: dict[str, Any], results: dict[str, Any]) -> list[Box]:
-    """By the format's rules, a box of a category that the file does not list is no detection."""
+    """An image's boxes. By the format's rules, one of a category that the file does not list is no detection."""
     return [box for box in entry.get("detections") or () if box["category"] in results["detection_categories"]]
 
 
@@ -226,7 +226,7 @@ def _add_box(entry: Document, document: Document, kind: str, probability: float)
 
 
 def _description(node: str, results: Results) -> str:
-    """In SpeciesNet's form, which MegaDetector's scripts insist on."""
+    """A class's description in SpeciesNet's form, which MegaDetector's scripts insist on."""
     lineage = results.lineage(node)
     names = {
         results.tree.ranks[at]: without_qualifier(name).lower()
