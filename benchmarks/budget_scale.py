@@ -37,7 +37,7 @@ def run_harness(folder: Path) -> None:
     from everylabel.budget.fixed_model import TrainingSet, predict_with_head
     from everylabel.budget.harness import Harness
     from everylabel.budget.slices import take_slice
-    from everylabel.budget.strategies import active
+    from everylabel.budget.strategies.active import active
     from everylabel.features.projection import Projection
     from everylabel.studies.budget.settings import Conditions
 
@@ -46,7 +46,7 @@ def run_harness(folder: Path) -> None:
         20 * np.eye(CLASSES, dtype=int)[truth] + (np.arange(CLASSES) == 0), list("0123456789")
     )
     part, usual = take_slice(np.arange(len(truth)) % 5 + 1, 1), Conditions()
-    labels = Harness(votes, features, part, usual.proposals).run("active", active.label, 0.5, 0).arrays
+    labels = Harness(votes, features, part, usual.proposals).run("active", active, 0.5, 0).arrays
     projected = Projection.fit(features[part.pool])(features)
     predict_with_head(TrainingSet.of(labels, part), projected[part.pool], projected[part.test], usual.penalty)
     print(100 * np.mean(labels["probabilities"].argmax(axis=1) == truth[part.pool]))

@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 from refine_trials import projected_case
 
-from everylabel.budget.priced import strategies
-from everylabel.budget.priced.harness import PricedHarness
+from everylabel.budget.priced_harness import PricedHarness
+from everylabel.budget.strategies import priced
 
 COSTS, PRICE, DEPTH = (50, 100, 150, 200, 300), 0.25, 2
 TRIED = {
@@ -27,7 +27,7 @@ def main(*cases: str) -> None:
         print(f"{case}: top-1 in percent at the costs {COSTS}")
         for name, (option, values) in TRIED.items():
             for value in values:
-                rounds = list(harness.run(name, partial(getattr(strategies, name), **{option: value}), COSTS, PRICE, 0))
+                rounds = list(harness.run(name, partial(getattr(priced, name), **{option: value}), COSTS, PRICE, 0))
                 top1 = [100 * np.mean(data.tree.leaf_nodes[best[:, 0]] == data.test_labels) for _, best in rounds]
                 figures = f"{np.round(top1, 1)}, mean {np.mean(top1):.1f}, {rounds[-1][0]['coarse']} coarse questions"
                 print(f"  {name}, {option} {value}: {figures}", flush=True)

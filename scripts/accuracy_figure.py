@@ -1,16 +1,17 @@
-"""Draws accuracy against the share of precise labels."""
+"""Draws accuracy against the share of precise labels, or under simulated annotators, as the name of `out` says."""
 
 from pathlib import Path
 
 from everylabel.common.steps import run_step
-from everylabel.studies.imprecise.accuracy_figure import accuracy_figure
-from everylabel.studies.imprecise.runs import read_runs_csv
+from everylabel.studies.imprecise.run_figures import accuracy_figure, simulated_figure
 from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.runs import read_runs_csv
 from everylabel.studies.presentation.style import save_figure
 
 
 def main(runs: Path, about: list[Path], out: Path) -> None:
-    save_figure(accuracy_figure(read_runs_csv(runs), [About.read(path) for path in about]), out.parent, out.stem)
+    draw = simulated_figure if out.stem == "simulated" else accuracy_figure
+    save_figure(draw(read_runs_csv(runs), [About.read(path) for path in about]), out.parent, out.stem)
 
 
 if __name__ == "__main__":

@@ -4,20 +4,20 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from everylabel.common.progress import progress
 from everylabel.common.spreadsheet import write_csv
 from everylabel.common.steps import run_step
-from everylabel.studies.budget.scoring import DatasetFiles, as_frame, score_strategy
+from everylabel.studies.budget.scoring import COLUMNS, KEY, score_votes
 
 
 def main(grid: dict[str, Any], out: Path) -> None:
-    groups = list(product(grid["datasets"], grid["strategies"], grid["slices"]))
-    rows = [
-        row
-        for dataset, strategy, number in progress(groups, "Scoring")
-        for row in score_strategy(DatasetFiles(out.parent, dataset), strategy, number, grid["seeds"])
-    ]
-    write_csv(out, as_frame(rows))
+    rows, groups = [], list(product(grid["datasets"], grid["strategies"], grid["slices"]))
+    for dataset, strategy, number in progress(groups, "Scoring"):
+        rows += score_votes(out.parent, dataset, strategy, number, grid["seeds"])
+    columns = COLUMNS + ["failure"] * any("failure" in row for row in rows)
+    write_csv(out, pd.DataFrame(rows, columns=columns).astype({"budget": float}).sort_values(KEY))
 
 
 if __name__ == "__main__":

@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from everylabel.common.steps import run_step
-from everylabel.studies.budget.record import budget_tables
+from everylabel.studies.budget.part import BudgetPart
 from everylabel.studies.presentation.markup import write_table
 
 
-def main(runs: Path, out: Path) -> None:
-    write_table(budget_tables(runs.parent)[out.stem], out.parent, out.stem)
+def main(runs: Path, datasets: list[str], out: Path) -> None:
+    tables = BudgetPart(folder=runs.parent, study={}, budget_datasets=datasets).tables()
+    write_table(tables[out.stem], out.parent, out.stem)
 
 
 if __name__ == "__main__":

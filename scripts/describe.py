@@ -8,7 +8,7 @@ from everylabel.common.files import read_json
 from everylabel.common.steps import run_step
 from everylabel.features.image_set import ImageSet
 from everylabel.features.settings import NAMES_MODEL
-from everylabel.studies import embeddings
+from everylabel.studies.datasets import embeddings
 from everylabel.studies.imprecise.settings import Experiment
 from everylabel.studies.presentation.about import describe, names_caveat
 

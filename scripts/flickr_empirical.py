@@ -2,22 +2,20 @@
 
 from pathlib import Path
 
-import pandas as pd
-
 from everylabel.common.files import write_json
 from everylabel.common.log import log
 from everylabel.common.steps import run_step
 from everylabel.hierarchy import Hierarchy
 from everylabel.studies.flickr.empirical import map_depths
-from everylabel.studies.flickr.results import Origin, histogram
+from everylabel.studies.flickr.results import Depths
 from everylabel.studies.flickr.settings import Empirical
 
 
 def main(histograms: Path, hierarchy: Path, settings: Empirical, out: Path) -> None:
-    images = histogram(pd.read_csv(histograms), settings.field, settings.variant)
+    depths = Depths(histograms.parent)
+    images = depths.histogram(settings.field, settings.variant)
     weights, mapping = map_depths(images, int(Hierarchy.read(hierarchy).depth.max()), settings)
-    text = Origin.read(histograms.parent).title
-    mapping = f"{text} ({settings.field}, {settings.variant} variant): {mapping}"
+    mapping = f"{depths.origin.title} ({settings.field}, {settings.variant} variant): {mapping}"
     log.info("%s", mapping)
     write_json(out, {"version": 1, "weights": weights, "mapping": mapping})
 

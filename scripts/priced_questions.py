@@ -1,28 +1,24 @@
 """Runs one priced strategy with one seed at each price, and ranks the leaves for the test images after each round."""
 
-import inspect
 import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from everylabel.budget.priced import strategies
-from everylabel.budget.priced.harness import PricedHarness
-from everylabel.common.errors import InputError
-from everylabel.common.own_code import load_own
+from everylabel.budget.priced_harness import PricedHarness
+from everylabel.budget.settings import StrategySettings
+from everylabel.budget.strategies import load_strategy
 from everylabel.common.progress import progress
 from everylabel.common.steps import run_step
 from everylabel.hierarchy import Hierarchy
-from everylabel.studies.priced.settings import StrategyVariant
 from everylabel.training.predictions import RankedRun, write_runs
 
 
 def main(
     dataset: str,
     strategy: str,
-    settings: StrategyVariant,
+    settings: StrategySettings,
     prices: list[float],
     costs: list[float],
     depth: int,
@@ -36,14 +32,7 @@ def main(
     name_scores: Path | None = None,
 ) -> None:
     torch.set_num_threads(threads)
-    function = (
-        load_own(settings.use, "function", callable) if ":" in settings.use else getattr(strategies, settings.use)
-    )
-    try:
-        inspect.signature(function).bind("pool", **settings.options)
-    except TypeError as error:
-        raise InputError(f"The strategy {settings.use} must take a pool and then its options: {error}.") from None
-    spend = partial(function, **settings.options)
+    spend = load_strategy(strategy, settings)
     scores = np.load(name_scores) if name_scores else None
     harness = PricedHarness(Hierarchy.read(hierarchy), np.load(train), np.load(labels), np.load(test), depth, scores)
     runs, started = [], time.monotonic()

@@ -3,18 +3,20 @@
 from pathlib import Path
 
 from everylabel.common.steps import run_step
+from everylabel.studies.budget.curves import priced_curves
+from everylabel.studies.budget.priced_table import priced_table
+from everylabel.studies.budget.settings import PricedGrid
+from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.markup import write_table
+from everylabel.studies.presentation.runs import read_runs_csv
 from everylabel.studies.presentation.style import save_figure
-from everylabel.studies.priced.curves import priced_curves
-from everylabel.studies.priced.part import dataset_runs
-from everylabel.studies.priced.settings import PricedGrid
-from everylabel.studies.priced.table import priced_table
 
 
-def main(runs: Path, dataset: str, grid: PricedGrid) -> None:
-    own, about = dataset_runs(runs.parent, dataset)
-    write_table(priced_table(own, about, grid), runs.parent / "tables", f"priced_{dataset}")
-    save_figure(priced_curves(own, about, grid), runs.parent / "figures", f"priced_{dataset}")
+def main(runs: Path, about: Path, grid: PricedGrid) -> None:
+    rows, dataset = read_runs_csv(runs), About.read(about)
+    own, name = rows[rows.dataset == dataset.dataset], f"priced_{dataset.dataset}"
+    write_table(priced_table(own, dataset, grid), runs.parent / "tables", name)
+    save_figure(priced_curves(own, dataset, grid), runs.parent / "figures", name)
 
 
 if __name__ == "__main__":

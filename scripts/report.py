@@ -7,18 +7,16 @@ import yaml
 
 from everylabel.common.files import copy_file, read_json, write_text
 from everylabel.common.steps import run_step
-from everylabel.studies.imprecise.outcomes import write_outcomes
 from everylabel.studies.presentation import TABLE_ENDINGS
 from everylabel.studies.presentation.markup import write_table
-from everylabel.studies.records.contents import Contents
-from everylabel.studies.records.kinds import claims_of, evidence_of, parts_in, tables_of
 from everylabel.studies.records.manifest import Manifest
 from everylabel.studies.records.report import write_report
+from everylabel.studies.records.results import Results
 
 
 def main(
     study: dict[str, Any],
-    contents: Contents,
+    contents: dict[str, Any],
     command: str,
     figures: list[str],
     study_files: dict[str, Any],
@@ -36,23 +34,16 @@ def main(
         copy_file(source, folder / "project" / name)
     project_files = [f"project/{name}" for name in (*study_files, *module_names)]
 
-    contents = write_outcomes(folder, contents)
-    parts = parts_in(folder, contents, study)
-    claims, tables = claims_of(parts), tables_of(parts)
-    write_table(claims, folder / "tables", "claims")
-    manifest = Manifest.take(
-        folder,
-        study=study,
-        contents=contents,
-        command=command,
-        figures=figures,
-        rules=read_json(rules),
-        project_files=project_files,
-    )
-    write_report(folder, manifest, parts, claims, tables, template.parent)
-    shown = [f"tables/{name}{ending}" for name in ("claims", *tables) for ending in TABLE_ENDINGS]
+    results = Results(folder, study, contents)
+    for part in results.parts:
+        part.complete_evidence()
+    write_table(results.claims, folder / "tables", "claims")
+    given = {"study": study, "contents": contents, "command": command, "figures": figures, "rules": read_json(rules)}
+    manifest = Manifest.take(results, project_files, **given)
+    write_report(results, manifest, template.parent)
+    shown = [f"tables/{name}{ending}" for name in ("claims", *results.tables) for ending in TABLE_ENDINGS]
     shown += [f"figures/{name}.{suffix}" for name in figures for suffix in ("png", "pdf")]
-    manifest.write(folder, [*evidence_of(parts), *project_files, *shown, "report.html"])
+    manifest.write(folder, [*results.evidence_files(), *project_files, *shown, "report.html"])
 
 
 if __name__ == "__main__":

@@ -9,9 +9,10 @@ from everylabel.common.spreadsheet import write_csv
 from everylabel.common.steps import run_step
 from everylabel.hierarchy import Hierarchy
 from everylabel.metrics.specificity import THRESHOLDS, operating_curve
-from everylabel.studies.imprecise.runs import KEY, read_runs_csv
-from everylabel.studies.imprecise.specificity_figure import specificity_figure
+from everylabel.studies.imprecise.run_figures import specificity_figure
+from everylabel.studies.imprecise.runs import KEY
 from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.runs import read_runs_csv
 from everylabel.studies.presentation.style import save_figure
 from everylabel.training.predictions import read_runs
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from everylabel.budget import strategy_code
+from everylabel.budget import strategies
 from everylabel.budget.settings import StrategySettings
 from everylabel.common.errors import InputError
 from everylabel.studies.loading import read_study
@@ -22,7 +22,7 @@ def test_smoothing_and_the_ceiling_always_run(tmp_path):
         "active": "active",
         "clever": "my.module:clever",
     }
-    assert settings.runs("cifar10h") == (3 * 7 + 1) * 3 * 2
+    assert settings.runs_on("cifar10h") == (3 * 7 + 1) * 3 * 2
 
 
 def test_conditions_are_handed_down_and_a_dataset_may_change_them(tmp_path):
@@ -58,9 +58,9 @@ def test_a_dataset_without_votes_is_refused(tmp_path):
 
 
 def test_a_missing_peer_is_named_with_its_remedy(monkeypatch):
-    monkeypatch.setattr(strategy_code, "find_spec", lambda name: None)
-    assert '".[peers]"' in strategy_code.why_unavailable("activelab", "activelab")
-    assert strategy_code.why_unavailable("active", "active") == ""
+    monkeypatch.setattr(strategies, "find_spec", lambda name: None)
+    assert '".[peers]"' in strategies.why_unavailable("activelab", "activelab")
+    assert strategies.why_unavailable("active", "active") == ""
 
 
 def test_an_own_strategy_is_found_in_the_working_folder_and_its_options_are_checked(tmp_path, monkeypatch):
@@ -70,7 +70,7 @@ def test_an_own_strategy_is_found_in_the_working_folder_and_its_options_are_chec
     Path("entries/first.py").write_text("def clever(pool, *, depth=1):\n    return depth\n")
 
     def load(use, **options):
-        return strategy_code.load_strategy("mine", StrategySettings(use=use, options=options))
+        return strategies.load_strategy("mine", StrategySettings(use=use, options=options))
 
     assert load("entries.first:clever", depth=3)(None) == 3
     with pytest.raises(InputError, match="unexpected keyword argument 'deep'"):

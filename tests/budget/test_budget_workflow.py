@@ -13,8 +13,9 @@ from support.project import REPOSITORY, Project
 from support.voting import CLASSES, anonymous_votes, blobs, write_patches, write_votes_folder
 
 from everylabel.budget.stored import read_runs
-from everylabel.studies.budget.record import budget_tables, check_budget, record_files, run_times
+from everylabel.studies.budget.part import BudgetPart
 from everylabel.studies.presentation.markup import table_files
+from everylabel.studies.records.part import Verification
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("budget study")]
 RUN = ("budget", "--configfile", "bugs.yaml")
@@ -23,6 +24,15 @@ RUN = ("budget", "--configfile", "bugs.yaml")
 def study(*strategies):
     datasets = {"bugs": {"path": "bugs"}, "plankton": {"path": "absent"}}
     return {"datasets": datasets, "strategies": list(strategies), "budgets": [0.001, 0.5], "slices": [1, 2]}
+
+
+def part_in(folder):
+    return BudgetPart(folder=folder, study={}, budget_datasets=["bugs"])
+
+
+def check_budget(folder):
+    part_in(folder).check_budget_runs(result := Verification())
+    return result.differences, *result.done
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +54,7 @@ def test_every_run_has_its_row_and_missing_data_is_named(project):
     assert (runs.test_accuracy[runs.budget != 0.001] > 85).all()
     assert (runs.labelled_share[runs.budget == 0.001] == 0).all()
     assert "Not run: Plankton was not found" in project.output
-    assert len(run_times(project.results)) == len(runs)
+    assert len(part_in(project.results).run_times()) == len(runs)
 
 
 def test_kappa_compares_the_seeds_on_the_images_that_both_label(project):
@@ -58,17 +68,17 @@ def test_kappa_compares_the_seeds_on_the_images_that_both_label(project):
 
 
 def test_a_record_rebuilds_the_tables_and_exposes_an_edited_figure(project, tmp_path):
-    everything = "recomputed the test metrics of 20 and the label metrics of 20 of 20 budget runs"
+    everything = "Recomputed the test metrics of 20 and the label metrics of 20 of 20 budget runs."
     assert check_budget(project.results) == ([], everything)
-    for path in record_files(project.results):
-        (target := tmp_path / path.relative_to(project.results)).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, target)
+    for name in part_in(project.results).evidence_files():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(project.results / name, tmp_path / name)
     assert check_budget(tmp_path) == (
         [],
-        "recomputed the test metrics of 5 and the label metrics of 0 of 20 budget runs",
+        "Recomputed the test metrics of 5 and the label metrics of 0 of 20 budget runs.",
     )
     rebuilt = {
-        file: text for name, own in budget_tables(tmp_path).items() for file, text in table_files(own, name).items()
+        file: text for name, own in part_in(tmp_path).tables().items() for file, text in table_files(own, name).items()
     }
     assert rebuilt == {path.name: path.read_text() for path in (project.results / "tables").iterdir()}
 

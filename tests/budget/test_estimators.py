@@ -30,7 +30,7 @@ def test_annotations_go_to_doubtful_images_with_little_evidence():
 
 def test_activelabs_scores_are_cleanlabs_where_its_temperature_is_sound():
     theirs = pytest.importorskip("cleanlab.multiannotator").get_active_learning_scores
-    from everylabel.budget.crowdlab import active_learning_scores, draws_as_annotators
+    from everylabel.budget.strategies.activelab import active_learning_scores, draws_as_annotators
 
     features, truth = blobs(120, distance=2)
     table, predicted = draws_as_annotators(anonymous_votes(truth, 3, 0.2)), softmax(4 * features[:, :3], axis=1)

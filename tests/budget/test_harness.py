@@ -13,8 +13,7 @@ from everylabel.budget.harness import Harness
 from everylabel.budget.pool import Derived, Labels
 from everylabel.budget.settings import Proposals, StrategySettings
 from everylabel.budget.slices import take_slice
-from everylabel.budget.strategies import STRATEGIES
-from everylabel.budget.strategy_code import load_strategy
+from everylabel.budget.strategies import STRATEGIES, load_strategy
 from everylabel.common.errors import InputError
 from everylabel.metrics.soft import soft_metrics
 

@@ -14,7 +14,7 @@ DRAWS = 100_000
 def frequencies(image, proposal=None, acceptance=0):
     oracle = Oracle(Annotations.from_counts(COUNTS, list("abc")), acceptance)
     proposals = None if proposal is None else np.full(DRAWS, proposal)
-    return np.bincount(oracle.answer(0, np.full(DRAWS, image), np.arange(DRAWS), proposals), minlength=3) / DRAWS
+    return np.bincount(oracle.answer(0, np.full(DRAWS, image), np.arange(DRAWS), proposals)[0], minlength=3) / DRAWS
 
 
 @pytest.mark.parametrize(("image", "soft_label"), [(0, [0.7, 0.2, 0.1]), (1, [0, 1, 0]), (2, [0.25, 0, 0.75])])
@@ -38,28 +38,28 @@ def test_the_correction_gives_the_worked_values_and_undoes_the_bias():
     assert correct_for_proposals(biased, np.array([1]), 0.41)[0] == pytest.approx([0.7, 0.2, 0.1], abs=0.01)
 
 
-def coin_ledger(seed, images=4000):
+def coin_tosser(seed, images=4000):
     oracle = Oracle(Annotations.from_counts(np.ones((images, 2), int), ["heads", "tails"]))
-    return Ledger(oracle, np.arange(images), 1e6, 0.4, seed)
+    ledger = Ledger(images, 1e6, 0.4)
+    return lambda ids: oracle.answer(seed, *ledger.buy(ids, False))[0]
 
 
 def test_answers_do_not_depend_on_the_order_or_batches_of_the_questions():
-    at_once = coin_ledger(0).buy(np.tile(np.arange(50), 3), None)[1].reshape(3, 50)
-    ledger = coin_ledger(0)
-    one_by_one = [[ledger.buy(image, None)[1][0] for _ in range(3)] for image in reversed(range(50))]
+    at_once, toss = coin_tosser(0)(np.tile(np.arange(50), 3)).reshape(3, 50), coin_tosser(0)
+    one_by_one = [[toss(image)[0] for _ in range(3)] for image in reversed(range(50))]
     assert np.array_equal(at_once.T, one_by_one[::-1])
 
 
 def test_seeds_images_and_repeats_are_independent():
-    ids, ledger = np.arange(4000), coin_ledger(0)
-    first, repeat, other_seed = ledger.buy(ids, None)[1], ledger.buy(ids, None)[1], coin_ledger(1).buy(ids, None)[1]
+    ids, toss = np.arange(4000), coin_tosser(0)
+    first, repeat, other_seed = toss(ids), toss(ids), coin_tosser(1)(ids)
     for other in (repeat, other_seed, np.roll(first, 1), np.roll(other_seed, 1), np.roll(repeat, 1)):
         assert np.mean(first == other) == pytest.approx(0.5, abs=0.03)
 
 
 def test_an_answer_names_the_annotator_who_gave_it():
     votes = Annotations(1, ["a", "b"], np.zeros(2, int), np.array([1, 0]), np.array([0, 1]), ["says b", "says a"])
-    _, labels, annotators = Ledger(Oracle(votes), np.arange(1), 50, 0.4, 0).buy(np.zeros(50, int), None)
+    labels, annotators = Oracle(votes).answer(0, np.zeros(50, int), np.arange(50))
     assert set(zip(labels, annotators, strict=True)) == {(1, 0), (0, 1)}
 
 

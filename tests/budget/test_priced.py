@@ -8,13 +8,14 @@ import pytest
 from support.project import Project
 
 from everylabel import Hierarchy, InputError
-from everylabel.budget.priced import strategies
-from everylabel.budget.priced.harness import PricedHarness
+from everylabel.budget.priced_harness import PricedHarness
+from everylabel.budget.strategies import PRICED_STRATEGIES, priced
 from everylabel.common.files import file_digest
+from everylabel.studies.budget.part import PricedPart
+from everylabel.studies.budget.priced_table import costs_to_reach
+from everylabel.studies.budget.settings import PricedGrid
 from everylabel.studies.loading import load_study
-from everylabel.studies.priced.part import check_priced
-from everylabel.studies.priced.settings import STRATEGIES, PricedGrid
-from everylabel.studies.priced.table import costs_to_reach
+from everylabel.studies.records.part import Verification
 from everylabel.studies.records.verify import verify_record
 
 FAMILY = dict(zip("abcdef", "XXXYYZ", strict=True))
@@ -58,29 +59,34 @@ def test_the_learner_gets_only_what_was_bought():
     assert np.array_equal(run(scribbler)[0][1], run(lambda pool: pool.ask([0]))[0][1])
 
 
-@pytest.mark.parametrize("name", STRATEGIES)
+@pytest.mark.parametrize("name", PRICED_STRATEGIES)
 def test_a_strategy_spends_its_budget_and_stops_when_all_is_known(name):
-    (early, _), (late, _) = run(getattr(strategies, name), (12, 1000))
+    (early, _), (late, _) = run(getattr(priced, name), (12, 1000))
     assert 11 < early["spent"] <= 12
     assert late["spent"] <= 150
-    assert STRATEGIES[name].asks_coarsely or not late["coarse"]
+    assert PRICED_STRATEGIES[name].asks_coarsely or not late["coarse"]
 
 
 def test_ours_names_six_species_with_six_questions():
-    ((_, ranking),) = run(strategies.coverage, price=1)
+    ((_, ranking),) = run(priced.coverage, price=1)
     assert np.mean(TREE.leaf_nodes[ranking[:, 0]] == TRUTH) > 0.95
 
 
 def test_the_cost_of_a_target_is_where_a_curve_first_meets_it():
     curves = {0: [80, 100, 85], 1: [95, 96, 97], 2: [10, 20, 89]}
     rows = [(seed, cost, top1) for seed, own in curves.items() for cost, top1 in zip((10, 20, 40), own, strict=True)]
-    assert list(costs_to_reach(pd.DataFrame(rows, columns=["seed", "cost", "top1"]), 90)) == [15, 10, np.inf]
+    runs = pd.DataFrame(rows, columns=["seed", "cost", "top1"]).assign(strategy="mine")
+    assert list(costs_to_reach(runs, 90).mine) == [15, 10, np.inf]
 
 
-def test_a_run_that_is_lacking_or_overspent_is_found():
+def test_a_run_that_is_lacking_or_overspent_is_found(tmp_path):
     grid = PricedGrid(strategies=["all_coarse"], costs=[10, 20], coarse_prices=[0.5], seeds=[0])
     run = {"dataset": "d", "strategy": "all_coarse", "coarse_price": 0.5, "seed": 0, "cost": 10.0}
-    lacking, overspent = check_priced(pd.DataFrame([run | {"coarse": 20, "precise": 1, "spent": 11}]), ["d"], grid)
+    pd.DataFrame([run | {"coarse": 20, "precise": 1, "spent": 11}]).to_csv(tmp_path / "priced_runs.csv")
+    part, result = PricedPart(folder=tmp_path, study={}, priced_datasets=["d"], priced=grid), Verification()
+    part.check_rows(result)
+    part.check_spending(result)
+    lacking, overspent = result.differences
     assert lacking.endswith("cost 20 is lacking.")
     assert overspent.endswith("cost 10 bought more than it paid for.")
 
@@ -89,6 +95,8 @@ def test_a_run_that_is_lacking_or_overspent_is_found():
     ("change", "message"),
     [
         ({"strategies": ["uncertanty"]}, '"uncertainty"'),
+        ({"strategies": [{"use": "uncertainty", "options": {"measure": "margn"}}]}, 'Did you mean "margin"'),
+        ({"strategies": [{"use": "coverage", "options": {"gain": 2}}]}, 'coverage has no option "gain"'),
         ({"coarse_prices": [25]}, "coarse_prices"),
         ({"training": {"regime": "finetune"}}, "must be `frozen`"),
     ],
@@ -104,13 +112,13 @@ def test_a_study_with_priced_questions_and_simulated_annotators_verifies_until_i
     (tmp_path / "mine.py").write_text(
         "def first(pool):\n    pool.ask(range(pool.affordable(coarse=True)), coarse=True)\n"
     )
-    priced = {"strategies": ["coverage", "mine:first"], "costs": [15, 30], "coarse_prices": [0.5], "seeds": [0]}
+    grid = {"strategies": ["coverage", "mine:first"], "costs": [15, 30], "coarse_prices": [0.5], "seeds": [0]}
     study = project.write_study(
         "both",
         datasets={"digits": {"images_per_class": {"train": 20}}},
         methods=["refine"],
         noise={"none": False, "easy": [2], "crowd": [2]},
-        priced=priced | {"datasets": {"asked": {"source": "digits"}}, "target": 60},
+        priced=grid | {"datasets": {"asked": {"source": "digits"}}, "target": 60},
     )
     project.snakemake("record", "--configfile", study)
     record = tmp_path / "results" / "both" / "record"

@@ -75,9 +75,7 @@ def test_parsing_the_snakefile_imports_nothing_heavy():
 
 
 def test_verifying_needs_only_what_make_verify_installs():
-    loaded = modules_after(
-        "import everylabel.studies.records.verify, everylabel.studies.budget.record, everylabel.cli.studies"
-    )
+    loaded = modules_after("import everylabel.studies.records.verify, everylabel.cli.studies")
     assert not loaded & {"torch", "matplotlib", "sklearn", "snakemake", "nltk", "PIL", "networkx", "yaml", "jinja2"}
 
 

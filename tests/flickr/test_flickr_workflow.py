@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from support.project import REPOSITORY, Project
 
-from everylabel.studies.flickr.record import check_flickr, flickr_claims
+from everylabel.studies.flickr.part import FlickrPart
+from everylabel.studies.records.part import Verification
 
 ONE_CORE = ("--cores", "1")
 
@@ -43,7 +44,10 @@ def test_from_the_api_to_figure4_with_the_key_nowhere(project, flickr):
     results = project.folder / "results" / "crawl"
     assert len(flickr.requests) == requests and (results / "figures" / "figure4.pdf").exists()
     assert json.loads((results / "flickr" / "source.json").read_text())["records"] == 520
-    assert check_flickr(results)[0] == [] and flickr_claims(results)[0]["data"] == "proxy"
+    part, result = FlickrPart(folder=results, study={"flickr": {"resamples": 1000, "seed": 0}}), Verification()
+    for check in part.checks():
+        check(result)
+    assert result.differences == [] and part.depths.origin.data == "proxy"
     written = [path for name in ("results", "my cache", ".snakemake") for path in (project.folder / name).rglob("*")]
     assert flickr.key not in said
     assert not [path for path in written if path.is_file() and flickr.key.encode() in path.read_bytes()]

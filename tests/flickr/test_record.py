@@ -8,18 +8,30 @@ import pytest
 from everylabel.common.spreadsheet import write_csv
 from everylabel.studies.flickr.analysis import write_counts
 from everylabel.studies.flickr.figure import flickr_figure
+from everylabel.studies.flickr.part import FlickrPart
 from everylabel.studies.flickr.photos import Malformed, Record
-from everylabel.studies.flickr.record import check_flickr, flickr_claims, flickr_tables
-from everylabel.studies.flickr.results import Origin, fit_fields
+from everylabel.studies.flickr.results import Depths, Origin
 from everylabel.studies.flickr.settings import FlickrSettings
 from everylabel.studies.flickr.tally import GROUPS, Tally
 from everylabel.studies.presentation.markup import as_markdown
+from everylabel.studies.records.part import Verification
 
 DRAWS = {
     "poisson": lambda rng, count: 3 + rng.poisson(3, count),
     "geometric": lambda rng, count: 3 + rng.geometric(0.5, count),
     "two peaks": lambda rng, count: rng.choice([4, 5, 9], count, p=[0.7, 0.1, 0.2]),
 }
+
+
+def part_in(folder):
+    return FlickrPart(folder=folder, study={"flickr": {"resamples": 100, "seed": 0}})
+
+
+def check_flickr(folder):
+    result = Verification()
+    for check in part_in(folder).checks():
+        check(result)
+    return result.differences, *result.done
 
 
 @pytest.fixture
@@ -33,7 +45,7 @@ def record(finder, tmp_path):
             tally.images[field] = [np.bincount(DRAWS[law](rng, 20).clip(0, 18), minlength=19) for _ in range(GROUPS)]
             tally.records = tally.with_field[field] = tally.with_text[field] = 20 * GROUPS
         write_counts(tally, FlickrSettings(source=source), tmp_path / "flickr")
-        write_csv(tmp_path / "flickr" / "fits.csv", fit_fields(pd.read_csv(tmp_path / "flickr" / "groups.csv"), 100, 0))
+        write_csv(tmp_path / "flickr" / "fits.csv", Depths(tmp_path / "flickr").fit_fields(100, 0))
         return tmp_path
 
     return write
@@ -48,9 +60,8 @@ def record(finder, tmp_path):
     ],
 )
 def test_verdicts_follow_the_data(record, laws, verdicts):
-    claims = flickr_claims(record(*laws, source="yfcc100m"))
-    assert [(claim["verdict"], claim["data"]) for claim in claims] == [(verdict, "proxy") for verdict in verdicts]
-    assert list(claims[0]) == ["claim", "published", "measured", "rule", "verdict", "data"]
+    (findings,) = part_in(record(*laws, source="yfcc100m")).findings()
+    assert [own.verdict + own.scope for own in findings.judgements] == [f"{own} on proxy data" for own in verdicts]
 
 
 @pytest.mark.parametrize(
@@ -79,10 +90,10 @@ def test_the_check_finds_one_changed_figure(record, name, column, change, messag
 def test_results_name_their_source_and_hold_no_text_even_with_fields_absent(record, laws):
     folder = record(*laws)
     assert check_flickr(folder)[0] == []
-    for table in flickr_tables(folder).values():
+    for table in part_in(folder).tables().values():
         assert all(part in as_markdown(table) for part in ("is invented", "2019-05-01", "Malformed rows, left out: 1"))
         assert (table.sheet.data == "invented").all()
-    figure = flickr_figure(folder / "flickr")
+    figure = flickr_figure(Depths(folder / "flickr"))
     assert "Invented" in figure.get_suptitle()
     depths, shares = figure.axes[0].collections[0].get_paths()[0].vertices.T
     assert abs(np.trapezoid(shares, depths)) == pytest.approx(100)  # the area of the histogram's outline
@@ -92,7 +103,7 @@ def test_results_name_their_source_and_hold_no_text_even_with_fields_absent(reco
 
 
 def test_a_record_is_checked_without_the_heavy_libraries():
-    code = "import sys, everylabel.studies.flickr.record; print({'nltk', 'matplotlib', 'torch'} & set(sys.modules))"
+    code = "import sys, everylabel.studies.flickr.part; print({'nltk', 'matplotlib', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

@@ -5,13 +5,13 @@ import pytest
 from scipy import stats
 
 from everylabel.studies.budget.findings import budget_findings, budget_opening
+from everylabel.studies.budget.priced_findings import priced_findings, priced_opening
+from everylabel.studies.budget.priced_table import priced_table
 from everylabel.studies.budget.scoring import TEST_METRICS
+from everylabel.studies.budget.settings import PricedGrid, PricedSettings
 from everylabel.studies.imprecise.opening import imprecise_opening
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.paired import compare
-from everylabel.studies.priced.findings import priced_findings, priced_opening
-from everylabel.studies.priced.settings import PricedGrid
-from everylabel.studies.priced.table import priced_table
+from everylabel.studies.presentation.intervals import compare
 
 ABOUT = About("d", "", "Invented runs", "", "frozen", "a backbone", "few images", [], False)
 
@@ -98,5 +98,6 @@ def test_a_priced_strategy_takes_a_title_and_options():
         "uncertainty_measure_entropy": "Uncertainty sampling, measure = entropy",
         "mine:first": "Mine",
     }
-    assert (grid.prices_of("uncertainty_measure_entropy"), grid.own_code()) == ([0], ["mine:first"])
+    assert grid.prices_of("uncertainty_measure_entropy") == [0]
+    assert PricedSettings(datasets=["digits"], strategies=entries).own_code() == ["mine:first"]
     assert PricedGrid.model_validate_json(grid.model_dump_json()) == grid  # as a job gets it

@@ -45,15 +45,15 @@ def test_its_labels_votes_and_image_lists_open():
 @pytest.mark.parametrize(
     ("kept", "lacking"),
     [
-        ("strategy != 'many_roughly'", "many_roughly, budget 0.5, slice 1, seed 0"),
-        ("budget != 2", "smoothing, budget 2.0, slice 1, seed 0"),
-        ("slice == 1", "all_votes, budget none, slice 2, seed 0"),
-        ("seed == 0", "smoothing, budget 0.5, slice 1, seed 1"),
+        ("strategy != 'many_roughly'", "many_roughly budget 0.5 slice 1 seed 0"),
+        ("budget != 2", "smoothing budget 2 slice 1 seed 0"),
+        ("slice == 1", "all_votes slice 2 seed 0"),
+        ("seed == 0", "smoothing budget 0.5 slice 1 seed 1"),
     ],
 )
 def test_a_part_of_the_budget_grid_cannot_be_left_out(record, kept, lacking):
     pd.read_csv(record / "budget_runs.csv").query(kept).to_csv(record / "budget_runs.csv", index=False)
-    assert f"lacks the study's run bugs, {lacking}." in differences(record)
+    assert f"the run bugs {lacking} is lacking." in differences(record)
 
 
 @pytest.mark.parametrize(

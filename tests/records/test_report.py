@@ -13,11 +13,9 @@ from support.project import REPOSITORY
 
 from everylabel.common.files import read_json, write_json
 from everylabel.studies.budget.leaderboard import leaderboard
-from everylabel.studies.budget.record import budget_tables
-from everylabel.studies.budget.scoring import read_budget_runs
-from everylabel.studies.flickr.record import flickr_tables
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.markup import as_markdown, write_table
+from everylabel.studies.presentation.runs import read_runs_csv
 from everylabel.studies.records.manifest import Manifest
 from everylabel.studies.records.verify import verify_record
 from everylabel.training.predictions import read_runs, write_runs
@@ -46,17 +44,18 @@ def results(tmp_path_factory):
         "evaluate", predictions=stored, hierarchy=data / "hierarchy.json", labels=data / "test_labels.npy", out=metrics
     )
     step("runs", metrics=metrics, out=folder / "runs.csv")
-    for table in manifest.contents.datasets["pets"].tables:
+    for table in manifest.contents["datasets"]["pets"]["tables"]:
         out = folder / "tables" / f"{table}.csv"
         step("table", metrics=metrics, about=[data / "about.json"], predictions=stored, out=out)
-    for name, table in (budget_tables(folder) | flickr_tables(folder)).items():
+    _, flickr, budget = manifest.results(folder).parts
+    for name, table in (budget.tables() | flickr.tables()).items():
         write_table(table, folder / "tables", name)
     step("metrics_table", runs=folder / "runs.csv", about=[data / "about.json"], out=folder / "tables" / "metrics.csv")
     write_json(folder / "rules.json", manifest.rules)
     manifest.study["budget"]["datasets"]["bugs"]["show_images"] = False
     given = {key: getattr(manifest, key) for key in ("study", "command", "figures")}
     files = {"rules": folder / "rules.json", "template": REPOSITORY / "workflow" / "report" / "report.html"}
-    contents = manifest.contents.model_copy(update={"is_excerpt": False})
+    contents = manifest.contents | {"is_excerpt": False, "has_outcomes": True}
     given |= {"study_files": {}, "module_names": [], "modules": []}
     step("report", **given, **files, contents=contents, out=folder / "report.html")
     return folder
@@ -129,7 +128,7 @@ def test_a_further_metric_is_shown_and_a_change_to_it_is_found_by_the_prediction
 
 
 def test_the_ceilings_identical_seeds_are_no_replicates():
-    runs, about = read_budget_runs(SAMPLE / "budget_runs.csv"), About.read(SAMPLE / "data" / "bugs" / "about.json")
+    runs, about = read_runs_csv(SAMPLE / "budget_runs.csv"), About.read(SAMPLE / "data" / "bugs" / "about.json")
     sheet = leaderboard(runs, about).sheet.set_index("strategy")
     by_slice = runs.query("strategy == 'all_votes' and seed == 0").test_kl
     assert (sheet.runs["all_votes"], set(sheet.runs["smoothing"])) == (2, {4})
@@ -137,7 +136,7 @@ def test_the_ceilings_identical_seeds_are_no_replicates():
 
 
 def test_a_diverged_fixed_model_is_marked_and_has_no_score():
-    runs, about = read_budget_runs(SAMPLE / "budget_runs.csv"), About.read(SAMPLE / "data" / "bugs" / "about.json")
+    runs, about = read_runs_csv(SAMPLE / "budget_runs.csv"), About.read(SAMPLE / "data" / "bugs" / "about.json")
     runs.loc[runs.eval("strategy == 'smoothing' and budget == 2"), "failure"] = "diverged"
     rows = [row for row in as_markdown(leaderboard(runs, about)).splitlines() if "Smoothing §" in row]
     assert [row.endswith("| – |") for row in rows[:4]] == [False, False, True, True]

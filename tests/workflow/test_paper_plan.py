@@ -86,7 +86,7 @@ def test_the_two_datasets_named_plankton_are_not_taken_for_each_other(tmp_path, 
 def test_one_table_needs_only_its_own_dataset(table, runs, dataset):
     layout = Layout(Plan(read_study(REPOSITORY / "config" / "paper.yaml")), is_dry_run=lambda: True)
     inputs = ImpreciseJobs(layout)
-    assert [path.split("/")[3] for path in inputs.metrics_files(table)] == [dataset] * runs
+    assert [path.split("/")[3] for path in inputs.run_files("metrics", table)] == [dataset] * runs
     assert inputs.table_target(table) == layout.table(table)  # without runs.csv, which needs all runs
 
 

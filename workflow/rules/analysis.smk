@@ -2,7 +2,8 @@
 
 from everylabel.studies.records.provenance import public_settings
 
-LAYOUT.parts.append(IMPRECISE.results)
+LAYOUT.kinds.append(IMPRECISE)
+WITH_INTERVALS = ("table2", "comparison")  # these tables pair the runs by test image
 
 for table in RUN_TABLES:
 
@@ -14,46 +15,14 @@ for table in RUN_TABLES:
         localrule: True
 
 
-rule table1:
-    input:
-        lambda _: IMPRECISE.table1_target(),
-    localrule: True
+for target in OTHER_TARGETS:
 
-
-rule training:
-    input:
-        lambda _: IMPRECISE.training_target(),
-    localrule: True
-
-
-rule pretraining:
-    input:
-        lambda _: IMPRECISE.pretraining_target(),
-    localrule: True
-
-
-rule figure3:
-    input:
-        lambda _: IMPRECISE.figure3_target(),
-    localrule: True
-
-
-rule metrics:
-    input:
-        lambda _: IMPRECISE.target_of_all_runs("table of metrics", LAYOUT.table("metrics")),
-    localrule: True
-
-
-rule accuracy:
-    input:
-        lambda _: IMPRECISE.target_of_all_runs("accuracy figure", LAYOUT.figure("accuracy")),
-    localrule: True
-
-
-rule specificity:
-    input:
-        lambda _: IMPRECISE.target_of_all_runs("specificity figure", LAYOUT.figure("specificity")),
-    localrule: True
+    rule:
+        name:
+            target
+        input:
+            lambda _, target=target: IMPRECISE.target(target),
+        localrule: True
 
 
 for batch in BATCHES:
@@ -86,7 +55,7 @@ for batch in BATCHES:
 
 rule runs:
     input:
-        lambda _: IMPRECISE.metrics_files(),
+        lambda _: IMPRECISE.run_files("metrics"),
     output:
         report(f"{OUT}/runs.csv", caption="../report/runs.rst", category="Imprecise labels"),
     log:
@@ -132,9 +101,9 @@ for table in RUN_TABLES:
         name:
             f"render_{table}"
         input:
-            metrics=lambda _, table=table: IMPRECISE.metrics_files(table),
+            metrics=lambda _, table=table: IMPRECISE.run_files("metrics", table),
             about=lambda _, table=table: IMPRECISE.data_files("about.json", table),
-            predictions=lambda _, table=table: IMPRECISE.predictions_files(table),
+            predictions=lambda _, table=table: IMPRECISE.run_files("predictions", table) * (table in WITH_INTERVALS),
         output:
             LAYOUT.table(table)[1:],
             csv=report(LAYOUT.table(table)[0], caption=f"../report/{table}.rst", category="Imprecise labels"),
@@ -204,29 +173,33 @@ rule depth_figure:
         " --log {log:q}"
 
 
-rule accuracy_figure:
-    input:
-        runs=f"{OUT}/runs.csv",
-        about=lambda _: IMPRECISE.data_files("about.json"),
-    output:
-        png=report(LAYOUT.figure("accuracy")[0], caption="../report/accuracy.rst", category="Imprecise labels"),
-        pdf=LAYOUT.figure("accuracy")[1],
-    log:
-        f"{LOGS}/accuracy.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    params:
-        code=lambda _: code("accuracy_figure"),
-    shell:
-        'python "$SCRIPTS"/step.py accuracy_figure --runs {input.runs:q} --about {input.about:q} --out {output.png:q}'
-        " --log {log:q}"
+for figure in ("accuracy", "simulated"):
+
+    rule:
+        name:
+            f"{figure}_figure"
+        input:
+            runs=f"{OUT}/runs.csv",
+            about=lambda _: IMPRECISE.data_files("about.json"),
+        output:
+            png=report(LAYOUT.figure(figure)[0], caption=f"../report/{figure}.rst", category="Imprecise labels"),
+            pdf=LAYOUT.figure(figure)[1],
+        log:
+            f"{LOGS}/{figure}.log",
+        localrule: True
+        conda:
+            ENVIRONMENT
+        params:
+            code=lambda _: code("accuracy_figure"),
+        shell:
+            'python "$SCRIPTS"/step.py accuracy_figure --runs {input.runs:q} --about {input.about:q}'
+            " --out {output.png:q} --log {log:q}"
 
 
 rule specificity_figure:
     input:
         runs=f"{OUT}/runs.csv",
-        probabilities=lambda _: IMPRECISE.probabilities_files(),
+        probabilities=lambda _: IMPRECISE.run_files("probabilities"),
         about=lambda _: IMPRECISE.data_files("about.json"),
         hierarchy=lambda _: IMPRECISE.data_files("hierarchy.json"),
         labels=lambda _: IMPRECISE.data_files("test_labels.npy"),
@@ -247,28 +220,9 @@ rule specificity_figure:
         " --log {log:q}"
 
 
-rule simulated_figure:
-    input:
-        runs=f"{OUT}/runs.csv",
-        about=lambda _: IMPRECISE.data_files("about.json"),
-    output:
-        png=report(LAYOUT.figure("simulated")[0], caption="../report/simulated.rst", category="Imprecise labels"),
-        pdf=LAYOUT.figure("simulated")[1],
-    log:
-        f"{LOGS}/simulated.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    params:
-        code=lambda _: code("simulated_figure"),
-    shell:
-        'python "$SCRIPTS"/step.py simulated_figure --runs {input.runs:q} --about {input.about:q} --out {output.png:q}'
-        " --log {log:q}"
-
-
 rule training_figure:
     input:
-        metrics=lambda _: IMPRECISE.metrics_files(),
+        metrics=lambda _: IMPRECISE.run_files("metrics"),
         pretrained=[],
     output:
         png=report(LAYOUT.figure("training")[0], caption="../report/training.rst", category="Imprecise labels"),

@@ -5,7 +5,7 @@ from everylabel.studies.budget.jobs import BudgetJobs
 BUDGET = BudgetJobs(LAYOUT)
 BUDGET_DIR = f"{OUT}/budget/{{dataset}}"
 ALL_FEATURES = f"{OUT}/features/{{dataset}}/all.npy"
-LAYOUT.parts.append(BUDGET.results)
+LAYOUT.kinds.append(BUDGET)
 
 
 wildcard_constraints:
@@ -77,7 +77,7 @@ rule budget_labels:
     conda:
         ENVIRONMENT
     params:
-        settings=lambda w: BUDGET.competitors[w.strategy].model_dump_json(),
+        settings=lambda w: BUDGET.strategy_settings(w.strategy),
         grid=lambda w: BUDGET.strategy_grid(w.strategy),
         proposals=lambda w: BUDGET.datasets[w.dataset].proposals_on(w.dataset).model_dump_json(),
         dimensions=lambda w: DATA_JOBS.training_of(w.dataset).dimensions,
@@ -191,9 +191,11 @@ for name, stem in (("budget_datasets", "budget_datasets"), ("budget_leaderboard"
         conda:
             ENVIRONMENT
         params:
+            datasets=lambda _: BUDGET.planned(),
             code=lambda _: code("budget_table"),
         shell:
-            'python "$SCRIPTS"/step.py budget_table --runs {input.runs:q} --out {output.csv:q} --log {log:q}'
+            'python "$SCRIPTS"/step.py budget_table --runs {input.runs:q} --datasets {params.datasets}'
+            " --out {output.csv:q} --log {log:q}"
 
 
 rule budget_curves:

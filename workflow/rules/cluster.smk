@@ -69,7 +69,7 @@ def spare_preflight_the_retries():
 
 
 def judge_preflight():
-    findings, faults = PREFLIGHT.findings(IMPRECISE.metrics_files(), budget_runs_of_trial())
+    findings, faults = PREFLIGHT.findings(IMPRECISE.run_files("metrics"), budget_runs_of_trial())
     say("\n".join([f"Preflight, with its logs in {LOGS}/:", *(f"  {line}" for line in findings)]))
     if faults:
         stop("\n  ".join(["Mend this, or go on without what it names:", *faults]))

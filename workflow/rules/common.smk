@@ -21,7 +21,7 @@ from everylabel.common.errors import InputError
 from everylabel.common.log import ERROR_PREFIX
 from everylabel.methods.own import method_in
 from everylabel.studies.data_jobs import DataJobs
-from everylabel.studies.imprecise.jobs import BEFORE_TRAINING, ImpreciseJobs
+from everylabel.studies.imprecise.jobs import BEFORE_TRAINING, OTHER_TARGETS, ImpreciseJobs
 from everylabel.studies.layout import Layout, one_of
 from everylabel.studies.loading import as_imported, as_written, load_study
 from everylabel.studies.plan import Plan

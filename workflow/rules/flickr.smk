@@ -3,7 +3,7 @@
 from everylabel.studies.flickr.jobs import FlickrJobs
 
 FLICKR = FlickrJobs(DATA_JOBS)
-LAYOUT.parts.append(FLICKR.results)
+LAYOUT.kinds.append(FLICKR)
 
 
 rule figure4:

@@ -1,9 +1,9 @@
 # Priced questions. Training labels reach only the oracle, and test labels only the scoring.
 
-from everylabel.studies.priced.jobs import PricedJobs
+from everylabel.studies.budget.jobs import PricedJobs
 
 PRICED = PricedJobs(LAYOUT)
-LAYOUT.parts.append(PRICED.results)
+LAYOUT.kinds.append(PRICED)
 
 
 rule priced:
@@ -18,7 +18,7 @@ use rule describe as priced_describe with:
         test=f"{DATA}/test_listed.json",
         histogram=[],
     wildcard_constraints:
-        dataset=one_of(PRICED.datasets),
+        dataset=PRICED.pattern(),
     params:
         experiment=lambda w: PRICED.description(w.dataset),
         from_embeddings=lambda w: json.dumps(PLAN.locations[w.dataset].is_embeddings),
@@ -41,11 +41,15 @@ rule priced_questions:
         ENVIRONMENT
     params:
         strategy=lambda w: method_in(w.strategy),
-        settings=lambda w: PRICED.strategy_settings(w.strategy),
+        settings=lambda w: PRICED.strategy_settings(method_in(w.strategy)),
         prices=lambda w: PRICED.grid.prices_of(method_in(w.strategy)),
         costs=PRICED.grid.costs,
         depth=PRICED.grid.coarse_depth,
-        code=lambda w: code("priced_questions", *PRICED.strategy_modules(w.strategy), without=BEFORE_TRAINING),
+        code=lambda w: code(
+            "priced_questions",
+            *PRICED.strategy_modules(method_in(w.strategy)),
+            without=("budget.strategies", *BEFORE_TRAINING),
+        ),
     shell:
         'python "$SCRIPTS"/step.py priced_questions --dataset {wildcards.dataset} --strategy {params.strategy:q}'
         " --prices {params.prices} --costs {params.costs} --depth {params.depth} --seed {wildcards.seed}"
@@ -91,5 +95,5 @@ rule priced_results:
         grid=lambda _: PRICED.grid.model_dump_json(),
         code=lambda _: code("priced_results"),
     shell:
-        'python "$SCRIPTS"/step.py priced_results --runs {input.runs:q} --dataset {wildcards.dataset}'
+        'python "$SCRIPTS"/step.py priced_results --runs {input.runs:q} --about {input.about:q}'
         " --grid {params.grid:q} --log {log:q}"

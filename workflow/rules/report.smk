@@ -1,8 +1,7 @@
 # The manifest and the report.
 
 from everylabel.common.code_digest import own_files
-from everylabel.studies.records.contents import Contents
-from everylabel.studies.records.jobs import evidence_files, rebuilding_command, shown_figures, study_files
+from everylabel.studies.records.jobs import contents, rebuilding_command, shown_figures, study_files
 
 # Where the study is a part of an importer's config, the record keeps that part as a file.
 COMMAND_FILES = STUDY_FILES or [Path(f"{STUDY.name}.yaml")] * IS_MODULE
@@ -44,7 +43,7 @@ rule examples_figure:
 rule report:
     input:
         lambda _: LAYOUT.results(),
-        lambda _: evidence_files(LAYOUT),
+        lambda _: IMPRECISE.run_files("metrics") + IMPRECISE.run_files("predictions"),
         sorted((PROJECT / "workflow" / "report").glob("*.rst")),
         modules=lambda _: list(own_files(*STUDY.own_code()).values()),
         template=PROJECT / "workflow" / "report" / "report.html",
@@ -60,7 +59,7 @@ rule report:
         ENVIRONMENT
     params:
         study=lambda _: json.dumps(public_settings(STUDY.resolved())),
-        contents=lambda _: Contents.of(PLAN).model_dump_json(),
+        contents=lambda _: contents(LAYOUT),
         command=lambda _: rebuilding_command(COMMAND_FILES, COMMAND_LINE, VARIANT),
         study_files=lambda _: study_files(as_written(GIVEN, STUDY_FILES, STUDY.name)),
         module_names=lambda _: list(own_files(*STUDY.own_code())),

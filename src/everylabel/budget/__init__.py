@@ -1,1 +1,1 @@
-"""The annotation-budget benchmark, and consensus from real votes."""
+"""Benchmarks in which strategies spend a budget on labels: on repeated votes, or on priced questions."""

@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from everylabel.annotations.table import Annotations, shares
+from everylabel.annotations.table import Annotations, Indices, shares
 from everylabel.budget.delivery import accept
-from everylabel.budget.ledger import Ledger, refereed
+from everylabel.budget.ledger import Ledger
 from everylabel.budget.oracle import Oracle
-from everylabel.budget.pool import Labels, OracleAccess, Pool
+from everylabel.budget.pool import Labels, Pool
 from everylabel.budget.settings import Proposals
 from everylabel.budget.slices import Slice
 from everylabel.budget.stored import BudgetRun
@@ -43,20 +43,25 @@ class Harness:
 
     def run(self, name: str, strategy: Callable[[Pool], Labels], budget: float, seed: int) -> BudgetRun:
         """The delivered labels, in the order of the slice's pool."""
-        size = len(self._features)
+        size, classes = len(self._features), self._classes
         if budget * size > MAX_ANNOTATIONS:
             raise InputError(f"Budget {budget:g} on {size:,} images is past the limit of {MAX_ANNOTATIONS:,} answers.")
-        ledger = Ledger(self._oracle, self._part.pool[self._positions], budget * size, self._cost, seed)
-        # Closures, so that no attribute of the pool leads to the ledger or the true labels.
-        access = OracleAccess(
-            lambda *asked: ledger.buy(*asked), lambda kind: ledger.affordable(kind), lambda: self._embedding
-        )
-        is_validation = self._part.is_validation[self._positions]
-        pool = Pool(self._features, is_validation, self._classes, np.random.default_rng(seed), access)
-        with refereed(name, budget, ledger):
+        rows, is_validation = self._part.pool[self._positions], self._part.is_validation[self._positions]
+        ledger = Ledger(size, budget * size, self._cost, len(self._part.test))
+
+        def buy(asked: ArrayLike, proposed: ArrayLike | None) -> tuple[Indices, ...]:
+            ids, draws = ledger.buy(asked, is_reduced=proposed is not None)
+            proposals = None if proposed is None else ledger.whole_numbers(proposed, "proposals")
+            if proposals is not None and (len(proposals) != len(ids) or not np.isin(proposals, range(classes)).all()):
+                ledger.refuse(f"must propose one class, from 0 to {classes - 1}, for each id that it asks about")
+            return ids, *self._oracle.answer(seed, rows[ids], draws, proposals)
+
+        access = buy, lambda is_reduced: ledger.affordable(is_reduced), lambda: self._embedding
+        pool = Pool(self._features, np.random.default_rng(seed), *access, is_validation, classes)
+        with ledger.turn_of(name, budget):
             labels = strategy(pool)
-        with refereed(name, budget, ledger):
-            arrays = accept(labels, size, self._classes)
+        with ledger.turn_of(name, budget):
+            arrays = accept(labels, size, classes)
 
         by_position = np.argsort(self._positions)
         arrays |= {key: arrays[key][by_position] for key in ("probabilities", "weights")}

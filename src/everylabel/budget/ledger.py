@@ -1,4 +1,4 @@
-"""The harness's own account of one run: it checks each question, charges for it, and only then asks the oracle."""
+"""The harness's own account of one run. It checks each question and charges for it, before the oracle is asked."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from everylabel.annotations.table import Indices
-from everylabel.budget.oracle import Oracle
 from everylabel.common.errors import InputError
 from everylabel.common.log import log
 
@@ -19,91 +18,62 @@ class RuleViolation(Exception):
     """A strategy broke a rule. The message completes the sentence "The strategy ..."."""
 
 
-class Account:
-    """What both benchmarks charge: 1 for a plain question, and `reduced_price` for one of a cheaper kind."""
+class Ledger:
+    """A plain question costs 1. One with a proposal, or a coarse one, costs `reduced_price`."""
 
-    def __init__(self, rows: Indices, allowance: float, reduced_price: float, image_count: int = 0):
-        """`rows` holds the dataset's row for each id that may be asked about. Test images' ids follow those."""
-        self.rows, self.allowance, self.reduced_price, self.image_count = rows, allowance, reduced_price, image_count
+    def __init__(self, size: int, allowance: float, reduced_price: float, test_images: int = 0):
+        """The ids below `size` may be asked about. Those of the test images follow them."""
+        self.size, self.allowance, self.reduced_price, self.test_images = size, allowance, reduced_price, test_images
         self.plain = self.reduced = 0
+        self.asked = np.zeros(size, np.int64)  # how often, per id
         self.violation: RuleViolation | None = None  # kept, since a strategy could catch the exception
 
     @property
     def spent(self) -> float:
         return self.plain + self.reduced_price * self.reduced
 
-    def affordable(self, is_reduced: bool, /) -> int:
+    def affordable(self, is_reduced: bool) -> int:
         return int(max(0, self.allowance + _ROUNDING - self.spent) / (self.reduced_price if is_reduced else 1))
 
-    def charge(self, count: int, is_reduced: bool) -> None:
-        if count > self.affordable(is_reduced):
-            self._refuse(
-                f"overspent: it asked for {count:,} annotations, with {self.allowance - self.spent:g} of "
+    def buy(self, asked: ArrayLike, is_reduced: bool) -> tuple[Indices, Indices]:
+        """The ids, and for each question the number of earlier ones about its image."""
+        ids = self.whole_numbers(asked, "ids")
+        if len(outside := ids[(ids < 0) | (ids >= self.size)]):
+            what = "a test image" if 0 <= outside[0] < self.size + self.test_images else "no image"
+            self.refuse(f"asked about id {outside[0]}, which is {what}. The pool's ids are 0 to {self.size - 1}")
+        if len(ids) > self.affordable(is_reduced):
+            self.refuse(
+                f"overspent: it asked for {len(ids):,} annotations, with {self.allowance - self.spent:g} of "
                 f"{self.allowance:g} left to spend"
             )
-        self.plain += count * (not is_reduced)
-        self.reduced += count * is_reduced
+        self.plain += len(ids) * (not is_reduced)
+        self.reduced += len(ids) * is_reduced
+        draws = self.asked[ids] + earlier_repeats(ids)
+        np.add.at(self.asked, ids, 1)
+        return ids, draws
 
-    def checked_ids(self, asked: ArrayLike) -> Indices:
-        ids = self._whole_numbers(asked, "ids")
-        if len(outside := ids[(ids < 0) | (ids >= len(self.rows))]):
-            what = "a test image" if 0 <= outside[0] < self.image_count else "no image"
-            self._refuse(f"asked about id {outside[0]}, which is {what}. The pool's ids are 0 to {len(self.rows) - 1}")
-        return ids
-
-    def _whole_numbers(self, given: Any, what: str) -> Indices:
+    def whole_numbers(self, given: Any, what: str) -> Indices:
         numbers = np.atleast_1d(given)
         if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
-            self._refuse(f"gave {what} that are not a list of whole numbers, but {numbers.dtype} of {numbers.shape}")
+            self.refuse(f"gave {what} that are not a list of whole numbers, but {numbers.dtype} of {numbers.shape}")
         return numbers.astype(np.int64)
 
-    def _refuse(self, cause: str) -> NoReturn:
+    def refuse(self, cause: str) -> NoReturn:
         self.violation = RuleViolation(cause)
         raise self.violation
 
-
-class Ledger(Account):
-    """The cheaper question is one with a proposal."""
-
-    def __init__(self, oracle: Oracle, rows: Indices, allowance: float, proposal_cost: float, seed: int):
-        super().__init__(rows, allowance, proposal_cost, oracle.votes.image_count)
-        self.oracle, self.seed = oracle, seed
-        self.asked = np.zeros(len(rows), np.int64)
-
-    def affordable(self, with_proposal: bool) -> int:
-        return super().affordable(with_proposal)
-
-    def buy(self, asked: ArrayLike, proposed: ArrayLike | None) -> tuple[Indices, Indices, Indices]:
-        """The ids, their labels, and the annotators: -1 where unknown."""
-        ids = self.checked_ids(asked)
-        proposals = None if proposed is None else self._checked_proposals(proposed, len(ids))
-        self.charge(len(ids), proposals is not None)
-        rows, draws = self.rows[ids], self.asked[ids] + earlier_repeats(ids)
-        np.add.at(self.asked, ids, 1)
-        annotators = np.full(len(ids), -1)
-        if proposals is None and self.oracle.votes.annotator is not None:
-            annotators = self.oracle.votes.annotator[self.oracle.drawn_votes(self.seed, rows, draws)]
-        return ids, self.oracle.answer(self.seed, rows, draws, proposals), annotators
-
-    def _checked_proposals(self, proposed: ArrayLike, count: int) -> Indices:
-        proposals, classes = self._whole_numbers(proposed, "proposals"), len(self.oracle.votes.classes)
-        if len(proposals) != count or ((proposals < 0) | (proposals >= classes)).any():
-            self._refuse(f"must propose one class, from 0 to {classes - 1}, for each id that it asks about")
-        return proposals
-
-
-@contextmanager
-def refereed(name: str, budget: float, account: Account) -> Iterator[None]:
-    """Around a strategy's turn: ends the study with its name and the cause, if it breaks a rule or fails."""
-    try:
-        yield
-        if account.violation:
-            raise account.violation
-    except RuleViolation as violation:
-        raise InputError(f'The strategy "{name}" was stopped at budget {budget:g}. It {violation}.') from None
-    except Exception as error:
-        log.exception("In the strategy:")  # its author needs the traceback
-        raise InputError(f'The strategy "{name}" failed at budget {budget:g}: {error!r}') from None
+    @contextmanager
+    def turn_of(self, strategy: str, budget: float) -> Iterator[None]:
+        """Ends the study with the strategy's name and the cause, if it breaks a rule or fails within the block."""
+        try:
+            yield
+            if self.violation:
+                raise self.violation
+        except RuleViolation as violation:
+            raise InputError(f'The strategy "{strategy}" was stopped at budget {budget:g}. It {violation}.') from None
+        except Exception as error:
+            log.exception("In the strategy:")  # its author needs the traceback
+            raise InputError(f'The strategy "{strategy}" failed at budget {budget:g}: {error!r}') from None
 
 
 def earlier_repeats(ids: Indices) -> Indices:

@@ -19,10 +19,17 @@ class Oracle:
         self.totals = self.counts.sum(axis=1)
         self.starts = np.cumsum(self.counts).reshape(self.counts.shape) - self.counts  # of each image and class
 
-    def answer(self, seed: int, images: Indices, draws: Indices, proposals: Indices | None = None) -> Indices:
-        """Labels. `draws` number the questions about each image, from 0."""
-        if proposals is None:
-            return self.votes.label[self.drawn_votes(seed, images, draws)]
+    def answer(
+        self, seed: int, images: Indices, draws: Indices, proposals: Indices | None = None
+    ) -> tuple[Indices, Indices]:
+        """Labels, and their annotators: -1 where unknown. `draws` number the questions about each image, from 0."""
+        unknown = np.full(len(images), -1)
+        if proposals is not None:
+            return self._accept_or_refuse(seed, images, draws, proposals), unknown
+        vote = self.starts[images, 0] + (keyed_uniform(seed, images, draws, 0) * self.totals[images]).astype(int)
+        return self.votes.label[vote], unknown if self.votes.annotator is None else self.votes.annotator[vote]
+
+    def _accept_or_refuse(self, seed: int, images: Indices, draws: Indices, proposals: Indices) -> Indices:
         agreeing, totals = self.counts[images, proposals], self.totals[images]
         chance = self.acceptance + (CERTAIN_ACCEPTANCE - self.acceptance) * agreeing / totals
         refused = np.flatnonzero((keyed_uniform(seed, images, draws, 1) >= chance) & (agreeing < totals))
@@ -32,10 +39,6 @@ class Oracle:
         labels = proposals.copy()
         labels[refused] = self.votes.label[vote]
         return labels
-
-    def drawn_votes(self, seed: int, images: Indices, draws: Indices) -> Indices:
-        """Positions in `self.votes`."""
-        return self.starts[images, 0] + (keyed_uniform(seed, images, draws, 0) * self.totals[images]).astype(int)
 
 
 def keyed_uniform(*keys: Any) -> NDArray[np.float64]:

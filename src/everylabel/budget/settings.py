@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from everylabel.common.settings import Settings
+from everylabel.common.settings import Settings, with_numbers
 
 
 class Proposals(Settings):
@@ -19,5 +19,5 @@ class Proposals(Settings):
 class StrategySettings(Settings):
     use: str | None = None
     """A shipped strategy, or `module:function` for your own. By default, the shipped one of this name."""
-    options: dict[str, Any] = {}
+    options: Annotated[dict[str, Any], AfterValidator(with_numbers)] = {}
     """Passed to the strategy as keywords."""

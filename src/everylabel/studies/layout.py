@@ -1,8 +1,9 @@
 """Where a study's results lie, and which of them can be made."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
+from typing import Any, Protocol
 
 from everylabel.common.log import ERROR_PREFIX
 from everylabel.studies.plan import Plan
@@ -14,6 +15,16 @@ def one_of(names: Iterable[str]) -> str:
     return "|".join(map(re.escape, names)) or "(?!)"
 
 
+class Jobs(Protocol):
+    """What the rules of each kind of study offer to those of the whole study."""
+
+    def results(self) -> list[str]:
+        """The files of its tables and figures, as far as they can be made."""
+
+    def contents(self) -> dict[str, Any]:
+        """The fields of its `records.part.Part`, for what can run with the data at hand."""
+
+
 class Layout:
     """A dry run plans everything, whether its data is at hand or not."""
 
@@ -21,7 +32,7 @@ class Layout:
         self.plan, self.study, self.is_dry_run = plan, plan.study, is_dry_run
         self.out = f"results/{plan.study.name}"
         self.logs = f"{self.out}/logs"
-        self.parts: list[Callable[[], list[str]]] = []  # each lists its results, as far as they can be made
+        self.kinds: list[Jobs] = []  # each file of rules adds its own
         self._refusals: list[str] = []
 
     def data(self, dataset: str, name: str) -> str:
@@ -37,7 +48,7 @@ class Layout:
         return [f"{self.out}/figures/{name}.{suffix}" for suffix in ("png", "pdf")]
 
     def results(self) -> list[str]:
-        return [path for part in self.parts for path in part()]
+        return [path for jobs in self.kinds for path in jobs.results()]
 
     def is_planned(self, reason_missing: str) -> bool:
         return self.is_dry_run() or not reason_missing
@@ -52,6 +63,11 @@ class Layout:
             self._refusals += reasons
             return [f"{self.out}/cannot-be-made"]
         return files
+
+    def target_on(self, datasets: Collection[str], files: list[str], absent: str) -> list[str]:
+        """A target that shows those of the datasets that are at hand. Without any, the study has no `absent`."""
+        missing = [] if self.planned(datasets) else map(self.plan.missing, datasets)
+        return self.target(files, absent=absent * (not datasets), missing=missing)
 
     def refusal(self) -> str:
         """Why some target that was asked for cannot be made; empty if all can."""

@@ -11,7 +11,7 @@ from everylabel.common.errors import InputError, suggest
 from everylabel.common.resources import PROJECT_ROOT
 from everylabel.common.settings import merge, named_entries
 from everylabel.studies.imprecise.settings import Grid
-from everylabel.studies.settings import Study
+from everylabel.studies.settings import BENCHMARKS, KINDS, Study
 from everylabel.studies.structure import check_structure
 
 DEFAULT_STUDY = "demo"
@@ -46,7 +46,7 @@ def load_study(
 
 def as_imported(given: Mapping[str, Any], files: Sequence[Path]) -> dict[str, Any]:
     """What an importer's config means to `load_study`: a study or, with nothing to run, changes to the demo."""
-    if not any(key in given for key in ("extends", "datasets", "budget", "priced", "flickr")):
+    if not any(key in given for key in ("extends", *KINDS)):
         return {"name": DEFAULT_STUDY, "extends": DEFAULT_STUDY, **given}
     return {"extends": None, **({} if files else {"name": "study"}), **given}
 
@@ -67,7 +67,7 @@ def _applied_throughout(study: dict[str, Any], command_line: Mapping[str, Any]) 
     if isinstance(datasets := named_entries(study.get("datasets")), dict):
         study = study | {"datasets": datasets}
         changes["datasets"] = {name: grid for name, own in datasets.items() if isinstance(own, dict)}
-    for benchmark in ("budget", "priced"):
+    for benchmark in BENCHMARKS:
         if "seeds" in grid and isinstance(study.get(benchmark), dict):
             changes[benchmark] = {"seeds": grid["seeds"]}
     return merge(study, _without_keys_of(command_line, changes))

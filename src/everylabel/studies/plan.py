@@ -7,8 +7,8 @@ from pathlib import Path
 
 from everylabel.noise.setting import NoiseSetting
 from everylabel.studies.datasets.catalog import CatalogEntry
+from everylabel.studies.datasets.embeddings import or_embeddings
 from everylabel.studies.datasets.locate import Location, locate
-from everylabel.studies.embeddings import or_embeddings
 from everylabel.studies.settings import PRETRAINING, Study
 from everylabel.training.settings import NAMED_WEIGHTS, Training
 
@@ -57,12 +57,17 @@ class Plan:
         reasons = [*map(self.missing, self.sources), self.flickr_missing()]
         return list(dict.fromkeys(filter(None, reasons)))
 
+    def at_hand(self, datasets: Iterable[str]) -> list[str]:
+        return [name for name in datasets if not self.missing(name)]
+
+    def not_run(self) -> list[str]:
+        """For the report. The reasons of `all_missing` name paths of the machine, so they stay in the log."""
+        titles = [self.entries[name].title for name in self.sources if self.missing(name)]
+        without_text = ["The Flickr depth study: its text or API key was not at hand."] * bool(self.flickr_missing())
+        return [f"{title}: its data or weights were not at hand." for title in titles] + without_text
+
     def runs(self, dataset: str) -> int:
-        if experiment := self.study.datasets.get(dataset):
-            return len(experiment.settings()) * len(experiment.methods) * len(experiment.seeds)
-        if (priced := self.study.priced) and dataset in priced.datasets:
-            return priced.run_count()
-        return self.study.budget.runs(dataset) if self.study.budget and dataset != PRETRAINING else 1
+        return section.runs_on(dataset) if (section := self.study.section_of(dataset)) else 1
 
     def trainer_of(self, dataset: str, method: str, setting: NoiseSetting) -> str:
         """The method under whose name a run's network is fine-tuned. Runs that would train alike share one."""

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from everylabel.common.files import read_json
-from everylabel.studies.imprecise.settings import ImagesPerClass, NoiseGrid
 from everylabel.studies.plan import Plan
+from everylabel.studies.section import Section
 from everylabel.studies.settings import Study
 from everylabel.training.schedule import steps_per_epoch
 
@@ -23,24 +23,9 @@ class Preflight:
 
     def __init__(self, study: Study, stamp: str):
         self.plan = Plan(study)
-        clean = {"noise": NoiseGrid(), "inaccuracy": [0.0], "tables": None}
-        few = ImagesPerClass(train=4, test=1)
-        changes: dict[str, Any] = {
-            "name": f"preflight/{study.name}-{stamp}",
-            "pretraining": _cut_short(study.pretraining),
-            "datasets": {
-                name: _cut_short(own, seeds=own.seeds[:1], images_per_class=few, **clean)
-                for name, own in study.datasets.items()
-            },
-        }
-        if budget := study.budget:
-            once = {"budgets": [min(budget.budgets)], "slices": budget.slices[:1], "seeds": budget.seeds[:1]}
-            datasets = {name: _cut_short(own) for name, own in budget.datasets.items()}
-            changes["budget"] = budget.model_copy(update=once | {"datasets": datasets})
-        if priced := study.priced:
-            least = {"costs": priced.costs[:1], "coarse_prices": priced.coarse_prices[:1], "seeds": priced.seeds[:1]}
-            changes["priced"] = priced.model_copy(update=least)
-        self.trial = study.model_copy(update=changes)
+        changes = {key: _trial_of(section) for key, section in study.benchmarks().items()}
+        changes |= {"name": f"preflight/{study.name}-{stamp}", "pretraining": _cut_short(study.pretraining)}
+        self.trial: Study = _trial_of(study).model_copy(update=changes)
 
     def lack_of_space(self) -> list[str]:
         """For the whole study. A quota does not show here."""
@@ -89,6 +74,11 @@ class Preflight:
         return f"{line}, at {rate:,.0f} images a second.{estimate}"
 
 
-def _cut_short(source: Any, **changes: Any) -> Any:
+def _trial_of(section: Section) -> Any:
+    smallest = section.smallest()
+    return smallest.model_copy(update={"datasets": {name: _cut_short(own) for name, own in smallest.datasets.items()}})
+
+
+def _cut_short(source: Any) -> Any:
     finetune = source.training.finetune.model_copy(update={"max_steps": STEPS})
-    return source.model_copy(update=changes | {"training": source.training.model_copy(update={"finetune": finetune})})
+    return source.model_copy(update={"training": source.training.model_copy(update={"finetune": finetune})})

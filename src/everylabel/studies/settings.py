@@ -2,24 +2,19 @@
 
 from typing import Any, Self
 
-from pydantic import (
-    field_validator,
-    model_validator,
-)
+from pydantic import field_validator, model_validator
 
-from everylabel.common.settings import (
-    Name,
-    merge,
-    named_entries,
-)
-from everylabel.studies.budget.settings import BudgetSettings
+from everylabel.common.settings import Name, merge
+from everylabel.studies.budget.settings import BudgetSettings, PricedSettings
 from everylabel.studies.datasets.source import Source
 from everylabel.studies.flickr.settings import FlickrSettings
-from everylabel.studies.imprecise.settings import Experiment, Grid
-from everylabel.studies.priced.settings import PricedSettings
+from everylabel.studies.imprecise.settings import Experiment, Grid, ImagesPerClass, NoiseGrid
+from everylabel.studies.section import Section
 from everylabel.training.settings import Finetune, Training
 
 PRETRAINING = "inat2018"  # its dataset's name, and the `weights` that ask for it
+BENCHMARKS = ("budget", "priced")  # the keys of the sections below the top, which have datasets and seeds of their own
+KINDS = ("datasets", *BENCHMARKS, "flickr")  # a study has at least one of these keys
 
 
 class Pretraining(Source):
@@ -35,7 +30,11 @@ class Pretraining(Source):
         return merge(cls.model_fields["training"].default.model_dump(), given)
 
 
-class Study(Grid):
+class Study(Section, Grid):
+    """The section on imprecise labels stands at the top, and the other kinds of study under their keys."""
+
+    shared, run_noun = Grid, "run"
+
     name: Name
     """Results go to results/<name>/. By default, the file's name."""
     extends: str | None = None
@@ -58,14 +57,6 @@ class Study(Grid):
     flickr: FlickrSettings | None = None
     """The WordNet depth study."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _hand_down_the_grid(cls, given: Any) -> Any:
-        if not isinstance(given, dict) or not isinstance(datasets := named_entries(given.get("datasets", {})), dict):
-            return given
-        shared = {key: value for key, value in given.items() if key in Grid.model_fields}
-        return given | {"datasets": {name: merge(shared, own) for name, own in datasets.items()}}
-
     @field_validator("name")
     @classmethod
     def _not_reserved(cls, name: str) -> str:
@@ -73,18 +64,11 @@ class Study(Grid):
             raise ValueError("results/reference/ holds the committed records. Choose another name.")
         return name
 
-    @field_validator("datasets")
-    @classmethod
-    def _findable(cls, datasets: dict[str, Experiment]) -> dict[str, Experiment]:
-        return {name: experiment.require_findable(name) for name, experiment in datasets.items()}
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if not (self.datasets or self.budget or self.priced or self.flickr):
-            raise ValueError(
-                "the study has nothing to run. Give `datasets`, `budget`, `priced`, `flickr` or `extends`."
-            )
-        names = [*self.datasets, *(name for own in (self.budget, self.priced) if own for name in own.datasets)]
+        if not any(getattr(self, key) for key in KINDS):
+            raise ValueError(f"the study has nothing to run. Give `{'`, `'.join(KINDS)}` or `extends`.")
+        names = [name for section in self.sections() for name in section.datasets]
         names += [PRETRAINING] * self.pretrains()
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f'two datasets are named "{repeated[0]}". Rename one, and give it a `source`.')
@@ -111,10 +95,29 @@ class Study(Grid):
         others = (own for name, own in self.datasets.items() if images(name) == images(dataset))
         return any(own.training != self.datasets[dataset].training for own in others)
 
+    def runs_on(self, dataset: str) -> int:
+        return self.datasets[dataset].run_count()
+
     def own_code(self) -> list[str]:
-        """All that the study names as `module:name`."""
-        sections: list[Any] = [*self.datasets.values(), *filter(None, (self.budget, self.priced))]
-        return sorted({use for section in sections for use in section.own_code()})
+        """That of the other sections too."""
+        users: list[Any] = [*self.datasets.values(), *self.benchmarks().values()]
+        return sorted({use for user in users for use in user.own_code()})
+
+    def smallest(self) -> Self:
+        few = {"noise": NoiseGrid(), "inaccuracy": [0.0], "tables": None}
+        few["images_per_class"] = ImagesPerClass(train=4, test=1)
+        datasets = {name: own.model_copy(update=few | {"seeds": own.seeds[:1]}) for name, own in self.datasets.items()}
+        return self.model_copy(update={"datasets": datasets})
+
+    def benchmarks(self) -> dict[str, Section]:
+        return {key: section for key in BENCHMARKS if (section := getattr(self, key))}
+
+    def sections(self) -> list[Section]:
+        return [self, *self.benchmarks().values()]
+
+    def section_of(self, dataset: str) -> Section | None:
+        """None for the dataset of the pre-training."""
+        return next((section for section in self.sections() if dataset in section.datasets), None)
 
     def pretrains(self) -> bool:
         return any(own.training.weights == PRETRAINING for own in self._studied().values())
@@ -124,4 +127,4 @@ class Study(Grid):
         return self._studied() | ({PRETRAINING: self.pretraining} if self.pretrains() else {})
 
     def _studied(self) -> dict[str, Any]:
-        return {name: one for own in (self, self.budget, self.priced) if own for name, one in own.datasets.items()}
+        return {name: one for section in self.sections() for name, one in section.datasets.items()}

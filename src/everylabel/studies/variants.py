@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from everylabel.common.errors import InputError
-from everylabel.studies.settings import Study
+from everylabel.studies.settings import BENCHMARKS, Study
 
 VARIANTS = ("preflight", "one_percent")
 _VARIABLE = "EVERYLABEL_VARIANT"
@@ -31,7 +31,7 @@ def with_one_percent_wrong(study: Study) -> Study:
     if not datasets:
         raise InputError(f'The study "{study.name}" has no table4, which one_percent repeats with 1% of wrong labels.')
     description = f"Table IV of the study {study.name}, with 1% of wrong labels."
-    only_those = {"datasets": datasets, "budget": None, "priced": None}
+    only_those = {"datasets": datasets, **dict.fromkeys(BENCHMARKS)}
     if not any(own.noise.empirical for own in datasets.values()):
         only_those["flickr"] = None
     return study.model_copy(update={"name": f"{study.name}-one-percent", "description": description, **only_those})

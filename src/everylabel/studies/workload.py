@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from everylabel.studies.plan import ASSUMED_IMAGES_PER_SECOND, Plan
-from everylabel.studies.settings import PRETRAINING
+from everylabel.studies.presentation.wording import counted
 
 _RULES_OF_ONE_RUN = ("finetune", "budget_finetune", "pretrain")
 # A target needs all of a dataset's jobs of these rules or none, and the jobs share its runs about evenly.
@@ -66,7 +66,7 @@ class Workload:
         if hours := sum(map(self.gpu_hours, self.runs)):
             tuned = sum(count for name, count in self.runs.items() if plan.sources[name].training.regime == "finetune")
             lines.append(
-                f"  In all: {_counted(tuned, 'GPU run')}, about {_rounded(hours)} GPU hours. That assumes "
+                f"  In all: {counted(tuned, 'GPU run')}, about {_rounded(hours)} GPU hours. That assumes "
                 f"{ASSUMED_IMAGES_PER_SECOND:,} images a second at 224 px, in proportion to pixels at other sizes."
             )
         to_download, to_store = plan.bytes_needed(self.runs)
@@ -80,7 +80,9 @@ class Workload:
     def _work_on(self, dataset: str) -> str:
         entry, parts = self.plan.entries[dataset], []
         if runs := self.runs[dataset]:
-            parts += [_counted(runs, self._kind_of_run(dataset)), self.plan.sources[dataset].training.regime]
+            section = self.plan.study.section_of(dataset)
+            noun = section.run_noun if section else "pre-training run"
+            parts += [counted(runs, noun), self.plan.sources[dataset].training.regime]
         if hours := self.gpu_hours(dataset):
             parts.append(f"about {_rounded(hours)} GPU hours")
         if self.plan.locations[dataset].is_embeddings:
@@ -89,14 +91,6 @@ class Workload:
         if needs_backbone and (images := entry.train_images + entry.test_images):
             parts.append(f"features of about {_rounded(images)} images unless they are cached")
         return ", ".join(parts) or "nothing to train"
-
-    def _kind_of_run(self, dataset: str) -> str:
-        study = self.plan.study
-        if dataset in study.datasets:
-            return "run"
-        if dataset == PRETRAINING:
-            return "pre-training run"
-        return "priced run" if study.priced and dataset in study.priced.datasets else "budget run"
 
 
 def _pending_runs(plan: Plan, dataset: str, jobs: Sequence[Job]) -> int:
@@ -107,10 +101,6 @@ def _pending_runs(plan: Plan, dataset: str, jobs: Sequence[Job]) -> int:
         return round(plan.runs(dataset) * shared[True] / shared.total())
     tuning = (job for job in jobs if job.is_pending and job.rule in _RULES_OF_ONE_RUN)
     return sum(plan.trainings_in_job(dataset, job.method) for job in tuning)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _rounded(amount: float) -> str:

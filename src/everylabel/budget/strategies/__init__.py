@@ -1,54 +1,113 @@
-"""Ways to spend a budget. Each is a function from a `Pool` to `Labels`. Listing them imports none."""
+"""The strategies of both benchmarks, shipped or a user's own. Only `load_strategy` imports any."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, NamedTuple
 
+from everylabel.budget.settings import StrategySettings
 from everylabel.common.errors import InputError, suggest
-from everylabel.common.own_code import OWN_NAME
+from everylabel.common.own_code import OWN_NAME, load_own, why_not_found
 
 CEILING = "all_votes"  # no strategy: the harness delivers the true soft labels
 ALWAYS_RUN = ("smoothing", CEILING)
 
 
+class Positive(NamedTuple):
+    kind: type
+    most: float
+
+
 @dataclass(frozen=True)
 class StrategyEntry:
-    """A shipped strategy is the function `label` in the module of its name."""
+    """A shipped strategy is the function of its name in `module`."""
 
     title: str
-    options: Mapping[str, tuple[type, float]] = field(default_factory=dict)  # each with its type and upper bound
+    module: str
+    options: Mapping[str, Positive | list[str]] = field(default_factory=dict)  # each with its allowed values
     peer: str = ""  # the optional package that it runs
+    asks_coarsely: bool = True  # if not, one run of priced questions serves all prices
 
 
-_COUNT, _STRENGTH, _SHARE = (int, 1000), (float, 1000), (float, 0.9)
+_COUNT, _STRENGTH, _SHARE = Positive(int, 1000), Positive(float, 1000), Positive(float, 0.9)
+_IN_ROUNDS = {"rounds": _COUNT, "opening_share": _SHARE}
 STRATEGIES = {
-    "many_roughly": StrategyEntry("Many images roughly"),
-    "few_in_detail": StrategyEntry("Few images in detail", {"votes": _COUNT}),
-    "until_consensus": StrategyEntry("Until a consensus", {"lead": _COUNT}),
-    "smoothing": StrategyEntry("Smoothing", {"strength": _STRENGTH}),
-    "pseudo_labels": StrategyEntry("Pseudo-labels", {"strength": _STRENGTH}),
-    "cluster_proposals": StrategyEntry("Cluster proposals", {"naming_share": _SHARE, "assumed_acceptance": _SHARE}),
-    "activelab": StrategyEntry("ActiveLab + CROWDLAB", {"rounds": _COUNT, "opening_share": _SHARE}, peer="cleanlab"),
-    "active": StrategyEntry("Active (ours)", {"rounds": _COUNT, "opening_share": _SHARE}),
+    "many_roughly": StrategyEntry("Many images roughly", "counting"),
+    "few_in_detail": StrategyEntry("Few images in detail", "counting", {"votes": _COUNT}),
+    "until_consensus": StrategyEntry("Until a consensus", "counting", {"lead": _COUNT}),
+    "smoothing": StrategyEntry("Smoothing", "counting", {"strength": _STRENGTH}),
+    "pseudo_labels": StrategyEntry("Pseudo-labels", "pseudo_labels", {"strength": _STRENGTH}),
+    "cluster_proposals": StrategyEntry(
+        "Cluster proposals", "cluster_proposals", {"naming_share": _SHARE, "assumed_acceptance": _SHARE}
+    ),
+    "activelab": StrategyEntry("ActiveLab + CROWDLAB", "activelab", _IN_ROUNDS, peer="cleanlab"),
+    "active": StrategyEntry("Active (ours)", "active", _IN_ROUNDS),
 }
+PRICED_STRATEGIES = {
+    "precise_random": StrategyEntry("All precise, at random", "priced", asks_coarsely=False),
+    "all_coarse": StrategyEntry("All coarse", "priced"),
+    "coarse_then_precise": StrategyEntry(
+        "Coarse, then precise at random", "priced", {"coarse_share": Positive(float, 1)}
+    ),
+    "uncertainty": StrategyEntry(
+        "Uncertainty sampling", "priced", {"measure": ["confidence", "margin", "entropy"]}, asks_coarsely=False
+    ),
+    "coverage": StrategyEntry("Coverage (ours)", "priced", {"least_gain": _STRENGTH}),
+}
+_SHIPPED = STRATEGIES | PRICED_STRATEGIES
 
 
 def strategy_title(name: str) -> str:
+    """Of a strategy for repeated votes."""
     return "All votes (ceiling)" if name == CEILING else STRATEGIES[name].title if name in STRATEGIES else name
 
 
-def check_strategy(name: str, use: str, options: Mapping[str, Any]) -> None:
-    if name != use and name in (*STRATEGIES, CEILING):
-        raise InputError(f'"{name}" is the name of a shipped strategy. Give {use} another, as in `mine: {use}`.')
+def check_strategy(use: str, options: Mapping[str, Any], shipped: Mapping[str, StrategyEntry]) -> None:
+    """The options of a user's function are checked once it is loaded."""
     if OWN_NAME.fullmatch(use):
         return
-    if use not in STRATEGIES and name != CEILING:
-        raise InputError(f'unknown strategy "{use}".{suggest(use, STRATEGIES)} Name your own as module:function.')
-    allowed = STRATEGIES[use].options if use in STRATEGIES else {}
+    if use not in shipped:
+        raise InputError(f'unknown strategy "{use}".{suggest(use, shipped)} Name your own as module:function.')
     for option, value in options.items():
-        if option not in allowed:
-            raise InputError(f'{use} has no option "{option}".{suggest(option, allowed)}')
-        kind, most = allowed[option]
-        if type(value) not in (int, kind) or not 0 < value <= most:
-            number = "a whole number" if kind is int else "a number"
-            raise InputError(f"{option} of {use} must be {number} above 0 and up to {most:g}, not {value!r}.")
+        match shipped[use].options.get(option):
+            case None:
+                raise InputError(f'{use} has no option "{option}".{suggest(option, shipped[use].options)}')
+            case Positive(kind, most) if type(value) not in (int, kind) or not 0 < value <= most:
+                number = "a whole number" if kind is int else "a number"
+                raise InputError(f"{option} of {use} must be {number} above 0 and up to {most:g}, not {value!r}.")
+            case list(choices) if value not in choices:
+                raise InputError(f'{use} has no {option} "{value}".{suggest(str(value), choices)}')
+
+
+def strategy_modules(use: str) -> list[str]:
+    """For a digest of the code. The ceiling has none."""
+    return [f"budget.strategies.{_SHIPPED[use].module}"] if use in _SHIPPED else [use] * (":" in use)
+
+
+def why_unavailable(name: str, use: str) -> str:
+    """Empty if the strategy can be loaded."""
+    peer = _SHIPPED[use].peer if use in _SHIPPED else ""
+    if peer and not find_spec(peer):
+        return (
+            f'The strategy "{name}" needs {peer}, which is not installed. Install it with `pip install ".[peers]"`, '
+            "or take the strategy out of the study."
+        )
+    return why_not_found(use, f'The strategy "{name}"')
+
+
+def load_strategy(name: str, settings: StrategySettings) -> Callable[..., Any]:
+    """Its function, with the options bound."""
+    use = settings.use or name
+    if reason := why_unavailable(name, use):
+        raise InputError(reason)
+    if use in _SHIPPED:
+        return partial(getattr(import_module(f"{__name__}.{_SHIPPED[use].module}"), use), **settings.options)
+    function = load_own(use, "function", callable)
+    try:
+        inspect.signature(function).bind("pool", **settings.options)
+    except TypeError as error:
+        raise InputError(f'The strategy "{name}" must take a pool and then its options: {error}.') from None
+    return partial(function, **settings.options)

@@ -18,7 +18,7 @@ HEAD_START = 1  # votes, so that an image without any has a finite worth
 LEAST_WEIGHT = 0.4
 
 
-def label(pool: Pool, *, rounds: int = 5, opening_share: float = 0.15) -> Labels:
+def active(pool: Pool, *, rounds: int = 5, opening_share: float = 0.15) -> Labels:
     pool.ask(_opening(pool, opening_share))
     if not pool.counts.any():
         return Labels.from_counts(pool.counts)

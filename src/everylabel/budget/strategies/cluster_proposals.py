@@ -14,7 +14,7 @@ VOTES_PER_CLUSTER, MOST_CLUSTERS = 3, 256
 CLUSTER_STRENGTH = 0.35  # how many votes a cluster's soft label counts for
 
 
-def label(pool: Pool, *, naming_share: float = 0.1, assumed_acceptance: float = 0.1) -> Labels:
+def cluster_proposals(pool: Pool, *, naming_share: float = 0.1, assumed_acceptance: float = 0.1) -> Labels:
     """`naming_share` of the budget buys plain votes, from which the proposals come."""
     naming = int(naming_share * pool.affordable())
     count = max(1, min(naming // VOTES_PER_CLUSTER, pool.size // 10, MOST_CLUSTERS))

@@ -4,7 +4,7 @@ from everylabel.budget.pool import Labels, Pool
 from everylabel.inference.out_of_sample import predict_out_of_sample
 
 
-def label(pool: Pool, *, strength: float = 0.35) -> Labels:
+def pseudo_labels(pool: Pool, *, strength: float = 0.35) -> Labels:
     """`strength` is how many votes the prediction counts for."""
     pool.ask(pool.spread(pool.affordable()))
     return Labels.from_counts(pool.counts + strength * predict_out_of_sample(pool.embedding, pool.counts))

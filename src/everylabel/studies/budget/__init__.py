@@ -1,1 +1,1 @@
-"""The annotation-budget benchmark as a study: its settings, jobs, tables, figures and claims."""
+"""The studies of repeated votes and of priced questions: their settings, jobs, tables, figures and claims."""

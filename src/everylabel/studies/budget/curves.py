@@ -1,28 +1,29 @@
-"""Quality against budget, for the delivered labels and for the fixed model."""
+"""Quality against what was spent, with a line per strategy."""
 
 import pandas as pd
 import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from everylabel.budget.strategies import CEILING, strategy_title
-from everylabel.studies.budget.summary import (
-    SHOWN,
-    counted_runs,
-    describe_runs,
-    ranked_strategies,
-    style_index,
-    summarise,
-)
+from everylabel.budget.strategies import CEILING, PRICED_STRATEGIES, STRATEGIES, strategy_title
+from everylabel.studies.budget.leaderboard import SHOWN, describe_runs, ranked_strategies, summarise
+from everylabel.studies.budget.priced_table import at_price, describe_priced
+from everylabel.studies.budget.settings import PricedGrid
 from everylabel.studies.presentation.about import About
+from everylabel.studies.presentation.intervals import half_interval
 from everylabel.studies.presentation.style import add_footnote, new_figure, series_styles
+
+_PADDING = 2  # points of accuracy
+_REFERENCE_LINE = {"color": "0.3", "linestyle": (0, (1, 1))}
 
 
 def budget_curves(runs: pd.DataFrame, about: About) -> Figure:
     """Errors instead of accuracies, on logarithmic axes: the good strategies would otherwise lie on one line."""
-    summary, strategies = summarise(counted_runs(runs), list(SHOWN)), ranked_strategies(runs)
+    summary, strategies = summarise(runs, list(SHOWN)), ranked_strategies(runs)
     budgets = sorted(runs.budget.dropna().unique())
-    styles = series_styles({strategy_title(name): style_index(name, strategies) for name in strategies})
+    order = [*STRATEGIES, *sorted(set(strategies) - STRATEGIES.keys())]  # a shipped one looks the same in every figure
+    styles = series_styles({strategy_title(name): order.index(name) for name in strategies})
     if "active" in strategies:
         styles["palette"][strategy_title("active")], styles["dashes"][strategy_title("active")] = "#B00020", ()
     figure = new_figure(7.4)
@@ -34,7 +35,7 @@ def budget_curves(runs: pd.DataFrame, about: About) -> Figure:
         axes.vlines(lines.budget, (lines.y - half).clip(lower=lines.y / 3), lines.y + half, colours, linewidth=1)
         if metric.startswith("test"):  # the ceiling's labels have no error
             ceiling = shown[shown.strategy == CEILING].iloc[0]
-            axes.axhline(ceiling.y, color="0.3", linewidth=1, linestyle=(0, (1, 1)), label=strategy_title(CEILING))
+            axes.axhline(ceiling.y, linewidth=1, label=strategy_title(CEILING), **_REFERENCE_LINE)
             half = ceiling[f"{metric}_ci95"]
             if half < ceiling.y:
                 axes.axhspan(ceiling.y - half, ceiling.y + half, color="0.3", alpha=0.12, linewidth=0)
@@ -49,7 +50,34 @@ def budget_curves(runs: pd.DataFrame, about: About) -> Figure:
             axes.yaxis.set_minor_formatter(NullFormatter())
         axes.set_xticks(budgets, [f"{budget:g}" for budget in budgets])
         axes.set_xticks([], minor=True)
-    axes.get_legend().remove()
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=5, fontsize=8)
-    add_footnote(figure, [about.caption, describe_runs(runs), "Lower is better.", *about.caveats])
+    return _finished(figure, axes, about, describe_runs(runs), "Lower is better.")
+
+
+def priced_curves(runs: pd.DataFrame, about: About, grid: PricedGrid) -> Figure:
+    """A panel per price of a coarse question."""
+    order = [*PRICED_STRATEGIES, *grid.strategies]
+    styles = series_styles({grid.title_of(name): order.index(name) for name in grid.strategies})
+    runs = runs.assign(series=[grid.title_of(name) for name in runs.strategy])
+    figure = new_figure(4.4)
+    panels = figure.subplots(1, len(grid.coarse_prices), sharey=True, squeeze=False)[0]
+    for axes, price in zip(panels, grid.coarse_prices, strict=True):
+        own, has_legend = at_price(runs, price), axes is panels[0]
+        sns.lineplot(own, x="cost", y="top1", errorbar=_interval, legend=has_legend, ax=axes, **styles)
+        axes.axhline(grid.target, linewidth=0.8, **_REFERENCE_LINE)
+        axes.set(title=f"A coarse question costs {price:g}", xlim=(0, None))
+        axes.set(xlabel="Cost, in precise questions", ylabel="Top-1 accuracy (%)")
+    lowest, highest = min(runs.top1.min(), grid.target), max(runs.top1.max(), grid.target)
+    panels[0].set_ylim(max(0, lowest - _PADDING), min(100, highest + _PADDING))
+    return _finished(figure, panels[0], about, describe_priced(grid), f"The thin line is {grid.target:g}%.")
+
+
+def _finished(figure: Figure, with_legend: Axes, about: About, *sentences: str) -> Figure:
+    """The legend of one panel goes above them all."""
+    with_legend.legend().remove()
+    figure.legend(*with_legend.get_legend_handles_labels(), loc="outside upper center", ncols=5, fontsize=8)
+    add_footnote(figure, [about.caption, *sentences, *about.caveats])
     return figure
+
+
+def _interval(values: pd.Series) -> tuple[float, float]:
+    return values.mean() - half_interval(values), values.mean() + half_interval(values)

@@ -52,9 +52,11 @@ _HEADER = ["Dataset", "Classes", "Pixels", "Images", "Smallest class (%)", "Larg
 _FORMATS = ("d", "s", ",d", ".2f", ".2f", ".3g", ".1f")
 
 
-def datasets_table(datasets: Sequence[tuple[About, DatasetFacts]]) -> Table:
-    rows, records = [], []
-    for about, measured in datasets:
+def datasets_table(folder: Path, datasets: Sequence[About]) -> Table:
+    """`folder` has a study's results."""
+    rows, records, datasets = [], [], sorted(datasets, key=lambda about: about.dataset)
+    for about in datasets:
+        measured = DatasetFacts.read(folder / "budget" / about.dataset / "facts.json")
         for origin, facts in (("measured", measured), ("published", PUBLISHED.get(about.source))):
             if facts:
                 values = zip(astuple(facts), _FORMATS, strict=True)
@@ -62,11 +64,11 @@ def datasets_table(datasets: Sequence[tuple[About, DatasetFacts]]) -> Table:
                 rows.append([Cell(text) for text in (f"{about.title}, {origin}", *texts)])
                 records.append({"dataset": about.dataset, "origin": origin, **asdict(facts)})
     notes = ["An image's class is that of most of its votes. Agreement is the share of votes for that class."]
-    if any(about.source in PUBLISHED for about, _ in datasets):
+    if any(about.source in PUBLISHED for about in datasets):
         notes.append("Published values are from Table 1 of Schmarje et al. (2021).")
-    if any(about.source in ("turkey", "micebone") for about, _ in datasets):
+    if any(about.source in ("turkey", "micebone") for about in datasets):
         notes.append("Turkey and MiceBone have grown since.")
-    for about, _ in datasets:
+    for about in datasets:
         if sentences := [*about.caveats, *[f"{about.credit}."] * bool(about.credit)]:
             notes.append(f"{about.title}: {' '.join(sentences)}")
     section = Section("Measured on all images that have a vote.", [Panel([*_HEADER, "Agreement (%)"], rows)])

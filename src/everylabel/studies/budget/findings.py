@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import pandas as pd
 
 from everylabel.budget.strategies import CEILING, strategy_title
+from everylabel.studies.budget.leaderboard import SHOWN, ceiling_note, ranked_strategies
 from everylabel.studies.budget.scoring import TEST_METRICS
-from everylabel.studies.budget.summary import SHOWN, ceiling_note, ranked_strategies
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.failures import without_diverged
-from everylabel.studies.presentation.paired import compare
+from everylabel.studies.presentation.intervals import compare
+from everylabel.studies.presentation.runs import without_diverged
 from everylabel.studies.presentation.verdicts import (
     ALL,
     CASES_NOTE,
@@ -18,13 +18,11 @@ from everylabel.studies.presentation.verdicts import (
     Headline,
     Judgement,
     Result,
-    listed,
     predicate,
-    sentences,
     tally,
-    uncapitalised,
     verdict_of,
 )
+from everylabel.studies.presentation.wording import listed, sentences, uncapitalised
 
 OURS = "active"
 _PLAIN = ("many_roughly", "few_in_detail", "until_consensus", "smoothing")  # they only count votes
@@ -43,7 +41,7 @@ _INTERVALS_NOTE = (
 def budget_findings(runs: pd.DataFrame, about: About) -> Findings:
     runs = without_diverged(runs[runs.strategy != CEILING], TEST_METRICS)
     premise, ours = _premise(runs, about), _our_claims(runs, about)
-    notes = [CASES_NOTE, _INTERVALS_NOTE, about.caption, *about.caveats]
+    notes = [CASES_NOTE, _INTERVALS_NOTE, *about.small_print]
     if premise is None:
         return Findings([], list(ours.values()), notes)
     return Findings([_headline(premise, ours.get("test_kl"), about)], [premise, *ours.values()], notes)
@@ -142,7 +140,7 @@ def budget_opening(runs: pd.DataFrame, about: About) -> Result:
         f"{test_kl[best]:.3f}"
     )
     if not others:
-        return Result(f"{overall}.", sentences(about.caption, *about.caveats))
+        return Result(f"{overall}.", sentences(*about.small_print))
     # Rounded as the leaderboard is.
     right = scored.pivot_table("label_accuracy", "budget", "strategy").map(lambda mean: float(f"{mean:.1f}"))
     smallest, rival_right = right.index[0], right[others]
@@ -154,4 +152,4 @@ def budget_opening(runs: pd.DataFrame, about: About) -> Result:
         f"{right.loc[smallest, rival]:.1f}% for the best rival there, {strategy_title(rival)}."
     )
     losses = f"With {listed(lost)} annotations per image, a rival's labels are more often right." if lost else ""
-    return Result(text, sentences(losses, ceiling_note(runs), about.caption, *about.caveats))
+    return Result(text, sentences(losses, ceiling_note(runs), *about.small_print))

@@ -1,56 +1,79 @@
-"""What the steps of the annotation-budget benchmark ask for."""
+"""What the steps of the benchmarks of repeated votes and of priced questions ask for."""
 
 import json
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
 from itertools import product
+from typing import Any
 
 from everylabel.budget.settings import StrategySettings
-from everylabel.budget.strategies import ALWAYS_RUN, STRATEGIES
-from everylabel.budget.strategy_code import why_unavailable
-from everylabel.studies.budget.settings import BudgetSettings
+from everylabel.budget.strategies import CEILING, strategy_modules, why_unavailable
+from everylabel.methods import NAMES_MARK
+from everylabel.studies.budget.settings import Benchmark, PricedGrid
 from everylabel.studies.layout import Layout, one_of
 
 
-class BudgetJobs:
-    def __init__(self, layout: Layout):
-        self.layout, budget = layout, layout.study.budget
-        self.datasets = budget.datasets if budget else {}
-        # The rules exist in every study, and each needs some output.
-        self.competitors = budget.competitors() if budget else dict.fromkeys(ALWAYS_RUN, StrategySettings())
-        self.repeats = {"slices": budget.slices, "seeds": budget.seeds} if budget else {"slices": [1], "seeds": [0]}
-        self.runs_file = f"{layout.out}/budget_runs.csv"
+class _BenchmarkJobs(ABC):
+    def __init__(self, layout: Layout, key: str):
+        self.layout, self.key, self.runs_file = layout, key, f"{layout.out}/{key}_runs.csv"
+        section: Benchmark | None = getattr(layout.study, key)
+        self.datasets = section.datasets if section else {}
+        self.competitors: Mapping[str, StrategySettings] = section.competitors() if section else {}
 
-    @property
-    def settings(self) -> BudgetSettings:
-        assert self.layout.study.budget, "only jobs of the benchmark ask"
-        return self.layout.study.budget
+    @abstractmethod
+    def shown(self, dataset: str) -> list[str]:
+        """The files of the tables and figures that show this dataset."""
 
     def pattern(self, regime: str | None = None) -> str:
         """Matches the datasets of one regime, or all."""
         return one_of(name for name, own in self.datasets.items() if regime in (None, own.training.regime))
+
+    def strategy_settings(self, strategy: str) -> str:
+        """Without the title, so that changing it reruns nothing."""
+        return self.competitors[strategy].model_dump_json(exclude={"title"})
+
+    def strategy_modules(self, strategy: str) -> list[str]:
+        return strategy_modules(self.competitors[strategy].use or strategy)
+
+    def planned(self) -> list[str]:
+        return self.layout.planned(self.datasets)
+
+    def results(self) -> list[str]:
+        if not self.planned():
+            return []
+        files = [path for name in self.planned() for path in (self.layout.data(name, "about.json"), *self.shown(name))]
+        missing = [why_unavailable(name, own.use or name) for name, own in self.competitors.items()]
+        return self.layout.target([self.runs_file, *dict.fromkeys(files)], missing=missing)
+
+    def target(self) -> list[str]:
+        return self.layout.target_on(self.datasets, self.results(), f"`{self.key}` section. See docs/budget.md.")
+
+    def contents(self) -> dict[str, Any]:
+        return {f"{self.key}_datasets": self.layout.plan.at_hand(self.datasets)}
+
+
+class BudgetJobs(_BenchmarkJobs):
+    def __init__(self, layout: Layout):
+        super().__init__(layout, "budget")
+        budget = layout.study.budget
+        # The rules exist in every study, and each needs some output.
+        self.budgets = {name: budget.budgets_of(name) for name in self.competitors} if budget else {CEILING: [None]}
+        self.repeats = {"slices": budget.slices, "seeds": budget.seeds} if budget else {"slices": [1], "seeds": [0]}
 
     def file(self, dataset: str, name: str) -> str:
         return f"{self.layout.out}/budget/{dataset}/{name}"
 
     def run_files(self, dataset: str, kind: str, strategies: Iterable[str] = ()) -> list[str]:
         """Labels or predictions, a file per strategy, slice and seed. By default, of all strategies."""
-        runs = product(strategies or self.competitors, self.repeats["slices"], self.repeats["seeds"])
+        runs = product(strategies or self.budgets, self.repeats["slices"], self.repeats["seeds"])
         return [self.file(dataset, f"{kind}/{name}/slice{number}_seed{seed}.npz") for name, number, seed in runs]
 
-    def strategy_modules(self, strategy: str) -> list[str]:
-        """For a digest of the code. The ceiling has none."""
-        use = self.competitors[strategy].use or strategy
-        return [f"budget.strategies.{use}"] if use in STRATEGIES else [use] * (":" in use)
-
     def strategy_grid(self, strategy: str) -> str:
-        return json.dumps({"budgets": self.settings.budgets_of(strategy), **self.repeats})
+        return json.dumps({"budgets": self.budgets[strategy], **self.repeats})
 
     def finetuned(self, dataset: str, strategy: str, repeat: str) -> list[str]:
-        budgets = self.settings.budgets_of(strategy)
+        budgets = self.budgets[strategy]
         return [self.file(dataset, f"finetuned/{strategy}/{repeat}/budget_{budget}.npz") for budget in budgets]
-
-    def planned(self) -> list[str]:
-        return self.layout.planned(self.datasets)
 
     def scored_grid(self) -> str:
         return json.dumps({"datasets": self.planned(), "strategies": list(self.competitors), **self.repeats})
@@ -66,21 +89,36 @@ class BudgetJobs:
         pairs = [(self.layout.data(name, "about.json"), self.file(name, "facts.json")) for name in self.planned()]
         return [path for pair in pairs for path in pair]
 
-    def results(self) -> list[str]:
-        if not self.planned():
-            return []
+    def shown(self, dataset: str) -> list[str]:
         layout = self.layout
-        files = [self.runs_file, *layout.table("budget_datasets")]
-        for name in self.planned():
-            files += [layout.data(name, "about.json"), *layout.table(f"budget_leaderboard_{name}")]
-            files += layout.figure(f"budget_curves_{name}")
-            files += layout.figure(f"budget_examples_{name}") * layout.plan.shows_images(name)
-        missing = [why_unavailable(name, own.use or name) for name, own in self.competitors.items()]
-        return layout.target(files, missing=missing)
+        tables = layout.table("budget_datasets") + layout.table(f"budget_leaderboard_{dataset}")
+        examples = layout.figure(f"budget_examples_{dataset}") * layout.plan.shows_images(dataset)
+        return tables + layout.figure(f"budget_curves_{dataset}") + examples
 
-    def target(self) -> list[str]:
-        return self.layout.target(
-            self.results(),
-            absent="`budget` section. See docs/budget.md." * (not self.datasets),
-            missing=[] if self.planned() else map(self.layout.plan.missing, self.datasets),
-        )
+
+class PricedJobs(_BenchmarkJobs):
+    def __init__(self, layout: Layout):
+        super().__init__(layout, "priced")
+        self.grid = layout.study.priced.grid() if layout.study.priced else PricedGrid()
+
+    def description(self, dataset: str) -> str:
+        """As an experiment that is in none of the paper's tables."""
+        own = self.datasets[dataset]
+        experiment = own.model_dump(mode="json", exclude={"path", "url", "names"})
+        experiment["tables"] = []
+        if own.names:
+            title = f"{self.layout.plan.entries[dataset].title} with class names {NAMES_MARK}"
+            experiment |= {"methods": ["refine_names"], "title": title}
+        return json.dumps(experiment)
+
+    def name_scores(self, dataset: str) -> list[str]:
+        return [self.layout.name_scores(dataset, "train")] * self.datasets[dataset].names
+
+    def scored_files(self) -> list[str]:
+        return [f"{self.layout.out}/{file}" for name in self.planned() for file in self.grid.scored_files(name)]
+
+    def shown(self, dataset: str) -> list[str]:
+        return self.layout.table(f"priced_{dataset}") + self.layout.figure(f"priced_{dataset}")
+
+    def contents(self) -> dict[str, Any]:
+        return super().contents() | {"priced": self.grid.model_dump()}

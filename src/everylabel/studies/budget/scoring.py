@@ -1,7 +1,6 @@
-"""budget_runs.csv: a row per run, from the stored labels and predictions."""
+"""budget_runs.csv and priced_runs.csv: a row per run, from the stored labels and predictions."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,39 +10,33 @@ import pandas as pd
 from everylabel.annotations.table import shares
 from everylabel.budget.slices import take_slice
 from everylabel.budget.stored import BudgetRun, read_runs, read_votes
+from everylabel.hierarchy import Hierarchy
+from everylabel.metrics.ranking import score_ranking
 from everylabel.metrics.soft import METRICS, cohens_kappa, soft_metrics
+from everylabel.studies.budget.settings import PricedGrid
+from everylabel.training import predictions
 
 KEY = ["dataset", "strategy", "budget", "slice", "seed"]
 LABEL_METRICS, TEST_METRICS = ([f"{kind}_{name}" for name in (*METRICS, "kappa")] for kind in ("label", "test"))
 COLUMNS = [*KEY, "annotations", "spent", "labelled_share", *LABEL_METRICS, *TEST_METRICS]
 DECIMALS = 6
+PRICED_KEY = ["dataset", "strategy", "coarse_price", "seed", "cost"]
+PRICED_COLUMNS = [*PRICED_KEY, "coarse", "precise", "spent", "top1", "lca_depth"]
 
 
-@dataclass(frozen=True)
-class DatasetFiles:
-    """Where a study's folder keeps one dataset's part of the benchmark."""
-
-    study: Path
-    dataset: str
-
-    @property
-    def folder(self) -> Path:
-        return self.study / "budget" / self.dataset
-
-    def runs(self, kind: str, strategy: str, number: int, seed: int) -> Path:
-        """`kind` is labels or predictions."""
-        return self.folder / kind / strategy / f"slice{number}_seed{seed}.npz"
+def run_file(kind: str, dataset: str, strategy: str, number: int, seed: int) -> str:
+    """Within a study's results. `kind` is labels or predictions, and `number` that of the slice."""
+    return f"budget/{dataset}/{kind}/{strategy}/slice{number}_seed{seed}.npz"
 
 
-def score_strategy(files: DatasetFiles, strategy: str, number: int, seeds: Iterable[int]) -> list[dict[str, Any]]:
+def score_votes(folder: Path, dataset: str, strategy: str, number: int, seeds: Sequence[int]) -> list[dict[str, Any]]:
     """The rows of one slice, with what the files that are there allow. Kappa takes all the seeds."""
     rows: dict[tuple[float | None, int], dict[str, Any]] = {}
-    seeds = list(seeds)
     for kind, prefix, truth_file in (("labels", "label", "votes.npz"), ("predictions", "test", "test_votes.npz")):
-        paths = [path for seed in seeds if (path := files.runs(kind, strategy, number, seed)).exists()]
-        if not paths or not (files.folder / truth_file).exists():
+        paths = [path for seed in seeds if (path := folder / run_file(kind, dataset, strategy, number, seed)).exists()]
+        if not paths or not (folder / "budget" / dataset / truth_file).exists():
             continue
-        votes, folds = read_votes(files.folder / truth_file)
+        votes, folds = read_votes(folder / "budget" / dataset / truth_file)
         part = take_slice(folds, number)
         truth = shares(votes.counts[part.pool if kind == "labels" else part.test])
         runs = [run for path in paths for run in read_runs(path)]
@@ -70,12 +63,11 @@ def _mean_kappa(run: BudgetRun, repeats: list[BudgetRun]) -> float:
     return pd.Series(kappas, dtype=float).mean()
 
 
-def as_frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    """The ceiling has no budget."""
-    columns = COLUMNS + ["failure"] * any("failure" in row for row in rows)
-    return pd.DataFrame(rows, columns=columns).astype({"budget": np.float64}).sort_values(KEY, ignore_index=True)
-
-
-def read_budget_runs(path: Path) -> pd.DataFrame:
-    kinds = {"dataset": str, "strategy": str, **dict.fromkeys(["budget", *LABEL_METRICS, *TEST_METRICS], float)}
-    return pd.read_csv(path, dtype=kinds, keep_default_na=False, na_values=[""])
+def score_priced(folder: Path, datasets: Iterable[str], grid: PricedGrid) -> Iterator[dict[str, Any]]:
+    """All that is stored of each run, with its scores."""
+    for name in datasets:
+        tree = Hierarchy.read(folder / "data" / name / "hierarchy.json")
+        truth = np.load(folder / "data" / name / "test_labels.npy")
+        for file in grid.prediction_files(name):
+            for run in predictions.read_runs(folder / file):
+                yield run.facts | score_ranking(tree, run.ranking, truth)

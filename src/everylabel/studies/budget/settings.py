@@ -1,19 +1,53 @@
-"""What a study says about the annotation-budget benchmark."""
+"""What a study says about the benchmarks in which strategies spend a budget: on votes, and on priced questions."""
 
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from itertools import product
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from everylabel.budget.settings import Proposals, StrategySettings
-from everylabel.budget.strategies import ALWAYS_RUN, CEILING, STRATEGIES, check_strategy
-from everylabel.common.settings import MAX_RUNS, Distinct, Name, OneOrMany, Seeds, Settings, merge, named_entries
+from everylabel.budget.strategies import ALWAYS_RUN, CEILING, PRICED_STRATEGIES, STRATEGIES, check_strategy
+from everylabel.common.settings import MAX_RUNS, Distinct, Name, OneOrMany, Seeds, Settings, as_name, named_entries
+from everylabel.methods.own import method_folder
 from everylabel.studies.datasets.catalog import CatalogEntry
 from everylabel.studies.datasets.formats import FORMATS
 from everylabel.studies.datasets.source import Source
+from everylabel.studies.section import Section
 from everylabel.training.settings import Training
 
 MEASURED_ACCEPTANCE = {"cifar10h": 0, "turkey": 0.14, "micebone": 0.41, "plankton": 0.65}
 USUAL_ACCEPTANCE = 0.1
+_Some = Field(min_length=1), OneOrMany, Distinct
+_Rising = *_Some, AfterValidator(sorted)
+
+
+class Benchmark(Section):
+    """Every dataset gets the same strategies, and the same grid."""
+
+    @abstractmethod
+    def competitors(self) -> Mapping[str, StrategySettings]:
+        """By name, each with its `use`."""
+
+    @model_validator(mode="after")
+    def _within_the_limit(self) -> Self:
+        if (runs := self.runs_on("")) > MAX_RUNS:
+            raise ValueError(f"the grid has {runs:,} runs per dataset, and the limit is {MAX_RUNS:,}.")
+        return self
+
+    def own_code(self) -> list[str]:
+        return [own.use for own in self.competitors().values() if own.use and ":" in own.use]
 
 
 class Conditions(Settings):
@@ -58,33 +92,27 @@ def _named_strategies(given: Any) -> Any:
     return strategies
 
 
-class BudgetSettings(Conditions):
+class BudgetSettings(Benchmark, Conditions):
+    shared, run_noun = Conditions, "budget run"
+
     datasets: Annotated[dict[Name, BudgetDataset], Field(min_length=1)]
     """Datasets with several votes per image."""
     strategies: Annotated[dict[Name, StrategySettings], BeforeValidator(_named_strategies)] = {
         name: StrategySettings() for name, entry in STRATEGIES.items() if not entry.peer
     }
     """By default all that are shipped, except peers. `smoothing` and the ceiling `all_votes` always run."""
-    budgets: Annotated[list[PositiveFloat], Field(min_length=1), OneOrMany, Distinct] = [0.1, 0.2, 0.5, 1, 3, 5, 10]
+    budgets: Annotated[list[PositiveFloat], *_Some] = [0.1, 0.2, 0.5, 1, 3, 5, 10]
     """Annotations per image that is not for testing."""
-    slices: Annotated[list[Annotated[int, Field(ge=0, le=5)]], Field(min_length=1), OneOrMany, Distinct] = [1, 2, 3]
+    slices: Annotated[list[Annotated[int, Field(ge=0, le=5)]], *_Some] = [1, 2, 3]
     """Slice v validates on fold v + 1 and tests on the next. Slice 0, for development, trains on 1 and tests on 2."""
     seeds: Annotated[Seeds, OneOrMany] = [0, 1]
     """Independent repeats of the annotator's answers. Kappa needs two."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _hand_down_the_conditions(cls, given: Any) -> Any:
-        if not isinstance(given, dict) or not isinstance(datasets := named_entries(given.get("datasets")), dict):
-            return given
-        shared = {key: value for key, value in given.items() if key in Conditions.model_fields}
-        return given | {"datasets": {name: merge(shared, own) for name, own in datasets.items()}}
 
     @field_validator("datasets")
     @classmethod
     def _have_votes(cls, datasets: dict[str, BudgetDataset]) -> dict[str, BudgetDataset]:
         for name, own in datasets.items():
-            if not FORMATS[own.require_findable(name).entry(name).format].has_votes:
+            if not FORMATS[own.entry(name).format].has_votes:
                 raise ValueError(f"{name} has no votes. The benchmark reads the formats `votes` and `dcic`.")
         return datasets
 
@@ -92,28 +120,156 @@ class BudgetSettings(Conditions):
     @classmethod
     def _known_strategies(cls, strategies: dict[str, StrategySettings]) -> dict[str, StrategySettings]:
         for name, own in strategies.items():
-            check_strategy(name, own.use or name, own.options)
+            if own.use not in (None, name) and name in (*STRATEGIES, CEILING):
+                remedy = f"Give {own.use} another, as in `mine: {own.use}`."
+                raise ValueError(f'"{name}" is the name of a shipped strategy. {remedy}')
+            if name != CEILING or own.options:
+                check_strategy(own.use or name, own.options, STRATEGIES)
         return strategies
 
-    @model_validator(mode="after")
-    def _can_run(self) -> Self:
-        if 0 in self.slices and len(self.slices) > 1:
+    @field_validator("slices")
+    @classmethod
+    def _development_stands_alone(cls, slices: list[int]) -> list[int]:
+        if 0 in slices and len(slices) > 1:
             raise ValueError("slice 0 is for development, and cannot be averaged with others. Run it alone.")
-        if (runs := self.runs("")) > MAX_RUNS:
-            raise ValueError(f"the grid has {runs:,} runs per dataset, and the limit is {MAX_RUNS:,}.")
-        return self
+        return slices
 
     def competitors(self) -> dict[str, StrategySettings]:
-        """The study's strategies and those that always run, each with its `use`."""
+        """The study's strategies, and those that always run."""
         named = dict.fromkeys(ALWAYS_RUN, StrategySettings()) | self.strategies
         return {name: StrategySettings(use=own.use or name, options=own.options) for name, own in named.items()}
-
-    def own_code(self) -> list[str]:
-        return [own.use for own in self.strategies.values() if own.use and ":" in own.use]
 
     def budgets_of(self, strategy: str) -> list[float | None]:
         return [None] if strategy == CEILING else [*map(float, sorted(self.budgets))]
 
-    def runs(self, dataset: str) -> int:
-        """How often the fixed model is trained on this dataset."""
+    def runs_on(self, dataset: str) -> int:
         return sum(len(self.budgets_of(name)) for name in self.competitors()) * len(self.slices) * len(self.seeds)
+
+    def smallest(self) -> Self:
+        once = {"budgets": [min(self.budgets)], "slices": self.slices[:1], "seeds": self.seeds[:1]}
+        return self.model_copy(update=once)
+
+
+class PricedStrategy(StrategySettings):
+    use: str
+    """A shipped strategy, or `module:function` for your own."""
+    title: Annotated[str, Field(min_length=1)] | None = None
+    """What tables and figures call it. By default, made from its settings."""
+
+    @model_validator(mode="after")
+    def _known(self) -> Self:
+        check_strategy(self.use, self.options, PRICED_STRATEGIES)
+        return self
+
+    def words(self) -> list[str]:
+        return [f"{key} = {value}" for key, value in self.options.items()]
+
+    def name(self) -> str:
+        """In priced_runs.csv and in folders. It leaves out the title, so that rewording that reruns nothing."""
+        return as_name(" ".join([self.use.rpartition(":")[2], *self.words()])) if self.options else self.use
+
+
+def _listed_strategy(name: str, field: ValidationInfo) -> str:
+    if name not in field.data.get("strategy_settings", ()):
+        check_strategy(name, {}, PRICED_STRATEGIES)
+    return name
+
+
+_StrategyName = Annotated[str, AfterValidator(_listed_strategy)]
+_ENTRIES = TypeAdapter(dict[str, list[PricedStrategy | None]])
+# Entries have become names by the time that the field is read. This tells the schema what a file may hold.
+_OR_ENTRIES = BeforeValidator(lambda names: names, json_schema_input_type=list[str | PricedStrategy])
+
+
+class PricedGrid(Settings):
+    strategy_settings: dict[str, PricedStrategy] = {}
+    """The entries of `strategies`, by the names that they get."""
+    strategies: Annotated[list[_StrategyName], *_Some, _OR_ENTRIES] = [*PRICED_STRATEGIES]
+    """Shipped strategies by name, your own as `module:function`, or entries with `use`, `title` and `options`."""
+    costs: Annotated[list[Annotated[float, Field(ge=1, le=1e7)]], *_Rising] = [25, 50, 75, 100, 150, 200, 300, 400]
+    """What may have been spent after each round. A precise question costs 1."""
+    coarse_prices: Annotated[list[Annotated[float, Field(ge=0.01, le=1)]], *_Rising] = [0.25, 0.5, 1]
+    """What a coarse question costs."""
+    coarse_depth: PositiveInt = 2
+    """The depth down to which it asks. The root has depth 0."""
+    seeds: Annotated[Seeds, OneOrMany] = [0, 1, 2]
+    target: Annotated[float, Field(gt=0, le=100)] = 90
+    """The top-1 accuracy, in percent, whose cost the table states."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_entries(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and isinstance(listed := given.get("strategies"), list)):
+            return given
+        # Under the key `strategies`, so that an error finds its line.
+        entries = _ENTRIES.validate_python({"strategies": [own if isinstance(own, dict) else None for own in listed]})
+        names = [entry.name() if entry else own for entry, own in zip(entries["strategies"], listed, strict=True)]
+        by_name = {entry.name(): entry for entry in entries["strategies"] if entry}
+        if repeated := [entry.use for name, entry in by_name.items() if names.count(name) > 1]:
+            raise ValueError(f"`strategies` has {repeated[0]} twice with the same options.")
+        return given | {"strategies": names, "strategy_settings": by_name} if by_name else given
+
+    def competitors(self) -> dict[str, PricedStrategy]:
+        return {name: self.strategy_settings.get(name) or PricedStrategy(use=name) for name in self.strategies}
+
+    def title_of(self, strategy: str) -> str:
+        own = self.competitors()[strategy]
+        usual = PRICED_STRATEGIES[own.use].title if own.use in PRICED_STRATEGIES else own.use
+        return own.title or ", ".join([usual, *own.words()])
+
+    def prices_of(self, strategy: str) -> list[float]:
+        """Those at which it is run. 0 stands for any, where it asks nothing coarse."""
+        shipped = PRICED_STRATEGIES.get(self.competitors()[strategy].use)
+        return [0.0] if shipped and not shipped.asks_coarsely else self.coarse_prices
+
+    def runs(self) -> Iterator[tuple[str, float, int, float]]:
+        """The strategy, price, seed and cost of each."""
+        for strategy in self.strategies:
+            yield from product([strategy], self.prices_of(strategy), self.seeds, self.costs)
+
+    def prediction_files(self, dataset: str) -> list[str]:
+        """Within a study's results."""
+        runs = product(map(method_folder, self.strategies), self.seeds)
+        return [f"priced/{dataset}/{strategy}/seed{seed}.npz" for strategy, seed in runs]
+
+    def scored_files(self, dataset: str) -> list[str]:
+        return [f"data/{dataset}/hierarchy.json", f"data/{dataset}/test_labels.npy", *self.prediction_files(dataset)]
+
+
+class PricedConditions(Settings):
+    """Given under `priced` for all its datasets, or under one dataset for it alone."""
+
+    training: Training = Training()
+    """The features. The learner is always `refine`, with a frozen head."""
+    names: bool = False
+    """Whether the learner also compares the training images with the class names."""
+    names_model: str | None = None
+    """The open_clip model for that, as hf-hub:owner/model or a folder. By default, SigLIP 2."""
+
+    @field_validator("training")
+    @classmethod
+    def _gives_features(cls, training: Training) -> Training:
+        if training.regime != "frozen":
+            raise ValueError("the learner is trained anew after every round, so the regime must be `frozen`.")
+        return training
+
+
+class PricedDataset(PricedConditions, Source):
+    def named_parts(self) -> set[str]:
+        return {"train"} if self.names else set()
+
+
+class PricedSettings(PricedGrid, Benchmark, PricedConditions):
+    shared, run_noun = PricedConditions, "priced run"
+
+    datasets: Annotated[dict[Name, PricedDataset], Field(min_length=1)]
+    """Datasets with a hierarchy. Their training labels are the oracle's answers."""
+
+    def runs_on(self, dataset: str) -> int:
+        return sum(len(self.prices_of(name)) for name in self.strategies) * len(self.seeds) * len(self.costs)
+
+    def smallest(self) -> Self:
+        return self.model_copy(update={key: getattr(self, key)[:1] for key in ("costs", "coarse_prices", "seeds")})
+
+    def grid(self) -> PricedGrid:
+        return PricedGrid(**self.model_dump(include=set(PricedGrid.model_fields)))

@@ -1,6 +1,5 @@
 """The depth study, from files of text to the counts in results/<study>/flickr/."""
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 from datetime import date
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from everylabel.common.errors import and_more
+from everylabel.common.log import log
 from everylabel.common.progress import progress
 from everylabel.common.spreadsheet import write_csv
 from everylabel.studies.flickr.depth import DEPTHS, DepthFinder
@@ -18,8 +18,6 @@ from everylabel.studies.flickr.results import Origin
 from everylabel.studies.flickr.settings import FIELDS, FlickrSettings, TextFile
 from everylabel.studies.flickr.tally import Tally
 from everylabel.studies.flickr.variants import FITTED_VARIANTS, VARIANTS
-
-log = logging.getLogger(__name__)
 
 
 def count_depths(files: Sequence[TextFile], keep_one_in: int = 1) -> Tally:

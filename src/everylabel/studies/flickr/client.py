@@ -1,6 +1,5 @@
 """Asks flickr.photos.search for a page, through passing faults. No message holds the key, or an address with it."""
 
-import logging
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -9,9 +8,8 @@ from typing import Any
 import requests
 
 from everylabel.common.errors import InputError
+from everylabel.common.log import log
 from everylabel.studies.flickr.settings import KEY_VARIABLE
-
-log = logging.getLogger(__name__)
 
 ATTEMPTS = 10  # with waits of 1, 2, 4, ... seconds: over eight minutes in all
 _ATTEMPTS_UNANSWERED = 4  # where the server has never answered, the fault is hardly a passing one

@@ -7,7 +7,6 @@ that brings nothing new to it, and if it came near the cap on results, its two h
 
 import gzip
 import json
-import logging
 import sqlite3
 import time
 from collections.abc import Callable
@@ -20,12 +19,11 @@ from typing import Any
 
 from everylabel.common.errors import InputError
 from everylabel.common.files import atomic, require_version
+from everylabel.common.log import log
 from everylabel.common.progress import progress
 from everylabel.studies.flickr.client import Client
 from everylabel.studies.flickr.photos import Record, from_json
 from everylabel.studies.flickr.settings import Api
-
-log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 _MOST_PER_PAGE = 500

@@ -1,33 +1,30 @@
 """Figure 4 of Brust et al., with the fitted models drawn over the histograms."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from everylabel.studies.flickr.fits import MODELS, MOST_BELOW, log_chances
-from everylabel.studies.flickr.results import Origin, histogram, select
+from everylabel.studies.flickr.fits import MODELS, log_chances
+from everylabel.studies.flickr.results import Depths, select
 from everylabel.studies.flickr.settings import FIELDS
 from everylabel.studies.flickr.tables import NAMES, SYMBOLS
 from everylabel.studies.flickr.variants import FITTED_VARIANTS
 from everylabel.studies.presentation.style import add_footnote, new_figure, series_style
 
 
-def flickr_figure(folder: Path) -> Figure:
-    origin = Origin.read(folder)
-    counts, histograms, fits = (pd.read_csv(folder / f"{name}.csv") for name in ("counts", "histograms", "fits"))
+def flickr_figure(depths: Depths) -> Figure:
+    origin = depths.origin
     figure = new_figure(6.8)
     figure.set_layout_engine("none")  # the layout never varies, and solving it takes longer than drawing
     margins = {"left": 0.06, "right": 0.99, "top": 0.89, "bottom": 0.15, "wspace": 0.06, "hspace": 0.25}
     grid = figure.subplots(len(FITTED_VARIANTS), len(FIELDS), sharex=True, sharey=True, gridspec_kw=margins)
     for variant, panels in zip(FITTED_VARIANTS, grid, strict=True):
         for field, axes in zip(FIELDS, panels, strict=True):
-            images = histogram(histograms, field, variant)
-            _draw(axes, images, select(fits, field=field, variant=variant, most_below=MOST_BELOW))
-            total = select(counts, field=field, variant=variant).with_field.item()
+            images = depths.histogram(field, variant)
+            _draw(axes, images, depths.fits(field=field, variant=variant))
+            total = select(depths.sheet("counts"), field=field, variant=variant).with_field.item()
             size = (
                 f"{images.sum():,} of {total:,} images ({images.sum() / total:.0%})" if total else "not in the source"
             )

@@ -1,10 +1,11 @@
 """What the steps of the depth study ask for."""
 
 from pathlib import Path
+from typing import Any
 
 from everylabel.studies.data_jobs import DataJobs
 from everylabel.studies.datasets.locate import download_path
-from everylabel.studies.flickr.settings import YFCC100M
+from everylabel.studies.flickr.settings import RESULT_FILES, YFCC100M
 
 
 class FlickrJobs:
@@ -33,10 +34,13 @@ class FlickrJobs:
         absent = "figure4, because it has no `flickr` section." * (not self.settings)
         return self.layout.target(self._files(), absent=absent, missing=[self.layout.plan.flickr_missing()])
 
+    def contents(self) -> dict[str, Any]:
+        return {"has_flickr": bool(self.settings) and not self.layout.plan.flickr_missing()}
+
     def _paths(self) -> list[str]:
         return [file.path for file in self.settings.inputs(self.cache)] if self.settings else []
 
     def _files(self) -> list[str]:
-        records = [*self.counts, *(f"{self.folder}/{name}.csv" for name in ("groups", "malformed", "fits"))]
+        records = [f"{self.folder}/{name}" for name in RESULT_FILES]
         tables = self.layout.table("flickr_fits") + self.layout.table("flickr_variants")
         return records + tables + self.layout.figure("figure4")

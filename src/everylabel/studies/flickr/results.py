@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -41,12 +43,7 @@ class Origin:
     def caption(self) -> str:
         credit = f" ({self.credit})" if self.credit else ""
         sample = f", one in {self.keep_one_in:,} of all" if self.keep_one_in > 1 else ""
-        dates = ""
-        if len(self.days) == 2:
-            dates = ", of whose dates the middle 90% lie between {} and {}".format(*self.days)
-        elif self.days:  # version 1, whose records must keep their captions
-            first, early, late, last = self.days
-            dates = f", dated {first} to {last} (the middle 90%: {early} to {late})"
+        dates = ", of whose dates the middle 90% lie between {} and {}".format(*self.days) if self.days else ""
         lacking = f"{self.records - self.dated:,}" if self.dated else "all"
         undated = f"; {lacking} lack a date of the form YYYY-MM-DD" * (self.dated < self.records)
         malformed = sum(file["malformed"] for file in self.files)
@@ -59,30 +56,37 @@ class Origin:
 
     @classmethod
     def read(cls, folder: Path) -> Origin:
-        return cls(**read_versioned(folder / "source.json", FORMAT_VERSION))
+        origin = cls(**read_versioned(folder / "source.json", FORMAT_VERSION))
+        return replace(origin, days=origin.days[1:3]) if len(origin.days) == 4 else origin  # from version 1
+
+
+class Depths:
+    """The files in `folder`, each of which is read once it is needed."""
+
+    def __init__(self, folder: Path):
+        self.origin = Origin.read(folder)
+        self.sheet = cache(lambda name: pd.read_csv(folder / f"{name}.csv"))
+
+    def histogram(self, field: str, variant: str) -> NDArray[np.int64]:
+        """Images by depth."""
+        return select(self.sheet("histograms"), field=field, variant=variant).sort_values("depth").images.to_numpy()
+
+    def group_histograms(self, field: str, variant: str) -> NDArray[np.int64]:
+        """Images by group and depth."""
+        return select(self.sheet("groups"), field=field, variant=variant).filter(like="depth_").to_numpy(np.int64)
+
+    def fits(self, most_below: float = MOST_BELOW, **wanted: Any) -> pd.DataFrame:
+        return select(self.sheet("fits"), most_below=most_below, **wanted)
+
+    def fit_fields(self, resamples: int, seed: int) -> pd.DataFrame:
+        """The rows of fits.csv."""
+        rows = [
+            {"field": field, "variant": variant, "most_below": limit, **row, "resamples": resamples, "seed": seed}
+            for field, variant, limit in product(FIELDS, FITTED_VARIANTS, (MOST_BELOW, *OTHER_LIMITS))
+            for row in compare(self.group_histograms(field, variant), resamples, seed, limit)
+        ]
+        return pd.DataFrame(rows, columns=_FIT_COLUMNS).round(6)
 
 
 def select(frame: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
     return frame[np.logical_and.reduce([frame[column] == value for column, value in wanted.items()])]
-
-
-def histogram(histograms: pd.DataFrame, field: str, variant: str) -> NDArray[np.int64]:
-    """Images by depth, from the rows of histograms.csv."""
-    return select(histograms, field=field, variant=variant).sort_values("depth").images.to_numpy()
-
-
-def group_histograms(groups: pd.DataFrame, field: str, variant: str) -> NDArray[np.int64]:
-    """Images by group and depth, from the rows of groups.csv."""
-    return select(groups, field=field, variant=variant).filter(like="depth_").to_numpy(np.int64)
-
-
-def fit_fields(groups: pd.DataFrame, resamples: int, seed: int) -> pd.DataFrame:
-    """The rows of fits.csv."""
-    rows = [
-        {"field": field, "variant": variant, "most_below": limit, **row, "resamples": resamples, "seed": seed}
-        for field in FIELDS
-        for variant in FITTED_VARIANTS
-        for limit in (MOST_BELOW, *OTHER_LIMITS)
-        for row in compare(group_histograms(groups, field, variant), resamples, seed, limit)
-    ]
-    return pd.DataFrame(rows, columns=_FIT_COLUMNS).round(6)

@@ -19,6 +19,7 @@ from everylabel.studies.datasets.locate import data_folder, download_path
 FieldName = Literal["title", "description", "tags"]
 FIELDS: tuple[FieldName, ...] = get_args(FieldName)
 KEY_VARIABLE = "FLICKR_API_KEY"
+RESULT_FILES = ("source.json", "counts.csv", "histograms.csv", "groups.csv", "malformed.csv", "fits.csv")
 DEFAULT_CACHE = Path("cache")
 
 YFCC100M = Archive(

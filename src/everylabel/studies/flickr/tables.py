@@ -1,13 +1,12 @@
 """The tables of the depth study."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from everylabel.studies.flickr.fits import FEWEST_GROUPS, MOST_BELOW, OTHER_LIMITS
-from everylabel.studies.flickr.results import Origin, histogram, select
+from everylabel.studies.flickr.results import Depths, Origin, select
 from everylabel.studies.flickr.settings import FIELDS
 from everylabel.studies.flickr.variants import FITTED_VARIANTS, RULES, VARIANTS
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table
@@ -16,9 +15,13 @@ NAMES = {"geometric": "geometric", "poisson": "Poisson", "neither": "neither"}
 SYMBOLS = {"geometric": "q", "poisson": "λ"}
 
 
-def fits_table(folder: Path) -> Table:
-    origin, all_fits = Origin.read(folder), pd.read_csv(folder / "fits.csv")
-    fits = select(all_fits, most_below=MOST_BELOW)
+def flickr_tables(depths: Depths) -> dict[str, Table]:
+    """By the stem of their files."""
+    return {"flickr_fits": _fits_table(depths), "flickr_variants": _variants_table(depths)}
+
+
+def _fits_table(depths: Depths) -> Table:
+    origin, fits = depths.origin, depths.fits()
     columns = ["Images", "Shift", "q or λ", "Below shift (%)", "Distance", "Lead (nats)"]
     panels = [
         Panel([f"Variant {variant}", *columns], [_fit_row(row) for row in select(fits, variant=variant).itertuples()])
@@ -26,8 +29,7 @@ def fits_table(folder: Path) -> Table:
     ]
     limits = sorted([MOST_BELOW, *OTHER_LIMITS])
     outcomes = [
-        [Cell(f"{field}, {variant}")]
-        + [Cell(_outcome(select(all_fits, field=field, variant=variant, most_below=limit))) for limit in limits]
+        [Cell(f"{field}, {variant}"), *(_outcome(depths.fits(limit, field=field, variant=variant)) for limit in limits)]
         for variant in FITTED_VARIANTS
         for field in FIELDS
     ]
@@ -63,19 +65,16 @@ def _fit_row(fit: Any) -> list[Cell]:
     ]
 
 
-def _outcome(fits: pd.DataFrame) -> str:
-    if fits.empty:
-        return "–"
-    winner = fits[fits.model == fits.better]
-    return "neither" if winner.empty else f"{NAMES[winner.model.item()]}, shift {winner['shift'].item()}"
+def _outcome(fits: pd.DataFrame) -> Cell:
+    winners = [f"{NAMES[fit.model]}, shift {fit.shift}" for fit in fits.itertuples() if fit.model == fit.better]
+    return Cell("–" if fits.empty else "".join(winners) or "neither")
 
 
-def variants_table(folder: Path) -> Table:
-    origin, counts = Origin.read(folder), pd.read_csv(folder / "counts.csv")
-    histograms = pd.read_csv(folder / "histograms.csv")
+def _variants_table(depths: Depths) -> Table:
+    origin, counts = depths.origin, depths.sheet("counts")
     rows = []
     for own in counts.itertuples():
-        shares, paper = (_shares(histogram(histograms, own.field, name)) for name in (own.variant, "paper"))
+        shares, paper = (_shares(depths.histogram(own.field, name)) for name in (own.variant, "paper"))
         coverage = 100 * own.with_noun / own.with_field if own.with_field else np.nan
         rows.append((coverage, shares @ np.arange(len(shares)), np.abs(shares - paper).sum() / 2))
     sheet = counts.join(pd.DataFrame(rows, columns=["coverage", "mean_depth", "distance_from_paper"]).round(4))

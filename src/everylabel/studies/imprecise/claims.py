@@ -8,9 +8,17 @@ import pandas as pd
 
 from everylabel.metrics.outcomes import Outcomes
 from everylabel.studies.imprecise.claim_rules import CLAIMS, Claim
-from everylabel.studies.imprecise.evidence import Contrast, Evidence, Key, Measured, Published
-from everylabel.studies.imprecise.published import DATASET_TITLES, published_results, published_table
-from everylabel.studies.imprecise.runs import MODEL_TITLES, level_title
+from everylabel.studies.imprecise.evidence import (
+    DATASET_TITLES,
+    Contrast,
+    Evidence,
+    Key,
+    Measured,
+    Published,
+    published_results,
+    published_table,
+)
+from everylabel.studies.imprecise.titles import level_title, model_title
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.verdicts import (
     BRUST_ET_AL,
@@ -23,12 +31,11 @@ from everylabel.studies.presentation.verdicts import (
     Headline,
     Judgement,
     predicate,
-    sentences,
     tally,
-    uncapitalised,
     verdict_of,
     worst_of,
 )
+from everylabel.studies.presentation.wording import sentences, uncapitalised
 
 _INTERVALS_NOTE = (
     "For imprecise labels, our intervals add, in squares, a paired bootstrap over the test images and a t-interval of "
@@ -114,7 +121,7 @@ def imprecise_findings(runs: pd.DataFrame, datasets: Sequence[About], outcomes: 
                 judgements.append(judgement)
                 if claim.is_main and about.dataset not in headlines:
                     headlines[about.dataset] = _headline(judgement, about, cases, len(papers - left_out), len(papers))
-    notes = [CASES_NOTE, _INTERVALS_NOTE, *(text for about in datasets for text in (about.caption, *about.caveats))]
+    notes = [CASES_NOTE, _INTERVALS_NOTE, *(text for about in datasets for text in about.small_print)]
     return Findings(list(headlines.values()), judgements, notes)
 
 
@@ -156,7 +163,7 @@ def _name_settings(left_out: set[tuple[str, float]]) -> str:
         by_model[model].append(level_title(model, level))
     if not by_model:
         return ""
-    models = [f"{MODEL_TITLES[model]} ({', '.join(levels)})" for model, levels in by_model.items()]
+    models = [f"{model_title(model)} ({', '.join(levels)})" for model, levels in by_model.items()]
     return f"Of the paper's settings, these were not run: {', '.join(models)}."
 
 

@@ -8,14 +8,16 @@ import pandas as pd
 
 from everylabel.metrics.outcomes import Outcomes
 from everylabel.noise.setting import NoiseSetting
+from everylabel.studies.imprecise.cells import caveats_of, measured_cell, notes_on_marks
 from everylabel.studies.imprecise.evidence import Key, Measured
-from everylabel.studies.imprecise.paper_tables import NO_SAMPLE_NOTE, measured_cell
-from everylabel.studies.imprecise.runs import METRICS, levels_in
+from everylabel.studies.imprecise.runs import METRICS, settings_in
 from everylabel.studies.imprecise.titles import Titles, own_table_title
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.failures import MARK, NOTE, without_diverged
+from everylabel.studies.presentation.intervals import Estimate
+from everylabel.studies.presentation.runs import without_diverged
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table
-from everylabel.studies.presentation.verdicts import FAILS, HOLDS, OPEN, Estimate, Findings, Headline, listed, sentences
+from everylabel.studies.presentation.verdicts import FAILS, HOLDS, OPEN, Findings, Headline
+from everylabel.studies.presentation.wording import counted, listed, sentences
 
 AHEAD, BEHIND, UNDECIDED = "ahead", "behind", "undecided"
 _NOTE = (
@@ -28,20 +30,15 @@ _ONE_SEED = "There is one seed, so the intervals cover only the choice of test i
 
 def comparison_table(runs: pd.DataFrame, datasets: Sequence[About], outcomes: Mapping[str, Outcomes]) -> Table:
     """A section per dataset and compared method, with a row per noise setting and a column per rival."""
-    sections, sheets = [], []
-    for about in (about for about in datasets if about.compare):
+    sections, sheets, datasets = [], [], [about for about in datasets if about.compare]
+    for about in datasets:
         own = without_diverged(runs[runs.dataset == about.dataset], METRICS)
         for method, rivals in about.compare.items():
             sheets.append(leads := _leads(own, method, rivals, outcomes))
             seeds = f"Means over {own.seed.nunique()} seeds." if own.seed.nunique() > 1 else _ONE_SEED
-            sections.append(
-                Section(
-                    sentences(about.caption, seeds, _unequal_tuning(own, method, rivals)), [_panel(own, method, leads)]
-                )
-            )
-    shown = "".join(row[1].text for section in sections for row in section.panels[0].rows)
-    notes = [_NOTE, *[NO_SAMPLE_NOTE] * ("†" in shown), *[NOTE] * (MARK in shown)]
-    notes += sorted({caveat for about in datasets if about.compare for caveat in about.caveats})
+            caption = sentences(about.caption, seeds, _unequal_tuning(own, method, rivals))
+            sections.append(Section(caption, [_panel(own, method, leads)]))
+    notes = [_NOTE, *notes_on_marks(sections), *caveats_of(datasets)]
     title = own_table_title("comparison", datasets) or "Top-1 accuracy (%), and the lead over each rival in points"
     return Table(title, sections, pd.concat(sheets, ignore_index=True).round(4), notes)
 
@@ -60,19 +57,15 @@ def _unequal_tuning(runs: pd.DataFrame, method: str, rivals: Sequence[str]) -> s
 
 def _leads(runs: pd.DataFrame, method: str, rivals: Sequence[str], outcomes: Mapping[str, Outcomes]) -> pd.DataFrame:
     evidence, rows = Measured(runs, outcomes), []
-    levels = [(model, level) for model, own in levels_in(runs).items() for level in own]
-    for inaccuracy, (model, level), rival in product(sorted(set(runs.inaccuracy)), levels, rivals):
+    for inaccuracy, (model, level), rival in product(sorted(set(runs.inaccuracy)), settings_in(runs), rivals):
         setting = NoiseSetting(model, level, inaccuracy)
         lead = evidence.estimate({Key(method, *setting): 1, Key(rival, *setting): -1}) or Estimate(nan, nan)
         margin = lead.margin or 0
         outcome = AHEAD if lead.mean - margin > 0 else BEHIND if lead.mean + margin < 0 else UNDECIDED
         names = {"dataset": runs.dataset.iloc[0], "method": method, "rival": rival, **setting._asdict()}
-        means = {
-            "top1": _runs_of(runs, method, setting).top1.mean(),
-            "rival_top1": _runs_of(runs, rival, setting).top1.mean(),
-        }
+        ours, theirs = (_runs_of(runs, name, setting).top1.mean() for name in (method, rival))
         interval = {"lead": lead.mean, "lead_low": lead.mean - margin, "lead_high": lead.mean + margin}
-        rows.append(names | means | interval | {"outcome": outcome})
+        rows.append(names | {"top1": ours, "rival_top1": theirs} | interval | {"outcome": outcome})
     return pd.DataFrame(rows)
 
 
@@ -104,7 +97,7 @@ def comparison_findings(table: Table, runs: pd.DataFrame, datasets: Sequence[Abo
         rivals = listed([titles.method(rival) for rival in leads.rival.unique()])
         title = (
             f"On {dataset_titles[dataset]}, {titles.method(method)} is clearly ahead of {rivals} in {won} of "
-            f"{by_setting.ngroups} setting{'s' * (by_setting.ngroups > 1)}."
+            f"{counted(by_setting.ngroups, 'setting')}."
         )
         paragraphs = [
             f"Against {titles.method(rival)}, it is ahead in {(one.outcome == AHEAD).sum()}, behind in "

@@ -7,8 +7,8 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from everylabel.studies.imprecise.runs import MODEL_TITLES, level_title, panels_in
-from everylabel.studies.imprecise.titles import NO_ADDED_NOISE
+from everylabel.studies.imprecise.runs import panels_in
+from everylabel.studies.imprecise.titles import NO_ADDED_NOISE, level_title, model_title
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.style import add_footnote, new_figure, series_styles
 
@@ -28,7 +28,7 @@ def depth_figure(datasets: Sequence[tuple[About, pd.DataFrame]]) -> Figure:
             common = {"x": "depth", "estimator": None, "ax": axes}
             sns.lineplot(shares, y="expected", **common, **styles, markevery=[], legend=panel != "none")
             sns.lineplot(shares, y="drawn", **common, **styles, linewidth=0, clip_on=False, legend=False)
-            title = NO_ADDED_NOISE if panel == "none" and is_coarse_already else MODEL_TITLES[panel]
+            title = NO_ADDED_NOISE if panel == "none" and is_coarse_already else model_title(panel)
             axes.set(title=title, xlabel="Depth (root = 0)")
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
             if panel != "none":  # below the panel, since any corner of it may hold a line

@@ -1,22 +1,22 @@
 """Differences between cells of a table, with their intervals, from our runs or from published figures."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from math import hypot, sqrt
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
+from everylabel.common.resources import bundled
 from everylabel.metrics.outcomes import Outcomes, weighted_metric
 from everylabel.studies.imprecise.runs import METRICS, run_name
-from everylabel.studies.presentation.failures import without_diverged
-from everylabel.studies.presentation.verdicts import Estimate
+from everylabel.studies.presentation.intervals import Estimate, half_interval, t_factor
+from everylabel.studies.presentation.runs import without_diverged
 
+NUMERALS = {"table2": "II", "table3": "III", "table4": "IV", "table5": "V"}
+DATASET_TITLES = {"nabirds": "NABirds", "ilsvrc2012": "ILSVRC2012"}
 PUBLISHED_SEEDS = 6
 RESAMPLES = 1000
 _KEY = ["method", "noise", "level", "inaccuracy"]
@@ -63,12 +63,12 @@ class Measured(Evidence):
         if (values := self._values(contrast)).empty:
             return None
         if not self._outcomes:
-            return Estimate(values.mean(), _margin(values) if self.can_decide(contrast) else None)
+            return Estimate(values.mean(), half_interval(values) if self.can_decide(contrast) else None)
         seeds = tuple(values.index)
         distinct = {b"".join(self._of(key, [seed]).tobytes() for key in contrast): seed for seed in seeds}
-        over_seeds = _margin(values[list(distinct.values())]) if len(distinct) > 1 else 0
+        over_seeds = half_interval(values[list(distinct.values())]) if len(distinct) > 1 else 0
         resampled = sum(weight * self._resample(key, seeds) for key, weight in contrast.items())
-        return Estimate(values.mean(), hypot(over_seeds, _t(RESAMPLES - 1) * np.nanstd(resampled, ddof=1)))
+        return Estimate(values.mean(), hypot(over_seeds, t_factor(RESAMPLES - 1) * np.nanstd(resampled, ddof=1)))
 
     def has_one_seed(self, contrast: Contrast) -> bool:
         return len(self._values(contrast)) == 1
@@ -116,12 +116,15 @@ class Published(Evidence):
         if not variances.sum() > 0:
             return Estimate(means.sum(), None)
         freedom = variances.sum() ** 2 / (variances**2).sum() * (PUBLISHED_SEEDS - 1)
-        return Estimate(means.sum(), _t(freedom) * sqrt(variances.sum()))
+        return Estimate(means.sum(), t_factor(freedom) * sqrt(variances.sum()))
 
 
-def _margin(values: pd.Series) -> float:
-    return _t(len(values) - 1) * values.sem()
+@cache
+def published_results() -> pd.DataFrame:
+    """A row per table, method, setting and metric, with `mean` and, where the paper has it, `std`."""
+    return pd.read_csv(bundled("published-results.csv"), dtype={"level": float, "inaccuracy": float})
 
 
-def _t(freedom: float) -> float:
-    return float(stdtrit(freedom, 0.975))
+def published_table(name: str) -> pd.DataFrame:
+    results = published_results()
+    return results[results.table == NUMERALS[name]]

@@ -5,6 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
+
+from pydantic import BaseModel
 
 from everylabel.common.own_code import why_not_found
 from everylabel.methods import METHODS
@@ -20,9 +23,36 @@ BEFORE_TRAINING = (
     *("hierarchy.taxonomy", "common.file_names", "common.settings", "features.settings", "training.settings"),
     *("methods", "training.store"),
 )
+# The targets beside `RUN_TABLES`, each with what a study that cannot make it "has no".
+OTHER_TARGETS = {
+    "table1": "table1, because it fine-tunes no dataset",
+    "training": "figure of training, because it fine-tunes no dataset",
+    "pretraining": f"pre-training, because no dataset has `weights: {PRETRAINING}`",
+    "figure3": "figure3, because it has no `datasets`",
+    "metrics": "table of metrics, because it has no `datasets`",
+    "accuracy": "accuracy figure, because it has no `datasets`",
+    "specificity": "specificity figure, because it has no `datasets`",
+}
 
 
-_NOT_TUNED = "{}, because it fine-tunes no dataset."
+class DatasetRuns(BaseModel):
+    """The runs on one dataset, as the manifest lists them."""
+
+    regime: str
+    methods: list[str]
+    seeds: list[int]
+    settings: list[str]
+    tables: list[str]
+    seeds_with_predictions: list[int]  # a record may keep only some
+
+    def run_files(self, seeds: Iterable[int]) -> list[str]:
+        return _run_files(map(method_folder, self.methods), seeds, self.settings, self.regime == "frozen")
+
+
+def _run_files(folders: Iterable[str], seeds: Iterable[object], settings: list[str], is_frozen: bool) -> list[str]:
+    """The names that metrics and predictions share, without their suffix. A frozen job covers all noise settings."""
+    runs = product(folders, seeds, ["frozen"] if is_frozen else settings)
+    return [f"{method}/seed{seed}/{stem}" for method, seed, stem in runs]
 
 
 @dataclass(frozen=True)
@@ -46,11 +76,7 @@ class Batch:
         return f"{folder}/{{dataset}}.log" if self.is_frozen else f"{folder}/{{dataset}}/{run}.log"
 
     def run_names(self, methods: Iterable[str] = ()) -> list[str]:
-        """What predictions and metrics are named, without a suffix."""
-        stems = ["frozen"] if self.is_frozen else self.settings
-        return [
-            f"{method}/seed{seed}/{stem}" for method, seed, stem in product(methods or self.methods, self.seeds, stems)
-        ]
+        return _run_files(methods or self.methods, self.seeds, self.settings, self.is_frozen)
 
 
 class ImpreciseJobs:
@@ -68,9 +94,8 @@ class ImpreciseJobs:
                 fields = map(method_folder, own.methods), map(str, own.seeds), trained, drawn
                 frozen[tuple(map(tuple, fields))].append(name)
         groups = [(names, True, grid) for grid, names in frozen.items()]
-        groups += [(tuned, False, (("{method}",), ("{seed}",), ("{setting}",), ("{setting}",)))] * bool(
-            tuned or not frozen
-        )
+        if tuned or not frozen:
+            groups.append((tuned, False, (("{method}",), ("{seed}",), ("{setting}",), ("{setting}",))))
         return [
             Batch(f"_{number}" * (number > 1), names, is_frozen, *map(list, grid))
             for number, (names, is_frozen, grid) in enumerate(groups, 1)
@@ -79,18 +104,19 @@ class ImpreciseJobs:
     def noisy_labels(self, dataset: str, seeds: Iterable[object], settings: Iterable[str]) -> list[str]:
         return [f"{self.out}/labels/{dataset}/seed{seed}/{setting}.npy" for seed, setting in product(seeds, settings)]
 
+    def _models(self, dataset: str, setting: str = "") -> list[str]:
+        """The noise model of this setting, or else all of the dataset."""
+        levels = [NoiseSetting.parse(setting)] if setting else self.datasets[dataset].noise.levels()
+        return [level[0] for level in levels]
+
     def histogram(self, dataset: str, setting: str = "") -> list[str]:
-        """What the empirical noise model draws from, if this setting, or else any of the dataset's, is of it."""
-        is_needed = setting.startswith("empirical") if setting else bool(self.datasets[dataset].noise.empirical)
-        return [self.layout.data(dataset, "empirical_depths.json")] * is_needed
+        """What the empirical noise model draws from."""
+        return [self.layout.data(dataset, "empirical_depths.json")] * ("empirical" in self._models(dataset, setting))
 
     def features_for_noise(self, dataset: str, setting: str = "") -> list[str]:
-        """What simulated annotators see, if this setting, or else any of the dataset's, has such."""
-        models = [NoiseSetting.parse(setting).noise] if setting else self._models(dataset)
-        return [f"{self.out}/features/{dataset}/train_projected.npy"] * any(own in NEED_FEATURES for own in models)
-
-    def _models(self, dataset: str) -> list[str]:
-        return [model for model, _ in self.datasets[dataset].noise.levels()]
+        """What simulated annotators see."""
+        is_needed = any(model in NEED_FEATURES for model in self._models(dataset, setting))
+        return [f"{self.out}/features/{dataset}/train_projected.npy"] * is_needed
 
     def labels_for_depths(self, dataset: str) -> list[str]:
         own = self.datasets[dataset]
@@ -100,9 +126,8 @@ class ImpreciseJobs:
         return [NoiseSetting(*level, 0).name for level in self.datasets[dataset].noise.levels()]
 
     def own_noise(self, dataset: str, setting: str = "") -> list[str]:
-        """The user's `module:function` of this setting, or else of all the dataset's, for a digest of their code."""
-        models = [NoiseSetting.parse(setting).noise] if setting else self._models(dataset)
-        return sorted(set(filter(is_own_noise, models)))
+        """The user's models, as `module:function`, for a digest of their code."""
+        return sorted(set(filter(is_own_noise, self._models(dataset, setting))))
 
     def method_settings(self, dataset: str, folder: str) -> str:
         """Without the title, so that changing it retrains nothing."""
@@ -121,9 +146,9 @@ class ImpreciseJobs:
         twin = self.datasets[dataset].twin_on_precise_labels(method_in(folder), NoiseSetting.parse(setting))
         return [self.network(dataset, method_folder(twin), seed, setting)] if twin else []
 
-    def method_module(self, folder: str, dataset: str | None = None) -> str:
+    def method_module(self, folder: str, dataset: str) -> str:
         """For a digest of the code. The name of a sweep's entry means something only on its dataset."""
-        method = self.datasets[dataset].method_used(method_in(folder)) if dataset else method_in(folder)
+        method = self.datasets[dataset].method_used(method_in(folder))
         return f"methods.{method}" if method in METHODS else method
 
     def features_for(self, dataset: str, folder: str) -> list[str]:
@@ -174,65 +199,48 @@ class ImpreciseJobs:
     def data_files(self, name: str, table: str | None = None) -> list[str]:
         return [self.layout.data(dataset, name) for dataset in self.planned(table)]
 
-    def metrics_files(self, table: str | None = None) -> list[str]:
-        return [f"{self.out}/metrics/{run}.json" for run in self._run_files(table)]
+    def run_files(self, kind: str, table: str | None = None) -> list[str]:
+        """The metrics, predictions or probabilities. Of fine-tuning runs, a table asks only for its own."""
+        files, suffix = [], "json" if kind == "metrics" else "npz"
+        for name in self.planned(table):
+            runs = self._runs_on(name, table if table in TABLES else None)
+            files += [f"{self.out}/{kind}/{name}/{run}.{suffix}" for run in runs.run_files(runs.seeds)]
+        return files
 
-    def predictions_files(self, table: str) -> list[str]:
-        """For the tables with paired intervals."""
-        return [f"{self.out}/predictions/{run}.npz" for run in self._run_files(table)] * (
-            table in ("table2", "comparison")
+    def _runs_on(self, dataset: str, table: str | None = None) -> DatasetRuns:
+        own = self.datasets[dataset]
+        return DatasetRuns(
+            regime=own.training.regime,
+            methods=own.methods,
+            seeds=own.seeds,
+            settings=[setting.name for setting in own.settings(table)],
+            tables=["table1"] * (own.training.regime == "finetune") + own.shown_in(),
+            seeds_with_predictions=own.seeds,
         )
 
-    def probabilities_files(self) -> list[str]:
-        return [f"{self.out}/probabilities/{run}.npz" for run in self._run_files(None)]
-
-    def _run_files(self, table: str | None) -> list[str]:
-        """A frozen job covers all its noise settings; of fine-tuning runs, a table asks only for its own."""
-        files = []
-        for name in self.planned(table):
-            own = self.datasets[name]
-            settings = own.settings(table if table in TABLES else None)
-            stems = ["frozen"] if own.training.regime == "frozen" else [one.name for one in settings]
-            runs = product(map(method_folder, own.methods), own.seeds, stems)
-            files += [f"{name}/{method}/seed{seed}/{stem}" for method, seed, stem in runs]
-        return files
+    def contents(self) -> dict[str, Any]:
+        datasets = {name: self._runs_on(name).model_dump() for name in self.layout.plan.at_hand(self.datasets)}
+        return {"datasets": datasets, "has_outcomes": True}
 
     def table_target(self, table: str) -> list[str]:
         shown = self.shown_in(table)
-        with_runs = [f"{self.out}/runs.csv"] * (self.metrics_files(table) == self.metrics_files())  # at no further run
+        has_all_runs = self.run_files("metrics", table) == self.run_files("metrics")  # so runs.csv costs no further run
         return self.layout.target(
-            self.layout.table(table) + with_runs,
+            self.layout.table(table) + [f"{self.out}/runs.csv"] * has_all_runs,
             absent=f"{table}. See config/README.md for what that table needs." * (not shown),
             missing=[*map(self.layout.plan.missing, shown), *self._missing_code(table)],
         )
 
-    def table1_target(self) -> list[str]:
-        return self.layout.target(self.layout.table("table1"), absent=_NOT_TUNED.format("table1") * (not self.tuned()))
-
-    def training_target(self) -> list[str]:
-        absent = _NOT_TUNED.format("figure of training") * (not self.tuned())
-        missing = [] if self.layout.planned(self.tuned()) else map(self.layout.plan.missing, self.tuned())
-        return self.layout.target(self.layout.figure("training"), absent=absent, missing=missing)
-
-    def pretraining_target(self) -> list[str]:
-        if not self.layout.study.pretrains():
-            return self.layout.target([], absent=f"pre-training, because no dataset has `weights: {PRETRAINING}`.")
-        return self.layout.target(self.layout.figure("pretraining"), missing=[self.layout.plan.missing(PRETRAINING)])
-
-    def figure3_target(self) -> list[str]:
-        return self.layout.target(
-            self.layout.figure("figure3"),
-            absent="figure3, because it has no `datasets`." * (not self.datasets),
-            missing=[] if self.planned() else map(self.layout.plan.missing, self.datasets),
-        )
-
-    def target_of_all_runs(self, name: str, files: list[str]) -> list[str]:
-        """A table or figure that shows every dataset at hand."""
-        return self.layout.target(
-            files,
-            absent=f"{name}, because it has no `datasets`." * (not self.datasets),
-            missing=self._missing_code(None) if self.planned() else map(self.layout.plan.missing, self.datasets),
-        )
+    def target(self, name: str) -> list[str]:
+        """A table or figure of `OTHER_TARGETS`."""
+        layout = self.layout
+        files = layout.table(name) if name in ("table1", "metrics") else layout.figure(name)
+        absent = f"{OTHER_TARGETS[name]}."
+        if name == "table1":  # which needs no data
+            return layout.target(files, absent=absent * (not self.tuned()))
+        datasets = {"training": self.tuned(), "pretraining": [PRETRAINING] * layout.study.pretrains()}
+        missing_code = self._missing_code(None) if name in ("metrics", "accuracy", "specificity") else []
+        return layout.target_on(datasets.get(name, self.datasets), layout.target(files, missing=missing_code), absent)
 
     def results(self) -> list[str]:
         if not self.planned():

@@ -3,17 +3,18 @@
 import pandas as pd
 
 from everylabel.noise.setting import SIMULATED
+from everylabel.studies.imprecise.runs import with_fewest_wrong_labels
 from everylabel.studies.imprecise.titles import Titles
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.failures import without_diverged
-from everylabel.studies.presentation.verdicts import Result, sentences, uncapitalised
+from everylabel.studies.presentation.verdicts import Result
+from everylabel.studies.presentation.wording import capitalised, sentences, uncapitalised
 
 Setting = tuple[str, float]  # a noise model and its level
 
 
 def imprecise_opening(runs: pd.DataFrame, about: About) -> Result:
     """It speaks of the runs with the fewest wrong labels, which are those of the first table."""
-    runs = without_diverged(runs[runs.inaccuracy == runs.inaccuracy.min()], ["top1"]).dropna(subset="top1")
+    runs = with_fewest_wrong_labels(runs).dropna(subset="top1")
     if runs.empty:
         return Result(f"On {about.title}, every run diverged.", about.caption)
     # Rounded as the tables are, so that "best" means here what bold means there.
@@ -56,7 +57,7 @@ def _at_the_hardest(top1: pd.DataFrame, precise_share: pd.Series, titles: Titles
     first_two = [f"{accuracy:.1f}% for {titles.method(method)}" for method, accuracy in ranked[:2].items()]
     where, link = _where(hardest, titles), " and " if ranked[:2].nunique() == 1 else ", ahead of "
     return (
-        f"{where[0].upper()}{where[1:]}, where {precise_share[hardest]:.0f}% of the training labels name a leaf, "
+        f"{capitalised(where)}, where {precise_share[hardest]:.0f}% of the training labels name a leaf, "
         f"top-1 accuracy is {link.join(first_two)}."
     )
 

@@ -10,7 +10,6 @@ from everylabel.common.files import atomic, require_version
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.metrics.outcomes import Outcomes, image_outcomes
 from everylabel.studies.imprecise.runs import run_name
-from everylabel.studies.records.contents import Contents, outcomes_file
 from everylabel.training.predictions import read_runs
 
 FORMAT_VERSION = 1
@@ -31,21 +30,14 @@ def predicted_outcomes(folder: Path, predictions: Iterable[Path]) -> dict[str, O
     return found
 
 
-def write_outcomes(folder: Path, contents: Contents) -> Contents:
-    for dataset in contents.datasets:
-        found = predicted_outcomes(folder, [folder / name for name in contents.predictions_files([dataset])])
-        names = sorted(found)  # similar runs side by side compress well
-        with atomic(folder / outcomes_file(dataset)) as partial:
-            matrix = np.column_stack([found[name] for name in names])
-            np.savez_compressed(partial, version=FORMAT_VERSION, runs=names, outcomes=matrix)
-    return contents.model_copy(update={"has_outcomes": True})
+def write_outcomes(path: Path, outcomes: dict[str, Outcomes]) -> None:
+    names = sorted(outcomes)  # similar runs side by side compress well
+    with atomic(path) as partial:
+        matrix = np.column_stack([outcomes[name] for name in names])
+        np.savez_compressed(partial, version=FORMAT_VERSION, runs=names, outcomes=matrix)
 
 
-def read_outcomes(folder: Path, contents: Contents) -> dict[str, Outcomes]:
-    """By `run_name`. Records of the first release have none."""
-    found: dict[str, Outcomes] = {}
-    for path in [folder / outcomes_file(dataset) for dataset in contents.datasets] * contents.has_outcomes:
-        with np.load(path, allow_pickle=False) as stored:
-            require_version(path, stored["version"].item(), FORMAT_VERSION)
-            found |= dict(zip(stored["runs"].tolist(), stored["outcomes"].T, strict=True))
-    return found
+def read_outcomes(path: Path) -> dict[str, Outcomes]:
+    with np.load(path, allow_pickle=False) as stored:
+        require_version(path, stored["version"].item(), FORMAT_VERSION)
+        return dict(zip(stored["runs"].tolist(), stored["outcomes"].T, strict=True))

@@ -9,6 +9,7 @@ import pandas as pd
 from everylabel.common.files import read_json
 from everylabel.methods import METHODS
 from everylabel.noise.setting import MODELS, SIMULATED, NoiseSetting, is_own_noise
+from everylabel.studies.presentation.runs import without_diverged
 
 KEY = ["dataset", "method", "noise", "level", "inaccuracy", "seed"]
 METRICS = ["top1", "top5", "lca_depth"]
@@ -37,10 +38,10 @@ def collect_runs(metrics_files: Iterable[Path]) -> pd.DataFrame:
     return runs.sort_values(KEY, ignore_index=True)
 
 
-def read_runs_csv(path: Path) -> pd.DataFrame:
-    texts = dict.fromkeys(["dataset", "method", "method_title", "noise_title"], str)
-    kinds = texts | dict.fromkeys(["level", "inaccuracy", *METRICS, *FURTHER_METRICS], float)
-    return pd.read_csv(path, dtype=kinds, keep_default_na=False, na_values=[""])
+def with_fewest_wrong_labels(runs: pd.DataFrame, dataset: str = "") -> pd.DataFrame:
+    """The runs, of one dataset or all, at the least inaccuracy. Those that diverged have no scores."""
+    runs = runs[runs.dataset == dataset] if dataset else runs
+    return without_diverged(runs[runs.inaccuracy == runs.inaccuracy.min()], [*METRICS, *FURTHER_METRICS])
 
 
 def methods_in(runs: pd.DataFrame) -> list[str]:
@@ -49,10 +50,6 @@ def methods_in(runs: pd.DataFrame) -> list[str]:
         return list(runs.sort_values(["method_order", "method"]).method.unique())
     present = set(runs.method)
     return [*(method for method in METHODS if method in present), *sorted(present - METHODS.keys())]
-
-
-def method_title(method: str) -> str:
-    return METHODS[method].title if method in METHODS else method
 
 
 def levels_in(runs: pd.DataFrame) -> dict[str, list[float]]:
@@ -65,49 +62,25 @@ def levels_in(runs: pd.DataFrame) -> dict[str, list[float]]:
     return {model: own for model, own in levels.items() if own}
 
 
+def settings_in(runs: pd.DataFrame) -> list[tuple[str, float]]:
+    """Each noise model and level, in the order of `levels_in`."""
+    return [(model, level) for model, levels in levels_in(runs).items() for level in levels]
+
+
 def panels_in(runs: pd.DataFrame) -> dict[str, list[tuple[str, float]]]:
-    """The models and levels that are shown together, by their key in `MODEL_TITLES`."""
+    """The models and levels that are shown together, by the model or by "simulated"."""
     panels: dict[str, list[tuple[str, float]]] = {}
     for model, levels in levels_in(runs).items():
         panels.setdefault("simulated" if model in SIMULATED else model, []).extend((model, own) for own in levels)
     return panels
 
 
+def in_setting(runs: pd.DataFrame, noise: str, level: float) -> pd.DataFrame:
+    return runs[(runs.noise == noise) & (runs.level == level)]
+
+
 def telling_settings(runs: pd.DataFrame) -> list[tuple[str, float]]:
     """Up to three noise settings: that with the fewest precise labels, a middling one, and that with the most."""
     precise_share = runs.groupby(["noise", "level"]).precise_share.mean()
-    settings = [(model, level) for model, levels in levels_in(runs).items() for level in levels]
-    settings.sort(key=lambda setting: (setting[0] == "none", precise_share[setting]))
+    settings = sorted(settings_in(runs), key=lambda setting: (setting[0] == "none", precise_share[setting]))
     return list(dict.fromkeys([settings[0], settings[len(settings) // 2], settings[-1]]))
-
-
-class _ModelTitles(dict[str, str]):
-    def __missing__(self, model: str) -> str:
-        """A user's own model is called after its function."""
-        return model.rpartition(":")[2].replace("_", " ").strip().capitalize()
-
-
-MODEL_TITLES = _ModelTitles(
-    {
-        "geometric": "Geometric",
-        "poisson": "Poisson",
-        "relabel": "Relabel",
-        "empirical": "Empirical",
-        "simulated": "Simulated annotators",
-        "none": "No imprecision",
-    }
-)
-SIMULATED_NOTE = (
-    "Simulated annotators are not people: they see the features that the methods see. Easy images and familiar "
-    "classes get as many precise labels as under Poisson noise. Refine gets a crowd's votes, and the other methods its "
-    "community taxon."
-)
-
-
-def level_title(model: str, level: float) -> str:
-    if is_own_noise(model):
-        return f"level {level:g}"
-    titles = {"geometric": f"q = {level:g}", "poisson": f"λ = {level:g}", "relabel": f"{100 * level:g}%"}
-    titles |= {"easy": f"easy images, λ = {level:g}", "familiar": f"familiar classes, λ = {level:g}"}
-    titles |= {"lookalike": f"look-alikes, {100 * level:g}%", "crowd": f"crowd, {level:g} votes"}
-    return titles.get(model, "all precise" if model == "none" else "depths of text")

@@ -16,15 +16,7 @@ from pydantic import (
 
 from everylabel.common.errors import suggest
 from everylabel.common.own_code import OWN_NAME
-from everylabel.common.settings import (
-    MAX_RUNS,
-    Distinct,
-    OneOrMany,
-    Seeds,
-    Settings,
-    Share,
-    require_known,
-)
+from everylabel.common.settings import MAX_RUNS, Distinct, OneOrMany, Seeds, Settings, Share, require_known
 from everylabel.methods import METHODS
 from everylabel.noise.setting import NEED_FEATURES, WITH_LEVELS, NoiseSetting, check_level, is_own_noise
 from everylabel.studies.datasets.source import Source
@@ -180,8 +172,7 @@ class Experiment(Grid, Source):
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:
-        runs = len(self.settings()) * len(self.methods) * len(self.seeds)
-        if not 0 < runs <= MAX_RUNS:
+        if not 0 < (runs := self.run_count()) <= MAX_RUNS:
             raise ValueError(f"the grid has {runs:,} runs, and must have from 1 to {MAX_RUNS:,}.")
         for method in filter(METHODS.__contains__, map(self.method_used, self.methods)):
             if METHODS[method].needs_finetuning and self.training.regime == "frozen":
@@ -211,6 +202,9 @@ class Experiment(Grid, Source):
         """All noise settings, or those that one table shows."""
         grid = [NoiseSetting(*level, inaccuracy) for inaccuracy in self.inaccuracy for level in self.noise.levels()]
         return [setting for setting in grid if table is None or setting.belongs_in(table)]
+
+    def run_count(self) -> int:
+        return len(self.settings()) * len(self.methods) * len(self.seeds)
 
     def shown_in(self) -> list[str]:
         possible = [table for table in TABLES if self.settings(table)]

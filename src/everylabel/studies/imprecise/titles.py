@@ -4,11 +4,42 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from everylabel.methods import METHODS
 from everylabel.noise.setting import SIMULATED, is_own_noise
-from everylabel.studies.imprecise.runs import MODEL_TITLES, level_title, method_title
 from everylabel.studies.presentation.about import About
 
 NO_ADDED_NOISE = "No added noise"  # in place of "No imprecision", where the dataset's own labels are coarse
+MODEL_TITLES = {
+    "geometric": "Geometric",
+    "poisson": "Poisson",
+    "relabel": "Relabel",
+    "empirical": "Empirical",
+    "simulated": "Simulated annotators",
+    "none": "No imprecision",
+}
+SIMULATED_NOTE = (
+    "Simulated annotators are not people: they see the features that the methods see. Easy images and familiar "
+    "classes get as many precise labels as under Poisson noise. Refine gets a crowd's votes, and the other methods its "
+    "community taxon."
+)
+
+
+def level_title(model: str, level: float) -> str:
+    if is_own_noise(model):
+        return f"level {level:g}"
+    titles = {"geometric": f"q = {level:g}", "poisson": f"λ = {level:g}", "relabel": f"{100 * level:g}%"}
+    titles |= {"easy": f"easy images, λ = {level:g}", "familiar": f"familiar classes, λ = {level:g}"}
+    titles |= {"lookalike": f"look-alikes, {100 * level:g}%", "crowd": f"crowd, {level:g} votes"}
+    return titles.get(model, "all precise" if model == "none" else "depths of text")
+
+
+def method_title(method: str) -> str:
+    return METHODS[method].title if method in METHODS else method
+
+
+def model_title(model: str) -> str:
+    """A user's own model is called after its function."""
+    return MODEL_TITLES.get(model) or model.rpartition(":")[2].replace("_", " ").strip().capitalize()
 
 
 class Titles:
@@ -25,7 +56,7 @@ class Titles:
         """`noise` is a noise model, or a key of `panels_in`."""
         if noise == "none" and self.has_coarse_labels:
             return NO_ADDED_NOISE
-        return self._models.get(noise) or MODEL_TITLES[noise]
+        return self._models.get(noise) or model_title(noise)
 
     def level(self, noise: str, level: float) -> str:
         """For a column under the model's title."""

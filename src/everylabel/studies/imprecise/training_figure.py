@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from everylabel.studies.imprecise.method_lines import add_method_legend, method_styles
+from everylabel.studies.imprecise.run_figures import add_method_legend, method_styles
 from everylabel.studies.imprecise.titles import Titles
 from everylabel.studies.presentation.style import add_footnote, new_figure, series_style
 

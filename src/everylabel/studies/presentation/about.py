@@ -39,6 +39,15 @@ class About:
         how = "linear heads on" if self.regime == "frozen" else f"training {self.trained} of"
         return f"Measured on {self.title} ({self.size}); regime {self.regime}, {how} {self.backbone}."
 
+    @property
+    def small_print(self) -> list[str]:
+        return [self.caption, *self.caveats]
+
+    @property
+    def notes(self) -> list[str]:
+        """For below a table of this dataset alone."""
+        return [*self.caveats, *[f"Data: {self.credit}."] * bool(self.credit)]
+
     def write(self, path: Path) -> None:
         write_versioned(path, FORMAT_VERSION, asdict(self))
 

@@ -1,7 +1,7 @@
 """A table as it is read, apart from any markup."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -21,6 +21,10 @@ class Panel:
     header: list[str]
     rows: list[list[Cell]]
 
+    @classmethod
+    def of_columns(cls, header: list[str], columns: Sequence[Sequence[Cell]]) -> "Panel":
+        return cls(header, [list(row) for row in zip(*columns, strict=True)])
+
 
 @dataclass(frozen=True)
 class Section:
@@ -28,6 +32,9 @@ class Section:
 
     caption: str
     panels: list[Panel]
+
+    def shows(self, mark: str) -> bool:
+        return any(mark in cell.text for panel in self.panels for row in panel.rows for cell in row)
 
 
 @dataclass(frozen=True)
@@ -39,15 +46,19 @@ class Table:
     is_prose: bool = False  # its cells are sentences, which wrap
 
 
-def mean_and_deviation(values: pd.Series, decimals: int) -> Cell:
-    """With the sample standard deviation, where there are two values to have one."""
-    return figure_cell(values.mean(), values.std(), decimals)
+def figure_cell(mean: float, spread: float, decimals: int) -> Cell:
+    """A mean ± its deviation or half its interval. Either may be NaN."""
+    shown = [f"{value:z.{decimals}f}" for value in (mean, spread) if pd.notna(value)]
+    return Cell(" ± ".join(shown) or "–", numbers={"": mean, " std": spread})
 
 
-def figure_cell(mean: float, deviation: float, decimals: int) -> Cell:
-    """Either may be NaN."""
-    shown = [f"{value:.{decimals}f}" for value in (mean, deviation) if pd.notna(value)]
-    return Cell(" ± ".join(shown) or "–", numbers={"": mean, " std": deviation})
+def with_best_marked(cells: Sequence[Cell], *, more_is_better: bool = True) -> list[Cell]:
+    """All cells that show the same mean as the best one are marked, so bold never hangs on a digit that is cut off."""
+    means = pd.Series([cell.numbers.get("") for cell in cells], dtype=float).dropna()
+    if means.empty:
+        return list(cells)
+    best = cells[int(means.idxmax() if more_is_better else means.idxmin())].text.split()[0]
+    return [replace(cell, is_best=cell.text.split()[0] == best) for cell in cells]
 
 
 def numbers_of(cells: Mapping[str, Cell]) -> dict[str, float]:

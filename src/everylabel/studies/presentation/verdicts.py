@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from math import inf
 from typing import NamedTuple
 
 import pandas as pd
 
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table
+from everylabel.studies.presentation.wording import listed
 
 HOLDS, FAILS, OPEN, NOT_RUN = "holds", "does not hold", "inconclusive", "not run"
 ALL, ALMOST_ALL, MOST = 1.0, 0.8, 0.5001  # the share of cases that must bear a claim out
@@ -23,27 +23,7 @@ CASES_NOTE = (
 OPEN_NOTE = (
     "Brackets hold 95% intervals. A case is open if those against all its rivals do not settle it, or if it has none."
 )
-_ROUNDING = 1e-9
-
-
-class Estimate(NamedTuple):
-    mean: float
-    margin: float | None  # half of a 95% interval; None from a single run
-
-    def outcome(self, bounds: tuple[float, float] = (0, inf)) -> str:
-        """Whether the interval lies between the bounds, wholly outside them, or across one."""
-        low, high = self.mean - (self.margin or 0), self.mean + (self.margin or 0)
-        if bounds[0] + _ROUNDING < low and high <= bounds[1] + _ROUNDING:
-            return HOLDS
-        return FAILS if high <= bounds[0] + _ROUNDING or low > bounds[1] + _ROUNDING else OPEN
-
-    def text(self, decimals: int) -> str:
-        def signed(value: float) -> str:
-            return f"{value:+z.{decimals}f}".replace("-", "−")
-
-        if self.margin is None:
-            return f"{signed(self.mean)} (no interval)"
-        return f"{signed(self.mean)} [{signed(self.mean - self.margin)}, {signed(self.mean + self.margin)}]"
+ROUNDING = 1e-9
 
 
 def worst_of(outcomes: Iterable[str]) -> str:
@@ -51,9 +31,9 @@ def worst_of(outcomes: Iterable[str]) -> str:
     return min(outcomes, key=[FAILS, OPEN, HOLDS].index)
 
 
-def verdict_of(outcomes: Sequence[str], share: float) -> str:
+def verdict_of(outcomes: Sequence[str], share: float = ALL) -> str:
     """From the outcome of each case. One that was not run could go either way, as an open one could."""
-    needed = share * len(outcomes) - _ROUNDING
+    needed = share * len(outcomes) - ROUNDING
     if outcomes.count(HOLDS) >= needed:
         return HOLDS
     return OPEN if len(outcomes) - outcomes.count(FAILS) >= needed else FAILS
@@ -74,18 +54,6 @@ def tally(outcomes: Sequence[str], cases: str = "cases") -> str:
     counts = {kind: outcomes.count(kind) for kind in verbs}
     parts = [f"{count} {verbs[kind][count > 1]}" for kind, count in counts.items() if count]
     return f"Of {len(outcomes)} {cases}, {listed(parts)}."
-
-
-def listed(words: Sequence[str]) -> str:
-    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
-
-
-def sentences(*parts: str) -> str:
-    return " ".join(filter(None, parts))
-
-
-def uncapitalised(sentence: str) -> str:
-    return sentence[0].lower() + sentence[1:]
 
 
 def predicate(verdict: str) -> str:

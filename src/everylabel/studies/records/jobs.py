@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from everylabel.studies.layout import Layout
-from everylabel.studies.records.contents import Contents
 from everylabel.studies.records.provenance import public_settings
 
 
-def evidence_files(layout: Layout) -> list[str]:
-    contents = Contents.of(layout.plan)
-    return [f"{layout.out}/{name}" for name in (*contents.metrics_files(), *contents.predictions_files())]
+def contents(layout: Layout) -> str:
+    """As JSON, what the results must hold, given what the study can run."""
+    of_kinds = {key: value for jobs in layout.kinds for key, value in jobs.contents().items()}
+    return json.dumps(of_kinds | {"not_run": layout.plan.not_run(), "is_excerpt": False})
 
 
 def shown_figures(layout: Layout) -> list[str]:

@@ -1,23 +1,20 @@
 """manifest.json: what was run, with what, on which inputs, and the checksum of every result."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from everylabel.common.errors import InputError
-from everylabel.common.files import file_digest, read_json, require_version, write_json
+from everylabel.common.files import damage_reported, file_digest, read_json, require_version, write_json
 from everylabel.studies.records import provenance
-from everylabel.studies.records.contents import Contents
-from everylabel.studies.records.kinds import parts_in
-from everylabel.studies.records.part import Part
+from everylabel.studies.records.results import Results
 
 FORMAT_VERSION = 4  # raise it with any change to a table's text or to how claims are judged; see `verify`
 MANIFEST = "manifest.json"
+_REMEDY = "Or it is not the manifest of a study."
 
 
 class Manifest(BaseModel):
@@ -30,7 +27,7 @@ class Manifest(BaseModel):
     packages: dict[str, str]
     hardware: dict[str, Any]
     study: dict[str, Any]
-    contents: Contents
+    contents: dict[str, Any]  # the fields of each kind's `Part`, what was `not_run`, and whether this `is_excerpt`
     figures: list[str]
     rules: dict[str, Any]  # `jobs` per rule, and the `edges` between rules
     inputs: dict[str, dict[str, str]]
@@ -38,63 +35,40 @@ class Manifest(BaseModel):
     runs: list[dict[str, Any]]
 
     @classmethod
-    def take(
-        cls,
-        folder: Path,
-        *,
-        study: dict[str, Any],
-        contents: Contents,
-        command: str,
-        figures: list[str],
-        rules: dict[str, Any],
-        project_files: list[str],
-    ) -> Manifest:
-        """Still without the checksums of the outputs."""
+    def take(cls, results: Results, project_files: list[str], **given: Any) -> Self:
+        """`given` are the fields that only the workflow knows. The checksums of the outputs follow in `write`."""
         return cls(
             created=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
-            command=command,
             **provenance.code_version(),
             project={"files": project_files, **provenance.project_version()},
             packages=provenance.package_versions(),
             hardware=provenance.hardware(),
-            study=study,
-            contents=contents,
-            figures=figures,
-            rules=rules,
-            inputs=_input_checksums(folder, contents),
-            runs=[run for part in parts_in(folder, contents, study) for run in part.run_times()],
+            inputs={own.dataset: _checksums(results.folder / "data" / own.dataset) for own in results.abouts()},
+            runs=[run for part in results.parts for run in part.run_times()],
+            **given,
         )
 
-    def parts(self, folder: Path) -> list[Part]:
-        return parts_in(folder, self.contents, self.study)
+    def results(self, folder: Path) -> Results:
+        with damage_reported(folder / MANIFEST, _REMEDY):
+            return Results(folder, self.study, self.contents)
 
     def write(self, folder: Path, files: Iterable[str]) -> None:
         outputs = {name: file_digest(folder / name) for name in sorted(set(files))}
         write_json(folder / MANIFEST, self.model_copy(update={"outputs": outputs}).model_dump())
 
     @classmethod
-    def read(cls, folder: Path) -> Manifest:
+    def read(cls, folder: Path) -> Self:
         path = folder / MANIFEST
         if not path.is_file():
             raise InputError(f"{folder} has no {MANIFEST}. Give a study's results, such as results/reference/birds100.")
-        try:
+        with damage_reported(path, _REMEDY):
             stored = read_json(path)
             require_version(path, stored["version"], FORMAT_VERSION)
             return cls.model_validate(stored)
-        except InputError:
-            raise
-        except (ValidationError, ValueError, KeyError, TypeError):
-            raise InputError(f"{path} is damaged, or is not the manifest of a study.") from None
 
 
-def _input_checksums(folder: Path, contents: Contents) -> dict[str, dict[str, str]]:
-    """SHA-256 of each dataset as it was prepared, which is the same however it was packed."""
-    checksums = {}
-    for name in contents.all_datasets():
-        data = folder / "data" / name
-        images = {path.stem: read_json(path)["digest"] for path in sorted(data.glob("*_images.json"))}
-        files = [
-            path for pattern in ("hierarchy.json", "*.np[yz]", "*.safetensors") for path in sorted(data.glob(pattern))
-        ]
-        checksums[name] = images | {path.stem: file_digest(path) for path in files}
-    return checksums
+def _checksums(data: Path) -> dict[str, str]:
+    """SHA-256 of a dataset as it was prepared, which is the same however it was packed."""
+    images = {path.stem: read_json(path)["digest"] for path in sorted(data.glob("*_images.json"))}
+    files = [path for pattern in ("hierarchy.json", "*.np[yz]", "*.safetensors") for path in sorted(data.glob(pattern))]
+    return images | {path.stem: file_digest(path) for path in files}

@@ -3,9 +3,8 @@
 import base64
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -13,30 +12,23 @@ from everylabel.common.files import write_text
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.markup import as_html
 from everylabel.studies.presentation.rule_graph import rule_graph_svg
-from everylabel.studies.presentation.table import Table
-from everylabel.studies.presentation.verdicts import FAILS, HOLDS, OPEN, ClaimsTable
+from everylabel.studies.presentation.verdicts import FAILS, HOLDS, OPEN
 from everylabel.studies.records.manifest import Manifest
 from everylabel.studies.records.part import Part
+from everylabel.studies.records.results import Results
 
 
-def write_report(
-    folder: Path,
-    manifest: Manifest,
-    parts: Sequence[Part],
-    claims: ClaimsTable,
-    tables: Mapping[str, Table],
-    templates: Path,
-) -> None:
+def write_report(results: Results, manifest: Manifest, templates: Path) -> None:
     """`templates` holds the page and the captions."""
     captions = {path.stem: " ".join(path.read_text(encoding="utf-8").split()) for path in templates.glob("*.rst")}
-    datasets = [About.read(folder / name) for name in manifest.contents.about_files()]
+    folder, parts, claims = results.folder, results.parts, results.claims
     figures = [
-        {"name": name, "title": _figure_title(name, parts, datasets), "table": "", "image": _encoded(folder, name)}
+        {"name": name, "title": _figure_title(name, results), "table": "", "image": _encoded(folder, name)}
         for name in manifest.figures
     ]
     shown_tables = {
         name: {"name": name, "title": table.title, "table": as_html(table), "image": ""}
-        for name, table in {"claims": claims, **tables}.items()
+        for name, table in {"claims": claims, **results.tables}.items()
     }
     for item in (items := [*figures, *shown_tables.values()]):
         item["caption"] = captions.get(_longest_start(captions, item["name"]), "")
@@ -54,12 +46,12 @@ def write_report(
         comparison=shown_tables.get("comparison"),
         results=[result for part in parts for result in part.results()],
         failed=[run for part in parts for run in part.failed_runs()],
-        why_no_images={about.dataset: _why_no_images(about, manifest.study) for about in datasets},
+        why_no_images={about.dataset: _why_no_images(about, part) for part in parts for about in part.abouts},
         claims=shown_tables["claims"],
         headlines=claims.headlines,
         verdicts={kind: verdicts[kind] for kind in (HOLDS, FAILS, OPEN) if verdicts[kind]},
         parts={title: [item for item in own if item is not lead] for title, own in by_part.items()},
-        datasets=datasets,
+        datasets=results.abouts(),
         devices=Counter(run["hardware"] for run in manifest.runs),
         minutes=sum(run["seconds"] for run in manifest.runs) / 60,
         graph=rule_graph_svg(manifest.rules["jobs"], manifest.rules["edges"]),
@@ -68,14 +60,10 @@ def write_report(
     write_text(folder / "report.html", page + "\n")
 
 
-def _why_no_images(about: About, study: Mapping[str, Any]) -> str:
-    sections = study, study.get("budget", {}), study.get("priced", {})
-    own = {name: one for section in sections for name, one in section.get("datasets", {}).items()}.get(
-        about.dataset, {}
-    )
+def _why_no_images(about: About, part: Part) -> str:
     if about.may_show_images:
         return ""
-    if own.get("show_images") is False:
+    if part.settings["datasets"][about.dataset].get("show_images") is False:
         return "No example images are shown, since the study turns them off (show_images: false)."
     return "No example images are shown: its terms are not known to allow it, and the study does not set show_images."
 
@@ -84,10 +72,10 @@ def _encoded(folder: Path, figure: str) -> str:
     return base64.b64encode((folder / "figures" / f"{figure}.png").read_bytes()).decode()
 
 
-def _figure_title(name: str, parts: Sequence[Part], datasets: Sequence[About]) -> str:
-    titles = {start: title for part in parts for start, title in part.figure_titles.items()}
+def _figure_title(name: str, results: Results) -> str:
+    titles = {start: title for part in results.parts for start, title in part.figure_titles.items()}
     start = _longest_start(titles, name)
-    of_dataset = [f" on {about.title}" for about in datasets if name == f"{start}_{about.dataset}"]
+    of_dataset = [f" on {about.title}" for about in results.abouts() if name == f"{start}_{about.dataset}"]
     return "".join([titles[start], *of_dataset])
 
 

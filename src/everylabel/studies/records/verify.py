@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 from everylabel.common.files import file_digest
 from everylabel.studies.presentation.markup import as_html, table_files
 from everylabel.studies.records.figures_in_text import differing_figure
-from everylabel.studies.records.kinds import claims_of, evidence_of, tables_of
 from everylabel.studies.records.manifest import FORMAT_VERSION, Manifest
-from everylabel.studies.records.part import Check, Part, Verification, differing_line
+from everylabel.studies.records.part import Check, Verification, differing_line
+from everylabel.studies.records.results import Results
 
 LIMITS = (
     "Not detectable: predictions or test labels that were replaced together with all that follows from them; a change "
@@ -23,9 +23,9 @@ LIMITS = (
 
 def verify_record(folder: Path) -> Verification:
     manifest, result = Manifest.read(folder), Verification()
-    record = _Record(folder, manifest, manifest.parts(folder))
+    record = _Record(folder, manifest, manifest.results(folder))
     checks: list[Check] = [record.check_files, record.check_contents]
-    checks += [check for part in record.parts for check in part.checks()]
+    checks += [check for part in record.results.parts for check in part.checks()]
     checks += [record.check_tables if manifest.version == FORMAT_VERSION else record.check_means, record.check_figures]
     for check in checks:
         try:
@@ -45,7 +45,7 @@ class _Record:
 
     folder: Path
     manifest: Manifest
-    parts: list[Part]
+    results: Results
 
     def check_files(self, result: Verification) -> None:
         manifest = self.manifest
@@ -58,9 +58,10 @@ class _Record:
                 result.differences.append(f"{name}: its checksum is not the manifest's.")
         result.done.append(f"Compared {len(manifest.outputs)} checksums.")
         # What must be there follows from what was run, not from the list of checksums.
-        needed = ["report.html", *["README.md"] * manifest.contents.is_excerpt, *manifest.project.get("files", ())]
+        needed = ["report.html", *["README.md"] * manifest.contents.get("is_excerpt", False)]
+        needed += manifest.project.get("files", ())
         needed += [f"figures/{name}.{suffix}" for name in manifest.figures for suffix in ("png", "pdf")]
-        self._require_listed([*needed, *evidence_of(self.parts)], result)
+        self._require_listed([*needed, *self.results.evidence_files()], result)
 
     def _require_listed(self, names: list[str], result: Verification) -> None:
         for name in (name for name in names if name not in self.manifest.outputs):
@@ -69,17 +70,14 @@ class _Record:
             )
 
     def check_contents(self, result: Verification) -> None:
-        contents, study = self.manifest.contents, self.manifest.study
-        sections = study, study.get("budget", {}), study.get("priced", {})
-        asked = [name for own in sections for name in own.get("datasets", ())] + ["flickr"] * ("flickr" in study)
-        held = contents.all_datasets() + ["flickr"] * contents.has_flickr
-        if len(lacking := [name for name in asked if name not in held]) > len(contents.not_run):
+        lacking = [name for kind in self.results.kinds for name in kind.lacking()]
+        if len(lacking) > len(self.manifest.contents["not_run"]):
             result.differences.append(f"manifest.json: the study has {', '.join(lacking)}, which the results lack.")
 
     def check_tables(self, result: Verification) -> None:
         """Word for word, with the verdicts."""
-        claims, page = claims_of(self.parts), self._text("report.html")
-        tables = {"claims": claims, **tables_of(self.parts)}
+        claims, page = self.results.claims, self._text("report.html")
+        tables = {"claims": claims, **self.results.tables}
         for name, table in tables.items():
             for file, text in table_files(table, name).items():
                 self._require_listed([f"tables/{file}"], result)
@@ -87,7 +85,7 @@ class _Record:
             if table.sections and as_html(table) not in page:  # a study that can judge no claim shows none
                 result.differences.append(f"report.html: {name} is not as the runs give it.")
         opening = [text for headline in claims.headlines for text in (headline.title, *headline.paragraphs)]
-        opening += [text for part in self.parts for own in part.results() for text in own]
+        opening += [text for part in self.results.parts for own in part.results() for text in own]
         shown = html.unescape(page)
         if not all(text in shown for text in opening):
             result.differences.append("report.html: its opening is not as the runs give it.")
@@ -95,7 +93,7 @@ class _Record:
 
     def check_means(self, result: Verification) -> None:
         """For the record of an earlier release, whose words, intervals and verdicts need not be today's."""
-        tables, sections = tables_of(self.parts), re.split("<h[23]", self._text("report.html"))
+        tables, sections = self.results.tables, re.split("<h[23]", self._text("report.html"))
         self._require_listed([f"tables/claims{ending}" for ending in (".csv", ".md", ".tex")], result)
         for name, table in tables.items():
             rebuilt = table_files(table, name)

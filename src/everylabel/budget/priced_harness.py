@@ -4,24 +4,24 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from everylabel.annotations.table import Annotations
-from everylabel.budget.ledger import refereed
-from everylabel.budget.priced.ledger import PricedLedger, RankOracle
-from everylabel.budget.priced.pool import PricedPool
+from everylabel.budget.ledger import Ledger
+from everylabel.budget.pool import PricedPool
 from everylabel.common.errors import InputError
 from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference.posterior import Posterior
 from everylabel.methods.refine import Refine
 from everylabel.methods.refine_names import RefineNames
+from everylabel.noise.models import cut_to_depth
 from everylabel.training.frozen import leaf_log_probabilities, train_frozen
 from everylabel.training.predictions import rank_leaves
 
 
 class PricedHarness:
-    """It never has the test labels."""
+    """Its expert never errs: a coarse answer is the true label's ancestor. It never has the test labels."""
 
     def __init__(
         self,
@@ -40,7 +40,7 @@ class PricedHarness:
             )
         self.tree, self.train, self.test, self.coarse_depth = tree, train, test, coarse_depth
         self.name_scores = name_scores
-        self._oracle = RankOracle(tree, truth, coarse_depth)
+        self._precise, self._coarse = truth, cut_to_depth(tree, truth, coarse_depth)
 
     def run(
         self, name: str, strategy: Callable[[PricedPool], Any], costs: Sequence[float], coarse_price: float, seed: int
@@ -48,21 +48,30 @@ class PricedHarness:
         """After each of the rising `costs`: what was bought, and the best leaf for each test image."""
         rng = np.random.default_rng(seed)
         rows = rng.permutation(len(self.train))
-        features, ledger = self.train[rows], PricedLedger(self._oracle, rows, coarse_price)
-        # Closures, so that no attribute of the pool leads to the ledger or the true labels.
-        access = lambda *asked: ledger.buy(*asked), lambda coarse: ledger.affordable(coarse)
-        pool = PricedPool(self.tree, features.copy(), self.coarse_depth, coarse_price, rng, *access)
-        pool.posterior, learner = _before_any_answer(self.tree, len(rows)), Refine(self.tree)
+        features, ledger = self.train[rows], Ledger(len(rows), 0, coarse_price)
+        answers = np.zeros(len(rows), np.int64)  # per id, the most precise so far; the learner gets these
+
+        def buy(asked: ArrayLike, coarse: bool) -> tuple[Indices, Indices]:
+            ids, _ = ledger.buy(asked, is_reduced=coarse)
+            nodes = (self._coarse if coarse else self._precise)[rows[ids]]
+            answers[ids] = np.maximum(answers[ids], nodes)  # a node comes after all that lie above it
+            return ids, answers[ids]
+
+        learner, posterior = Refine(self.tree), _before_any_answer(self.tree, len(rows))
         if self.name_scores is not None:
             learner = RefineNames(self.tree)
             learner.use_names(self.name_scores[rows])
-            learner.prepare(_as_experts(self.tree, ledger.answers), features, seed)
-            pool.posterior, pool.has_names = learner.refinement, True
+            learner.prepare(_as_experts(self.tree, answers), features, seed)
+            posterior = learner.refinement
+        access, has_names = (buy, lambda coarse: ledger.affordable(coarse)), self.name_scores is not None
+        pool = PricedPool(
+            features.copy(), rng, *access, self.tree, self.coarse_depth, coarse_price, posterior, has_names
+        )
         for cost in costs:
             ledger.allowance = cost
-            with refereed(name, cost, ledger):
+            with ledger.turn_of(name, cost):
                 strategy(pool)
-            head, _ = train_frozen(learner, features, _as_experts(self.tree, ledger.answers), seed=seed)
+            head, _ = train_frozen(learner, features, _as_experts(self.tree, answers), seed=seed)
             pool.posterior = learner.refinement
             facts = {"cost": cost, "coarse": ledger.reduced, "precise": ledger.plain, "spent": round(ledger.spent, 6)}
             yield facts, rank_leaves(leaf_log_probabilities(learner, head, self.test))[:, :1]

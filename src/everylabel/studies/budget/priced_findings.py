@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from everylabel.studies.budget.priced_table import at_price, costs_to_reach, is_upper_bound
+from everylabel.studies.budget.settings import PricedGrid
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.paired import compare
+from everylabel.studies.presentation.intervals import compare
 from everylabel.studies.presentation.verdicts import (
-    ALL,
     CASES_NOTE,
     FAILS,
     OPEN,
@@ -15,15 +16,11 @@ from everylabel.studies.presentation.verdicts import (
     Headline,
     Judgement,
     Result,
-    listed,
     predicate,
-    sentences,
     tally,
-    uncapitalised,
     verdict_of,
 )
-from everylabel.studies.priced.settings import PricedGrid
-from everylabel.studies.priced.table import at_price, costs_to_reach, is_upper_bound
+from everylabel.studies.presentation.wording import listed, sentences, uncapitalised
 
 OURS = "coverage"
 _INTERVALS_NOTE = (
@@ -42,7 +39,7 @@ def priced_findings(runs: pd.DataFrame, about: About, grid: PricedGrid) -> Findi
         rule="It costs less than every other strategy, at every price of a coarse question.",
         published="No paper claims this.",
         measured=f"{about.title}: {uncapitalised(sentences(tally(outcomes, 'prices'), *figures))}",
-        verdict=verdict_of(outcomes, ALL),
+        verdict=verdict_of(outcomes),
         table=f"priced_{about.dataset}",
     )
     claim = (
@@ -51,14 +48,13 @@ def priced_findings(runs: pd.DataFrame, about: About, grid: PricedGrid) -> Findi
     )
     measured = sentences(f"Measured on {judgement.measured}", OPEN_NOTE if judgement.verdict == OPEN else "")
     title = f"Our claim {predicate(judgement.verdict)} on {about.title}."
-    notes = [CASES_NOTE, _INTERVALS_NOTE, about.caption, *about.caveats]
+    notes = [CASES_NOTE, _INTERVALS_NOTE, *about.small_print]
     return Findings([Headline(judgement.verdict, title, [claim, measured], judgement.table)], [judgement], notes)
 
 
 def _case(runs: pd.DataFrame, price: float, grid: PricedGrid) -> tuple[str, str]:
     """The outcome at one price of a coarse question, and a sentence with its figures."""
-    by_strategy = at_price(runs, price).groupby("strategy")
-    paid = pd.DataFrame({name: costs_to_reach(own, grid.target) for name, own in by_strategy})
+    paid = costs_to_reach(at_price(runs, price), grid.target)
     always_reaches = np.isfinite(paid).all()
     comparison = compare(-paid.clip(upper=grid.costs[-1]), OURS)
     if not always_reaches[OURS] or comparison is None:
@@ -66,17 +62,14 @@ def _case(runs: pd.DataFrame, price: float, grid: PricedGrid) -> tuple[str, str]
         return outcome, f"At the price {price:g}, it does not reach the target with every seed."
     early = [name for name in paid if is_upper_bound(paid[name], grid)]
     if OURS in early and len(early) > 1:
-        return (
-            OPEN,
-            f"At the price {price:g}, it and a rival both meet the target by the first round.",
-        )
+        return OPEN, f"At the price {price:g}, it and a rival both meet the target by the first round."
     rival, saving = grid.title_of(comparison.best_rival), comparison.lead.text(0)
     return comparison.outcome, f"At the price {price:g}, its saving against the best rival, “{rival}”, is {saving}."
 
 
 def priced_opening(runs: pd.DataFrame, about: About, grid: PricedGrid) -> Result:
-    price, small_print = grid.coarse_prices[0], sentences(about.caption, *about.caveats)
-    paid = {str(name): costs_to_reach(own, grid.target) for name, own in at_price(runs, price).groupby("strategy")}
+    price, small_print = grid.coarse_prices[0], sentences(*about.small_print)
+    paid = costs_to_reach(at_price(runs, price), grid.target)
 
     def cost(name: str) -> str:
         if not np.isfinite(paid[name]).all():
@@ -87,7 +80,5 @@ def priced_opening(runs: pd.DataFrame, about: About, grid: PricedGrid) -> Result
     if len(early := [name for name in paid if is_upper_bound(paid[name], grid)]) > 1:
         text = f"{len(early)} strategies reach {grid.target:g}% top-1 accuracy at the first cost, {grid.costs[0]:g}"
         return Result(f"{setting}, {text}. So that cost does not rank them.", small_print)
-    cheapest = [
-        f"{cost(name)} for “{grid.title_of(name)}”" for name in sorted(paid, key=lambda name: paid[name].mean())
-    ]
+    cheapest = [f"{cost(name)} for “{grid.title_of(name)}”" for name in paid.mean().sort_values(kind="stable").index]
     return Result(f"{setting}, {grid.target:g}% top-1 accuracy costs {listed(cheapest[:2])}.", small_print)

@@ -1,4 +1,4 @@
-"""Ways to spend a round's allowance. Each is called once per round, with the same pool."""
+"""Ways to spend a round's allowance on priced questions."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr
 
-from everylabel.budget.priced.pool import PricedPool
+from everylabel.budget.pool import PricedPool
 from everylabel.hierarchy.graph import Indices
 from everylabel.inference.questions import choose_questions
 from everylabel.noise.models import cut_to_depth

@@ -1,0 +1,27 @@
+"""A CSV file with a row per run, and the runs that learned nothing. It has the column `failure` only if one did."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+FAILURES = {"diverged": "diverged", "at_chance": "stayed at chance"}
+MARK = "§"
+NOTE = f"{MARK} A run diverged, and is left out of the mean, or stayed at chance, and counts. The report lists them."
+
+
+def read_runs_csv(path: Path) -> pd.DataFrame:
+    """Names stay text, even one such as 2019 or NA."""
+    texts = dict.fromkeys(["dataset", "method", "strategy", "method_title", "noise_title"], str)
+    levels = dict.fromkeys(["level", "inaccuracy", "budget"], float)
+    return pd.read_csv(path, dtype=texts | levels, keep_default_na=False, na_values=[""])
+
+
+def failures(runs: pd.DataFrame) -> pd.Series:
+    """Empty text for a sound run."""
+    return runs.failure.fillna("") if "failure" in runs else pd.Series("", runs.index)
+
+
+def without_diverged(runs: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
+    """Their scores are those of a guess, and become NaN."""
+    return runs.assign(**{name: runs[name].mask(failures(runs) == "diverged") for name in metrics if name in runs})

@@ -1,1 +1,0 @@
-"""Priced questions as a study: its settings, jobs, table, figure and claim."""
