@@ -487,3 +487,9 @@ def test_real_exports_agree_with_their_counts(real_data, name, images, left_out,
     result = convert(real_data(f"exports/{name}"))
     assert (len(result.images), result.left_out.image.nunique()) == (images, left_out)
     assert result.labels.label.value_counts()[list(counts)].to_dict() == counts
+
+
+def test_ecotaxas_times_survive_being_saved_as_numbers(converted):
+    header = "object_id\tobject_date\tobject_time\tobject_annotation_category\n"
+    result, _ = converted({"ecotaxa.tsv": f"{header}a\t20130927.0\t81700.0\tCopepoda\n"})
+    assert result.labels.time.tolist() == ["2013-09-27T08:17:00"]

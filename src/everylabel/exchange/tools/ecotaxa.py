@@ -89,7 +89,8 @@ def _predicted(label: Label, row: Any) -> Label:
 
 
 def _time(date: str, time: str) -> str:
-    """The time from 20130927 and 081700, whose first zero a spreadsheet drops."""
+    """The time from 20130927 and 081700, whose first zero a spreadsheet drops, and to which pandas may add ".0"."""
+    date, time = date.removesuffix(".0"), time.removesuffix(".0")
     day = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", date)
     hour = re.sub(r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3", time.zfill(6) if len(time) == 5 else time)
     return "T".join(filter(None, (day, hour))) if day else ""
