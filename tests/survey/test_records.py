@@ -15,6 +15,7 @@ from everylabel.counts.sightings import COLUMNS
 from everylabel.exchange.convert import convert
 from everylabel.features.crops import Box
 from everylabel.inference import Posterior
+from everylabel.model.fit import FitOptions, fit
 from everylabel.model.questions import next_sheet
 from everylabel.report.pictures import jpeg
 from everylabel.survey.deployments import read_deployments
@@ -244,3 +245,13 @@ def test_doubt_about_a_rare_animal_comes_before_more_doubt_about_people(common, 
     features = np.random.default_rng(0).normal(size=(60, 64))
     asked = next_sheet(tree, list(range(60)), labels, features, posterior, 3).image.tolist()
     assert (59 in asked) == is_asked
+
+
+def test_the_report_withholds_the_burst_of_a_mixed_frame_that_shows_a_person(fitted, tmp_path):
+    survey = shutil.copytree(fitted[0], tmp_path / "survey")
+    labels = pd.read_csv(survey / "labels.csv")
+    labels.assign(sequence=labels.image.str[:-6]).to_csv(survey / "labels.csv", index=False)
+    (survey / "mixed.csv").write_text("image,label\nnorth/0-1.jpg,fox\nnorth/0-1.jpg,human\n")
+    found = fit(survey, tmp_path / "model", FitOptions()).findings
+    is_withheld = dict(zip(found.refined.image, found.may_show_a_person, strict=True))
+    assert (is_withheld["north/0-0.jpg"], is_withheld["north/4-0.jpg"]) == (True, False)  # both show a fox

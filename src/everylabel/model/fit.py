@@ -18,6 +18,7 @@ from everylabel.common.text import reading_as
 from everylabel.counts import AUDIT, AUDIT_DRAW, COUNTS, SIGHTINGS
 from everylabel.counts.audit import Counted, count_and_audit
 from everylabel.counts.draw import Draw, read_draw
+from everylabel.counts.mixed import beside_people
 from everylabel.counts.records import find_records
 from everylabel.counts.sightings import sighting_sheet
 from everylabel.features.crops import crop_digests
@@ -319,6 +320,7 @@ def _described(
         audit=counted.facts,
         counts=sheets[COUNTS],
         records=find_records(sheets[SIGHTINGS], survey.deployments, options.minutes) if SIGHTINGS in sheets else None,
+        beside_people=beside_people(survey) if len(survey.mixed) else False,
         boxes=survey.boxes,
     )
     facts = facts | {"accuracy": findings.scored}

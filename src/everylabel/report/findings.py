@@ -52,6 +52,7 @@ class Findings:
     # As in counts.csv: class, count, low, high, checked; with bursts also events, events_low, events_high.
     counts: pd.DataFrame | None = None
     records: Records | None = None  # of all images, if any has a time of day
+    beside_people: NDArray[np.bool_] | bool = False  # per image: whether mixed.csv has a person in its burst
     boxes: dict[Path, Box] = field(default_factory=dict)
 
     @cached_property
@@ -102,7 +103,7 @@ class Findings:
 
     @cached_property
     def may_show_a_person(self) -> NDArray[np.bool_]:
-        return may_show_a_person(self.tree, self.annotations, self.suggestions, self.posterior)
+        return may_show_a_person(self.tree, self.annotations, self.suggestions, self.posterior) | self.beside_people
 
     @cached_property
     def classes(self) -> pd.DataFrame:

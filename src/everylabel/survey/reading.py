@@ -95,7 +95,7 @@ def with_field_data(sources: Sources, tree: Hierarchy, survey: Survey) -> Survey
     metadata = survey.metadata.reset_index(drop=True).assign(individuals=individuals(boxes))
     row_of = {slashed(name): row for names in (survey.images.names, survey.names) for row, name in enumerate(names)}
     rows = mixed.image.map(slashed).map(row_of).dropna().astype(np.int64)
-    for column in ("group", "time"):
+    for column in CAPTURE:
         mixed[column] = mixed[column].mask(mixed[column] == "", rows.map(metadata[column])).fillna("")
     deployments = read_deployments(sources, pd.concat([metadata.group, mixed.group]))
     survey = replace(
@@ -167,10 +167,10 @@ def _counted_votes(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 
 def read_mixed(sources: Sources, tree: Hierarchy) -> pd.DataFrame:
-    """mixed.csv has the images in which people saw several species. Gives a row per image and species, with `group`,
-    `time` and `individuals`. A species that is on no list keeps its name, since it may never have come alone."""
+    """mixed.csv has the images in which people saw several species. Gives a row per image and species, with `CAPTURE`
+    and `individuals`. A species that is on no list keeps its name, since it may never have come alone."""
     rows, path = sources.sheet("mixed", ["image", "label"]) or (pd.DataFrame(), None)
-    rows = rows.reindex(columns=["image", "label", "group", "time", "count"], fill_value="").astype(object)
+    rows = rows.reindex(columns=["image", "label", *CAPTURE, "count"], fill_value="").astype(object)
     rows = rows[rows.label != ""]
     if path and len(rows):
         nodes = LabelMatcher(tree).match(rows.label)
