@@ -13,31 +13,24 @@ import pandas as pd
 from sklearn.model_selection import StratifiedGroupKFold
 
 from everylabel import Hierarchy
-from everylabel.features.backbones import download_weights
-from everylabel.features.cache import remembered_features
-from everylabel.features.images import digest_images
+from everylabel.features.photographs import Extractor
 from everylabel.features.projection import Projection
 from everylabel.features.settings import PHOTOGRAPH_BACKBONE, BackboneSettings, Recipe
+from everylabel.features.weights import download_weights
 from everylabel.methods import create_method
 from everylabel.training.frozen import train_frozen
 
 FOLDS = 3
-ALL_BLOCKS = Recipe(framing="pad", blocks=tuple(range(1, 13)), with_mean_patch=True, is_fast=True)
+ALL_BLOCKS = Recipe(framing="pad", blocks=tuple(range(1, 13)), with_mean_patch=True, in_integers=True)
 JOINED_BLOCKS = [(12,), (9, 10, 11, 12), (6, 8, 10, 12), (5, 6, 7, 8, 9, 10, 11, 12)]
 
 
 def candidates(paths: list[Path], image_size: int, cache: Path) -> dict[str, np.ndarray]:
     settings = BackboneSettings(backbone=PHOTOGRAPH_BACKBONE, image_size=image_size)
-    arguments = (
-        paths,
-        digest_images(paths)[0],
-        settings,
-        download_weights(PHOTOGRAPH_BACKBONE, cache / "weights"),
-        cache,
-    )
+    weights = download_weights(PHOTOGRAPH_BACKBONE, cache / "weights")
     # Images × blocks × (class token, mean patch) × channels, from one pass.
-    tokens = remembered_features(*arguments, recipe=ALL_BLOCKS).reshape(len(paths), 12, 2, -1)
-    features = {"class token, squashed, float32": remembered_features(*arguments)}
+    tokens = Extractor(settings, weights, ALL_BLOCKS).features(paths, cache).reshape(len(paths), 12, 2, -1)
+    features = {"class token, squashed, float32": Extractor(settings, weights).features(paths, cache)}
     for blocks in JOINED_BLOCKS:
         chosen = tokens[:, np.array(blocks) - 1]
         features[f"class tokens of {blocks}"] = chosen[:, :, 0].reshape(len(paths), -1)
@@ -60,7 +53,7 @@ def main(folder: str, image_size: str, cache: str, count: str | None = None) -> 
     sheet = sheet[sheet.split == "train"][: int(count) if count else None]
     labels, groups = tree.index(sheet.label), sheet.get("sequence", sheet.image).to_numpy()
     print(f"{folder}, {len(sheet)} training images at {image_size} px.")
-    print("Unless a row says otherwise, they are padded, and computed in bfloat16 or int8 as in fit.")
+    print("Unless a row says otherwise, they are padded, and computed in int8 as in fit.")
     for name, features in candidates(
         [Path(folder, name) for name in sheet.image], int(image_size), Path(cache)
     ).items():

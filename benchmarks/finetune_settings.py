@@ -14,7 +14,7 @@ import numpy as np
 
 from everylabel.common.archives import as_folder
 from everylabel.common.settings import merge
-from everylabel.features.backbones import download_weights
+from everylabel.features.weights import download_weights
 from everylabel.methods import create_method
 from everylabel.studies.datasets.formats import FORMATS, table
 from everylabel.studies.datasets.locate import data_folder

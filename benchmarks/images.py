@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
 import timm
@@ -14,10 +14,10 @@ from torch.utils.data import DataLoader
 from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
-from everylabel.features.backbones import download_weights
 from everylabel.features.devices import has_reduced_precision
-from everylabel.features.extraction import extract_features
+from everylabel.features.photographs import Extractor
 from everylabel.features.pipeline import ImageBatches, InOrder, Shuffled
+from everylabel.features.weights import download_weights
 from everylabel.training.settings import Training
 
 CPU = torch.device("cpu")
@@ -60,7 +60,9 @@ def feature_extraction(folder: Path) -> Iterator[Row]:
             results["plain"] = torch.cat([model(images) for images, _ in batches]).numpy()
 
     def ours(precision: str) -> None:
-        results[precision] = extract_features(paths, Training(precision=precision), weights, threads=1, device=CPU)
+        results[precision] = Extractor(Training(precision=precision), weights).features(
+            paths, Path(mkdtemp(dir=folder))
+        )
 
     precisions = ["float32", *["reduced"] * has_reduced_precision(CPU)]
     theirs, *seconds = medians(plain, *(lambda own=own: ours(own) for own in precisions), repeats=3, warm_up=False)

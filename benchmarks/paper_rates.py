@@ -13,10 +13,11 @@ import torch
 
 from everylabel.common.archives import as_folder
 from everylabel.common.settings import merge
-from everylabel.features.backbones import download_weights
-from everylabel.features.extraction import extract_features
+from everylabel.features.cache import default_cache
+from everylabel.features.photographs import Extractor
 from everylabel.features.pipeline import ImageBatches, Shuffled
 from everylabel.features.projection import Projection
+from everylabel.features.weights import download_weights
 from everylabel.methods import LABEL_METHODS, METHODS, create_method
 from everylabel.noise import apply_noise
 from everylabel.studies.datasets.formats import FORMATS
@@ -65,7 +66,7 @@ if __name__ == "__main__":
                 if options.full_head_rate:
                     type(method).head_lr_share = 1
                 if METHODS[name].needs_features:
-                    features = Projection.fit(raw := extract_features(paths, training, weights))(raw)
+                    features = Projection.fit(raw := Extractor(training, weights).features(paths, default_cache()))(raw)
                 rows, targets = method.prepare(labels, features=features)
                 result = first_steps(Finetuner(method, training, weights), [paths[row] for row in rows], targets)
                 print(f"| {dataset} | {name} | {result} |", flush=True)

@@ -15,9 +15,10 @@ from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
 import everylabel
-from everylabel.features.backbones import Backbone, download_weights
+from everylabel.features.backbones import Backbone
 from everylabel.features.devices import has_reduced_precision
 from everylabel.features.settings import PHOTOGRAPH_BACKBONE
+from everylabel.features.weights import download_weights
 
 FEW, MANY = 4, 52
 PLAIN_BATCH = 16

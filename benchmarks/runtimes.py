@@ -1,103 +1,182 @@
-"""Runs DINOv2-S at 224 px through each runtime that everylabel might use, on one thread.
+"""The time and the accuracy of DINOv2-S at 224 px in each runtime, on one thread and on training images alone.
 
-ONNX Runtime and OpenVINO are no dependencies of everylabel. To include them: pip install onnx onnxruntime openvino
+    EVERYLABEL_DATA=... python benchmarks/runtimes.py [--time-only]
+
+With OpenVINO installed, it is timed too. The accuracy takes about 20 minutes.
 """
 
-import copy
-import os
 import sys
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
-from photographs import write_photographs
-from timing import Row, duration, medians, print_table
+from sklearn.model_selection import StratifiedGroupKFold
+from timing import medians
 
-from everylabel.features.backbones import Backbone, download_weights
-from everylabel.features.bfloat16 import pack_linear_layers
-from everylabel.features.devices import autocast, has_fast_integers, has_reduced_precision
+from everylabel import Hierarchy
+from everylabel.common.archives import as_folder
+from everylabel.features.backbones import Backbone
+from everylabel.features.crops import Box
+from everylabel.features.devices import autocast, has_reduced_precision
 from everylabel.features.pipeline import ImageBatches, InOrder
-from everylabel.features.quantization import quantize
-from everylabel.features.settings import PHOTOGRAPH_BACKBONE
+from everylabel.features.projection import Projection
+from everylabel.features.quantization import onnxruntime, quantize
+from everylabel.features.settings import PHOTOGRAPH_BACKBONE, PHOTOGRAPH_RECIPE
+from everylabel.features.weights import download_weights
+from everylabel.methods import create_method
+from everylabel.studies.datasets.locate import data_folder
+from everylabel.training.frozen import train_frozen
 
-# Both packages report to their makers by default, OpenVINO as soon as it is imported.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-sys.modules["openvino_telemetry"] = None
+sys.modules["openvino_telemetry"] = None  # or OpenVINO reports to its maker as soon as it is imported
 
 CPU = torch.device("cpu")
-BATCH = 4
-Candidates = Iterator[tuple[str, Callable[[], np.ndarray]]]
+SAMPLES = {  # of the training images
+    "birds100": lambda sheet: sheet.groupby("label").sample(8, random_state=0),
+    "plankton": lambda sheet: sheet.sample(1000, random_state=0),
+    "camera-trap": lambda sheet: sheet,
+    "missouri": lambda sheet: sheet,
+}
+FOLDS, DRAWS, CALIBRATION_IMAGES = 3, 6, 8  # the last per dataset
+Runtime = Callable[[np.ndarray], np.ndarray]  # from uint8 images to features
 
 
-def in_torch(backbone: Backbone, images: torch.Tensor) -> Candidates:
-    def run(network: Backbone, is_reduced: bool = False) -> np.ndarray:
+class Sample(NamedTuple):
+    tree: Hierarchy
+    sheet: pd.DataFrame
+    images: np.ndarray
+
+
+def read_sample(name: str) -> Sample:
+    """As `fit` frames them: padded, and cut to the largest box where there is one."""
+    with as_folder(data_folder() / f"{name}.tar.gz") as folder:
+        root, boxes = folder / name, {}
+        sheet = SAMPLES[name](pd.read_csv(root / "labels.csv").query("split == 'train'"))
+        if (root / "boxes.csv").exists():
+            listed = pd.read_csv(root / "boxes.csv").eval("area = width * height").sort_values("area")
+            boxes = {root / row.image: Box(row.x, row.y, row.width, row.height) for row in listed.itertuples()}
+        paths, options = [root / image for image in sheet.image], {"interpolation": "bicubic", "framing": "pad"}
+        _, images = ImageBatches(paths, InOrder(len(paths), len(paths)), (224, 224), boxes=boxes, **options)[0]
+        return Sample(Hierarchy.read(root / "hierarchy.csv"), sheet, images.numpy())
+
+
+def backbone() -> Backbone:
+    return Backbone(PHOTOGRAPH_BACKBONE, download_weights(PHOTOGRAPH_BACKBONE), 224, PHOTOGRAPH_RECIPE).eval()
+
+
+def in_batches(run: Runtime, size: int = 1) -> Runtime:
+    return lambda images: np.concatenate([run(images[start : start + size]) for start in range(0, len(images), size)])
+
+
+def in_torch(network: Backbone, *, is_reduced: bool = False) -> Runtime:
+    def run(images: np.ndarray) -> np.ndarray:
         with torch.inference_mode(), autocast(CPU, is_reduced):
-            return network(images).float().numpy()
+            return network(torch.from_numpy(images)).float().numpy()
 
-    yield "torch, float32", lambda: run(backbone)
-    if has_reduced_precision(CPU):
-        yield "torch, bfloat16 by autocast", lambda: run(backbone, is_reduced=True)
-        pack_linear_layers(packed := copy.deepcopy(backbone))
-        yield "torch, bfloat16 with packed weights (everylabel)", lambda: run(packed, is_reduced=True)
-    if has_fast_integers():
-        quantize(in_integers := copy.deepcopy(backbone))
-        yield "torch, int8 (everylabel without bfloat16)", lambda: run(in_integers)
+    return run
 
 
-def exported(backbone: Backbone, images: torch.Tensor, folder: Path) -> dict[str, Path]:
-    """ONNX files by their precision. As in everylabel, weights have 7 bits and activations need no calibration."""
-    from onnxruntime.quantization import quantize_dynamic
+def exported(calibration: np.ndarray, folder: Path) -> tuple[Path, Path]:
+    """ONNX files in float32 and in calibrated int8. As in everylabel, weights have 7 bits."""
+    from onnxruntime import quantization
 
-    files = {precision: folder / f"{precision}.onnx" for precision in ("float32", "int8")}
-    torch.onnx.export(backbone, (images,), files["float32"], input_names=["images"], dynamo=False)
-    quantize_dynamic(files["float32"], files["int8"], ["MatMul"], per_channel=True, reduce_range=True)
-    return files
+    class Reader(quantization.CalibrationDataReader):
+        batches = ({"images": image[None]} for image in calibration)
+
+        def get_next(self) -> dict[str, np.ndarray] | None:
+            return next(self.batches, None)
+
+    exact, calibrated = folder / "float32.onnx", folder / "int8.onnx"
+    torch.onnx.export(backbone(), (torch.from_numpy(calibration[:1]),), exact, input_names=["images"], dynamo=False)
+    options = {"per_channel": True, "reduce_range": True, "activation_type": quantization.QuantType.QUInt8}
+    only_inputs = {"MatMulConstBOnly": True, "OpTypesToExcludeOutputQuantization": ["MatMul"]}
+    quantization.quantize_static(
+        exact, calibrated, Reader(), op_types_to_quantize=["MatMul"], extra_options=only_inputs, **options
+    )
+    return exact, calibrated
 
 
-def in_onnx_runtime(files: dict[str, Path], images: np.ndarray) -> Candidates:
-    import onnxruntime
-
+def in_onnx_runtime(file: Path) -> Runtime:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    for precision, file in files.items():
-        session = onnxruntime.InferenceSession(file, options)
-        yield f"ONNX Runtime, {precision}", lambda session=session: session.run(None, {"images": images})[0]
+    session = onnxruntime.InferenceSession(file, options)
+    return in_batches(lambda images: session.run(None, {"images": images})[0])
 
 
-def in_openvino(files: dict[str, Path], images: np.ndarray) -> Candidates:
+def in_openvino(file: Path, floats: str) -> Runtime:
     import openvino
 
-    variants = {precision: (file, "f32") for precision, file in files.items()}
-    if has_reduced_precision(CPU):
-        variants["bfloat16"] = (files["float32"], "bf16")
-    for precision, (file, hint) in variants.items():
-        options = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": hint}
-        model = openvino.Core().compile_model(file, "CPU", options)
-        yield f"OpenVINO, {precision}", lambda model=model: model(images)[0]
+    model = openvino.Core().compile_model(file, "CPU", {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": floats})
+    return in_batches(lambda images: model(images)[0])
 
 
-def rows(folder: Path) -> Iterator[Row]:
-    backbone = Backbone(PHOTOGRAPH_BACKBONE, download_weights(PHOTOGRAPH_BACKBONE), 224).eval()
-    paths = write_photographs(folder, BATCH, (500, 375))
-    _, images = next(ImageBatches(paths, InOrder(BATCH, BATCH), (224, 224)).stream(CPU))
-    candidates = dict(in_torch(backbone, images))
-    if find_spec("onnx") and find_spec("onnxruntime"):
-        files = exported(backbone, images, folder)
-        candidates.update(in_onnx_runtime(files, images.numpy()))
-        if find_spec("openvino"):
-            candidates.update(in_openvino(files, images.numpy()))
-    features = [run() for run in candidates.values()]
-    seconds = medians(*candidates.values(), repeats=5, warm_up=False)
-    for name, own, own_seconds in zip(candidates, features, seconds, strict=True):
-        error = np.linalg.norm(own - features[0]) / np.linalg.norm(features[0])
-        time = f"{duration(own_seconds / BATCH)} an image, {own_seconds / seconds[0]:.2f} of the time"
-        yield Row(name, "torch, float32", f"{time}; features differ by {error:.1%}")
+def runtimes(calibration: np.ndarray, folder: Path) -> dict[str, Runtime]:
+    exact, calibrated = exported(calibration, folder)
+    quantize(in_integers := backbone(), max(PHOTOGRAPH_RECIPE.blocks))
+    found = {"torch, float32": in_batches(in_torch(backbone()), 4)}
+    if has_bfloat16 := has_reduced_precision(CPU):
+        found["torch, bfloat16"] = in_batches(in_torch(backbone(), is_reduced=True), 4)
+    found["ONNX Runtime, int8 (everylabel)"] = in_batches(in_torch(in_integers))
+    found["ONNX Runtime, calibrated int8"] = in_onnx_runtime(calibrated)
+    if find_spec("openvino"):
+        floats = "bf16" if has_bfloat16 else "f32"
+        found[f"OpenVINO, {floats}"] = in_openvino(exact, floats)
+        found[f"OpenVINO, calibrated int8 and {floats}"] = in_openvino(calibrated, floats)
+    return found
+
+
+def shares_right(sample: Sample, trained_on: np.ndarray, *tested_on: np.ndarray) -> np.ndarray:
+    """For each of `tested_on` and each image, in what percentage of the draws of folds a `marginal` head is right."""
+    labels, method = sample.tree.index(sample.sheet.label), create_method("marginal", sample.tree)
+    project, right = Projection.fit(trained_on), np.zeros((len(tested_on), len(labels)))
+    bursts = sample.sheet.get("sequence", sample.sheet.image)
+    for seed in range(DRAWS):
+        for train, held in StratifiedGroupKFold(FOLDS, shuffle=True, random_state=seed).split(labels, labels, bursts):
+            head, _ = train_frozen(method, project(trained_on[train]), labels[train])
+            for own, features in zip(right, tested_on, strict=True):
+                own[held] += sample.tree.leaf_nodes[head.logits(project(features[held])).argmax(dim=1)] == labels[held]
+    return 100 * right / DRAWS
+
+
+def accuracy(sample: Sample, candidates: dict[str, Runtime]) -> pd.DataFrame:
+    features = {name: run(sample.images) for name, run in candidates.items() if "OpenVINO" not in name}
+    exact = features["torch, float32"]
+    by_exact_head, rows = shares_right(sample, exact, *features.values()), {}
+    for (name, own), mixed in zip(features.items(), by_exact_head, strict=True):
+        right, given_exact = shares_right(sample, own, own, exact)
+        change = right - by_exact_head[0]
+        rows[name] = {
+            "features differ, %": 100 * np.mean(np.linalg.norm(own - exact, axis=1) / np.linalg.norm(exact, axis=1)),
+            "top-1": right.mean(),
+            "change": change.mean(),
+            "its standard error": change.std() / np.sqrt(len(change)),
+            "by a head of float32": mixed.mean(),
+            "its head on float32": given_exact.mean(),
+        }
+    return pd.DataFrame(rows).T
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    warnings.simplefilter("ignore")  # of the export's tracing, and of classes with fewer images than folds
+    samples = {name: read_sample(name) for name in SAMPLES}
+    spread = [sample.images[:: len(sample.images) // CALIBRATION_IMAGES] for sample in samples.values()]
+    with TemporaryDirectory() as scratch:
+        candidates = runtimes(np.concatenate(spread), Path(scratch))
+    timed = np.concatenate([images[:1] for images in spread])
+    seconds = np.array(medians(*(lambda run=run: run(timed) for run in candidates.values()), repeats=5)) / len(timed)
+    speeds = pd.DataFrame({"ms an image": 1000 * seconds, "times as fast": seconds[0] / seconds}, list(candidates))
+    print(speeds.round(1).to_string(), flush=True)
+    for name, sample in {} if "--time-only" in sys.argv else samples.items():
+        print(
+            f"\n{name}, {len(sample.images):,} images\n{accuracy(sample, candidates).round(2).to_string()}", flush=True
+        )
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
-    with TemporaryDirectory() as scratch:
-        print_table("Runtimes (DINOv2-S at 224 px, generated JPEGs, one thread)", rows(Path(scratch)))
+    main()

@@ -11,9 +11,9 @@ from studies import REPOSITORY, development_split
 
 from everylabel.annotations.table import Annotations
 from everylabel.common.archives import as_folder
-from everylabel.features.cache import cached_features
 from everylabel.features.images import inspect_images
-from everylabel.features.names import name_scores
+from everylabel.features.names import NameScorer
+from everylabel.features.photographs import Extractor
 from everylabel.features.settings import BackboneSettings
 from everylabel.hierarchy import Hierarchy
 from everylabel.studies.datasets.formats import dcic
@@ -112,7 +112,7 @@ def with_names(name: str) -> tuple[Survey, np.ndarray]:
     if not file.exists():
         with as_folder(data_folder() / f"{archive}.tar.gz") as folder:
             paths = [folder / archive / image for image in data.sheet.image]
-            np.save(file, name_scores(paths, inspect_images(paths)[0], data.tree, cache=CACHE))
+            np.save(file, NameScorer(paths, inspect_images(paths)[0], data.tree, cache=CACHE).scores(range(len(paths))))
     return data, np.exp(np.load(file))
 
 
@@ -162,5 +162,5 @@ def _features(name: str, paths: Sequence[Path], backbone: str, size: int) -> np.
             download_weights(backbone, CACHE / "weights"),
         )
         file.parent.mkdir(parents=True, exist_ok=True)
-        np.save(file, cached_features(paths, settings, weights, CACHE, threads=1))
+        np.save(file, Extractor(settings, weights).features(paths, CACHE, threads=1))
     return np.load(file)

@@ -4,15 +4,15 @@ from pathlib import Path
 
 from everylabel.common.files import save_array
 from everylabel.common.steps import run_step
-from everylabel.features.cache import cached_features
 from everylabel.features.image_set import ImageSet
+from everylabel.features.photographs import Extractor
 from everylabel.training.settings import Training
 
 
 def main(images: Path, weights: Path, training: Training, cache: Path, threads: int, out: Path) -> None:
     image_set = ImageSet.read(images)
     if image_set.feature_rows is None:
-        save_array(out, cached_features(image_set.paths(), training, weights, cache, threads))
+        save_array(out, Extractor(training, weights).features(image_set.paths(), cache, threads))
     else:
         save_array(out, image_set.given_features())
 

@@ -10,7 +10,7 @@ from everylabel.common.files import read_json, save_array
 from everylabel.common.steps import run_step
 from everylabel.features.image_set import ImageSet
 from everylabel.features.images import describe_faults, digest_images
-from everylabel.features.names import name_scores
+from everylabel.features.names import NameScorer
 from everylabel.hierarchy import Hierarchy
 from everylabel.studies.datasets.embeddings import NAME_SCORES_FILE
 
@@ -28,7 +28,8 @@ def main(images: Path, hierarchy: Path, model: Path | None, cache: Path, threads
     if broken := describe_faults(faults, image_set.names, image_set.places):
         raise InputError(f"{broken} Class names are compared with photographs, and features cannot stand in for those.")
     folder = read_json(model)["folder"]
-    save_array(out, name_scores(image_set.paths(), digests, tree, folder, cache, threads))
+    scorer = NameScorer(image_set.paths(), digests, tree, folder, cache, threads=threads)
+    save_array(out, scorer.scores(range(len(image_set))))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from safetensors.numpy import save_file
 from everylabel.common.files import atomic, copy_file
 from everylabel.common.steps import run_step
 from everylabel.features.image_set import ImageSet
+from everylabel.features.weights import download_weights
 
 
 def main(backbone: str, listed: Path | None, cache: Path, out: Path) -> None:
@@ -14,8 +15,6 @@ def main(backbone: str, listed: Path | None, cache: Path, out: Path) -> None:
         with atomic(out) as partial:
             save_file({}, partial)
         return
-    from everylabel.features.backbones import download_weights
-
     copy_file(download_weights(backbone, cache / "weights"), out)
 
 

@@ -167,9 +167,9 @@ def test_predictions_with_a_column_of_the_users_are_not_replaced(run, tmp_path):
 
 def test_photographs_are_extracted_once_and_a_broken_one_costs_only_its_row(run, tmp_path, monkeypatch):
     data, model, extracted = write_table(tmp_path / "data"), tmp_path / "model", []
-    embed = extraction.embed_images
+    embed = extraction.Embedder.embed
     monkeypatch.setattr(
-        extraction, "embed_images", lambda net, paths, *a, **k: extracted.extend(paths) or embed(net, paths, *a, **k)
+        extraction.Embedder, "embed", lambda own, paths, *a, **k: extracted.extend(paths) or embed(own, paths, *a, **k)
     )
     weights = write_weights(tmp_path / "weights.safetensors")
     options = ["--backbone", TINY_BACKBONE, "--weights", weights, "--image-size", 32, "--cache", tmp_path / "cache"]

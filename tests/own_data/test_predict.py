@@ -45,21 +45,22 @@ def before_each_decoding(monkeypatch, action):
     monkeypatch.setattr(pipeline, "open_image", lambda path, **size: action(path) or decode(path, **size))
 
 
-def test_an_interrupted_run_goes_on_and_a_finished_one_is_not_repeated(predict, monkeypatch):
+def test_an_interrupted_run_goes_on_and_a_finished_one_is_not_repeated(predict, new, monkeypatch):
     decoded = []
 
     def interrupt_the_tenth(path):
-        decoded.append(path)
-        if len(decoded) == 10:
+        if path == sorted(new.iterdir())[9]:
             raise KeyboardInterrupt
 
     before_each_decoding(monkeypatch, interrupt_the_tenth)
     with pytest.raises(KeyboardInterrupt):
         predict()
+    monkeypatch.undo()
+    before_each_decoding(monkeypatch, decoded.append)
     resumed = predict()
-    assert len(decoded) == 10 + 24 - 8  # two batches of four were finished
+    assert len(decoded) == 24 - 8  # two batches of four were finished
     assert predict().equals(resumed)
-    assert len(decoded) == 26
+    assert len(decoded) == 24 - 8
 
 
 def test_files_that_vanish_during_the_run_cost_only_their_rows(predict, new, monkeypatch):

@@ -11,9 +11,10 @@ from huggingface_hub import errors
 from safetensors.torch import save_file
 
 from everylabel import InputError
-from everylabel.features.backbones import Backbone, download_weights
+from everylabel.features.backbones import Backbone
 from everylabel.features.photographs import ImageOptions, photograph_features
 from everylabel.features.settings import PHOTOGRAPH_RECIPE, PLAIN, BackboneSettings, Recipe
+from everylabel.features.weights import download_weights
 
 IMAGES = torch.randint(256, (2, 64, 64, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
 VIT = {"architecture": "test_vit", "model_args": {"depth": 1}, "pretrained_cfg": {"mean": [0.1] * 3, "std": [0.2] * 3}}
@@ -114,8 +115,8 @@ def test_a_size_that_cannot_work_names_one_that_does():
 @pytest.mark.parametrize(("own", "expected"), [(False, "vit_small_patch14_dinov2.lvd142m"), (True, "resnet50.a1_in1k")])
 def test_photographs_get_dinov2_unless_weights_are_given_alone(tmp_path, monkeypatch, own, expected):
     (weights := tmp_path / "weights.safetensors").touch()
-    monkeypatch.setattr("everylabel.features.weights.download_weights", lambda *_: weights)
-    monkeypatch.setattr("everylabel.features.photographs.store_features", Mock())
+    monkeypatch.setattr("everylabel.features.photographs.download_weights", lambda *_: weights)
+    monkeypatch.setattr("everylabel.features.photographs.Extractor.store", Mock())
     _, extractor = photograph_features([], [], ImageOptions(weights=weights if own else None, cache=tmp_path))
     assert (extractor.training.backbone, extractor.training.crop) == (expected, 224)
     assert extractor.recipe == (PLAIN if own else PHOTOGRAPH_RECIPE)

@@ -1,12 +1,12 @@
 import hashlib
+import os
+from unittest.mock import Mock
 
 import numpy as np
-import pytest
-from support.generated import TINY_BACKBONE, write_table, write_weights
+from support.generated import write_table
 
-from everylabel.features import devices
-from everylabel.features.cache import store_features
-from everylabel.features.settings import BackboneSettings, Recipe
+from everylabel.features import images
+from everylabel.features.cache import CachedNetwork, inspect_once
 from everylabel.features.store import EmbeddingStore
 
 
@@ -25,20 +25,31 @@ def test_a_flipped_bit_anywhere_never_changes_what_is_read(tmp_path):
     assert {0, 2} <= known  # damage to the header costs the file, and to a number its row
 
 
-@pytest.mark.xdist_group("timm")
-def test_machines_that_compute_in_other_numbers_share_no_features(tmp_path, monkeypatch):
-    paths = sorted((write_table(tmp_path, count=2) / "images").iterdir())
-    digests, extracted = [hashlib.sha256(path.read_bytes()).digest() for path in paths], []
-    write_weights(weights := tmp_path / "w.safetensors")
+def test_no_result_mixes_the_features_of_machines_that_compute_in_other_numbers(tmp_path):
+    def features(numbers, rows):
+        """On a machine whose every embedding is the number of its bits."""
+        embedder = Mock(numbers=numbers)
+        embedder.embed = lambda paths, *_, **__: enumerate(np.full((len(paths), 1), int(numbers[-2:]), np.float32))
+        digests = [bytes([row]) * 32 for row in rows]
+        network = CachedNetwork(tmp_path, ["float32", "bfloat16"], digests, lambda: embedder)
+        return network.store_with(rows, digests, None).read(digests).ravel().tolist(), network.computed
 
-    def embed_images(network, paths, *_, **__):
-        extracted.append(len(paths))
-        return enumerate(np.zeros((len(paths), 4), np.float32))
+    assert features("bfloat16", [1, 2]) == ([16, 16], 2)
+    assert features("float32", [1, 2]) == ([16, 16], 0)
+    assert features("float32", [1, 2, 3]) == ([32, 32, 32], 3)
+    assert features("bfloat16", [2, 4]) == ([16, 16], 1)
 
-    monkeypatch.setattr("everylabel.features.extraction.embed_images", embed_images)
-    settings = BackboneSettings(backbone=TINY_BACKBONE, image_size=32)
-    for has_bfloat16, has_int8 in [(False, False), (False, True), (True, True)] * 2:
-        monkeypatch.setattr(devices, "has_reduced_precision", lambda _, answer=has_bfloat16: answer)
-        monkeypatch.setattr(devices, "has_fast_integers", lambda answer=has_int8: answer)
-        store_features(paths, digests, settings, weights, tmp_path / "cache", recipe=Recipe(is_fast=True))
-    assert extracted == [len(paths)] * 3
+
+def test_a_sound_file_is_checked_again_only_once_it_has_changed(tmp_path, monkeypatch):
+    paths = sorted((write_table(tmp_path, count=3) / "images").iterdir())
+    expected = [hashlib.sha256(path.read_bytes()).digest() for path in paths]
+    assert inspect_once(paths, tmp_path / "cache") == (expected, ["", "", ""])
+    before = paths[0].stat()
+    paths[0].write_bytes(bytes(before.st_size))
+    os.utime(paths[0], ns=(before.st_atime_ns, before.st_mtime_ns))
+    paths[1].unlink()
+    monkeypatch.setattr(images, "open_image", decode := Mock(wraps=images.open_image))
+    digests, faults = inspect_once(paths, tmp_path / "cache")
+    assert digests == [b"", b"", expected[2]]
+    assert faults == ["is corrupt, or not an image of a known kind", "is missing", ""]
+    assert decode.call_count == 1

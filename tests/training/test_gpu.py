@@ -5,7 +5,7 @@ import pytest
 import torch
 from support.generated import TINY_BACKBONE, write_table, write_weights
 
-from everylabel.features.extraction import extract_features
+from everylabel.features.photographs import Extractor
 from everylabel.methods import LABEL_METHODS, create_method
 from everylabel.studies.datasets.formats import table
 from everylabel.training.checkpoints import Checkpoint
@@ -43,13 +43,14 @@ def test_loss_gradient_and_probabilities_equal_the_cpus(pets, name):
 
 
 @pytest.mark.parametrize("precision", ["auto", "reduced"])
-def test_features_equal_the_cpus(data, precision):
+def test_features_equal_the_cpus(data, precision, tmp_path, monkeypatch):
     _, train, _, weights = data
     plain = Training(backbone=TINY_BACKBONE, image_size=32)
-    expected = extract_features(train.images.paths(), plain, weights, device=CPU)
-    found = extract_features(
-        train.images.paths(), plain.model_copy(update={"precision": precision}), weights, device=GPU
+    found = Extractor(plain.model_copy(update={"precision": precision}), weights).features(
+        train.images.paths(), tmp_path / "gpu"
     )
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    expected = Extractor(plain, weights).features(train.images.paths(), tmp_path / "cpu")
     assert found == pytest.approx(expected, abs=0.05 * np.abs(expected).max())
 
 

@@ -10,9 +10,13 @@ from PIL import Image
 from support.generated import EDGES, write_name_model, write_table
 
 from everylabel import Hierarchy, InputError
-from everylabel.features import name_model
 from everylabel.features.images import inspect_images
-from everylabel.features.names import leaf_captions, name_scores
+from everylabel.features.name_model import NameModel
+from everylabel.features.names import NameScorer, leaf_captions
+
+
+def name_scores(paths, *arguments):
+    return NameScorer(paths, *arguments).scores(range(len(paths)))
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +42,8 @@ def test_scores_are_those_of_open_clips_own_recipe(model, photographs, pets, tmp
 
 def test_a_changed_list_costs_only_its_new_names(model, photographs, pets, tmp_path, monkeypatch):
     name_scores(*photographs, pets, str(model), tmp_path)
-    embed, embedded = name_model.embed_texts, []
-    monkeypatch.setattr(name_model, "embed_texts", lambda folder, texts: embedded.extend(texts) or embed(folder, texts))
+    embed, embedded = NameModel.embed_texts, []
+    monkeypatch.setattr(NameModel, "embed_texts", lambda model, texts: embedded.extend(texts) or embed(model, texts))
     shutil.rmtree(tmp_path / "data")
     longer = Hierarchy.from_edges([*EDGES, ("red_fox", "animal")])
     assert name_scores(*photographs, longer, str(model), tmp_path).shape == (6, 4)

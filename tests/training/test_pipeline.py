@@ -9,9 +9,9 @@ from torchvision import transforms
 
 from everylabel import InputError
 from everylabel.features.backbones import Backbone
-from everylabel.features.extraction import extract_features
 from everylabel.features.framing import to_square
-from everylabel.features.pipeline import ImageBatches, InOrder, Shuffled, sharing_threads
+from everylabel.features.photographs import Extractor
+from everylabel.features.pipeline import ImageBatches, InOrder, Shuffled
 from everylabel.training.settings import Training
 
 pytestmark = pytest.mark.xdist_group("timm")
@@ -32,11 +32,9 @@ def test_each_pass_shows_every_image_once_with_any_crop_and_flip():
     assert len({view[1:] for view in views}) == 3 * 3 * 2
 
 
-@pytest.mark.filterwarnings("error:.*deprecated since torchvision")
-@pytest.mark.parametrize("decode_on_device", [False, True])
-def test_a_batch_equals_torchvisions_resize_crop_and_flip(paths, decode_on_device):
+def test_a_batch_equals_torchvisions_resize_crop_and_flip(paths):
     order = Shuffled(len(paths), 12, 1, seed=0)
-    [(_, images)] = ImageBatches(paths, order, (32, 24), decode_on_device=decode_on_device).stream(CPU)
+    [(_, images)] = ImageBatches(paths, order, (32, 24)).stream(CPU)
     for image, view in zip(images, order.views(0, slack=8), strict=True):
         square = transforms.Resize((32, 32))(Image.open(paths[view.row]).convert("RGB"))
         crop = np.array(transforms.functional.crop(square, view.top, view.left, 24, 24), dtype=int)
@@ -59,14 +57,16 @@ def test_an_image_that_breaks_later_is_named_without_a_workers_traceback(paths):
         list(ImageBatches(paths, InOrder(len(paths), 2), (32, 32)).stream(CPU, workers=1))
 
 
-def test_features_equal_a_plain_timm_loop(paths, tmp_path):
+@pytest.mark.parametrize("threads", [1, 3])
+def test_features_equal_a_plain_timm_loop(paths, tmp_path, threads):
     weights = write_weights(tmp_path / "weights.safetensors")
     model = timm.create_model(TINY_BACKBONE, num_classes=0).eval()
     model.load_state_dict(load_file(weights))
     steps = [transforms.Resize((36, 36), transforms.InterpolationMode.BICUBIC), transforms.CenterCrop(32)]
     steps += [transforms.ToTensor(), transforms.Normalize(model.pretrained_cfg["mean"], model.pretrained_cfg["std"])]
     expected = model(torch.stack([transforms.Compose(steps)(Image.open(path).convert("RGB")) for path in paths]))
-    found = extract_features(paths, Training(backbone=TINY_BACKBONE, image_size=36, crop_size=32), weights, device=CPU)
+    settings = Training(backbone=TINY_BACKBONE, image_size=36, crop_size=32)
+    found = Extractor(settings, weights).features(paths, tmp_path / "cache", threads)
     assert found == pytest.approx(expected.detach().numpy(), abs=0.01 * expected.abs().max().item())
 
 
@@ -87,15 +87,14 @@ def test_padding_keeps_a_specimens_shape_and_continues_its_ground():
     assert square[:15].unique().tolist() == square[25:].unique().tolist() == [200]
 
 
-def test_feeding_a_gpu_leaves_the_next_call_its_loading_workers():
+def test_extracting_leaves_torch_its_threads(paths, tmp_path):
+    extractor = Extractor(Training(backbone=TINY_BACKBONE, image_size=32), write_weights(tmp_path / "w.safetensors"))
     before = torch.get_num_threads()
     torch.set_num_threads(4)
-    workers = []
-    for _ in range(2):
-        with sharing_threads(None, torch.device("cuda")) as count:
-            workers.append(count)
+    extractor.features(paths, tmp_path / "cache")
+    after = torch.get_num_threads()
     torch.set_num_threads(before)
-    assert workers == [3, 3]
+    assert after == 4
 
 
 def test_no_process_is_started_where_it_would_run_the_users_script_again(paths, monkeypatch):

@@ -13,18 +13,28 @@ from torch import Tensor, nn
 from everylabel.common.errors import InputError, and_more
 from everylabel.features.hub import HUB
 from everylabel.features.settings import PLAIN, Recipe
-from everylabel.features.weights import download_weights, read_config, read_weights, write_weights
-
-__all__ = ["Backbone", "download_weights"]
+from everylabel.features.weights import read_config, read_weights, write_weights
 
 _TIMM_ERRORS = (AssertionError, KeyError, RuntimeError, TypeError, ValueError, ZeroDivisionError)
 
 
-class Backbone(nn.Module):
-    """From a batch of uint8 images, as (batch, height, width, 3), to pooled features."""
+class Normalisation(nn.Module):
+    """From a batch of uint8 images, as (batch, height, width, 3), to what a network takes, with channels last."""
 
     mean: Tensor
     std: Tensor
+
+    def __init__(self, config: dict[str, Any]):
+        super().__init__()
+        for name in ("mean", "std"):
+            self.register_buffer(name, 255 * torch.tensor(config[name]).view(3, 1, 1), persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return images.permute(0, 3, 1, 2).float().sub_(self.mean).div_(self.std)
+
+
+class Backbone(nn.Module):
+    """From a batch of uint8 images, as (batch, height, width, 3), to pooled features."""
 
     def __init__(self, name: str, weights: Path | None, crop_size: int, recipe: Recipe = PLAIN):
         super().__init__()
@@ -43,16 +53,11 @@ class Backbone(nn.Module):
                 checkpoint_path=None,
                 **self.config["model_args"] | size | {"num_classes": 0},
             )
-            self.register_buffer("mean", 255 * torch.tensor(inputs["mean"]).view(3, 1, 1), persistent=False)
-            self.register_buffer("std", 255 * torch.tensor(inputs["std"]).view(3, 1, 1), persistent=False)
+            self.normalise = Normalisation(inputs)
             with torch.no_grad():
                 self.width: int = self.eval()(torch.zeros(1, crop_size, crop_size, 3)).shape[1]
         except _TIMM_ERRORS as error:
             raise InputError(f"{name} cannot take RGB images of {crop_size} px ({error}).{remedy}") from None
-        if recipe.blocks and not recipe.with_mean_patch:
-            # Nothing reads the patches after the last block, so its costliest layer needs only the class token.
-            last_mlp = self.network.get_submodule(f"blocks.{max(recipe.blocks) - 1}.mlp")
-            last_mlp.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])
         self.train()
         if weights:
             self._load(tensors, weights, remedy if size else "")
@@ -80,19 +85,16 @@ class Backbone(nn.Module):
         write_weights(path, self.network.state_dict(), self.config if self.name.startswith(HUB) else None)
 
     def forward(self, images: Tensor) -> Tensor:
-        inputs = images.permute(0, 3, 1, 2).float().sub_(self.mean).div_(self.std)  # channels-last
+        inputs = self.normalise(images)
         if not self.recipe.blocks:
             return self.network(inputs)
+        indices = [block - 1 for block in self.recipe.blocks]
         outputs = self.network.forward_intermediates(
-            inputs,
-            indices=[block - 1 for block in self.recipe.blocks],
-            return_prefix_tokens=True,
-            norm=True,
-            stop_early=True,
-            output_fmt="NLC",
-            intermediates_only=True,
+            inputs, indices=indices, return_prefix_tokens=True, output_fmt="NLC", intermediates_only=True
         )
         tokens = []
         for patches, prefix in outputs:
-            tokens += [prefix[:, 0], patches.mean(dim=1)] if self.recipe.with_mean_patch else [prefix[:, 0]]
+            tokens.append(self.network.norm(prefix[:, 0]))
+            if self.recipe.with_mean_patch:
+                tokens.append(self.network.norm(patches).mean(dim=1))
         return torch.cat(tokens, dim=1)

@@ -1,23 +1,26 @@
 """Keeps each photograph's features, so that only new ones ever cost time. Commands and studies share it."""
 
 import atexit
+import hashlib
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from tempfile import mkdtemp
+from typing import TYPE_CHECKING
 
-from everylabel.common.files import file_digest, fingerprint
+import numpy as np
+
 from everylabel.common.log import log
 from everylabel.common.progress import progress
 from everylabel.features.crops import Boxes
-from everylabel.features.projection import Features
-from everylabel.features.settings import PLAIN, BackboneSettings, Recipe
+from everylabel.features.images import inspect_images
 from everylabel.features.store import EmbeddingStore
 
-VERSION = 2  # raise it when the same settings come to give other features, as after a change to decoding
+if TYPE_CHECKING:
+    from everylabel.features.extraction import Embedder
 
 
 def default_cache() -> Path:
@@ -27,10 +30,10 @@ def default_cache() -> Path:
     return Path(os_cache("everylabel"))
 
 
-def writable_cache(cache: Path | None) -> Path:
+def writable_cache(given: Path | None) -> Path:
     """The given cache, or the user's. Where that cannot be written, a folder that lasts as long as the process."""
-    if cache:
-        return cache
+    if given:
+        return given
     with suppress(OSError):
         default_cache().mkdir(parents=True, exist_ok=True)
         if os.access(default_cache(), os.W_OK):
@@ -43,69 +46,54 @@ def writable_cache(cache: Path | None) -> Path:
     return Path(scratch)
 
 
-def number_format(*, is_reduced: bool, is_fast: bool) -> str:
-    """What a network computes in here. Machines that share a cache may differ in that, and so in their features."""
-    if not (is_reduced or is_fast):
-        return "float32"  # known without importing torch
-    from everylabel.features.devices import best_device, number_format_on
-
-    return number_format_on(best_device(allow_mps=True), is_reduced=is_reduced, is_fast=is_fast)
-
-
-def cached_features(
-    paths: Sequence[Path], settings: BackboneSettings, weights: Path, cache: Path, threads: int
-) -> Features:
-    """For images that have been checked already."""
-    digests = [bytes.fromhex(file_digest(path)) for path in progress(paths, "Looking images up")]
-    return remembered_features(paths, digests, settings, weights, cache, threads)
+def inspect_once(paths: Sequence[Path], given_cache: Path | None) -> tuple[list[bytes], list[str]]:
+    """As `inspect_images`, but a file that was sound is not read again until its size, times or place change."""
+    stamps = list(map(_stamp, paths))
+    store = EmbeddingStore(writable_cache(given_cache) / "checked", stamps)  # holds each digest as a row of bytes
+    digests, faults = [b""] * len(paths), [""] * len(paths)
+    if known := [row for row, stamp in enumerate(stamps) if stamp in store]:
+        for row, digest in zip(known, store.read([stamps[row] for row in known]).astype(np.uint8), strict=True):
+            digests[row] = digest.tobytes()
+    new = [row for row, digest in enumerate(digests) if not digest]
+    for row, digest, fault in zip(new, *inspect_images([paths[row] for row in new]), strict=True):
+        digests[row], faults[row] = digest, fault
+    store.fill((stamps[row], np.frombuffer(digests[row], np.uint8)) for row in new if digests[row] and stamps[row])
+    return digests, faults
 
 
-def remembered_features(
-    paths: Sequence[Path],
-    digests: Sequence[bytes],
-    training: BackboneSettings,
-    weights: Path,
-    cache: Path,
-    threads: int | None = None,
-    recipe: Recipe = PLAIN,
-) -> Features:
-    """A row per image. The cache knows an image by its contents, so it may be renamed, moved or listed in any order."""
-    return store_features(paths, digests, training, weights, cache, threads=threads, recipe=recipe).read(digests)
+def _stamp(path: Path) -> bytes:
+    """What git goes by to tell that a file is unchanged. Empty for a file that cannot be found."""
+    with suppress(OSError, ValueError):
+        status = path.stat()
+        facts = path.absolute(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return hashlib.sha256(repr(facts).encode()).digest()
+    return b""
 
 
-def store_features(
-    paths: Sequence[Path],
-    digests: Sequence[bytes],
-    settings: BackboneSettings,
-    weights: Path,
-    cache: Path,
-    *,
-    threads: int | None = None,
-    recipe: Recipe = PLAIN,
-    skip_unreadable: bool = False,
-    boxes: Boxes | None = None,
-) -> EmbeddingStore:
-    """Extracts what the cache lacks. With `skip_unreadable`, an image that cannot be read stays out of the store.
+class CachedNetwork:
+    """A network's embeddings of photographs, each known by its digest. The network is loaded only for a new one.
 
-    With `boxes`, the `digests` are those of `crop_digests`.
+    Embeddings in different number formats differ a little. Each format has a store of its own, and no result mixes two.
     """
-    choices = [settings.backbone, settings.image_size, settings.crop, asdict(recipe)]
-    folder = cache / "photographs" / fingerprint(VERSION, file_digest(weights), choices)
-    store = EmbeddingStore(
-        folder / number_format(is_reduced=settings.precision == "reduced", is_fast=recipe.is_fast), digests
-    )
-    path_of = dict(zip(digests, paths, strict=True))
-    new = [digest for digest in path_of if digest not in store]
-    known_count = len(path_of) - len(new)
-    log.info(f"Features of {settings.backbone}: {known_count:,} images are in {cache}, and {len(new):,} are new.")
-    if new:
-        from everylabel.features.backbones import Backbone
-        from everylabel.features.extraction import embed_images
 
-        backbone = Backbone(settings.backbone, weights, settings.crop, recipe)
-        new_paths = [path_of[digest] for digest in new]
-        embedded = embed_images(
-            backbone, new_paths, settings, recipe, threads=threads, skip_unreadable=skip_unreadable, boxes=boxes
-        )
+    def __init__(self, folder: Path, formats: Sequence[str], digests: Sequence[bytes], load: Callable[[], "Embedder"]):
+        """`formats` are those that will do, and `digests` are of all photographs that may be asked for."""
+        self._formats, self._embedder = formats, cache(load)
+        self._store = cache(lambda numbers: EmbeddingStore(folder / numbers, digests))
+        self.computed = 0  # embeddings
+
+    def store_with(
+        self, paths: Sequence[Path], digests: Sequence[bytes], boxes: Boxes | None, *, skip_unreadable: bool = False
+    ) -> EmbeddingStore:
+        """A store that holds all these photographs, or with `skip_unreadable` all that can be read."""
+        for store in map(self._store, self._formats):
+            if all(digest in store for digest in digests):
+                return store
+        store = self._store(self._embedder().numbers)
+        path_of = {digest: path for digest, path in zip(digests, paths, strict=True) if digest not in store}
+        new = list(path_of)
+        embedded = self._embedder().embed(list(path_of.values()), boxes, skip_unreadable=skip_unreadable)
+        embedded = progress(embedded, "Running the network", total=len(new), unit=" images")
         store.fill((new[row], embedding) for row, embedding in embedded)
-    return store
+        self.computed += len(new)
+        return store

@@ -1,7 +1,6 @@
 """The device that a network runs on, and its precision."""
 
 import os
-import platform
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -58,21 +57,9 @@ def has_reduced_precision(device: torch.device) -> bool:
     return device.type == "cuda" or (device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
 
 
-def number_format_on(device: torch.device, *, is_reduced: bool, is_fast: bool) -> str:
-    """The fastest that the device has and the settings allow: bfloat16, float16, int8 or float32."""
-    if (is_reduced or is_fast) and has_reduced_precision(device):
-        return str(reduced_dtype(device)).removeprefix("torch.")
-    return "int8" if is_fast and device.type == "cpu" and has_fast_integers() else "float32"
-
-
 def autocast(device: torch.device, enabled: bool) -> AbstractContextManager[Any]:
     return torch.autocast(device.type, reduced_dtype(device), enabled and has_reduced_precision(device))
 
 
 def hardware(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
-
-
-def has_fast_integers() -> bool:
-    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
-    return is_x86 and torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() != "DEFAULT"

@@ -1,92 +1,79 @@
 """Runs a frozen network over image files."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
 
-import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from everylabel.common.progress import progress
-from everylabel.features.backbones import Backbone
-from everylabel.features.bfloat16 import pack_linear_layers
 from everylabel.features.crops import Boxes
-from everylabel.features.devices import autocast, best_device, number_format_on
-from everylabel.features.pipeline import ImageBatches, InOrder, sharing_threads
+from everylabel.features.devices import autocast, best_device, has_reduced_precision, reduced_dtype
+from everylabel.features.pipeline import ImageBatches, InOrder, in_threads, unpacked
 from everylabel.features.projection import Features
-from everylabel.features.quantization import quantize
-from everylabel.features.settings import PLAIN, BackboneSettings, Recipe
+from everylabel.features.settings import HALVES, INTEGERS, SINGLE, BackboneSettings, Recipe
 
 # Pixels per batch. Small batches keep a CPU's activations in its cache.
 _BATCH_PIXELS = {"cpu": 4 * 224**2, "mps": 32 * 224**2, "cuda": 128 * 224**2}
 
 
-def extract_features(
-    paths: Sequence[Path],
-    training: BackboneSettings,
-    weights: Path,
-    *,
-    recipe: Recipe = PLAIN,
-    threads: int | None = None,
-    device: torch.device | str | None = None,
-) -> Features:
-    """A row per image, without the cache. Runs on a GPU if there is one."""
-    backbone = Backbone(training.backbone, weights, training.crop, recipe)
-    features = np.empty((len(paths), backbone.width), np.float32)
-    for row, embedding in embed_images(backbone, paths, training, recipe, threads=threads, device=device):
-        features[row] = embedding
-    return features
+@dataclass
+class Embedder:
+    """A network that takes uint8 images as (batch, height, width, 3), rebuilt for speed and not for training."""
 
+    network: nn.Module
+    settings: BackboneSettings
+    recipe: Recipe
+    formats: Sequence[str]  # of numbers. It computes in the fastest of them that this machine has, or else in float32.
+    threads: int | None = None  # by default, all that torch has
 
-def embed_images(
-    network: nn.Module,
-    paths: Sequence[Path],
-    settings: BackboneSettings,
-    recipe: Recipe,
-    *,
-    threads: int | None = None,
-    device: torch.device | str | None = None,
-    skip_unreadable: bool = False,
-    boxes: Boxes | None = None,
-) -> Iterator[tuple[int, Features]]:
-    """Each image's position in `paths` and its embedding, in order.
+    def __post_init__(self) -> None:
+        self.device = torch.device("cpu") if list(self.formats) == [INTEGERS] else best_device(allow_mps=True)
+        for name, child in self.network.eval().named_children():
+            setattr(self.network, name, _fold_batch_norms(child))
+        self.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        half = str(reduced_dtype(self.device)).removeprefix("torch.")
+        self.numbers = half if half in self.formats and has_reduced_precision(self.device) else SINGLE
+        self.batch_size = max(1, _BATCH_PIXELS[self.device.type] // self.settings.crop**2)
+        if INTEGERS in self.formats and self.device.type == "cpu":
+            from everylabel.features.quantization import quantize
 
-    `network` takes uint8 images as (batch, height, width, 3). It is rebuilt for speed, and cannot be trained after.
-    """
-    device = torch.device(device) if device else best_device(allow_mps=True)
-    numbers = number_format_on(device, is_reduced=settings.precision == "reduced", is_fast=recipe.is_fast)
-    network, is_reduced = _prepared(network, device, numbers, recipe.is_fast), numbers in ("bfloat16", "float16")
-    batches = ImageBatches(
-        paths,
-        InOrder(len(paths), max(1, _BATCH_PIXELS[device.type] // settings.crop**2)),
-        (settings.image_size, settings.crop),
-        interpolation=recipe.interpolation,
-        framing=recipe.framing,
-        skip_unreadable=skip_unreadable,
-        boxes=boxes,
-    )
-    with (
-        sharing_threads(threads, device) as workers,
-        closing(batches.stream(device, workers)) as stream,
-        progress(None, "Extracting features", total=len(paths), unit=" images") as bar,
-    ):
-        for rows, images in stream:
-            with torch.inference_mode(), autocast(device, is_reduced):
-                embeddings = network(images).float().cpu().numpy()
-            yield from zip(rows.tolist(), embeddings, strict=True)
-            bar.update(int(rows[-1]) + 1 - bar.n)
+            # Unless the patches count, nothing reads them after the last block.
+            quantize(self.network, None if self.recipe.with_mean_patch else max(self.recipe.blocks, default=None))
+            self.numbers, self.batch_size = INTEGERS, 1
 
+    def embed(
+        self, paths: Sequence[Path], boxes: Boxes | None = None, *, skip_unreadable: bool = False
+    ) -> Iterator[tuple[int, Features]]:
+        """Each image's position in `paths` and its embedding, in order."""
+        batches = ImageBatches(
+            paths,
+            InOrder(len(paths), self.batch_size),
+            (self.settings.image_size, self.settings.crop),
+            interpolation=self.recipe.interpolation,
+            framing=self.recipe.framing,
+            skip_unreadable=skip_unreadable,
+            boxes=boxes,
+        )
+        torch_threads = torch.get_num_threads()
+        cores, steps = self.threads or torch_threads, range(len(batches.order))
+        if self.device.type == "cpu":  # each core decodes and embeds batches of its own
+            results = in_threads(lambda step: self._embedded(*unpacked(batches[step])), steps, cores)
+        else:  # all cores but one feed the GPU
+            results = starmap(self._embedded, batches.stream(self.device, cores - 1))
+        torch.set_num_threads(1)
+        try:
+            for result in results:
+                yield from result
+        finally:
+            torch.set_num_threads(torch_threads)
 
-def _prepared(network: nn.Module, device: torch.device, numbers: str, is_fast: bool) -> nn.Module:
-    for name, child in network.eval().named_children():
-        setattr(network, name, _fold_batch_norms(child))
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    if numbers == "int8":
-        quantize(network)
-    elif numbers == "bfloat16" and is_fast and device.type == "cpu":
-        pack_linear_layers(network)
-    return network
+    def _embedded(self, rows: Tensor, images: Tensor) -> list[tuple[int, Features]]:
+        with torch.inference_mode(), autocast(self.device, self.numbers in HALVES):
+            embeddings = self.network(images).float().cpu().numpy() if len(rows) else []
+        return list(zip(rows.tolist(), embeddings, strict=True))
 
 
 def _fold_batch_norms(network: nn.Module) -> nn.Module:

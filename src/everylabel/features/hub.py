@@ -7,44 +7,32 @@ from pathlib import Path
 from everylabel.common.errors import InputError
 
 HUB = "hf-hub:"
-OPEN_CLIP_CONFIG = "open_clip_config.json"
 
 
-def hub_file(model: str, file: str, cache: Path | None, remedy: str) -> Path:
-    """`model` is owner/name, optionally with @revision. `remedy` is for a repository that lacks the file."""
-    from huggingface_hub import hf_hub_download
+def hub_file(model: str, file: str, cache: Path | None, remedy: str, beside: Sequence[str] = ()) -> Path:
+    """`model` is owner/name, optionally with @revision. `remedy` is for a repository that lacks the file.
 
-    if cached := _cached_file(model, file, cache) or _cached_file(model, file, None):
+    Files that fit the patterns `beside` are downloaded first, so that having this file means having those.
+    """
+    if cached := cached_file(model, file, cache):
         return cached
+    from huggingface_hub import hf_hub_download, snapshot_download
+
     repository, _, revision = model.partition("@")
     with _explaining_failure(repository, file, remedy):
+        if beside:
+            snapshot_download(repository, revision=revision or None, cache_dir=cache, allow_patterns=list(beside))
         return Path(hf_hub_download(repository, file, revision=revision or None, cache_dir=cache))
 
 
-def hub_folder(model: str, needed: Sequence[str], patterns: Sequence[str], cache: Path | None, remedy: str) -> Path:
-    """A folder with the `needed` files, and with whatever else in the repository fits `patterns`."""
-    from huggingface_hub import hf_hub_download, snapshot_download
-
-    for folder in (cache, None):
-        cached = [_cached_file(model, file, folder) for file in needed]
-        if cached[0] and all(cached):
-            return cached[0].parent
-    repository, _, revision = model.partition("@")
-    for file in needed:
-        with _explaining_failure(repository, file, remedy):
-            if file == needed[-1]:  # before the last one, so that having all needed files means having the others
-                snapshot_download(repository, revision=revision or None, cache_dir=cache, allow_patterns=list(patterns))
-            path = hf_hub_download(repository, file, revision=revision or None, cache_dir=cache)
-    return Path(path).parent
-
-
-def _cached_file(model: str, file: str, cache: Path | None) -> Path | None:
+def cached_file(model: str, file: str, cache: Path | None) -> Path | None:
+    """The file in `cache`, or else in Hugging Face's own cache, if either has it."""
     from huggingface_hub import try_to_load_from_cache
 
     repository, _, revision = model.partition("@")
     with _explaining_failure(repository, file, ""):
-        found = try_to_load_from_cache(repository, file, cache, revision or None)
-    return Path(found) if isinstance(found, str) else None
+        found = (try_to_load_from_cache(repository, file, folder, revision or None) for folder in (cache, None))
+        return next((Path(path) for path in found if isinstance(path, str)), None)
 
 
 @contextmanager

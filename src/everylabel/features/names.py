@@ -3,57 +3,82 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
 from scipy.special import log_softmax
 
 from everylabel.common.errors import InputError
 from everylabel.common.files import file_digest, fingerprint
 from everylabel.common.log import log
-from everylabel.features.cache import default_cache, number_format
+from everylabel.features.cache import CachedNetwork, default_cache
 from everylabel.features.crops import Boxes
-from everylabel.features.hub import HUB, OPEN_CLIP_CONFIG, hub_folder
+from everylabel.features.hub import HUB, hub_file
 from everylabel.features.projection import Features, unit_rows
-from everylabel.features.settings import NAMES_MODEL
+from everylabel.features.settings import HALVES, INTEGERS, NAMES_MODEL, SINGLE
 from everylabel.features.store import ROWS_PER_FILE, EmbeddingStore
 from everylabel.hierarchy import Hierarchy
 
+if TYPE_CHECKING:
+    from everylabel.features.name_model import NameModel
+
 VERSION = 2  # raise it when the same model comes to give other embeddings
-_WEIGHTS = "open_clip_model.safetensors"
+_CONFIG, _WEIGHTS = "open_clip_config.json", "open_clip_model.safetensors"
 _TOKENIZER_FILES = ["*.json", "*.txt", "*.model"]
 
 
-def name_scores(
-    paths: Sequence[Path],
-    digests: Sequence[bytes],
-    tree: Hierarchy,
-    model_name: str = NAMES_MODEL,
-    cache: Path | None = None,
-    threads: int | None = None,
-    boxes: Boxes | None = None,
-) -> NDArray[np.float32]:
-    """Log probabilities, with a row per photograph and a column per entry of `tree.leaves`.
+class NameScorer:
+    """Photographs and captions are both cached by their contents, so a changed list costs only its new names."""
 
-    `digests` are from `inspect_images`. `model_name` is `hf-hub:owner/model` or a folder, in open_clip's layout.
-    Photographs and captions are both cached by their contents, so a changed list costs only its new names.
-    """
-    cache = cache or default_cache()
-    model = find_name_model(model_name, cache)
-    sharpness = _logit_scale(model)
-    folder = (
-        cache / "names" / fingerprint(VERSION, file_digest(model / _WEIGHTS), file_digest(model / OPEN_CLIP_CONFIG))
-    )
-    leaves = _leaf_embeddings(model, leaf_captions(tree), folder / "captions")
-    photographs = folder / "photographs" / number_format(is_reduced=False, is_fast=True)
-    store = _stored_photographs(model, paths, digests, photographs, threads, boxes)
-    scores = np.empty((len(paths), len(leaves)), np.float32)
-    for start in range(0, len(paths), ROWS_PER_FILE):
-        cosines = unit_rows(store.read(digests[start : start + ROWS_PER_FILE])) @ leaves.T
-        scores[start : start + ROWS_PER_FILE] = log_softmax(sharpness * cosines, axis=1)
-    return scores
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        digests: Sequence[bytes],
+        tree: Hierarchy,
+        model_name: str = NAMES_MODEL,
+        cache: Path | None = None,
+        *,
+        threads: int | None = None,
+        boxes: Boxes | None = None,
+        may_use_integers: bool = False,
+    ):
+        """`digests` are from `inspect_images`. `model_name` is `hf-hub:owner/model`, or a folder like such a one."""
+        cache = cache or default_cache()
+        self.paths, self.digests, self.boxes = paths, digests, boxes
+        self.files = find_name_model(model_name, cache)
+        folder = cache / "names" / fingerprint(VERSION, _weights_digest(self.files), file_digest(self.files / _CONFIG))
+        self.leaves = self._leaf_embeddings(leaf_captions(tree), folder / "names")
+        # Integers were measured with no other model.
+        formats = [INTEGERS] * (may_use_integers and model_name == NAMES_MODEL) + [SINGLE, *HALVES]
+        self.network = CachedNetwork(
+            folder / "photographs", formats, digests, lambda: self.model.embedder(formats, threads)
+        )
+
+    @cached_property
+    def model(self) -> "NameModel":
+        from everylabel.features.name_model import NameModel
+
+        log.info("Loading the model that compares photographs with the class names.")
+        return NameModel(self.files)
+
+    def scores(self, rows: Sequence[int]) -> Features:
+        """Log probabilities, with a row for each of the photographs `rows` and a column per entry of `tree.leaves`."""
+        digests = [self.digests[row] for row in rows]
+        store = self.network.store_with([self.paths[row] for row in rows], digests, self.boxes)
+        chunks = (store.read(digests[start : start + ROWS_PER_FILE]) for start in range(0, len(rows), ROWS_PER_FILE))
+        return np.concatenate([log_softmax(unit_rows(chunk) @ self.leaves.T, axis=1) for chunk in chunks])
+
+    def _leaf_embeddings(self, captions: list[list[str]], folder: Path) -> Features:
+        """For each leaf, the mean direction of its captions, at the length that they all have."""
+        texts = [caption for own in captions for caption in own]
+        digests = [hashlib.sha256(text.encode()).digest() for text in texts]
+        store = EmbeddingStore(folder, digests)
+        if new := {digest: text for digest, text in zip(digests, texts, strict=True) if digest not in store}:
+            store.fill(zip(new, self.model.embed_texts(list(new.values())), strict=True))
+        embeddings, first_rows = store.read(digests), np.cumsum([0, *map(len, captions[:-1])])
+        return np.linalg.norm(embeddings[0]) * unit_rows(np.add.reduceat(embeddings, first_rows))
 
 
 def leaf_captions(tree: Hierarchy) -> list[list[str]]:
@@ -91,49 +116,19 @@ def find_name_model(name: str, cache: Path) -> Path:
     if name.startswith(HUB):
         repository = name.removeprefix(HUB)
         remedy = f"The model for names must be in open_clip's layout, with safetensors weights, as {NAMES_MODEL} is."
-        return hub_folder(repository, [OPEN_CLIP_CONFIG, _WEIGHTS], _TOKENIZER_FILES, cache / "weights", remedy)
+        hub_file(repository, _CONFIG, cache / "weights", remedy)
+        return hub_file(repository, _WEIGHTS, cache / "weights", remedy, beside=_TOKENIZER_FILES).parent
     if not Path(name).is_dir():
         raise InputError(
             f'The model for names, "{name}", is not a folder. For a model on Hugging Face, write {HUB}owner/model.'
         )
-    for file in (OPEN_CLIP_CONFIG, _WEIGHTS):
+    for file in (_CONFIG, _WEIGHTS):
         if not Path(name, file).is_file():
             raise InputError(f"{name} has no {file}, which a model for names needs. Pickles are never loaded.")
     return Path(name)
 
 
-def _logit_scale(model: Path) -> float:
-    """The factor that the model has learned for turning cosines into logits."""
-    try:
-        with safe_open(model / _WEIGHTS, "pt") as weights:  # NumPy could not read bfloat16
-            return weights.get_tensor("logit_scale").float().exp().item()
-    except SafetensorError:
-        raise InputError(f"{model / _WEIGHTS} does not hold an open_clip model. Download it again.") from None
-
-
-def _leaf_embeddings(model: Path, captions: list[list[str]], folder: Path) -> Features:
-    """For each leaf, the mean direction of its captions."""
-    texts = [caption for own in captions for caption in own]
-    digests = [hashlib.sha256(text.encode()).digest() for text in texts]
-    store = EmbeddingStore(folder, digests)
-    if new := {digest: text for digest, text in zip(digests, texts, strict=True) if digest not in store}:
-        from everylabel.features.name_model import embed_texts
-
-        store.fill(zip(new, embed_texts(model, list(new.values())), strict=True))
-    first_rows = np.cumsum([0, *map(len, captions[:-1])])
-    return unit_rows(np.add.reduceat(unit_rows(store.read(digests)), first_rows))
-
-
-def _stored_photographs(
-    model: Path, paths: Sequence[Path], digests: Sequence[bytes], folder: Path, threads: int | None, boxes: Boxes | None
-) -> EmbeddingStore:
-    store = EmbeddingStore(folder, digests)
-    new = {digest: path for digest, path in zip(digests, paths, strict=True) if digest not in store}
-    log.info(f"Comparing {len(paths):,} images with the class names. Of those, {len(new):,} are new.")
-    if new:
-        from everylabel.features.name_model import embed_photographs
-
-        new_digests = list(new)
-        embeddings = embed_photographs(model, list(new.values()), threads, boxes)
-        store.fill((new_digests[row], embedding) for row, embedding in embeddings)
-    return store
+def _weights_digest(model: Path) -> str:
+    """Hugging Face's cache names a large file by its SHA-256 digest, which spares each refit reading gigabytes."""
+    file = (model / _WEIGHTS).resolve()
+    return file.name if file.parent.name == "blobs" else file_digest(file)

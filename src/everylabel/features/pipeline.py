@@ -5,9 +5,8 @@ import os
 import signal
 import sys
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -83,13 +82,12 @@ class ImageBatches(Dataset[Any]):
         sizes: tuple[int, int],
         *,
         interpolation: str = "bilinear",
-        decode_on_device: bool = False,
         cache: bool = False,
         framing: Framing = "squash",
         skip_unreadable: bool = False,
         boxes: Boxes | None = None,
     ):
-        """`sizes` are the sides of the resized square and of the crop. `decode_on_device` has no effect."""
+        """`sizes` are the sides of the resized square and of the crop."""
         self.paths = np.array([os.fsencode(path) for path in paths])  # workers would each copy a list, bit by bit
         self.order, self.interpolation, self.framing = order, interpolation, framing
         self.skip_unreadable, self.boxes = skip_unreadable, boxes or {}
@@ -101,15 +99,13 @@ class ImageBatches(Dataset[Any]):
     ) -> Generator[tuple[Tensor, Tensor], None, None]:
         """Each batch's rows, and its images as (batch, height, width, 3). Close it to stop the workers early."""
         steps = range(start, len(self.order))
-        loader = (
-            self._in_threads(steps, workers) if workers and not _can_fork() else self._loader(steps, workers, device)
-        )
-        for batch in loader:
-            if isinstance(batch, str):
-                raise InputError(batch)
-            views, images = batch
-            if len(views):
-                yield views[:, 0], images.to(device, non_blocking=True)
+        if workers and not _can_fork():
+            batches = in_threads(self.__getitem__, steps, workers)
+        else:
+            batches = iter(self._loader(steps, workers, device))
+        for rows, images in map(unpacked, batches):
+            if len(rows):
+                yield rows, images.to(device, non_blocking=True)
 
     def _loader(self, steps: range, workers: int, device: torch.device) -> DataLoader[Any]:
         return DataLoader(
@@ -123,25 +119,15 @@ class ImageBatches(Dataset[Any]):
             generator=torch.Generator(),  # or it would draw from the global one, which dropout uses
         )
 
-    def _in_threads(self, steps: range, workers: int) -> Iterator[Any]:
-        """Decoding and resizing release the interpreter's lock, so threads do them side by side."""
-        ahead = deque[Future[Any]]()
-        with ThreadPoolExecutor(workers) as pool:
-            for step in steps:
-                ahead.append(pool.submit(self.__getitem__, step))
-                if len(ahead) > workers:
-                    yield ahead.popleft().result()
-            yield from (batch.result() for batch in ahead)
-
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor] | str:
         """A fault comes back as its message, since an exception would bring a worker's traceback."""
         views = self.order.views(step, self.image_size - self.crop_size)
         crops = torch.empty(len(views), self.crop_size, self.crop_size, 3, dtype=torch.uint8)
-        readable: list[View] = []
+        readable: list[int] = []
         for view in views:  # one at a time, while it is in the processor's cache
             try:
                 crops[len(readable)] = self._crop(self._square(view.row), view)
-                readable.append(view)
+                readable.append(view.row)
             except MemoryError:
                 return f"{os.fsdecode(self.paths[view.row])} is too large for the memory that is free. Scale it down."
             except (InputError, OSError) as error:
@@ -162,6 +148,23 @@ class ImageBatches(Dataset[Any]):
         return crop.flip(1) if view.is_flipped else crop
 
 
+def unpacked(batch: tuple[Tensor, Tensor] | str) -> tuple[Tensor, Tensor]:
+    if isinstance(batch, str):
+        raise InputError(batch)
+    return batch
+
+
+def in_threads(work: Callable[[int], Any], steps: range, workers: int) -> Iterator[Any]:
+    """Each step's result, in order. Decoding and networks release the interpreter's lock, so threads can share them."""
+    ahead = deque[Future[Any]]()
+    with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+        for step in steps:
+            ahead.append(pool.submit(work, step))
+            if len(ahead) > workers:
+                yield ahead.popleft().result()
+        yield from (result.result() for result in ahead)
+
+
 def _can_fork() -> bool:
     """A worker that is spawned instead, as on Windows and macOS, would run the user's script again."""
     return sys.platform == "linux" and multiprocessing.get_start_method(allow_none=True) != "spawn"
@@ -171,16 +174,6 @@ def share_threads(threads: int, device: torch.device) -> int:
     """The number of loading workers. A GPU needs all cores but one to feed it; a CPU needs them for itself."""
     torch.set_num_threads(threads if device.type == "cpu" else 1)
     return threads // 8 if device.type == "cpu" else threads - 1
-
-
-@contextmanager
-def sharing_threads(threads: int | None, device: torch.device) -> Iterator[int]:
-    """As `share_threads`, by default of all that torch has. It gets them back afterwards, for whatever comes next."""
-    before = torch.get_num_threads()
-    try:
-        yield share_threads(threads or before, device)
-    finally:
-        torch.set_num_threads(before)
 
 
 def _leave_signals_to_the_parent(_: int) -> None:

@@ -1,67 +1,95 @@
-"""Runs a network's linear layers in 8-bit integers, which an x86 processor multiplies about twice as fast as floats.
+"""Runs the blocks of a vision transformer in ONNX Runtime, which multiplies their matrices in 8-bit integers.
 
-It needs no calibration images, and an image's result does not depend on the others in its batch.
+Weights have a scale for each output channel. Inputs are scaled as they come, so no calibration images are needed.
 """
 
-import numpy as np
+import os
+from typing import Any
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before the import, or ONNX Runtime reports its use to Microsoft
+
+import onnx
+import onnxruntime
 import torch
-from scipy.linalg import hadamard
+from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
+
+onnxruntime.disable_telemetry_events()  # for builds that heed no such variable, as some for Windows
 
 # Without VNNI, a processor adds two products in 16 bits. Weights of 7 bits keep that sum from overflowing.
 _LARGEST_WEIGHT = 63
-_LARGEST_INPUT = 127
-_ZERO_POINT = 128  # the unsigned byte that stands for an input of zero
-_ROTATED_CHANNELS = 32  # larger groups were slower and no more exact
+# timm's `Block`, for one image, so that the scales of its inputs depend on no other. The first `kept` tokens come out.
+_BLOCK = """
+<ir_version: 9, opset_import: ["": 20, "com.microsoft": 1]>
+block (float[1, count, width] tokens) => (float[1, kept_count, width] result)
+<int64[1] start = {{0}}, int64[1] kept = {{{kept}}}, int64[1] token_axis = {{1}}, int64[1] channel_axis = {{2}},
+ float one = {{1}}>
+{{
+    normed = LayerNormalization <epsilon = {epsilon:e}> (tokens, norm1_weight, norm1_bias)
+    qkv = com.microsoft.DynamicQuantizeMatMul (normed, qkv_weight, qkv_scale, "", qkv_bias)
+    queries, keys, values = Split <axis = 2, num_outputs = 3> (qkv)
+    kept_tokens = Slice (tokens, start, kept, token_axis)
+    kept_queries = Slice (queries, start, kept, token_axis)
+    attended = com.microsoft.MultiHeadAttention <num_heads = {heads}> (kept_queries, keys, values)
+    of_attention = com.microsoft.DynamicQuantizeMatMul (attended, proj_weight, proj_scale, "", proj_bias)
+    halfway = Add (kept_tokens, of_attention)
+
+    normed_again = LayerNormalization <epsilon = {epsilon:e}> (halfway, norm2_weight, norm2_bias)
+    hidden = com.microsoft.DynamicQuantizeMatMul (normed_again, fc1_weight, fc1_scale, "", fc1_bias)
+    activated = Gelu (hidden)
+    # A few tokens are far larger here than the rest, and would leave those no integers. So each is scaled by its peak.
+    highest = ReduceMax (activated, channel_axis)
+    peaks = Max (highest, one)
+    evened = Div (activated, peaks)
+    evened_products = com.microsoft.DynamicQuantizeMatMul (evened, fc2_weight, fc2_scale)
+    products = Mul (evened_products, peaks)
+    of_mlp = Add (products, fc2_bias)
+    result = Add (halfway, of_mlp)
+}}
+"""
+_ALL_TOKENS = 2**62
 
 
-def quantize(network: nn.Module) -> None:
-    """Replaces the linear layers in place. The network can then only be evaluated, and only on the CPU."""
-    for parent in list(network.modules()):
-        for name, layer in parent.named_children():
-            if type(layer) is nn.Linear and layer.in_features % _ROTATED_CHANNELS == 0:
-                setattr(parent, name, IntegerLinear(layer))
+def quantize(network: nn.Module, class_token_block: int | None = None) -> None:
+    """Replaces the blocks of the timm transformer in `network`, which then takes one image at a time, on the CPU.
 
-
-class IntegerLinear(nn.Module):
-    """A linear layer with one scale for each output channel of its weights, and one for each token of its input.
-
-    A few channels of a transformer are far larger than the rest, and would leave those only a few integers. Rotating
-    the inputs and the weights alike spreads such channels out and keeps the product (QuaRot, Ashkboos et al. 2024).
+    Of the block `class_token_block` (from 1), only the class token is computed.
     """
+    (transformer,) = (part for part in network.modules() if isinstance(part, VisionTransformer))
+    for number, block in enumerate(transformer.blocks, start=1):
+        transformer.blocks[number - 1] = IntegerBlock(block, 1 if number == class_token_block else _ALL_TOKENS)
 
-    def __init__(self, layer: nn.Linear):
+
+class IntegerBlock(nn.Module):
+    def __init__(self, block: Any, kept: int):
         super().__init__()
-        self.weight, self.bias = layer.weight, layer.bias  # some networks read these instead of calling the layer
-        signs = np.random.default_rng(0).choice([-1, 1], (_ROTATED_CHANNELS, 1))
-        self.rotation = torch.from_numpy(signs * hadamard(_ROTATED_CHANNELS) / _ROTATED_CHANNELS**0.5).float()
-        rotated = self._rotate(layer.weight.detach())
-        steps = _step_sizes(rotated, _LARGEST_WEIGHT)
-        self.packed_weights = torch.ops.onednn.qlinear_prepack((rotated / steps).round().to(torch.int8), None)
-        self.weight_steps = steps.flatten()
-        self.weight_zero_points = torch.zeros(layer.out_features, dtype=torch.int64)
+        model = onnx.parser.parse_model(_BLOCK.format(kept=kept, epsilon=block.norm1.eps, heads=block.attn.num_heads))
+        tensors = {
+            **_norm("norm1", block.norm1),
+            **_linear("qkv", block.attn.qkv),
+            **_linear("proj", block.attn.proj, block.ls1),
+            **_norm("norm2", block.norm2),
+            **_linear("fc1", block.mlp.fc1),
+            **_linear("fc2", block.mlp.fc2, block.ls2),
+        }
+        for name, tensor in tensors.items():
+            model.graph.initializer.append(onnx.numpy_helper.from_array(tensor.detach().numpy(), name))
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # each core gets images of its own
+        options.enable_cpu_mem_arena = False  # or each block would hold on to its own working memory
+        self.session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
 
-    def _rotate(self, rows: Tensor) -> Tensor:
-        return (rows.reshape(-1, _ROTATED_CHANNELS) @ self.rotation).view(rows.shape)
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        tokens = self._rotate(inputs.reshape(-1, inputs.shape[-1]))
-        steps = _step_sizes(tokens, _LARGEST_INPUT)
-        shifted = tokens.mul_(1 / steps).add_(_ZERO_POINT + 0.5)  # the half makes the conversion round
-        integers = shifted.to(torch.int16).to(torch.uint8)  # three times as fast as in one step
-        products = self._multiply(integers)
-        outputs = products.mul_(steps) if self.bias is None else torch.addcmul(self.bias, products, steps, out=products)
-        return outputs.view(*inputs.shape[:-1], -1)
-
-    def _multiply(self, integers: Tensor) -> Tensor:
-        inputs = (integers, 1.0, _ZERO_POINT)
-        weights = (self.packed_weights, self.weight_steps, self.weight_zero_points)
-        bias, float_output = None, (1.0, 0, torch.float32)
-        no_activation: tuple[str, list[float], str] = ("none", [], "")
-        return torch.ops.onednn.qlinear_pointwise(*inputs, *weights, bias, *float_output, *no_activation)
+    def forward(self, tokens: Tensor) -> Tensor:
+        return torch.from_numpy(self.session.run(None, {"tokens": tokens.numpy()})[0])
 
 
-def _step_sizes(rows: Tensor, largest_integer: int) -> Tensor:
-    """For each row, the value of one integer step at which the row's largest entry just fits."""
-    largest = torch.maximum(rows.amax(dim=1, keepdim=True), -rows.amin(dim=1, keepdim=True))
-    return largest.clamp_min(1e-12) / largest_integer
+def _norm(name: str, layer: nn.Module) -> dict[str, Tensor]:
+    return {f"{name}_{part}": tensor for part, tensor in layer.named_parameters()}
+
+
+def _linear(name: str, layer: nn.Linear, layer_scale: nn.Module | None = None) -> dict[str, Tensor]:
+    """A layer's weights as integers, with their scales. Those take up the factors of a `LayerScale` that follows."""
+    factors = getattr(layer_scale, "gamma", 1)
+    scales = layer.weight.abs().amax(dim=1).clamp_min(1e-12) / _LARGEST_WEIGHT
+    integers = (layer.weight.T / scales).round().to(torch.int8)
+    return {f"{name}_weight": integers, f"{name}_scale": scales * factors, f"{name}_bias": layer.bias * factors}

@@ -10,6 +10,9 @@ from everylabel.common.settings import Settings
 PHOTOGRAPH_BACKBONE = "vit_small_patch14_dinov2.lvd142m"  # the default of `fit` and `votes`
 NAMES_MODEL = "hf-hub:timm/ViT-B-16-SigLIP2"  # the default of `fit --names`
 
+# The number formats that a network computes in, which also name the folders that keep their features apart.
+INTEGERS, SINGLE, HALVES = "onnx-int8", "float32", ("bfloat16", "float16")
+
 Framing = Literal["squash", "pad", "crop"]
 
 
@@ -40,9 +43,11 @@ class Recipe:
     with_mean_patch: bool = False
     """Whether the mean of each block's patch tokens follows its class token."""
     is_fast: bool = False
-    """Whether to compute in 16-bit floats where the device can, and else in 8-bit integers on an x86 processor."""
+    """Whether to compute in 16-bit floats where the device can."""
+    in_integers: bool = False
+    """Whether to compute in 8-bit integers, on the CPU. A model that learned from such features errs more on others."""
 
 
-PLAIN = Recipe()  # of the studies, and of the models of earlier releases
+PLAIN = Recipe()  # of the studies, and of the first release's models
 # For PHOTOGRAPH_BACKBONE, as chosen by benchmarks/choose_features.py (docs/performance.md).
 PHOTOGRAPH_RECIPE = Recipe(framing="pad", blocks=tuple(range(5, 13)), is_fast=True)

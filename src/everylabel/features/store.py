@@ -6,8 +6,10 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -26,7 +28,6 @@ class EmbeddingStore:
         """Of what the folder holds already, the store knows only the `wanted` digests."""
         self.folder = folder
         self._places: dict[bytes, tuple[Path, int]] = {}
-        folder.mkdir(parents=True, exist_ok=True)
         wanted = set(wanted)
         for file in sorted(folder.glob("[0-9a-f]*.safetensors")):
             self._places |= {digest: (file, row) for digest, row in _sound_rows(file, wanted).items()}
@@ -51,8 +52,9 @@ class EmbeddingStore:
         assert embeddings is not None
         return embeddings
 
-    def fill(self, embeddings: Iterable[tuple[bytes, Features]]) -> None:
+    def fill(self, embeddings: Iterable[tuple[bytes, NDArray[Any]]]) -> None:
         """Stores embeddings as they come, and keeps those that came before an error or an interruption."""
+        self.folder.mkdir(parents=True, exist_ok=True)
         waiting: dict[bytes, Features] = {}
         last_write = time.monotonic()
         try:

@@ -2,18 +2,19 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import timm
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
-from torch import Tensor
 
 from everylabel.common.errors import InputError, suggest
-from everylabel.common.files import atomic, file_digest, fingerprint
-from everylabel.features.hub import HUB, hub_file
+from everylabel.common.files import atomic, fingerprint
+from everylabel.features.hub import HUB, cached_file, hub_file
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 CONFIG_KEY = "timm_config"  # in the metadata of a weights file, so that a stored model needs no network
+_WEIGHTS = "model.safetensors"
 _INPUT_KEYS = ("mean", "std", "input_size", "fixed_input_size")
 _OTHER_LIBRARIES = (
     "An open_clip model can compare photographs with class names, as in `fit --names-model "
@@ -25,23 +26,28 @@ Config = dict[str, Any]  # as in timm's config.json: architecture, model_args an
 
 
 def download_weights(name: str, cache: Path | None = None) -> Path:
-    """The backbone's pretrained weights, from Hugging Face unless a cache has them."""
-    config = read_config(name, cache=cache)
-    repository = name.removeprefix(HUB) if name.startswith(HUB) else config["pretrained_cfg"].get("hf_hub_id")
-    if not repository:
-        raise InputError(f"timm has no pretrained weights for {name}. Choose another backbone, or give `weights`.")
+    """The backbone's pretrained weights, from Hugging Face unless a cache has them. Then timm is not imported."""
     remedy = "Pickled weights are never loaded. Convert them to a .safetensors file, and give that as the weights."
-    weights = hub_file(repository, "model.safetensors", cache, remedy)
-    if not (name.startswith(HUB) and cache):
-        return weights
-    described = cache / f"{fingerprint(file_digest(weights), config)}.safetensors"
+    if not name.startswith(HUB):
+        if "/" not in name and (cached := cached_file(f"timm/{name}", _WEIGHTS, cache)):
+            return cached
+        if not (repository := read_config(name)["pretrained_cfg"].get("hf_hub_id")):
+            raise InputError(f"timm has no pretrained weights for {name}. Choose another backbone, or give `weights`.")
+        return hub_file(repository, _WEIGHTS, cache, remedy)
+    if not cache:
+        return hub_file(name.removeprefix(HUB), _WEIGHTS, cache, remedy)
+    revision = _hub_config(name, cache).parent.name
+    described = cache / f"{fingerprint(name, revision)}.safetensors"  # the weights with their config
     if not described.exists():
-        write_weights(described, read_weights(weights)[0], config)
+        config = read_config(name, cache=cache)
+        write_weights(described, read_weights(hub_file(name.removeprefix(HUB), _WEIGHTS, cache, remedy))[0], config)
     return described
 
 
 def read_config(name: str, stored: Config | None = None, cache: Path | None = None) -> Config:
     """`stored` is what the weights file says, if anything."""
+    import timm
+
     if not name.startswith(HUB):
         known = timm.list_pretrained()
         if "/" in name:
@@ -50,7 +56,7 @@ def read_config(name: str, stored: Config | None = None, cache: Path | None = No
             raise InputError(f'timm has no backbone "{name}".{suggest(name, known)}')
         return {"architecture": name, "model_args": {}, "pretrained_cfg": vars(timm.get_pretrained_cfg(name))}
     try:
-        config = stored or _hub_config(name.removeprefix(HUB), cache)
+        config = stored or json.loads(_hub_config(name, cache).read_bytes())
         inputs = config.get("pretrained_cfg", config)  # timm's first layout was flat
         usual = vars(timm.get_pretrained_cfg(config["architecture"], allow_unregistered=False))
         return {
@@ -66,21 +72,22 @@ def read_config(name: str, stored: Config | None = None, cache: Path | None = No
         ) from None
 
 
-def read_weights(path: Path) -> tuple[dict[str, Tensor], Config | None]:
+def read_weights(path: Path) -> tuple[dict[str, "Tensor"], Config | None]:
     try:
         with safe_open(path, "pt") as file:
             config = json.loads((file.metadata() or {}).get(CONFIG_KEY, "null"))
-        return {key.removeprefix("module."): value for key, value in load_file(path).items()}, config
+            return {key.removeprefix("module."): file.get_tensor(key) for key in file.keys()}, config  # noqa: SIM118
     except (SafetensorError, ValueError):
         raise InputError(f"{path} is not a safetensors file.") from None
 
 
-def write_weights(path: Path, tensors: dict[str, Tensor], config: Config | None = None) -> None:
+def write_weights(path: Path, tensors: dict[str, "Tensor"], config: Config | None = None) -> None:
+    from safetensors.torch import save
+
     metadata = {CONFIG_KEY: json.dumps(config)} if config else None
     with atomic(path) as partial:
         partial.write_bytes(save({key: value.contiguous() for key, value in tensors.items()}, metadata))
 
 
-def _hub_config(model: str, cache: Path | None) -> Config:
-    remedy = f"So it is not a model of timm. {_OTHER_LIBRARIES}"
-    return json.loads(hub_file(model, "config.json", cache, remedy).read_bytes())
+def _hub_config(name: str, cache: Path | None) -> Path:
+    return hub_file(name.removeprefix(HUB), "config.json", cache, f"So it is not a model of timm. {_OTHER_LIBRARIES}")

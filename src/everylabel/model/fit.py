@@ -21,9 +21,11 @@ from everylabel.counts.draw import Draw, read_draw
 from everylabel.counts.mixed import beside_people
 from everylabel.counts.records import find_records
 from everylabel.counts.sightings import sighting_sheet
+from everylabel.features.cache import default_cache, inspect_once
 from everylabel.features.crops import crop_digests
 from everylabel.features.image_set import FEATURES_FILE, feature_chunks
-from everylabel.features.images import describe_faults, inspect_images
+from everylabel.features.images import describe_faults
+from everylabel.features.names import find_name_model
 from everylabel.features.photographs import Extractor, ImageOptions, photograph_features
 from everylabel.features.settings import NAMES_MODEL
 from everylabel.hierarchy import Hierarchy
@@ -102,11 +104,15 @@ def fit(
         _require_something_to_learn(tree, survey, options)
         if options.next_images and not _has_evidence(tree, survey, options):
             return _ask_first(given, digests, out, options, options.next_images)
+        names_model = options.names_model or NAMES_MODEL
         if options.uses_names:
-            survey = with_name_suggestions(tree, survey, digests, options.names_model or NAMES_MODEL, options.cache)
+            find_name_model(names_model, options.cache or default_cache())  # a wrong name is refused before the work
+        source, extractor = _features(survey, digests, options)
+        if options.uses_names:
+            features = next(iter(source())) if extractor else None
+            survey = with_name_suggestions(tree, survey, digests, features, names_model, options.cache)
         if options.method == METHOD:
             survey = with_box_suggestions(tree, survey)
-        source, extractor = _features(survey, digests, options)
         fitted = fit_table(tree, survey, source, method_name=options.method, extractor=extractor, seed=options.seed)
         of_all = _learner_for_counts(fitted, survey, source, draw)
         counted = _counted(of_all, given, draw, options)
@@ -157,7 +163,7 @@ def _opened(data: Path | Sources, out: Path | None, options: FitOptions) -> Iter
         tree, digests = given.tree, list[bytes]()
         survey = with_field_data(sources, tree, with_suggestions(sources, tree, given.survey, options.method))
         if _embeds_photographs(survey, images) or options.uses_names:
-            survey, digests = _readable(survey, options.skip_broken)
+            survey, digests = _readable(survey, options)
         else:
             survey = replace(survey, boxes={})  # given features were not cut from them
         if options.prune:
@@ -171,12 +177,12 @@ def _embeds_photographs(survey: Survey, options: ImageOptions) -> bool:
     return survey.images.feature_rows is None or options.asks_for_images
 
 
-def _readable(survey: Survey, skip_broken: bool) -> tuple[Survey, list[bytes]]:
+def _readable(survey: Survey, options: FitOptions) -> tuple[Survey, list[bytes]]:
     images = survey.images
-    digests, faults = inspect_images(images.paths())
+    digests, faults = inspect_once(images.paths(), options.cache)
     if any(faults):
         listed = describe_faults(faults, images.names, images.places, _FAULTS_SHOWN)
-        if not skip_broken:
+        if not options.skip_broken:
             raise InputError(
                 f"{listed}\nReplace such images, remove them and their rows, or leave them out with --skip-broken."
             )

@@ -6,13 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
 from everylabel.annotations.suggestions import NAMES_SOURCE, Suggestions
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import name_key
-from everylabel.features.names import name_scores
+from everylabel.features.names import NameScorer
+from everylabel.features.projection import Features, Projection, check_features, unit_rows
+from everylabel.features.shared_scores import shared_scores
 from everylabel.hierarchy.conventions import BLANK
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.hierarchy.labels import rules_out_a_leaf
@@ -29,6 +32,7 @@ SCORED_PER_CLASS = 50
 FEWEST_SCORED = 2000  # a short list may still have rare classes
 MOST_SCORED = 20_000
 LABELLED_SCORED = 1000  # beyond the sample; the weight of the names is learned from these
+_DIMENSIONS = 128  # in which look-alikes are found
 
 
 def with_suggestions(sources: Sources, tree: Hierarchy, survey: Survey, method: str) -> Survey:
@@ -42,16 +46,28 @@ def with_suggestions(sources: Sources, tree: Hierarchy, survey: Survey, method: 
 
 
 def with_name_suggestions(
-    tree: Hierarchy, survey: Survey, digests: Sequence[bytes], model_name: str, cache: Path | None
+    tree: Hierarchy,
+    survey: Survey,
+    digests: Sequence[bytes],
+    features: Features | None,
+    model_name: str,
+    cache: Path | None,
 ) -> Survey:
-    """Adds how well each photograph matches each class's name. `digests` are those of the survey's photographs."""
+    """Adds how well each photograph matches each class's name.
+
+    `digests` and `features` are those of the survey's photographs. Without `features`, the given ones count.
+    """
     rows, paths = images_to_score(tree, survey), survey.images.paths()
-    if len(rows) < (count := (~survey.is_test).sum()):
-        log.info(f"The names are tried on a sample of {len(rows):,} of the {count:,} training images.")
-    scores = name_scores(
-        [paths[row] for row in rows], [digests[row] for row in rows], tree, model_name, cache, boxes=survey.boxes
+    sample = [paths[row] for row in rows], [digests[row] for row in rows]
+    scorer = NameScorer(*sample, tree, model_name, cache, boxes=survey.boxes, may_use_integers=True)
+    features = check_features(survey.images.select(rows).given_features() if features is None else features[rows])
+    points = unit_rows(Projection.fit(features[:FEWEST_SCORED], _DIMENSIONS)(features))
+    probabilities, scored = shared_scores(points, scorer.scores)
+    log.info(
+        f"Of {(~survey.is_test).sum():,} training images, {scored:,} are compared with the class names, and "
+        f"{len(rows) - scored:,} more get the scores of their look-alikes."
     )
-    names = Suggestions.from_probabilities(NAMES_SOURCE, tree, np.exp(scores), rows, len(paths))
+    names = Suggestions.from_probabilities(NAMES_SOURCE, tree, probabilities, rows, len(paths))
     return replace(survey, suggestions=(*survey.suggestions, names))
 
 
@@ -82,7 +98,7 @@ def images_to_score(tree: Hierarchy, survey: Survey) -> Indices:
     size = int(np.clip(SCORED_PER_CLASS * len(tree.leaves), FEWEST_SCORED, MOST_SCORED))
     labelled = shuffled[rules_out_a_leaf(tree, survey.labels[shuffled])]
     labelled = labelled[np.argsort(~tree.is_leaf[survey.labels[labelled]], kind="stable")]
-    return np.union1d(shuffled[:size], labelled[:LABELLED_SCORED])
+    return pd.unique(np.append(shuffled[:size], labelled[:LABELLED_SCORED]))
 
 
 def _hashes(names: list[str]) -> NDArray[np.uint64]:

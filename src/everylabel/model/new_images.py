@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.file_names import list_images
 from everylabel.common.log import log
-from everylabel.features.cache import store_features, writable_cache
+from everylabel.features.cache import writable_cache
 from everylabel.features.crops import crop_digests
 from everylabel.features.image_set import FEATURES_FILE, ImageSet, feature_chunks, load_features
 from everylabel.features.images import digest_images, inspect_images
@@ -62,16 +62,8 @@ def of_photographs(
     boxes = _boxes(files, inputs, uses_boxes)
     digests, faults = digest_images(files)
     digests = crop_digests(files, digests, boxes)
-    store = store_features(
-        list(compress(files, digests)),
-        list(filter(None, digests)),
-        extractor.training,
-        extractor.weights,
-        writable_cache(cache),
-        recipe=extractor.recipe,
-        skip_unreadable=True,
-        boxes=boxes,
-    )
+    readable = list(compress(files, digests)), list(filter(None, digests))
+    store = extractor.store(*readable, writable_cache(cache), boxes=boxes, skip_unreadable=True)
     failed = [row for row, digest in enumerate(digests) if digest and digest not in store]
     for row, fault in zip(failed, inspect_images([files[row] for row in failed])[1], strict=True):
         faults[row] = fault or "could not be read during this run"

@@ -18,8 +18,9 @@ from everylabel.common.file_names import image_files
 from everylabel.common.log import log
 from everylabel.common.outputs import OutputFolder
 from everylabel.common.spreadsheet import frame_text
+from everylabel.features.cache import inspect_once
 from everylabel.features.image_set import FEATURES_FILE, ImageSet
-from everylabel.features.images import describe_faults, inspect_images
+from everylabel.features.images import describe_faults
 from everylabel.features.photographs import ImageOptions, photograph_features
 from everylabel.hierarchy import Hierarchy
 from everylabel.inference import Posterior, infer
@@ -89,7 +90,7 @@ def _features(images: ImageSet, options: ImageOptions) -> NDArray[Any] | None:
         if not any(image_files(images.root)) and not any(map(os.path.isfile, images.paths()[:1000])):
             log.info("Found neither images nor a %s, so only the votes count.", FEATURES_FILE)
             return None
-    digests, faults = inspect_images(images.paths())
+    digests, faults = inspect_once(images.paths(), options.cache)
     if any(faults):
         broken = describe_faults(faults, images.names, images.places)
         raise InputError(f"{broken} Replace it, remove its rows, or use --votes-only.")
