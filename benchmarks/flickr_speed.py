@@ -22,10 +22,10 @@ from tempfile import TemporaryDirectory
 
 from everylabel.common.resources import bundled
 from everylabel.hierarchy.wordnet import open_wordnet
-from everylabel.studies.flickr.analysis import count_depths
 from everylabel.studies.flickr.depth import DepthFinder
 from everylabel.studies.flickr.readers import read_rows
 from everylabel.studies.flickr.settings import TextFile
+from everylabel.studies.flickr.tally import count_depths
 from everylabel.studies.flickr.text import plain_text, tokenise
 
 SAMPLE = 5000  # records for the baseline

@@ -10,7 +10,7 @@ from everylabel.common.log import log
 from everylabel.common.steps import run_step
 from everylabel.hierarchy import Hierarchy
 from everylabel.metrics.outcomes import is_at_chance
-from everylabel.metrics.run_scores import score_run
+from everylabel.metrics.ranking import score_run
 from everylabel.training.predictions import read_runs
 
 

@@ -4,8 +4,8 @@ import gc
 from pathlib import Path
 
 from everylabel.common.steps import run_step
-from everylabel.studies.flickr.analysis import count_depths, write_counts
 from everylabel.studies.flickr.settings import FlickrSettings
+from everylabel.studies.flickr.tally import count_depths, write_counts
 
 
 def main(settings: FlickrSettings, cache: Path, out: Path) -> None:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from everylabel.common.steps import run_step
 from everylabel.studies.imprecise.outcomes import predicted_outcomes
+from everylabel.studies.imprecise.part import table_of_runs
 from everylabel.studies.imprecise.runs import collect_runs
-from everylabel.studies.imprecise.tables import table_of_runs
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.markup import write_table
 

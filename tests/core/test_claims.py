@@ -34,9 +34,15 @@ def verdict(claim, evidence):
     return verdict_of(try_cases(claim, evidence).that_ran, claim.share)
 
 
+def outcomes_of(frame, images=2000):
+    """Each run is right on the first images, as many as its top-1 says."""
+    is_wrong = np.arange(images) >= frame.top1.to_numpy()[:, None] * images / 100
+    return {run_name(run): np.uint8(2 * row) for run, row in zip(frame.to_dict("records"), is_wrong, strict=True)}
+
+
 def judged(frame, source="birds100", tables=("table2",)):
     about = replace(ABOUT, source=source, tables=list(tables))
-    return claims_table([imprecise_findings(frame, [about], {})])
+    return claims_table([imprecise_findings(frame, [about], outcomes_of(frame))])
 
 
 @pytest.mark.parametrize("claim", WITH_FIGURES, ids=lambda claim: claim.text[:50])
@@ -55,10 +61,7 @@ def test_almost_all_does_not_survive_one_more_lost_setting():
     assert verdict(claim, published_evidence("table2", altered)) == "does not hold"
 
 
-def test_intervals_equal_scipys():
-    chillax, baseline = [50, 53, 49, 55], [30, 35, 27, 31]
-    mean, margin = Measured(runs(chillax=chillax, leaves_only=baseline)).estimate(LEAD)
-    assert (mean - margin, mean + margin) == pytest.approx(stats.ttest_rel(chillax, baseline).confidence_interval())
+def test_an_interval_of_published_figures_is_welchs():
     unit = stats.zscore(np.arange(6), ddof=1)
     welch = stats.ttest_ind(42.9 + 0.4 * unit, 26.5 + 0.8 * unit, equal_var=False).confidence_interval()
     mean, margin = published_evidence("table2").estimate(LEAD)
@@ -160,11 +163,6 @@ def test_a_comparison_has_the_paired_interval_of_each_rival():
     assert table.sheet.outcome.tolist() == ["ahead", "behind"]
     (headline,) = comparison_findings(table, evidence.cells, [about]).headlines
     assert "mine is clearly ahead of HEX and CHILLAX in 0 of 1 setting" in headline.title
-
-
-def test_without_outcomes_seeds_that_agree_give_no_verdict():
-    agreeing = Measured(runs(chillax=[40] * 3, leaves_only=[20] * 3, random_leaf=[10] * 3))
-    assert verdict(SUBSTANTIAL, agreeing) == "inconclusive"
 
 
 @given(dags(), st.integers(0, 100))

@@ -5,8 +5,7 @@ from support.dags import dags, lca_height
 
 from everylabel import Hierarchy
 from everylabel.metrics.heights import lca_heights, lca_heights_with_leaves
-from everylabel.metrics.ranking import score_ranking
-from everylabel.metrics.run_scores import score_run
+from everylabel.metrics.ranking import score_ranking, score_run
 from everylabel.metrics.specificity import THRESHOLDS, confident_nodes, operating_curve
 
 

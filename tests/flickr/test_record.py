@@ -6,13 +6,12 @@ import pandas as pd
 import pytest
 
 from everylabel.common.spreadsheet import write_csv
-from everylabel.studies.flickr.analysis import write_counts
 from everylabel.studies.flickr.figure import flickr_figure
 from everylabel.studies.flickr.part import FlickrPart
 from everylabel.studies.flickr.photos import Malformed, Record
 from everylabel.studies.flickr.results import Depths, Origin
 from everylabel.studies.flickr.settings import FlickrSettings
-from everylabel.studies.flickr.tally import GROUPS, Tally
+from everylabel.studies.flickr.tally import GROUPS, Tally, write_counts
 from everylabel.studies.presentation.markup import as_markdown
 from everylabel.studies.records.part import Verification
 

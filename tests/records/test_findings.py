@@ -4,8 +4,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from everylabel.studies.budget.findings import budget_findings, budget_opening
-from everylabel.studies.budget.priced_findings import priced_findings, priced_opening
+from everylabel.studies.budget.findings import budget_findings, budget_opening, priced_findings, priced_opening
 from everylabel.studies.budget.priced_table import priced_table
 from everylabel.studies.budget.scoring import TEST_METRICS
 from everylabel.studies.budget.settings import PricedGrid, PricedSettings

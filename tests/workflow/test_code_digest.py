@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from importlib.util import find_spec
 
 import pytest
 from support.project import REPOSITORY
@@ -92,6 +93,11 @@ def test_a_users_method_counts_with_its_helpers(library, tmp_path, helper):
     before = digest("noise", "mine.method:Mine")
     append(tmp_path / helper)
     assert digest("noise", "mine.method:Mine") != before
+
+
+def test_the_modules_that_a_digest_leaves_out_exist():
+    """One that was moved would count again, and every network would be trained anew."""
+    assert [name for name in BEFORE_TRAINING if not find_spec(f"everylabel.{name}")] == []
 
 
 def test_every_step_has_a_digest_except_those_that_fetch():

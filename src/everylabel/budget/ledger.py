@@ -77,7 +77,7 @@ class Ledger:
 
 
 def earlier_repeats(ids: Indices) -> Indices:
-    """For [5, 7, 5, 5] that is [0, 0, 1, 2]."""
+    """How often each id has come before. For [5, 7, 5, 5] that is [0, 0, 1, 2]."""
     order = np.argsort(ids, kind="stable")
     repeats = np.empty_like(ids)
     repeats[order] = np.arange(len(ids)) - np.searchsorted(ids[order], ids[order])

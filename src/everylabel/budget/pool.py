@@ -58,7 +58,7 @@ class _Pool:
 
 @dataclass(eq=False)
 class Pool(_Pool):
-    """For repeated votes. A strategy is called once, and returns `Labels`."""
+    """The pool of repeated votes. A strategy is called once, and returns `Labels`."""
 
     _embedding: Callable[[], Features]
     is_validation: NDArray[np.bool_]
@@ -101,7 +101,7 @@ class Pool(_Pool):
 
 @dataclass(eq=False)
 class PricedPool(_Pool):
-    """For priced questions. A strategy is called once per round, and no image has a label at first."""
+    """The pool of priced questions. A strategy is called once per round, and no image has a label at first."""
 
     tree: Hierarchy
     coarse_depth: int

@@ -21,7 +21,7 @@ from everylabel.training.predictions import rank_leaves
 
 
 class PricedHarness:
-    """Its expert never errs: a coarse answer is the true label's ancestor. It never has the test labels."""
+    """The simulated expert never errs: a coarse answer is the true label's ancestor. No test label gets here."""
 
     def __init__(
         self,

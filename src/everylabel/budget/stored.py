@@ -49,7 +49,7 @@ def write_votes(path: Path, votes: Annotations, folds: Indices) -> None:
 
 
 def read_votes(path: Path) -> tuple[Annotations, Indices]:
-    """With each image's fold. Annotators' names are not stored."""
+    """The votes, and each image's fold. Annotators' names are not stored."""
     header, stored = _read(path)
     arrays = {key: array.astype(np.int64) for key, array in stored.items()}
     folds, names = arrays["folds"], [str(number) for number in range(header["annotators"])]

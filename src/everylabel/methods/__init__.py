@@ -77,7 +77,7 @@ def check_method(name: str, options: Mapping[str, Any]) -> None:
 
 
 def check_frozen_method(name: str) -> None:
-    """For the commands that train only a head, before they spend time on features."""
+    """Refuses a method that a head alone cannot train, before a command spends time on features."""
     if name not in METHODS:
         raise InputError(f'unknown method "{name}".{suggest(name, FROZEN_METHODS)}')
     if METHODS[name].names_of:
@@ -99,7 +99,10 @@ def require_number(name: str, option: str, value: Any) -> None:
 
 
 def create_method(name: str, tree: Hierarchy, **options: Any) -> Method:
-    """A shipped method, for any training loop. It is an `nn.Module` without parameters."""
+    """A shipped method, for any training loop. It is an `nn.Module` without parameters.
+
+    `name` is a key of `METHODS`, `tree` holds the classes, and `options` are the method's own, such as hxe's `alpha`.
+    """
     check_method(name, options)
     return getattr(import_module(f"{__name__}.{name}"), METHODS[name].class_name)(tree, **options)
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def method_folder(name: str) -> str:
-    """Without a colon, which not every file system takes."""
+    """The name without a colon, which not every file system takes."""
     return name.replace(":", "-")
 
 

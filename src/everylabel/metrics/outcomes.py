@@ -23,7 +23,7 @@ def image_outcomes(tree: Hierarchy, ranking: NDArray[Any], truth: Indices) -> Ou
 
 
 def weighted_metric(outcomes: Outcomes, metric: str, weights: NDArray[Any]) -> NDArray[np.float64]:
-    """From images × runs, and how often each resample holds each image, to resamples × runs. NaN for no mistake."""
+    """A metric by resample and run, from images × runs and each image's count per resample. NaN for no mistake."""
 
     def total(values: NDArray[Any]) -> NDArray[np.float64]:
         return (weights @ values.astype(weights.dtype)).astype(np.float64)  # whole numbers, so alike on any machine

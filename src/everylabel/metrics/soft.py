@@ -37,7 +37,7 @@ def kl_divergence(truth: NDArray[Any], predicted: NDArray[Any]) -> float:
 
 
 def calibration_error(confidence: NDArray[Any], is_right: NDArray[np.bool_], bins: int = 10) -> float:
-    """Over bins of equal width that include their upper edge."""
+    """The expected calibration error, over bins of equal width that include their upper edge."""
     bin_of = np.searchsorted(np.arange(1, bins) / bins, confidence)
     return np.abs(np.bincount(bin_of, is_right - confidence)).sum() / len(confidence)
 

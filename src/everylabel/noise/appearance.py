@@ -21,7 +21,7 @@ _CHUNK_CELLS = 2**22
 
 @dataclass(frozen=True)
 class Appearance:
-    """Of the images whose true label is a leaf. The others cannot be degraded by their looks, and keep their label."""
+    """The looks of the images whose true label is a leaf. The others cannot be degraded by theirs, and stay."""
 
     rows: Indices
     points: Features  # one per entry of `rows`

@@ -26,7 +26,9 @@ def apply_noise(
     features: ArrayLike | None = None,
     seed: int = 0,
 ) -> Indices:
-    """Degrade node indices: first make a share `inaccuracy` random, then make them imprecise.
+    """Degrades `labels`, which are node indices of `tree`, in a way that `seed` determines.
+
+    First a share `inaccuracy` of them become random leaves, and then `model` makes them imprecise.
 
     `level` is q for "geometric", λ for "poisson" and the relabelled share for "relabel". "empirical" draws depth d
     with weight `histogram[d]`. `shift` is added to every drawn depth.
@@ -79,7 +81,7 @@ def expected_depths(
     shift: int = 0,
     histogram: Sequence[float] | None = None,
 ) -> NDArray[np.float64]:
-    """The share of `labels` that `apply_noise` leaves at each depth, in expectation."""
+    """The share of `labels` that `apply_noise` leaves at each depth in expectation, given the same arguments."""
     if model in SIMULATED:
         raise InputError(f'The depths of "{model}" depend on the images, and have no formula. Count drawn labels.')
     size = tree.depth.max() + 1

@@ -24,7 +24,7 @@ class DataJobs:
 
     @cached_property
     def downloads(self) -> dict[str, tuple[str, Archive]]:
-        """By its file in the cache, each archive with its dataset."""
+        """Each archive with its dataset, by its file in the cache."""
         wanted = {name: location for name, location in self.plan.locations.items() if location.is_download}
         return {str(path): (name, archive) for name, own in wanted.items() for path, archive in own.archives}
 
@@ -51,11 +51,11 @@ class DataJobs:
         return self.plan.sources[dataset].training
 
     def reader_of(self, dataset: str) -> str:
-        """Its module, for a digest of the code."""
+        """The reader's module, for a digest of the code."""
         return f"studies.datasets.formats.{FORMATS[self.plan.entries[dataset].format].module}"
 
     def source_note(self, dataset: str) -> str:
-        """Its name changes with the data, so an edited labels.csv is read again."""
+        """The file that locates the data. Its name changes with the data, so an edited labels.csv is read again."""
         if dataset not in self._notes:
             name = f"{self.plan.entries[dataset].format}-{self.plan.locations[dataset].stamp()}"
             self._notes[dataset] = f"{self.plan.cache}/sources/{dataset}/{name}.json"

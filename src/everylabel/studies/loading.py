@@ -100,7 +100,7 @@ def _with_parents(given: dict[str, Any], chain: list[Path]) -> dict[str, Any]:
 
 
 def _find(name: str, chain: list[Path]) -> Path:
-    """Beside the file that asks, then in config/. A copy of a study may extend the original of the same name."""
+    """Looks beside the file that asks, then in config/. A copy of a study may extend its original of the same name."""
     folders = [*(file.parent for file in chain[-1:]), Path("config"), PROJECT_ROOT / "config", Path()]
     found = [path for folder in folders for end in (".yaml", ".yml", "") if (path := folder / (name + end)).is_file()]
     if not found:

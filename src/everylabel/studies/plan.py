@@ -61,7 +61,7 @@ class Plan:
         return [name for name in datasets if not self.missing(name)]
 
     def not_run(self) -> list[str]:
-        """For the report. The reasons of `all_missing` name paths of the machine, so they stay in the log."""
+        """What the report lists as not run. `all_missing` names paths of the machine, so that stays in the log."""
         titles = [self.entries[name].title for name in self.sources if self.missing(name)]
         without_text = ["The Flickr depth study: its text or API key was not at hand."] * bool(self.flickr_missing())
         return [f"{title}: its data or weights were not at hand." for title in titles] + without_text
@@ -76,7 +76,7 @@ class Plan:
         return twin or own.first_trained_as(own.for_finetuning(method)) or method
 
     def trainings(self, dataset: str) -> int:
-        """Its runs, less those that share a network, and with the candidates of fine-tuned sweeps."""
+        """The dataset's runs, less those that share a network, and with the candidates of fine-tuned sweeps."""
         own = self.study.datasets.get(dataset)
         if not own or own.training.regime == "frozen":
             return self.runs(dataset)
@@ -89,7 +89,7 @@ class Plan:
         return 1 if candidates == 1 else candidates + 1
 
     def hours_of_one_training(self, dataset: str) -> float:
-        """On a GPU. 0 for frozen heads, and where the number of images is not known in advance."""
+        """The hours on a GPU; 0 for frozen heads, and where the number of images is not known in advance."""
         training: Training = self.sources[dataset].training
         if training.regime == "frozen":
             return 0
@@ -100,12 +100,12 @@ class Plan:
         return images * (training.crop / 224) ** 2 / ASSUMED_IMAGES_PER_SECOND / 3600
 
     def hours_to_request(self, dataset: str, method: str = "") -> int:
-        """For one fine-tuning job on a cluster."""
+        """The time limit of one fine-tuning job on a cluster."""
         hours = self.hours_of_one_training(dataset) * self.trainings_in_job(dataset, method)
         return ceil(_TIME_MARGIN * hours) if hours and self.study.request_gpu else _HOURS_WITHOUT_ESTIMATE
 
     def bytes_needed(self, datasets: Iterable[str] | None = None) -> tuple[int, int]:
-        """To download, and to store. Images hardly compress, so an unpacked archive takes its size again."""
+        """The bytes to download and to store. Images hardly compress, so unpacking takes an archive's size again."""
         to_download = to_store = 0
         for name in self.sources if datasets is None else datasets:
             location = self.locations[name]

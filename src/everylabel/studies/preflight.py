@@ -28,7 +28,7 @@ class Preflight:
         self.trial: Study = _trial_of(study).model_copy(update=changes)
 
     def lack_of_space(self) -> list[str]:
-        """For the whole study. A quota does not show here."""
+        """A complaint if the disks are too small for the whole study. A quota does not show here."""
         plan = self.plan
         tuned = sum(plan.trainings(name) for name, own in plan.sources.items() if own.training.regime == "finetune")
         wanted = [

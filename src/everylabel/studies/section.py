@@ -39,4 +39,4 @@ class Section(Settings, ABC):
 
     @abstractmethod
     def smallest(self) -> Self:
-        """For a preflight: with every method or strategy, and as little else as can run."""
+        """The section for a preflight, with every method or strategy, and as little else as can run."""

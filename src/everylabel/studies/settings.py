@@ -99,7 +99,7 @@ class Study(Section, Grid):
         return self.datasets[dataset].run_count()
 
     def own_code(self) -> list[str]:
-        """That of the other sections too."""
+        """The user's code behind all sections, as `module:name`."""
         users: list[Any] = [*self.datasets.values(), *self.benchmarks().values()]
         return sorted({use for user in users for use in user.own_code()})
 
@@ -116,7 +116,7 @@ class Study(Section, Grid):
         return [self, *self.benchmarks().values()]
 
     def section_of(self, dataset: str) -> Section | None:
-        """None for the dataset of the pre-training."""
+        """The section that lists this dataset; None for that of the pre-training."""
         return next((section for section in self.sections() if dataset in section.datasets), None)
 
     def pretrains(self) -> bool:

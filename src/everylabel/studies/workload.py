@@ -94,7 +94,7 @@ class Workload:
 
 
 def _pending_runs(plan: Plan, dataset: str, jobs: Sequence[Job]) -> int:
-    """Of one dataset, from its jobs."""
+    """How many of a dataset's runs its jobs have yet to train."""
     # A study with several grids numbers its rules, as in train_frozen_2.
     shared = Counter(job.is_pending for job in jobs if job.rule.startswith(_RULES_OF_MANY_RUNS))
     if shared:
@@ -104,7 +104,7 @@ def _pending_runs(plan: Plan, dataset: str, jobs: Sequence[Job]) -> int:
 
 
 def _rounded(amount: float) -> str:
-    """To two digits, since these are estimates."""
+    """The amount to two digits, since these are estimates."""
     rounded = max(0.1, float(f"{amount:.2g}"))
     return f"{rounded:,.0f}" if rounded >= 10 else f"{rounded:g}"
 

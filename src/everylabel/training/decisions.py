@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from everylabel.hierarchy import Hierarchy
 from everylabel.metrics.heights import lca_heights_with_leaves
-from everylabel.metrics.hierarchical import DISTANCE_RANKS
+from everylabel.metrics.ranking import DISTANCE_RANKS
 from everylabel.metrics.specificity import confident_nodes
 from everylabel.training.predictions import RankedRun, guess_leaves, rank_leaves
 
@@ -34,7 +34,7 @@ class Decider:
         self.costs = lca_heights_with_leaves(tree, tree.leaf_nodes).astype(float) if decision == "crm" else None
 
     def decide(self, log_probabilities: Iterable[Tensor]) -> RankedRun:
-        """From chunks of rows with a column per leaf. The run has no facts yet."""
+        """Ranks chunks of rows with a column per leaf. The run has no facts yet."""
         rankings, confidences, nodes, kept = [], [], [], []
         for chunk in log_probabilities:
             probabilities = chunk.exp().numpy()

@@ -45,7 +45,7 @@ class HeldOut(NamedTuple):
 
 @dataclass
 class _Epoch:
-    """Or what is left of one, in a run that has been resumed."""
+    """An epoch, or what is left of one in a run that has been resumed."""
 
     steps_before: int
     seconds_before: float
@@ -212,7 +212,7 @@ class Finetuner:
 
     @torch.no_grad()
     def leaf_log_probabilities(self, paths: Sequence[Path]) -> Iterator[Tensor]:
-        """Batch by batch, on the CPU."""
+        """The images' log probabilities with a column per leaf, batch by batch and on the CPU."""
         for features in self._features(paths, "Predicting"):
             logits = self.network.head(features)
             self._require_finite(logits)

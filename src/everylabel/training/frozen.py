@@ -79,7 +79,7 @@ def train_frozen(
 
 @torch.no_grad()
 def leaf_log_probabilities(method: Method, head: Head, features: Features) -> Iterator[Tensor]:
-    """In chunks of rows, since images × leaves can be large."""
+    """The head's predictions in chunks of rows, since images × leaves can be large."""
     chunk = max(1, _CHUNK_CELLS // method.num_outputs)
     for start in range(0, len(features), chunk):
         yield method.leaf_log_probabilities(head.logits(features[start : start + chunk]))

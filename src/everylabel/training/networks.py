@@ -51,7 +51,11 @@ def network_facts(path: Path) -> dict[str, Any]:
 
 
 def load_network(path: str | Path, method: Method, *, threads: int = 1) -> Finetuner:
-    """`method` is the one that trained it, on the same hierarchy. The file names no code to run."""
+    """The fine-tuned network at `path`, whose `leaf_log_probabilities` takes the paths of images.
+
+    `method` is the one that trained it, on the same hierarchy, since the file names no code to run. `threads` is how
+    many cores it may use.
+    """
     from safetensors.torch import load_file
 
     from everylabel.training.finetune import Finetuner

@@ -27,7 +27,7 @@ RANKS = 5
 
 @dataclass(frozen=True)
 class RankedRun:
-    """Only the files in probabilities/ hold the optional fields. Those in predictions/ stay small enough to commit."""
+    """One run's predictions. Only probabilities/ has the optional fields, so that predictions/ can be committed."""
 
     facts: dict[str, Any]
     ranking: NDArray[Any]  # test images × ranks, as positions in `tree.leaves`
@@ -51,7 +51,7 @@ def run_facts(
 
 
 def rank_leaves(scores: Iterable[Tensor], ranks: int = RANKS) -> NDArray[Any]:
-    """From chunks of rows with a score per leaf."""
+    """Each image's best leaves, from chunks of rows with a score per leaf."""
     return np.concatenate([chunk.topk(min(ranks, chunk.shape[1])).indices.numpy() for chunk in scores])
 
 
@@ -78,7 +78,7 @@ def _stacked(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
 
 
 def read_runs(path: Path, *, with_probabilities: bool = True) -> list[RankedRun]:
-    """The probabilities can take gigabytes, and no metric needs them."""
+    """The runs in a file of predictions/ or probabilities/. No metric needs the probabilities, which can be huge."""
     wanted = [name for name in _OPTIONAL if with_probabilities or name != "probabilities"]
     try:
         with np.load(path, allow_pickle=False) as stored:

@@ -104,18 +104,18 @@ class Training(BackboneSettings):
         return self
 
     def for_features(self) -> "Training":
-        """Without what has no bearing on a backbone's features."""
+        """Only the settings that bear on a backbone's features."""
         precision: Literal["auto", "reduced"] = "reduced" if self.precision == "reduced" else "auto"
         return Training(backbone=self.backbone, image_size=self.image_size, crop_size=self.crop, precision=precision)
 
     def for_result(self) -> dict[str, Any]:
-        """Without what has no bearing on a fine-tuned network. The weights count by their contents, elsewhere."""
+        """Only the settings that bear on a fine-tuned network. The weights count by their contents, elsewhere."""
         unused: Any = {"weights": True, "dimensions": True}
         unused["finetune"] = {"checkpoint_minutes", "cache_images", "gpu_decode"}
         return self.model_dump(exclude=unused) | {"crop_size": self.crop}
 
     def describe(self, *, features_given: bool = False) -> str:
-        """For the head of a table."""
+        """The backbone in words, for the head of a table."""
         if self.regime == "frozen" and features_given:
             return "the dataset's own features"
         start = {"pretrained": "", "scratch": " from scratch", "inat2018": " from iNaturalist 2018 weights"}

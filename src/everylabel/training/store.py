@@ -36,7 +36,7 @@ class StoredRun:
 
     @contextmanager
     def checkpoint(self, every_minutes: float, output: Path) -> Iterator[Checkpoint]:
-        """It outlives a block that fails, and goes once one ends well. `output` is that of the workflow's job."""
+        """The checkpoint outlives a block that fails, and goes once one ends well. `output` is the job's."""
         from everylabel.training.checkpoints import Checkpoint
 
         checkpoint = Checkpoint(self.path.with_suffix(".checkpoint"), self.key, every_minutes, progress_note(output))
@@ -46,7 +46,7 @@ class StoredRun:
 
 
 def progress_note(output: Path) -> Path:
-    """It exists if the latest attempt to make this output has saved a checkpoint."""
+    """The file that exists if the latest attempt to make this output has saved a checkpoint."""
     return output.with_name(f".{output.name}.progress")
 
 

@@ -61,7 +61,7 @@ class TrainingData:
 
 @dataclass(frozen=True)
 class TunedRun:
-    """Its fingerprint leaves out what the study calls it, how it will rank leaves, and the test images."""
+    """One run. Its fingerprint leaves out what the study calls it, how it will rank leaves, and the test images."""
 
     data: TrainingData
     settings: MethodSettings  # with its `use`
@@ -74,7 +74,7 @@ class TunedRun:
     output: Path  # of the workflow's job
 
     def network(self) -> Path:
-        """In the store. A sweep first trains each candidate without a fifth of the images, to choose on those."""
+        """The network's file in the store. A sweep chooses on a fifth of the images, which no candidate trains on."""
         candidates = self.settings.candidates()
         choice = candidates[0]
         if len(candidates) > 1:

@@ -40,7 +40,7 @@ def telling_rows(allowed: sparse.csr_array) -> Indices:
 
 
 def agreement(log_probabilities: Iterable[Tensor], allowed: sparse.csr_array) -> Agreement:
-    """From chunks of rows with a column per leaf. Without a row, all models tie."""
+    """Judges chunks of rows with a column per leaf. Without a row, all models tie."""
     if not allowed.shape[0]:
         return Agreement(0, 0)
     probabilities = np.concatenate([chunk.exp().numpy() for chunk in log_probabilities])

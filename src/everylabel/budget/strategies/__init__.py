@@ -61,7 +61,7 @@ _SHIPPED = STRATEGIES | PRICED_STRATEGIES
 
 
 def strategy_title(name: str) -> str:
-    """Of a strategy for repeated votes."""
+    """What tables call a strategy for repeated votes."""
     return "All votes (ceiling)" if name == CEILING else STRATEGIES[name].title if name in STRATEGIES else name
 
 
@@ -83,12 +83,12 @@ def check_strategy(use: str, options: Mapping[str, Any], shipped: Mapping[str, S
 
 
 def strategy_modules(use: str) -> list[str]:
-    """For a digest of the code. The ceiling has none."""
+    """The strategy's module, for a digest of the code. The ceiling has none."""
     return [f"budget.strategies.{_SHIPPED[use].module}"] if use in _SHIPPED else [use] * (":" in use)
 
 
 def why_unavailable(name: str, use: str) -> str:
-    """Empty if the strategy can be loaded."""
+    """Why the strategy cannot be loaded; empty if it can."""
     peer = _SHIPPED[use].peer if use in _SHIPPED else ""
     if peer and not find_spec(peer):
         return (
@@ -99,7 +99,7 @@ def why_unavailable(name: str, use: str) -> str:
 
 
 def load_strategy(name: str, settings: StrategySettings) -> Callable[..., Any]:
-    """Its function, with the options bound."""
+    """The strategy's function, with the options bound."""
     use = settings.use or name
     if reason := why_unavailable(name, use):
         raise InputError(reason)

@@ -100,7 +100,7 @@ def _crowdlab(table: Matrix, predicted: Matrix) -> dict[str, Any]:
 
 
 def _tempered(predicted: Matrix, targets: Matrix) -> Matrix:
-    """At the temperature with the least cross-entropy, within the range that cleanlab searches."""
+    """The predictions at the temperature with the least cross-entropy, in the range that cleanlab searches."""
     logits = np.log(predicted.clip(min=1e-30), dtype=np.float64)
     best = minimize_scalar(lambda t: -np.vdot(targets, log_softmax(logits / t, axis=1)), bounds=(0.1, 8))
     return softmax(logits / best.x, axis=1)

@@ -1,19 +1,25 @@
-"""What the annotation-budget benchmark shows on one dataset: its claims, and its result in a paragraph."""
+"""What each benchmark of strategies shows on one dataset: its claims, and its result in a paragraph."""
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from everylabel.budget.strategies import CEILING, strategy_title
 from everylabel.studies.budget.leaderboard import SHOWN, ceiling_note, ranked_strategies
+from everylabel.studies.budget.priced_table import at_price, costs_to_reach, is_upper_bound
 from everylabel.studies.budget.scoring import TEST_METRICS
+from everylabel.studies.budget.settings import PricedGrid
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.intervals import compare
 from everylabel.studies.presentation.runs import without_diverged
 from everylabel.studies.presentation.verdicts import (
     ALL,
     CASES_NOTE,
+    FAILS,
     MOST,
+    OPEN,
+    OPEN_NOTE,
     Findings,
     Headline,
     Judgement,
@@ -24,7 +30,7 @@ from everylabel.studies.presentation.verdicts import (
 )
 from everylabel.studies.presentation.wording import listed, sentences, uncapitalised
 
-OURS = "active"
+OURS, OURS_PRICED = "active", "coverage"
 _PLAIN = ("many_roughly", "few_in_detail", "until_consensus", "smoothing")  # they only count votes
 _OUR_CLAIMS = {
     "label_accuracy": "delivers the most accurate labels",
@@ -36,6 +42,12 @@ _INTERVALS_NOTE = (
     "For budgets, our intervals are t-intervals of differences paired by slice and seed. Slices share images, so they "
     "are only a guide. A positive lead always favours the strategy that the claim is about."
 )
+_PRICED_NOTE = (
+    "For priced questions, our intervals are t-intervals of differences paired by seed. A rival that never reaches the "
+    "target counts with the largest budget, which understates its cost."
+)
+
+_NO_PAPER = "No paper claims this."
 
 
 def budget_findings(runs: pd.DataFrame, about: About) -> Findings:
@@ -67,7 +79,7 @@ def _premise(runs: pd.DataFrame, about: About) -> Judgement | None:
 
 
 def _our_claims(runs: pd.DataFrame, about: About) -> dict[str, Judgement]:
-    """By metric. Empty if our strategy did not run."""
+    """The judgements on our strategy, by metric. Empty if our strategy did not run."""
     strategies, judgements = ranked_strategies(runs), {}
     if OURS not in strategies:
         return {}
@@ -78,7 +90,7 @@ def _our_claims(runs: pd.DataFrame, about: About) -> dict[str, Judgement]:
                 topic="Our own strategy, against its best rival",
                 claim=f"{strategy_title(OURS)} {claim}.",
                 rule="It leads every other strategy at every budget.",
-                published="No paper claims this.",
+                published=_NO_PAPER,
                 measured=f"{about.title}: {figures}",
                 verdict=verdict,
                 table=f"budget_leaderboard_{about.dataset}",
@@ -153,3 +165,58 @@ def budget_opening(runs: pd.DataFrame, about: About) -> Result:
     )
     losses = f"With {listed(lost)} annotations per image, a rival's labels are more often right." if lost else ""
     return Result(text, sentences(losses, ceiling_note(runs), *about.small_print))
+
+
+def priced_findings(runs: pd.DataFrame, about: About, grid: PricedGrid) -> Findings:
+    if OURS_PRICED not in grid.strategies or len(grid.strategies) == 1:
+        return Findings()
+    outcomes, figures = zip(*(_at_one_price(runs, price, grid) for price in grid.coarse_prices), strict=True)
+    judgement = Judgement(
+        topic="Our own strategy for priced questions, against its best rival",
+        claim=f"{grid.title_of(OURS_PRICED)} reaches {grid.target:g}% top-1 accuracy at the lowest cost.",
+        rule="It costs less than every other strategy, at every price of a coarse question.",
+        published=_NO_PAPER,
+        measured=f"{about.title}: {uncapitalised(sentences(tally(outcomes, 'prices'), *figures))}",
+        verdict=verdict_of(outcomes),
+        table=f"priced_{about.dataset}",
+    )
+    claim = (
+        f"This benchmark is our own, and tests no paper. Our claim is: {judgement.claim} "
+        f"We take that to mean: {uncapitalised(judgement.rule)}"
+    )
+    measured = sentences(f"Measured on {judgement.measured}", OPEN_NOTE if judgement.verdict == OPEN else "")
+    title = f"Our claim {predicate(judgement.verdict)} on {about.title}."
+    notes = [CASES_NOTE, _PRICED_NOTE, *about.small_print]
+    return Findings([Headline(judgement.verdict, title, [claim, measured], judgement.table)], [judgement], notes)
+
+
+def _at_one_price(runs: pd.DataFrame, price: float, grid: PricedGrid) -> tuple[str, str]:
+    """The outcome at one price of a coarse question, and a sentence with its figures."""
+    paid = costs_to_reach(at_price(runs, price), grid.target)
+    always_reaches = np.isfinite(paid).all()
+    comparison = compare(-paid.clip(upper=grid.costs[-1]), OURS_PRICED)
+    if not always_reaches[OURS_PRICED] or comparison is None:
+        outcome = FAILS if always_reaches.any() and len(grid.seeds) > 1 else OPEN
+        return outcome, f"At the price {price:g}, it does not reach the target with every seed."
+    early = [name for name in paid if is_upper_bound(paid[name], grid)]
+    if OURS_PRICED in early and len(early) > 1:
+        return OPEN, f"At the price {price:g}, it and a rival both meet the target by the first round."
+    rival, saving = grid.title_of(comparison.best_rival), comparison.lead.text(0)
+    return comparison.outcome, f"At the price {price:g}, its saving against the best rival, “{rival}”, is {saving}."
+
+
+def priced_opening(runs: pd.DataFrame, about: About, grid: PricedGrid) -> Result:
+    price, small_print = grid.coarse_prices[0], sentences(*about.small_print)
+    paid = costs_to_reach(at_price(runs, price), grid.target)
+
+    def cost(name: str) -> str:
+        if not np.isfinite(paid[name]).all():
+            return f"more than {grid.costs[-1]:g}"
+        return "at most " * is_upper_bound(paid[name], grid) + f"{paid[name].mean():.0f}"
+
+    setting = f"On {about.title}, with a simulated expert and coarse questions at {price:g} of the price"
+    if len(early := [name for name in paid if is_upper_bound(paid[name], grid)]) > 1:
+        text = f"{len(early)} strategies reach {grid.target:g}% top-1 accuracy at the first cost, {grid.costs[0]:g}"
+        return Result(f"{setting}, {text}. So that cost does not rank them.", small_print)
+    cheapest = [f"{cost(name)} for “{grid.title_of(name)}”" for name in paid.mean().sort_values(kind="stable").index]
+    return Result(f"{setting}, {grid.target:g}% top-1 accuracy costs {listed(cheapest[:2])}.", small_print)

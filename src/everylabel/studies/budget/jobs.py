@@ -29,7 +29,7 @@ class _BenchmarkJobs(ABC):
         return one_of(name for name, own in self.datasets.items() if regime in (None, own.training.regime))
 
     def strategy_settings(self, strategy: str) -> str:
-        """Without the title, so that changing it reruns nothing."""
+        """The settings as JSON, without the title, so that changing it reruns nothing."""
         return self.competitors[strategy].model_dump_json(exclude={"title"})
 
     def strategy_modules(self, strategy: str) -> list[str]:
@@ -102,7 +102,7 @@ class PricedJobs(_BenchmarkJobs):
         self.grid = layout.study.priced.grid() if layout.study.priced else PricedGrid()
 
     def description(self, dataset: str) -> str:
-        """As an experiment that is in none of the paper's tables."""
+        """The dataset as an experiment that is in none of the paper's tables."""
         own = self.datasets[dataset]
         experiment = own.model_dump(mode="json", exclude={"path", "url", "names"})
         experiment["tables"] = []

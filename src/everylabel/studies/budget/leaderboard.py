@@ -80,7 +80,7 @@ def summarise(runs: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
 
 
 def ranked_strategies(runs: pd.DataFrame) -> list[str]:
-    """By the fixed model's test KL over all budgets, best first, without the ceiling."""
+    """The strategies by the fixed model's test KL over all budgets, best first, without the ceiling."""
     return list(runs[runs.strategy != CEILING].groupby("strategy").test_kl.mean().sort_values(kind="stable").index)
 
 

@@ -7,9 +7,8 @@ from typing import Any
 from everylabel.budget.stored import read_runs
 from everylabel.budget.strategies import ALWAYS_RUN, CEILING
 from everylabel.studies.budget.datasets import datasets_table
-from everylabel.studies.budget.findings import budget_findings, budget_opening
+from everylabel.studies.budget.findings import budget_findings, budget_opening, priced_findings, priced_opening
 from everylabel.studies.budget.leaderboard import leaderboard
-from everylabel.studies.budget.priced_findings import priced_findings, priced_opening
 from everylabel.studies.budget.priced_table import priced_table
 from everylabel.studies.budget.scoring import (
     COLUMNS,
@@ -41,7 +40,7 @@ class BudgetPart(RunsPart):
         return self.budget_datasets
 
     def evidence_files(self) -> list[str]:
-        """With the first slice's and seed's predictions. Label metrics need all the dataset's votes, which stay out."""
+        """The first slice's and seed's predictions are kept. The votes that label metrics need stay out."""
         files = [self.runs_file]
         for name, own in self.runs.groupby("dataset"):
             files += [f"data/{name}/about.json", f"budget/{name}/facts.json", f"budget/{name}/test_votes.npz"]

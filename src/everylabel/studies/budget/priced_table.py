@@ -10,12 +10,12 @@ from everylabel.studies.presentation.table import Cell, Panel, Section, Table, f
 
 
 def at_price(runs: pd.DataFrame, price: float) -> pd.DataFrame:
-    """With the strategies that ask nothing coarse."""
+    """The runs at this price, and those of the strategies that ask nothing coarse."""
     return runs[runs.coarse_price.isin([price, 0])]
 
 
 def costs_to_reach(runs: pd.DataFrame, target: float) -> pd.DataFrame:
-    """At one price, where the curve of each seed (row) and strategy (column) first meets the target, or infinity."""
+    """The cost at which each seed (row) of each strategy (column) first meets the target, or infinity."""
 
     def crossing(top1: pd.Series) -> float:
         if not (top1 >= target).any():

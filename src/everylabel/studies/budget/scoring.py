@@ -25,7 +25,7 @@ PRICED_COLUMNS = [*PRICED_KEY, "coarse", "precise", "spent", "top1", "lca_depth"
 
 
 def run_file(kind: str, dataset: str, strategy: str, number: int, seed: int) -> str:
-    """Within a study's results. `kind` is labels or predictions, and `number` that of the slice."""
+    """A path within a study's results. `kind` is labels or predictions, and `number` that of the slice."""
     return f"budget/{dataset}/{kind}/{strategy}/slice{number}_seed{seed}.npz"
 
 
@@ -52,7 +52,7 @@ def score_votes(folder: Path, dataset: str, strategy: str, number: int, seeds: S
 
 
 def _mean_kappa(run: BudgetRun, repeats: list[BudgetRun]) -> float:
-    """Over the images that both label."""
+    """The mean kappa of the run with each repeat, over the images that both label."""
     kappas = []
     for other in repeats:
         first, second = (own.arrays["probabilities"].argmax(axis=1) for own in (run, other))

@@ -38,7 +38,7 @@ class Benchmark(Section):
 
     @abstractmethod
     def competitors(self) -> Mapping[str, StrategySettings]:
-        """By name, each with its `use`."""
+        """The strategies by name, each with its `use`."""
 
     @model_validator(mode="after")
     def _within_the_limit(self) -> Self:
@@ -72,7 +72,7 @@ class BudgetDataset(Conditions, Source):
         return super().entry(name, default_format)
 
     def proposals_on(self, name: str) -> Proposals:
-        """With its `acceptance` filled in."""
+        """The dataset's `proposals`, with their `acceptance` filled in."""
         usual = MEASURED_ACCEPTANCE.get(self.source or name, USUAL_ACCEPTANCE)
         return Proposals(**{"acceptance": usual} | self.proposals.model_dump(exclude_none=True))
 
@@ -165,7 +165,7 @@ class PricedStrategy(StrategySettings):
         return [f"{key} = {value}" for key, value in self.options.items()]
 
     def name(self) -> str:
-        """In priced_runs.csv and in folders. It leaves out the title, so that rewording that reruns nothing."""
+        """Its name in priced_runs.csv and in folders, which leaves out the title, so that a new one reruns nothing."""
         return as_name(" ".join([self.use.rpartition(":")[2], *self.words()])) if self.options else self.use
 
 
@@ -218,7 +218,7 @@ class PricedGrid(Settings):
         return own.title or ", ".join([usual, *own.words()])
 
     def prices_of(self, strategy: str) -> list[float]:
-        """Those at which it is run. 0 stands for any, where it asks nothing coarse."""
+        """The prices at which it is run. 0 stands for any, where it asks nothing coarse."""
         shipped = PRICED_STRATEGIES.get(self.competitors()[strategy].use)
         return [0.0] if shipped and not shipped.asks_coarsely else self.coarse_prices
 
@@ -228,7 +228,7 @@ class PricedGrid(Settings):
             yield from product([strategy], self.prices_of(strategy), self.seeds, self.costs)
 
     def prediction_files(self, dataset: str) -> list[str]:
-        """Within a study's results."""
+        """Paths within a study's results."""
         runs = product(map(method_folder, self.strategies), self.seeds)
         return [f"priced/{dataset}/{strategy}/seed{seed}.npz" for strategy, seed in runs]
 

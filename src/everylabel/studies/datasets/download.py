@@ -73,7 +73,7 @@ def _size(part: Path) -> int:
 
 
 def _version_file(part: Path) -> Path:
-    """It says which version of the server's file the part is the start of."""
+    """The file that says which version of the server's file the part is the start of."""
     return part.with_name(f"{part.name}.version")
 
 

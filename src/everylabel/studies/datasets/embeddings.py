@@ -29,7 +29,7 @@ def or_embeddings(found: Location, dataset: Any, entry: CatalogEntry) -> Locatio
 
 
 def _why_they_cannot_serve(embeddings: Embeddings, dataset: Any) -> str:
-    """Empty if they are just what the study would compute from the images."""
+    """The obstacle, which is empty if the embeddings are just what the study would compute from the images."""
     training, shipped = dataset.training, Training(backbone=embeddings.backbone, image_size=embeddings.image_size)
     if (training.regime, training.weights, training.for_features()) != ("frozen", "pretrained", shipped.for_features()):
         return f"serve only frozen heads on {shipped.describe()}"

@@ -49,7 +49,7 @@ class Location:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    """Level by level, and images last in each, so that sheets come early however they are wrapped."""
+    """All paths, level by level and images last, so that sheets come early however they are wrapped."""
     written = {Path(name).resolve() for name in ("results", "cache")}  # for a project inside its data
     level = [folder]
     while level:

@@ -138,7 +138,7 @@ class _Crawl:
 
 
 def _usable(photos: list[Any], begins: datetime, ends: datetime) -> dict[str, Record]:
-    """By id. Photos from over a day outside the slice are ignored, or a search that ignores dates would never end."""
+    """The photos within a day of the slice, by id. With all, a search that ignores dates would never end."""
     earliest, latest = str(begins - timedelta(days=1)), str(ends + timedelta(days=1))
     usable = {}
     for position, photo in enumerate(photos, start=1):

@@ -41,12 +41,12 @@ class DepthFinder:
         self._of_token = lru_cache(_REMEMBERED_TOKENS)(self._look_up)
 
     def depths(self, field: str) -> dict[str, int | None]:
-        """By variant; None where the text has no noun."""
+        """The text's depth by variant; None where it has no noun."""
         found = unpack(self.packed_depths(plain_text(field)))
         return {name: depth if depth >= 0 else None for name, depth in zip(VARIANTS, found, strict=True)}
 
     def packed_depths(self, text: str) -> int:
-        """Of a `plain_text`."""
+        """The depths of a `plain_text` under all variants, in one integer."""
         tokens = tokenise(text)
         packed = reduce(or_, filter(None, map(self._of_token, tokens)), 0)
         if not self._longest_from.keys().isdisjoint(pairwise(tokens)):

@@ -45,7 +45,7 @@ def find_columns(names: tuple[str, ...]) -> tuple[int | None, ...] | None:
 
 
 def from_json(value: Any, line: int) -> Row:
-    """From an object of the user's, or a photo as the API gives it."""
+    """The row of a user's JSON object, or of a photo as the API gives it."""
     if not isinstance(value, dict):
         return Malformed(line, "not a JSON object")
     if (positions := find_columns(tuple(value))) is None:

@@ -161,7 +161,7 @@ def _find_header(path: Path, start: list[tuple[int, str]]) -> tuple[int, str, li
 
 
 def _csv_cells(lines: Lines, separator: str) -> Iterator[tuple[int, list[str] | None]]:
-    """None for a row that does not parse. The lines that its open quotation mark swallowed are read again."""
+    """Each row's cells, or None if it does not parse. The lines that an open quote swallowed are read again."""
     taken: list[tuple[int, str]] = []
     again: deque[tuple[int, str]] = deque()
 

@@ -16,7 +16,7 @@ SYMBOLS = {"geometric": "q", "poisson": "λ"}
 
 
 def flickr_tables(depths: Depths) -> dict[str, Table]:
-    """By the stem of their files."""
+    """The tables, by the stem of their files."""
     return {"flickr_fits": _fits_table(depths), "flickr_variants": _variants_table(depths)}
 
 

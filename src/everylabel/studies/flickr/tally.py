@@ -1,22 +1,29 @@
-"""Counts depths over a stream of records, in memory that does not grow with their number."""
+"""Counts depths over files of text, in memory that does not grow with their size, and writes the counts."""
 
+import dataclasses
 import re
 import string
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import date
+from pathlib import Path
 from zlib import crc32
 
 import numpy as np
+import pandas as pd
 
-from everylabel.common.errors import InputError
+from everylabel.common.errors import InputError, and_more
+from everylabel.common.log import log
+from everylabel.common.progress import progress
+from everylabel.common.spreadsheet import write_csv
 from everylabel.studies.flickr.depth import DEPTHS, DepthFinder, unpack
 from everylabel.studies.flickr.photos import Malformed, Record, Row
-from everylabel.studies.flickr.settings import FIELDS
+from everylabel.studies.flickr.readers import read_rows
+from everylabel.studies.flickr.results import Origin
+from everylabel.studies.flickr.settings import FIELDS, FlickrSettings, TextFile
 from everylabel.studies.flickr.text import plain_text
-from everylabel.studies.flickr.variants import VARIANTS
+from everylabel.studies.flickr.variants import FITTED_VARIANTS, VARIANTS
 
 # An album's photos share a caption, up to its numbering. Such texts share a group, and the bootstrap draws groups.
 GROUPS = 200
@@ -26,13 +33,13 @@ _MOST_PENDING = 200_000
 _DAY = re.compile(r"\s*(\d{4})[-/.:](\d\d?)[-/.:](\d\d?)")
 
 
-@dataclass
+@dataclasses.dataclass
 class FileCounts:
     name: str
     records: int = 0
     videos: int = 0
     malformed: int = 0
-    listed: list[Malformed] = field(default_factory=list)
+    listed: list[Malformed] = dataclasses.field(default_factory=list)
 
 
 class Tally:
@@ -69,7 +76,7 @@ class Tally:
         return counts
 
     def days(self) -> Counter[date]:
-        """Only dates that start with the year: 01/02/2019 could be either of two days."""
+        """Records by day. Only dates that start with the year count: 01/02/2019 could be either of two days."""
         days: Counter[date] = Counter()
         for text, count in self._taken.items():
             if parts := _DAY.match(text):
@@ -102,3 +109,51 @@ class Tally:
         cells = (np.array(positions)[rows], variants, np.array(groups)[rows], depths[rows, variants])
         np.add.at(self.images, cells, np.array(list(self._pending.values()))[rows])
         self._pending.clear()
+
+
+def count_depths(files: Sequence[TextFile], keep_one_in: int = 1) -> Tally:
+    for file in files:  # a wrong header in the last file should not wait for the first to be analysed
+        next(read_rows(Path(file.path), file.format, file.encoding), None)
+    tally = Tally(DepthFinder(), keep_one_in)
+    for file in files:
+        path = Path(file.path)
+        rows = read_rows(path, file.format, file.encoding)
+        counts = tally.add_file(path.name, progress(rows, path.name, unit=" rows"))
+        log.info("%s: %s records.", path.name, f"{counts.records:,}")
+        if counts.listed:
+            others = and_more(counts.malformed, "malformed row")
+            log.warning("%s, line %d: %s, so it was left out.%s", path.name, *counts.listed[0], others)
+    return tally
+
+
+def write_counts(tally: Tally, settings: FlickrSettings, folder: Path) -> None:
+    counts, histograms, groups = [], [], []
+    for position, field in enumerate(FIELDS):
+        for variant, images in zip(VARIANTS, tally.images[position], strict=True):
+            counts.append((field, variant, tally.with_field[position], tally.with_text[position], images.sum()))
+            histograms += [(field, variant, depth, total) for depth, total in enumerate(images.sum(axis=0))]
+            if variant in FITTED_VARIANTS:
+                groups += [(field, variant, group, *own) for group, own in enumerate(images) if own.any()]
+    malformed = [(file.name, *row) for file in tally.files for row in file.listed]
+    for name, rows, columns in (
+        ("counts", counts, ["field", "variant", "with_field", "with_text", "with_noun"]),
+        ("histograms", histograms, ["field", "variant", "depth", "images"]),
+        ("groups", groups, ["field", "variant", "group", *(f"depth_{depth}" for depth in range(DEPTHS))]),
+        ("malformed", malformed, ["file", "line", "problem"]),
+    ):
+        write_csv(folder / f"{name}.csv", pd.DataFrame(rows, columns=columns))
+    files = [{key: value for key, value in vars(file).items() if key != "listed"} for file in tally.files]
+    days = tally.days()
+    origin = Origin(
+        settings.source, *settings.origin(), tally.records, settings.keep_one_in, files, days.total(), _span(days)
+    )
+    origin.write(folder)
+
+
+def _span(days: Counter[date]) -> list[str]:
+    """The 5% and 95% points. The first and the last date mean nothing, since some clocks are centuries off."""
+    if not days:
+        return []
+    ordered = sorted(days)
+    reached = np.cumsum([days[day] for day in ordered])
+    return [str(ordered[index]) for index in np.searchsorted(reached, np.array([0.05, 0.95]) * reached[-1])]

@@ -13,7 +13,7 @@ _TOKEN = re.compile(r"\w++(?:[-.'@]\w++)*+|\S|\n")
 
 
 def plain_text(field: str) -> str:
-    """In lower case, without HTML and links."""
+    """The field in lower case, without HTML and links."""
     if "&" in field:
         field = _ENTITY.sub(lambda entity: html.unescape(f"&{entity[1]}"), field)
     if not field.isascii():

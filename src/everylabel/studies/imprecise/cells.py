@@ -19,7 +19,7 @@ MARK_NOTES = {
 
 
 def mean_of_seeds(runs: pd.DataFrame, metric: str, decimals: int, compared: Sequence[str] = METRICS) -> Cell:
-    """With their standard deviation, unless they agree in all the `compared` metrics and so are one run."""
+    """A mean ± standard deviation. Seeds that agree in all the `compared` metrics are one run, and have none."""
     values = runs[metric] if len(runs.drop_duplicates(list(compared))) > 1 else runs[metric][:1]
     return figure_cell(values.mean(), values.std(), decimals)
 

@@ -63,8 +63,7 @@ def try_cases(claim: Claim, evidence: Evidence) -> Cases:
         if len(estimates) < len(case):
             outcomes.append(NOT_RUN)
             continue
-        can_decide = all(map(evidence.can_decide, case))
-        outcomes.append(worst_of(own.outcome(claim.bounds) for own in estimates) if can_decide else OPEN)
+        outcomes.append(worst_of(own.outcome(claim.bounds) for own in estimates))
         narrowest.append(min(zip(estimates, case, strict=True), key=lambda pair: pair[0].mean)[1])
     difference = _mean_difference(evidence, narrowest) if narrowest else ""
     return Cases(outcomes, difference, any(map(evidence.has_one_seed, narrowest)))

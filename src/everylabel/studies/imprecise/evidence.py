@@ -37,24 +37,18 @@ class Evidence(Protocol):
     cells: pd.DataFrame
 
     def estimate(self, contrast: Contrast) -> Estimate | None:
-        """None where a cell is lacking."""
+        """The contrast with its interval; None where a cell is lacking."""
 
     def has_one_seed(self, contrast: Contrast) -> bool:
         """Whether the interval covers only the choice of test images, and not the luck of training."""
         return False
 
-    def can_decide(self, contrast: Contrast) -> bool:
-        return True
-
 
 class Measured(Evidence):
-    """Methods share a seed's labels and the test images, so differences are paired by both.
+    """Our runs, with their `outcomes` by `run_name`. Differences are paired by seed and by test image."""
 
-    `outcomes` are by `run_name`. Without them, an interval covers the seeds alone.
-    """
-
-    def __init__(self, runs: pd.DataFrame, outcomes: Mapping[str, Outcomes] | None = None):
-        self.cells, self._outcomes = runs, outcomes or {}
+    def __init__(self, runs: pd.DataFrame, outcomes: Mapping[str, Outcomes]):
+        self.cells, self._outcomes = runs, outcomes
         long = without_diverged(runs, METRICS).melt([*_KEY, "seed"], METRICS, "metric").dropna()
         self._by_seed = {key: own.set_index("seed").value for key, own in long.groupby([*_KEY, "metric"])}
         self._resampled: dict[tuple[Any, ...], NDArray[np.float64]] = {}
@@ -62,8 +56,6 @@ class Measured(Evidence):
     def estimate(self, contrast: Contrast) -> Estimate | None:
         if (values := self._values(contrast)).empty:
             return None
-        if not self._outcomes:
-            return Estimate(values.mean(), half_interval(values) if self.can_decide(contrast) else None)
         seeds = tuple(values.index)
         distinct = {b"".join(self._of(key, [seed]).tobytes() for key in contrast): seed for seed in seeds}
         over_seeds = half_interval(values[list(distinct.values())]) if len(distinct) > 1 else 0
@@ -73,12 +65,8 @@ class Measured(Evidence):
     def has_one_seed(self, contrast: Contrast) -> bool:
         return len(self._values(contrast)) == 1
 
-    def can_decide(self, contrast: Contrast) -> bool:
-        """Where there is one seed, or all agree, only the test images can give an interval."""
-        return bool(self._outcomes) or self._values(contrast).nunique() > 1
-
     def _values(self, contrast: Contrast) -> pd.Series:
-        """By seed, for those that have every cell."""
+        """The contrast by seed, for those that have every cell."""
         if not all(key in self._by_seed for key in contrast):
             return pd.Series()
         return pd.concat([weight * self._by_seed[key] for key, weight in contrast.items()], axis=1).dropna().sum(axis=1)
@@ -101,7 +89,7 @@ class Measured(Evidence):
 
 
 class Published(Evidence):
-    """Only means and deviations are known, so cells count as independent (Welch)."""
+    """The paper's figures. Only means and deviations are known, so cells count as independent (Welch)."""
 
     def __init__(self, results: pd.DataFrame):
         self.cells = results

@@ -84,7 +84,7 @@ class ImpreciseJobs:
         self.layout, self.datasets, self.out = layout, layout.study.datasets, layout.out
 
     def batches(self) -> list[Batch]:
-        """At least one, so that a study always has the rules."""
+        """There is at least one batch, so that a study always has the rules."""
         frozen: dict[tuple[tuple[str, ...], ...], list[str]] = defaultdict(list)
         tuned = [name for name, own in self.datasets.items() if own.training.regime != "frozen"]
         for name, own in self.datasets.items():
@@ -130,14 +130,14 @@ class ImpreciseJobs:
         return sorted(set(filter(is_own_noise, self._models(dataset, setting))))
 
     def method_settings(self, dataset: str, folder: str) -> str:
-        """Without the title, so that changing it retrains nothing."""
+        """The settings as JSON, without the title, so that changing it retrains nothing."""
         return self.datasets[dataset].settings_of(method_in(folder)).model_dump_json(exclude={"title"})
 
     def training_settings(self, dataset: str, folder: str) -> str:
         return self.datasets[dataset].for_finetuning(method_in(folder)).model_dump_json()
 
     def network(self, dataset: str, folder: str, seed: str, setting: str) -> str:
-        """That of a run, which may be another method's too."""
+        """The network of a run, which may be another method's too."""
         trainer = self.layout.plan.trainer_of(dataset, method_in(folder), NoiseSetting.parse(setting))
         return f"{self.out}/networks/{dataset}/{method_folder(trainer)}/seed{seed}/{setting}.safetensors"
 
@@ -147,7 +147,7 @@ class ImpreciseJobs:
         return [self.network(dataset, method_folder(twin), seed, setting)] if twin else []
 
     def method_module(self, folder: str, dataset: str) -> str:
-        """For a digest of the code. The name of a sweep's entry means something only on its dataset."""
+        """The module behind an entry of this dataset's `methods`, for a digest of the code."""
         method = self.datasets[dataset].method_used(method_in(folder))
         return f"methods.{method}" if method in METHODS else method
 
@@ -159,12 +159,12 @@ class ImpreciseJobs:
         return [f"{self.out}/features/{dataset}/train_projected.npy"] * is_given
 
     def name_scores(self, dataset: str, folder: str) -> list[str]:
-        """Only those that the method needs, since they cost more than the features."""
+        """Only the scores that the method needs, since they cost more than the features."""
         part = self.datasets[dataset].names_of(method_in(folder))
         return [self.layout.name_scores(dataset, part)] if part else []
 
     def presentation(self, dataset: str) -> str:
-        """As JSON, by method and by noise model, the columns of runs.csv that say how tables are to show its runs."""
+        """The columns of runs.csv that say how tables are to show the runs, as JSON by method and by noise model."""
         own = self.datasets[dataset]
         methods: dict[str, dict[str, object]] = {name: {} for name in own.methods}
         for order, name in enumerate(own.methods, 1):
@@ -186,7 +186,7 @@ class ImpreciseJobs:
         return [name for name, own in self.datasets.items() if own.training.regime == "finetune"]
 
     def tuned_titles(self) -> str:
-        """As JSON, of those whose data is at hand."""
+        """The titles of the fine-tuned datasets that are at hand, as JSON."""
         entries, planned = self.layout.plan.entries, self.layout.planned(self.tuned())
         return json.dumps(
             {name: f"{entries[name].title}, with {self.datasets[name].training.describe()}" for name in planned}

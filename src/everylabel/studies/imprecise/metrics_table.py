@@ -79,7 +79,7 @@ def metrics_table(runs: pd.DataFrame, datasets: Sequence[About]) -> Table:
 
 
 def _cells(methods: Iterable[pd.DataFrame], metric: str) -> list[Cell]:
-    """From the runs of each method in one noise setting."""
+    """A cell per method, from its runs in one noise setting."""
     _, decimals, more_is_better = _COLUMNS[metric]
     cells = [mean_of_seeds(seeds, metric, decimals, compared=list(_COLUMNS)) for seeds in methods]
     return with_best_marked(cells, more_is_better=more_is_better)

@@ -13,7 +13,7 @@ Setting = tuple[str, float]  # a noise model and its level
 
 
 def imprecise_opening(runs: pd.DataFrame, about: About) -> Result:
-    """It speaks of the runs with the fewest wrong labels, which are those of the first table."""
+    """The opening speaks of the runs with the fewest wrong labels, which are those of the first table."""
     runs = with_fewest_wrong_labels(runs).dropna(subset="top1")
     if runs.empty:
         return Result(f"On {about.title}, every run diverged.", about.caption)

@@ -16,7 +16,7 @@ FORMAT_VERSION = 1
 
 
 def predicted_outcomes(folder: Path, predictions: Iterable[Path]) -> dict[str, Outcomes]:
-    """By `run_name`, from files of predictions in a study's results."""
+    """The outcomes by `run_name`, from files of predictions in a study's results."""
 
     @cache
     def test_set(dataset: str) -> tuple[Hierarchy, Indices]:

@@ -104,7 +104,7 @@ def _rows(name: str, runs: pd.DataFrame, about: About) -> list[_Row]:
 
 
 def _published_rows(published: pd.DataFrame, runs: pd.DataFrame, about: About, layout: _Layout) -> Iterator[_Row]:
-    """On the paper's own dataset, each is followed by its difference from ours."""
+    """A row per published method. On the paper's own dataset, each is followed by its difference from ours."""
     paper_dataset, columns = published.dataset.iloc[0], settings_in(runs)
     kind, published = (
         f"published on {DATASET_TITLES[paper_dataset]}",
@@ -120,7 +120,7 @@ def _published_rows(published: pd.DataFrame, runs: pd.DataFrame, about: About, l
 
 
 def _main_claim_row(evidence: Measured, like: _Row) -> list[_Row]:
-    """None if the study cannot judge that claim."""
+    """One row, or none if the study cannot judge that claim."""
     words = {level: _CASE_WORDS.get(outcome, "") for level, outcome in main_claim_cases(evidence).items()}
     cells = {column: Cell(words.get(column, "")) for column in like.cells}
     return [_Row("", "", _MAIN_CLAIM, cells)] * any(words.values())
@@ -143,7 +143,7 @@ def _difference(runs: pd.DataFrame, values: pd.DataFrame, layout: _Layout) -> Ce
 
 
 def _joined(cells: dict[str, Cell]) -> Cell:
-    """From a cell per metric. All but the first go in brackets."""
+    """Joins a cell per metric. All but the first go in brackets."""
     (_, first), *others = cells.items()
     brackets = "".join(f" ({cell.text})" for _, cell in others if cell.text != "–")
     return Cell(

@@ -1,23 +1,26 @@
 """The results of learning from imprecise labels, as the report, a record and `verify` see them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import product
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from everylabel.common.spreadsheet import frame_text
 from everylabel.hierarchy import Hierarchy
 from everylabel.metrics.outcomes import Outcomes, weighted_metric
-from everylabel.metrics.run_scores import score_run
+from everylabel.metrics.ranking import score_run
 from everylabel.noise.setting import NoiseSetting
+from everylabel.studies.imprecise.backbones_table import backbones_table
 from everylabel.studies.imprecise.claims import imprecise_findings
-from everylabel.studies.imprecise.comparison import comparison_findings
+from everylabel.studies.imprecise.comparison import comparison_findings, comparison_table
 from everylabel.studies.imprecise.jobs import DatasetRuns
 from everylabel.studies.imprecise.metrics_table import metrics_table
 from everylabel.studies.imprecise.opening import imprecise_opening
 from everylabel.studies.imprecise.outcomes import predicted_outcomes, read_outcomes, write_outcomes
+from everylabel.studies.imprecise.paper_tables import paper_table
 from everylabel.studies.imprecise.runs import (
     COLUMNS,
     FURTHER_METRICS,
@@ -29,7 +32,6 @@ from everylabel.studies.imprecise.runs import (
 )
 from everylabel.studies.imprecise.settings import RUN_TABLES, NoiseGrid
 from everylabel.studies.imprecise.settings_table import settings_table
-from everylabel.studies.imprecise.tables import table_of_runs
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.table import Table
 from everylabel.studies.presentation.verdicts import Findings, Result
@@ -73,7 +75,7 @@ class ImprecisePart(RunsPart):
         return [f"metrics/{name}/{run}.json" for name, own in self.datasets.items() for run in own.run_files(own.seeds)]
 
     def _predictions_files(self, dataset: str, seeds: Sequence[int] = ()) -> list[str]:
-        """By default, of all seeds whose predictions are kept."""
+        """The files of these seeds or, by default, of all whose predictions are kept."""
         own = self.datasets[dataset]
         return [f"predictions/{dataset}/{run}.npz" for run in own.run_files(seeds or own.seeds_with_predictions)]
 
@@ -169,7 +171,7 @@ class ImprecisePart(RunsPart):
         result.differences += differences or differing_line(self.folder, self.runs_file, expected, "metrics/ gives")
 
     def _rescored_runs(self) -> Iterator[dict[str, Any]]:
-        """From predictions/, and again from probabilities/, which has the confidences too. Records omit that."""
+        """Scores predictions/, and also probabilities/, which has the confidences too and which records omit."""
         for dataset, own in self.datasets.items():
             tree = Hierarchy.read(self.folder / "data" / dataset / "hierarchy.json")
             truth = np.load(self.folder / "data" / dataset / "test_labels.npy")
@@ -193,6 +195,15 @@ class ImprecisePart(RunsPart):
         result.done.append(
             f"Recomputed the metrics of {len(self.outcomes)} runs from their outcomes on each test image."
         )
+
+
+def table_of_runs(name: str, runs: pd.DataFrame, datasets: Sequence[About], outcomes: Mapping[str, Outcomes]) -> Table:
+    """One of `RUN_TABLES`, which shows these `datasets`."""
+    if name == "comparison":
+        return comparison_table(runs, datasets, outcomes)
+    if name == "backbones":
+        return backbones_table(runs, datasets)
+    return paper_table(name, runs, datasets, outcomes)
 
 
 def _outcomes_file(dataset: str) -> str:

@@ -129,7 +129,7 @@ def method_styles(runs: pd.DataFrame) -> dict[str, int]:
 
 
 def add_method_legend(axes: Axes) -> None:
-    """Beside the last panel, since a dozen methods would hide its lines."""
+    """Puts the legend beside the panel, since a dozen methods would hide its lines."""
     axes.legend(loc="center left", bbox_to_anchor=(1.02, 0.5), fontsize=8)
 
 

@@ -45,7 +45,7 @@ def with_fewest_wrong_labels(runs: pd.DataFrame, dataset: str = "") -> pd.DataFr
 
 
 def methods_in(runs: pd.DataFrame) -> list[str]:
-    """As a study of the user's own lists them. Otherwise in the registry's order."""
+    """The methods as a study of the user's own lists them, and otherwise in the registry's order."""
     if "method_order" in runs and runs.method_order.notna().all():
         return list(runs.sort_values(["method_order", "method"]).method.unique())
     present = set(runs.method)
@@ -53,7 +53,7 @@ def methods_in(runs: pd.DataFrame) -> list[str]:
 
 
 def levels_in(runs: pd.DataFrame) -> dict[str, list[float]]:
-    """Per noise model, from the noisiest level to the cleanest, as in the paper."""
+    """Each noise model's levels, from the noisiest level to the cleanest, as in the paper."""
     own_models = sorted(filter(is_own_noise, set(runs.noise)))
     levels = {
         model: sorted(set(runs.level[runs.noise == model]), reverse=model in ("relabel", "lookalike"))

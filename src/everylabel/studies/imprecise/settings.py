@@ -218,7 +218,7 @@ class Experiment(Grid, Source):
         return [use for use in map(self.method_used, self.methods) if use not in METHODS] + list(self.noise.own)
 
     def settings_of(self, method: str) -> MethodSettings:
-        """With its `use`."""
+        """The settings of a name in `methods`, with their `use` filled in."""
         own = self.method_settings.get(method, MethodSettings())
         return own.model_copy(update={"use": own.use or method})
 

@@ -13,7 +13,7 @@ _WEIGHTS = {"pretrained": "the backbone's own", "scratch": "none", "inat2018": "
 
 
 def settings_table(datasets: Mapping[str, Any]) -> Table:
-    """From the `datasets` of a study's resolved settings."""
+    """Table I, from the `datasets` of a study's resolved settings."""
     titles, columns = [], {}
     for name, own in datasets.items():
         if (training := Training.model_validate(own["training"])).regime == "finetune":
@@ -27,7 +27,7 @@ def settings_table(datasets: Mapping[str, Any]) -> Table:
 
 
 def _rows(training: Training) -> dict[str, str | float]:
-    """Those of the paper's table, and then those that it leaves open."""
+    """The settings of the paper's table, and then those that it leaves open."""
     settings = training.finetune
     return {
         "Greatest learning rate": settings.max_lr,

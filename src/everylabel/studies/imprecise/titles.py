@@ -43,7 +43,7 @@ def model_title(model: str) -> str:
 
 
 class Titles:
-    """For the runs on one dataset. They carry the titles that their study gave, and else the usual ones apply."""
+    """The titles for one dataset's runs: those that their study gave, and else the usual ones."""
 
     def __init__(self, runs: pd.DataFrame):
         self._methods, self._models = _given(runs, "method"), _given(runs, "noise")
@@ -59,11 +59,11 @@ class Titles:
         return self._models.get(noise) or model_title(noise)
 
     def level(self, noise: str, level: float) -> str:
-        """For a column under the model's title."""
+        """The heading of a column under the model's title."""
         return "labels as given" if noise == "none" and self.has_coarse_labels else level_title(noise, level)
 
     def setting(self, noise: str, level: float) -> str:
-        """For a column or a panel that stands alone."""
+        """The heading of a column or a panel that stands alone."""
         if noise == "none":
             return self.level(noise, level).capitalize()
         if noise in SIMULATED:
@@ -86,6 +86,6 @@ def stands_alone(about: About) -> bool:
 
 
 def own_table_title(table: str, datasets: Sequence[About]) -> str:
-    """Empty if the study gives none."""
+    """The title that the study gives the table; empty if it gives none."""
     titles = [about.tables.get(table, "") for about in datasets if isinstance(about.tables, Mapping)]
     return next(filter(None, titles), "").rstrip(". ")  # the caption that follows it brings the full stop

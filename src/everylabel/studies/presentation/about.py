@@ -45,7 +45,7 @@ class About:
 
     @property
     def notes(self) -> list[str]:
-        """For below a table of this dataset alone."""
+        """The notes below a table of this dataset alone."""
         return [*self.caveats, *[f"Data: {self.credit}."] * bool(self.credit)]
 
     def write(self, path: Path) -> None:

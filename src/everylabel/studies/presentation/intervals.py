@@ -16,7 +16,7 @@ def t_factor(freedom: float) -> float:
 
 
 def half_interval(values: pd.Series) -> float:
-    """Around the mean of those that are not NaN. NaN for fewer than two."""
+    """Half the interval of the mean, ignoring NaN. It is NaN for fewer than two."""
     return t_factor(values.count() - 1) * values.sem() if values.count() > 1 else nan
 
 

@@ -18,10 +18,10 @@ def read_runs_csv(path: Path) -> pd.DataFrame:
 
 
 def failures(runs: pd.DataFrame) -> pd.Series:
-    """Empty text for a sound run."""
+    """How each run failed; empty text for a sound one."""
     return runs.failure.fillna("") if "failure" in runs else pd.Series("", runs.index)
 
 
 def without_diverged(runs: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
-    """Their scores are those of a guess, and become NaN."""
+    """The runs, with NaN for the scores of those that diverged, which are only a guess's."""
     return runs.assign(**{name: runs[name].mask(failures(runs) == "diverged") for name in metrics if name in runs})

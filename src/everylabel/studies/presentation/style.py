@@ -47,7 +47,7 @@ def series_style(index: int) -> dict[str, Any]:
 
 
 def series_styles(indices: Mapping[str, int]) -> dict[str, Any]:
-    """For `seaborn.lineplot` on a frame whose column `series` holds these names, each drawn as its index says."""
+    """Options of `seaborn.lineplot` for a frame whose column `series` holds these names, each styled by its index."""
     looks = {"palette": _COLOURS, "markers": _MARKERS, "dashes": _DASHES}
     styles = {key: {name: own[index % len(own)] for name, index in indices.items()} for key, own in looks.items()}
     order = list(indices)
@@ -62,12 +62,12 @@ def series_styles(indices: Mapping[str, int]) -> dict[str, Any]:
 
 
 def add_footnote(figure: Any, sentences: Iterable[str]) -> None:
-    """Below a figure or subfigure: where its numbers come from."""
+    """Says below a figure or subfigure where its numbers come from."""
     figure.supxlabel(textwrap.fill(" ".join(sentences), 150), x=0.01, ha="left", fontsize=7.5, color="0.25")
 
 
 def save_figure(figure: Figure, folder: Path, name: str) -> None:
-    """As PDF and PNG, without a date, so that the same figure gives the same bytes."""
+    """Writes PDF and PNG, without a date, so that the same figure gives the same bytes."""
     figure.set_dpi(130)
     if engine := figure.get_layout_engine():  # or each format would solve the layout anew, and draw twice
         engine.execute(figure)

@@ -32,7 +32,7 @@ def worst_of(outcomes: Iterable[str]) -> str:
 
 
 def verdict_of(outcomes: Sequence[str], share: float = ALL) -> str:
-    """From the outcome of each case. One that was not run could go either way, as an open one could."""
+    """The verdict, from the outcome of each case. One that was not run could go either way, as an open one could."""
     needed = share * len(outcomes) - ROUNDING
     if outcomes.count(HOLDS) >= needed:
         return HOLDS
@@ -40,7 +40,7 @@ def verdict_of(outcomes: Sequence[str], share: float = ALL) -> str:
 
 
 def tally(outcomes: Sequence[str], cases: str = "cases") -> str:
-    """As in “Of 12 cases, 9 bear it out and 3 are open.” Empty for a single case."""
+    """A sentence such as “Of 12 cases, 9 bear it out and 3 are open.” Empty for a single case."""
     if len(outcomes) == 1:
         return ""
     verbs = {
@@ -57,7 +57,7 @@ def tally(outcomes: Sequence[str], cases: str = "cases") -> str:
 
 
 def predicate(verdict: str) -> str:
-    """For a sentence whose subject is a claim."""
+    """The verdict as the end of a sentence whose subject is a claim."""
     return "remains undecided" if verdict == OPEN else verdict
 
 

@@ -30,14 +30,14 @@ def differing_figure(name: str, stored: str, rebuilt: str) -> list[str]:
 
 
 def _cells_with_numbers(text: str, markup: str) -> list[str]:
-    """Without the first of each row, which names it."""
+    """The cells that hold a number, except the first of each row, which names it."""
     row, separator = _ROWS[markup]
     cells = (cell for own in re.findall(row, text.replace("$-$", "−")) for cell in re.split(separator, own)[1:])
     return [cell for cell in cells if _NUMBER.search(cell)]
 
 
 def _cells_of_shared_columns(stored: str, rebuilt: str) -> list[tuple[str, str]]:
-    """Without intervals, and the counts of runs behind them."""
+    """Pairs of cells, except those of intervals and of the counts of runs behind them."""
     found, wanted = (list(csv.DictReader(io.StringIO(text))) for text in (stored, rebuilt))
     if len(found) != len(wanted):
         return [(f"{len(found)} rows", f"{len(wanted)} rows")]
@@ -50,7 +50,7 @@ def _cells_of_shared_columns(stored: str, rebuilt: str) -> list[tuple[str, str]]
 
 
 def _agree(found: str, wanted: str) -> bool:
-    """To the digits that `found` shows. Cells that both lack a number agree."""
+    """Whether two cells agree to the digits that `found` shows. Cells that both lack a number agree."""
     one, other = _NUMBER.search(found), _NUMBER.search(wanted)
     if not (one and other):
         return not (one or other)

@@ -12,7 +12,7 @@ from everylabel.studies.records.provenance import public_settings
 
 
 def contents(layout: Layout) -> str:
-    """As JSON, what the results must hold, given what the study can run."""
+    """What the results must hold, given what the study can run, as JSON."""
     of_kinds = {key: value for jobs in layout.kinds for key, value in jobs.contents().items()}
     return json.dumps(of_kinds | {"not_run": layout.plan.not_run(), "is_excerpt": False})
 
@@ -23,7 +23,7 @@ def shown_figures(layout: Layout) -> list[str]:
 
 
 def rebuilding_command(files: Sequence[Path], changes: Mapping[str, Any], target: str = "") -> str:
-    """From the study files and the keys on the command line, without the paths of this machine."""
+    """The command for these study files and keys on the command line, without the paths of this machine."""
     names = [_public_name(file) for file in files]
     keys = [f"{key}={json.dumps(value)}" for key, value in public_settings(dict(changes)).items() if key != "cache"]
     options = ["--configfile", *names] * bool(names) + ["--config", *keys] * bool(keys)
@@ -35,7 +35,7 @@ def _public_name(file: Path) -> str:
 
 
 def study_files(written: Mapping[Path, Mapping[str, Any]]) -> str:
-    """As JSON, what each file says, by the name under which a record keeps it. The first of two namesakes keeps it."""
+    """What each file says as JSON, by the name under which a record keeps it. The first of two namesakes keeps it."""
     named: dict[str, Any] = {}
     for file, content in written.items():
         name = _public_name(file)
@@ -44,7 +44,7 @@ def study_files(written: Mapping[Path, Mapping[str, Any]]) -> str:
 
 
 def rule_graph(jobs: Iterable[tuple[str, Iterable[str]]]) -> dict[str, Any]:
-    """From each job's rule, with the rules of the jobs that it needs."""
+    """The rules with their edges, from each job's rule and the rules of the jobs that it needs."""
     shown = [(rule, needs) for rule, needs in jobs if rule not in ("all", "record", "cut_record")]
     edges = sorted({(need, rule) for rule, needs in shown for need in needs})
     return {"jobs": dict(sorted(Counter(rule for rule, _ in shown).items())), "edges": edges}

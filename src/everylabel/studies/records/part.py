@@ -76,7 +76,7 @@ class Part(BaseModel, ABC):
         """Before the report, writes those of its `evidence_files` that no other step makes."""
 
     def abridged(self) -> Self:
-        """With only the evidence that a record keeps."""
+        """This part, with only the evidence that a record keeps."""
         return self
 
     @abstractmethod
@@ -85,7 +85,7 @@ class Part(BaseModel, ABC):
 
     @abstractmethod
     def tables(self) -> dict[str, Table]:
-        """By the stem of their files."""
+        """Its tables, by the stem of their files."""
 
     @abstractmethod
     def findings(self) -> list[Findings]: ...
@@ -96,7 +96,7 @@ class Part(BaseModel, ABC):
 
     @abstractmethod
     def checks(self) -> list[Check]:
-        """Each recomputes something from the evidence, and notes what differs."""
+        """Each check recomputes something from the evidence, and notes what differs."""
 
     def run_times(self) -> list[dict[str, Any]]:
         """For each run, what identifies it, its `seconds` and its `hardware`."""

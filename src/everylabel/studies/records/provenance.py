@@ -34,7 +34,7 @@ def public_settings(value: Any, key: str = "") -> Any:
 
 
 def code_version() -> dict[str, Any]:
-    """From the checkout or, for a package installed from git, from pip's note. Both are None for a plain wheel."""
+    """The `commit` and whether it is `dirty`, from the checkout or from pip's note. Both are None for a wheel."""
     if (PROJECT_ROOT / ".git").exists() and (version := _git_version(PROJECT_ROOT)):
         return version
     notes = (own.read_text("direct_url.json") for own in metadata.distributions(name="everylabel"))
@@ -43,7 +43,7 @@ def code_version() -> dict[str, Any]:
 
 
 def project_version() -> dict[str, Any]:
-    """Of the repository in which the study runs. Empty if there is none, or if it is everylabel's own."""
+    """The commit of the repository in which the study runs. Empty if there is none, or if it is everylabel's own."""
     return {} if Path.cwd() == PROJECT_ROOT else _git_version(Path.cwd())
 
 
@@ -69,7 +69,7 @@ def package_versions() -> dict[str, str]:
 
 
 def hardware() -> dict[str, Any]:
-    """Of the machine that ran Snakemake. Each run names its own device."""
+    """The machine that ran Snakemake. Each run names its own device."""
     listing = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.+)", listing.read_text()) if listing.exists() else None
     return {

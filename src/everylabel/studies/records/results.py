@@ -31,7 +31,7 @@ class Results:
 
     @cached_property
     def tables(self) -> dict[str, Table]:
-        """By the stem of their files, without the claims."""
+        """All tables but the claims, by the stem of their files."""
         return {name: table for part in self.parts for name, table in part.tables().items()}
 
     @cached_property

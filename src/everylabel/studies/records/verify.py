@@ -75,7 +75,7 @@ class _Record:
             result.differences.append(f"manifest.json: the study has {', '.join(lacking)}, which the results lack.")
 
     def check_tables(self, result: Verification) -> None:
-        """Word for word, with the verdicts."""
+        """Compares tables, verdicts and the report's opening word for word."""
         claims, page = self.results.claims, self._text("report.html")
         tables = {"claims": claims, **self.results.tables}
         for name, table in tables.items():
@@ -92,7 +92,7 @@ class _Record:
         result.done.append(f"Rebuilt {len(tables)} tables, and compared their CSV, Markdown and LaTeX, and the report.")
 
     def check_means(self, result: Verification) -> None:
-        """For the record of an earlier release, whose words, intervals and verdicts need not be today's."""
+        """Compares only the means, since an earlier release's words, intervals and verdicts need not be today's."""
         tables, sections = self.results.tables, re.split("<h[23]", self._text("report.html"))
         self._require_listed([f"tables/claims{ending}" for ending in (".csv", ".md", ".tex")], result)
         for name, table in tables.items():

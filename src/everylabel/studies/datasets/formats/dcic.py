@@ -16,7 +16,7 @@ _IMAGE = re.compile(r"(?:^|/)(fold[1-5]/[^/]+)$")
 
 
 def read_voted_images(root: Path) -> VotedImages:
-    """In the order of their paths. Votes are anonymous, since a set in the file is not reliably one annotator."""
+    """The images, sorted by path. Votes are anonymous, since a set in the file is not reliably one annotator."""
     path = root / "annotations.json"
     try:
         entries = [entry for own in read_json(path) for entry in own["annotations"]]

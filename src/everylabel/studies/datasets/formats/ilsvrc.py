@@ -42,7 +42,7 @@ def _class_folders(images: Path, part: str) -> dict[str, str]:
 
 
 def _validation_labels(root: Path, images: Path) -> dict[str, str]:
-    """From image name, without its suffix, to WordNet id."""
+    """Each image's WordNet id, by its name without the suffix."""
     kaggle_root = Path(str(images).removesuffix(_KAGGLE))
     if (solution := kaggle_root / "LOC_val_solution.csv").exists():
         sheet = read_sheet(solution, ["imageid", "predictionstring"])
