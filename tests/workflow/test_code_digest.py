@@ -63,6 +63,8 @@ def test_what_cannot_change_a_run_does_not_retrain_it(library):
     before = digest("finetune", "methods.chillax")
     for other in ("methods/hex", "methods/__init__", "training/settings", "hierarchy/taxonomy", "studies/plan"):
         append(library / f"{other}.py")
+    for other in ("hierarchy/conventions", "common/text", "common/slurm", "features/hub"):
+        append(library / f"{other}.py")
     chillax = library / "methods" / "chillax.py"
     reworded = chillax.read_text().replace("An output per node", "One output").replace("targets: Tensor", "targets")
     chillax.write_text(reworded.replace("        # Binary", '        log.info("Here.")\n        #') + "# A remark\n")

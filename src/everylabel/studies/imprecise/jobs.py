@@ -17,11 +17,12 @@ from everylabel.studies.imprecise.settings import RUN_TABLES, TABLES
 from everylabel.studies.layout import Layout
 from everylabel.studies.settings import PRETRAINING
 
-# A training job gets the hierarchy, its settings and its method's name ready-made, so the code behind those cannot
-# change what it learns. Counting it would retrain a whole study for a new key or registry line.
+# A training job gets the hierarchy, its settings, its weights and its method's name ready-made, so the code behind
+# those cannot change what it learns. Counting it would retrain a whole study for a new key, synonym or registry line.
 BEFORE_TRAINING = (
-    *("hierarchy.taxonomy", "common.file_names", "common.settings", "features.settings", "training.settings"),
-    *("methods", "training.store"),
+    *("hierarchy.taxonomy", "hierarchy.conventions", "common.text", "common.file_names", "features.hub"),
+    *("common.settings", "features.settings", "training.settings"),
+    *("methods", "common.own_code", "common.slurm", "training.store"),
 )
 # The targets beside `RUN_TABLES`, each with what a study that cannot make it "has no".
 OTHER_TARGETS = {
