@@ -123,8 +123,10 @@ class BudgetSettings(Benchmark, Conditions):
             if own.use not in (None, name) and name in (*STRATEGIES, CEILING):
                 remedy = f"Give {own.use} another, as in `mine: {own.use}`."
                 raise ValueError(f'"{name}" is the name of a shipped strategy. {remedy}')
-            if name != CEILING or own.options:
+            if name != CEILING:
                 check_strategy(own.use or name, own.options, STRATEGIES)
+            elif own.options:
+                raise ValueError(f"{CEILING} takes no options.")
         return strategies
 
     @field_validator("slices")
