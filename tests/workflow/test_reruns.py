@@ -69,8 +69,8 @@ def test_a_shipped_method_and_the_manuals_own_one_learn_and_verify(finished):
 
 def test_a_deleted_table_and_an_edited_plot_are_all_that_is_made_again(project):
     (project.folder / "results" / "tiny" / "tables" / "table3.tex").unlink()
-    edit(project.folder / "src" / "everylabel" / "studies" / "imprecise" / "accuracy_figure.py")
-    assert set(project.planned_jobs(*RUN)) == {"render_table3", "accuracy_figure", "report"}
+    edit(project.folder / "src" / "everylabel" / "studies" / "imprecise" / "depth_figure.py")
+    assert set(project.planned_jobs(*RUN)) == {"render_table3", "depth_figure", "report"}
 
 
 @pytest.mark.parametrize("edited", ["src/everylabel/methods/leaves_only.py", "my_methods.py"])
@@ -81,7 +81,7 @@ def test_editing_a_method_retrains_it_alone(project, edited):
 
 
 def test_editing_a_reader_reads_the_dataset_again(project):
-    edit(project.folder / "src" / "everylabel" / "datasets" / "formats" / "table.py")
+    edit(project.folder / "src" / "everylabel" / "studies" / "datasets" / "formats" / "table.py")
     assert {"hierarchy", "prepare"} <= set(project.planned_jobs(*RUN))
 
 

@@ -9,12 +9,10 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from everylabel.common.files import write_text
-from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.markup import as_html
 from everylabel.studies.presentation.rule_graph import rule_graph_svg
 from everylabel.studies.presentation.verdicts import FAILS, HOLDS, OPEN
 from everylabel.studies.records.manifest import Manifest
-from everylabel.studies.records.part import Part
 from everylabel.studies.records.results import Results
 
 
@@ -46,7 +44,7 @@ def write_report(results: Results, manifest: Manifest, templates: Path) -> None:
         comparison=shown_tables.get("comparison"),
         results=[result for part in parts for result in part.results()],
         failed=[run for part in parts for run in part.failed_runs()],
-        why_no_images={about.dataset: _why_no_images(about, part) for part in parts for about in part.abouts},
+        asked={name: own for part in parts for name, own in part.settings.get("datasets", {}).items()},
         claims=shown_tables["claims"],
         headlines=claims.headlines,
         verdicts={kind: verdicts[kind] for kind in (HOLDS, FAILS, OPEN) if verdicts[kind]},
@@ -58,14 +56,6 @@ def write_report(results: Results, manifest: Manifest, templates: Path) -> None:
         settings=json.dumps(manifest.study, indent=2, ensure_ascii=False),
     )
     write_text(folder / "report.html", page + "\n")
-
-
-def _why_no_images(about: About, part: Part) -> str:
-    if about.may_show_images:
-        return ""
-    if part.settings["datasets"][about.dataset].get("show_images") is False:
-        return "No example images are shown, since the study turns them off (show_images: false)."
-    return "No example images are shown: its terms are not known to allow it, and the study does not set show_images."
 
 
 def _encoded(folder: Path, figure: str) -> str:
