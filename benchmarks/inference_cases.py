@@ -160,8 +160,8 @@ def answered(case: Case, asked: np.ndarray) -> Case:
     return case._replace(labels=answers.trusting(["expert"]))
 
 
-def names(name: str, answers: int, seed: int, *, by_margin: bool = False) -> Case:
-    """No labels but correct answers to `--next`, or about the images whose two likeliest leaves are closest."""
+def names(name: str, answers: int, seed: int) -> Case:
+    """No labels but correct answers to `--next`."""
     data, probabilities = with_names(name.removeprefix("absent "))
     if name.startswith("absent"):
         rows = with_a_third_of_the_classes(data, np.random.default_rng(seed))
@@ -170,9 +170,17 @@ def names(name: str, answers: int, seed: int, *, by_margin: bool = False) -> Cas
     if not answers:
         return case
     found = case.posterior(seed)
-    if by_margin:
-        return answered(case, np.argsort(found.probabilities[:, 0] - found.probabilities[:, 1])[:answers])
     return answered(case, choose_questions(case.tree, case.labels, case.features, found, answers, seed=seed))
+
+
+def closest_calls(name: str, rounds: int, seed: int) -> Case:
+    """Each round answers the 25 images whose two likeliest leaves are closest, on which any source looks poor."""
+    case = names(name, 0, seed)
+    for _ in range(rounds):
+        found = case.posterior(seed)
+        margins = np.where(found.given > 0, np.inf, found.probabilities[:, 0] - found.probabilities[:, 1])
+        case = answered(case, np.argsort(margins)[:25])
+    return case
 
 
 def names_beside_labels(source: str, seed: int) -> Case:
@@ -268,7 +276,9 @@ CASES: dict[str, Callable[[int], Case]] = {
         for name in ("birds", "absent birds", "animals", "camera", "regional camera")
         for answers in (0, 20, 60)
     },
-    "names: birds, 25 closest calls answered": partial(names, "birds", 25, by_margin=True),
+    "names: birds, 25 closest calls answered": partial(closest_calls, "birds", 1),
+    "names: birds, 100 closest calls answered": partial(closest_calls, "birds", 4),
+    "names: animals, 50 closest calls answered": partial(closest_calls, "animals", 2),
     **{
         f"names: birds, Poisson 1, {source}": partial(names_beside_labels, source)
         for source in ("whole", "shuffled", "lacking 20")
