@@ -36,6 +36,7 @@ MECHANISMS: dict[str, tuple[str, dict[str, object]]] = {
     "the features' failures": (ALL, {"BLAME_ON_LABELS": 1.0}),
     "clear clusters": (ALL, {"DECISIVE_LEAD": 0.0}),
     "folds that stand back": (ALL, {"FOLDS_ABSTAIN": False}),
+    "the final sources": (ALL, {"FINAL_SHARE": 0.0}),
     "classes in hiding": (ALL, {"HIDING": 0.0}),
     "the ceiling": (ALL, {"UNCONFIRMED_DOUBT": 0.0}),
     "unlisted classes": ("unlisted|habits|precise|Poisson|absent classes|crowd", {"NEIGHBOURS": 0}),
@@ -46,7 +47,7 @@ MECHANISMS: dict[str, tuple[str, dict[str, object]]] = {
     "the discount on votes": (VOTES, {"UNSEEN_CORRELATION": 0.0}),
     "machines' confusions": (NAMES, {"MACHINE_STRENGTH": ENDLESS}),
     "the anchor to machines": (NAMES, {"MACHINE_ANCHOR": 0.0}),
-    "sizes from machines": (NAMES, {"SIZES_FROM_MACHINES": False}),
+    "sizes from machines": (NAMES, {"SIZES_FROM_MACHINES": 0}),
     "machines' doubt": (NAMES, {"MACHINE_DOUBT": 0.0}),
 }
 

@@ -13,7 +13,7 @@ from everylabel.inference.bursts import Bursts
 from everylabel.inference.class_means import ClassMeans
 from everylabel.inference.classes import MOST_CLUSTERS, Classes, interchangeable_leaves
 from everylabel.inference.classifier import with_burst
-from everylabel.inference.kernel_ridge import Kernel, KernelRidge, leaving_bursts_out
+from everylabel.inference.kernel_ridge import KernelRidge, leaving_bursts_out, ridge_kernel
 from everylabel.inference.likelihood import HiddenLabels
 from everylabel.inference.priors import Normal
 from everylabel.inference.stopping import Stopping
@@ -41,7 +41,7 @@ def test_a_class_mean_leaves_the_images_own_burst_out():
 
 
 def test_the_ridge_equals_a_kernel_regression_without_the_images_own_burst():
-    basis = Kernel.fit(POINTS, WEIGHTS, RNG).basis(POINTS)
+    basis = ridge_kernel(POINTS, WEIGHTS, RNG).basis(POINTS)
     ridge = KernelRidge.fit(basis, WEIGHTS, sparse.csr_array(BELIEF))
     found = ridge.scores(basis, (sparse.csr_array(BELIEF), leaving_bursts_out(basis, WEIGHTS, STARTS)))
     kernel = np.exp(-np.square(POINTS[:, None] - POINTS).sum(axis=2))
@@ -54,9 +54,20 @@ def test_the_ridge_equals_a_kernel_regression_without_the_images_own_burst():
 
 def test_copies_in_a_burst_add_nothing_and_other_frames_pull():
     means = np.log(np.float32([[0.9, 0.1], [0.4, 0.6], [0.3, 0.7], [0.3, 0.7], [0.2, 0.8]]))
-    burst = with_burst(means, 0 * means, Bursts(np.array([7, 7, 3, 3, 5])).within(np.arange(5)))[-1]
+    within = Bursts(np.array([7, 7, 3, 3, 5])).within(np.arange(5))
+    burst = with_burst(means, 0 * means, within, is_blank=np.zeros(2, bool))[-1]
     assert np.exp(means + burst)[:2] == pytest.approx(np.array([[0.65, 0.35]] * 2))
     assert burst[2:] == pytest.approx(0, abs=1e-6)
+
+
+def test_blank_frames_neither_empty_their_burst_nor_are_filled_by_it():
+    #                            blank   fox     cat
+    means = np.log(np.float32([[0.01, 0.891, 0.099], [0.4, 0.24, 0.36], [0.999, 0.0001, 0.0009]]))
+    within = Bursts(np.zeros(3, int)).within(np.arange(3))
+    together = np.exp(means + with_burst(means, 0 * means, within, is_blank=np.array([True, False, False]))[-1])
+    assert together[:, 0] == pytest.approx([0.01, 0.4, 0.999], rel=1e-4)
+    fox_share = (0.891 + 0.24 + 0.0001) / (0.99 + 0.6 + 0.001)
+    assert together[1, 1:] == pytest.approx([0.6 * fox_share, 0.6 * (1 - fox_share)], rel=1e-4)
 
 
 def hidden_labels(count, weight, wrong):

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 from scipy.special import softmax
+from sklearn.neighbors import NearestCentroid
 
 from everylabel import InputError
 from everylabel.annotations.suggestions import Suggestions
+from everylabel.features.projection import Projection
 from everylabel.inference import infer
 from everylabel.noise import apply_noise
 
@@ -140,6 +142,16 @@ def test_a_few_labels_leave_the_features_as_sharp_as_none(tree, clusters):
     without = infer(tree, labels, features, suggestions=said).sources[0].weight
     labels[:3] = truth[:3]
     assert infer(tree, labels, features, suggestions=said).sources[0].weight > 0.8 * without
+
+
+def test_new_images_are_named_by_every_label_and_not_by_the_folds_guesses(tree, clusters):
+    features, truth = clusters(tree, 43, distance=0.7)
+    is_new = np.arange(len(truth)) % 43 >= 3
+    points = Projection.fit(features[~is_new])(features)
+    classifier = infer(tree, truth[~is_new], points[~is_new], projected=True).classifier
+    named = classifier.scores(points[is_new], np.arange(is_new.sum())).probabilities.argmax(axis=1)
+    by_nearest_mean = NearestCentroid().fit(points[~is_new], truth[~is_new]).score(points[is_new], truth[is_new])
+    assert np.mean(tree.leaf_nodes[named] == truth[is_new]) > by_nearest_mean - 0.02
 
 
 def test_small_distinct_classes_are_not_taken_for_bursts(pets):

@@ -1,7 +1,11 @@
-"""Turns features into coordinates in which a linear model needs few votes. It looks at no label.
+"""Coordinates in which a linear model acts as one with a Gaussian kernel, by Nyström's method.
 
-Written by hand, since scikit-learn takes longer to load than this takes to run (benchmarks/libraries.py).
+scikit-learn has it too, but takes longer to load than a fit takes to run, and cannot be stored without a pickle.
 """
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,31 +14,45 @@ from everylabel.features.projection import Features
 
 LANDMARKS = 512
 EMPHASIS = 0.15  # on the directions of most variance
+_LEAST_EIGENVALUE = 1e-3  # smaller ones are mostly rounding errors
 _MOST_SAMPLED = 4096
 _CHUNK = 2048
 
 
+@dataclass(frozen=True)
+class Kernel:
+    """exp(-gamma · d²) to some landmarks, and a linear mapping of those similarities."""
+
+    landmarks: Features
+    gamma: float
+    mapping: Features
+
+    @classmethod
+    def through(cls, landmarks: Features, gamma: float) -> Kernel:
+        """The product of two points' coordinates is then about their similarity."""
+        values, vectors = np.linalg.eigh(_similarities(landmarks, landmarks, gamma))
+        return cls(landmarks, gamma, vectors / np.sqrt(values.clip(_LEAST_EIGENVALUE)))
+
+    def basis(self, points: Features) -> Features:
+        """The points' coordinates."""
+        chunks = np.array_split(points, 1 + len(points) // _CHUNK)
+        return np.concatenate([_similarities(chunk, self.landmarks, self.gamma) @ self.mapping for chunk in chunks])
+
+
 def embed(points: Features) -> Features:
-    """A `Projection`'s rows under a Gaussian kernel (Nyström's method), centred, with a mean square length of 1."""
+    """Coordinates for a `Projection`'s rows in which a model needs few votes: centred, of mean square length 1."""
     rng = np.random.default_rng(0)
-    landmarks = cluster_centres(points, LANDMARKS, rng, iterations=2)
-    values, vectors = np.linalg.eigh(gaussian_kernel(landmarks, landmarks).astype(np.float64))
-    whitening = (vectors[:, values > 1e-4] / np.sqrt(values[values > 1e-4])).astype(np.float32)
-
-    sample = gaussian_kernel(points[rng.permutation(len(points))[:_MOST_SAMPLED]], landmarks)
+    kernel = Kernel.through(cluster_centres(points, LANDMARKS, rng, iterations=2), gamma=0.5)
+    sample = kernel.basis(points[rng.permutation(len(points))[:_MOST_SAMPLED]])
     mean = sample.mean(axis=0)
-    whitened = (sample - mean) @ whitening
-    variances, axes = np.linalg.eigh(whitened.T @ whitened / len(sample))
+    variances, axes = np.linalg.eigh((sample - mean).T @ (sample - mean) / len(sample))
     stretch = variances.clip(min=0) ** EMPHASIS
-    mapping = whitening @ (axes * stretch / np.sqrt(max(np.sum(variances * stretch**2), 1e-8)))
-
-    embedded = np.empty((len(points), mapping.shape[1]), np.float32)
-    for start in range(0, len(points), _CHUNK):
-        embedded[start : start + _CHUNK] = (gaussian_kernel(points[start : start + _CHUNK], landmarks) - mean) @ mapping
+    rotation = axes * stretch / np.sqrt(max(np.sum(variances * stretch**2), 1e-8))
+    embedded = replace(kernel, mapping=kernel.mapping @ rotation).basis(points)
+    embedded -= mean @ rotation
     return embedded
 
 
-def gaussian_kernel(rows: Features, columns: Features) -> Features:
-    """exp(-d² / 2), which suits points of about unit length."""
-    half_norms = np.square(rows).sum(axis=1, keepdims=True) / 2 + np.square(columns).sum(axis=1) / 2
-    return np.exp(rows @ columns.T - half_norms)
+def _similarities(rows: Features, columns: Features, gamma: float) -> Features:
+    squares = np.square(rows).sum(axis=1, keepdims=True) + np.square(columns).sum(axis=1)
+    return np.exp(gamma * (2 * rows @ columns.T - squares))

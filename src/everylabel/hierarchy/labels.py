@@ -39,6 +39,12 @@ def rules_out_a_leaf(tree: Hierarchy, labels: Indices) -> NDArray[np.bool_]:
     return np.diff(tree.leaves_under.indptr)[labels] < len(tree.leaves)
 
 
+def is_blank(tree: Hierarchy, nodes: Indices) -> NDArray[np.bool_]:
+    """Per node, whether its name or a synonym says that a frame shows no animal."""
+    by_synonym = {node for name, node in tree.other_names if name_key(name) in BLANK}
+    return np.array([name_key(tree.nodes[node]) in BLANK or tree.nodes[node] in by_synonym for node in nodes], bool)
+
+
 class LabelMatcher:
     """Tries the exact id, then the id spelled loosely, then other names for a node, then field notation."""
 

@@ -132,11 +132,11 @@ class Judge:
         self.doubt = float(1 - self.labels.belief(self.weights).max(axis=1).sum() / max(1, len(self.labels.counts)))
 
     def _belief(self, batch: Batch, hidden: Hidden, crowd: Crowd) -> Matrix:
-        chances, worth = crowd.with_look_alikes(batch, hidden.chances), discount(batch.vote_counts, self.correlation)
+        chances, heeded = crowd.with_look_alikes(batch, hidden.chances), discount(batch.vote_counts, self.correlation)
         logits = weighted_sum(self.weights, with_nameless_clusters(batch, hidden.scores))
         if self.problem.points is None:  # the class sizes were then learned from the votes, and share their errors
-            logits *= worth
-        logits += worth * (batch.summing @ np.log(crowd.likelihood(batch, chances)))
+            logits *= heeded
+        logits += heeded * (batch.summing @ np.log(crowd.likelihood(batch, chances)))
         # An expert's label rules out all that is not under it. A closed class needs a label that names it.
         is_under, votes = chances.right > 0, batch.votes
         if votes.is_trusted.any():

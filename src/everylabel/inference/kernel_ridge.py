@@ -2,41 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg, sparse
 
+from everylabel.features.kernel import LANDMARKS, Kernel
 from everylabel.features.projection import Features
 from everylabel.inference import priors
 from everylabel.inference.tables import Matrix, Vector, scaled_rows
 
-LANDMARKS = 512
 
-
-@dataclass(frozen=True)
-class Kernel:
-    """Coordinates B in which B Bᵀ is the hat matrix of a kernel ridge regression, by Nyström's approximation."""
-
-    landmarks: Features
-    mapping: Features
-
-    @classmethod
-    def fit(cls, points: Features, weights: Vector, rng: np.random.Generator) -> Kernel:
-        landmarks = points[rng.permutation(len(points))[:LANDMARKS]]
-        values, vectors = np.linalg.eigh(_similarities(landmarks, landmarks))
-        orthonormal = cls(landmarks, vectors / np.sqrt(values.clip(1e-3)))
-        basis = orthonormal.basis(points)
-        gram = (basis.T * weights) @ basis + priors.RIDGE_PENALTY * np.eye(len(landmarks), dtype=np.float32)
-        return cls(landmarks, orthonormal.mapping @ linalg.lapack.strtri(linalg.cholesky(gram))[0])
-
-    def basis(self, points: Features) -> Features:
-        return _similarities(points, self.landmarks) @ self.mapping
-
-
-def _similarities(points: Features, landmarks: Features) -> Features:
-    """The Gaussian kernel exp(-d²), for points of unit length."""
-    return np.exp(2 * (points @ landmarks.T - 1))
+def ridge_kernel(points: Features, weights: Vector, rng: np.random.Generator) -> Kernel:
+    """Coordinates B in which B Bᵀ is the hat matrix of a kernel ridge regression."""
+    kernel = Kernel.through(points[rng.permutation(len(points))[:LANDMARKS]], priors.RIDGE_SHARPNESS)
+    basis = kernel.basis(points)
+    gram = (basis.T * weights) @ basis + priors.RIDGE_PENALTY * np.eye(basis.shape[1], dtype=np.float32)
+    return replace(kernel, mapping=kernel.mapping @ linalg.lapack.strtri(linalg.cholesky(gram))[0])
 
 
 def leaving_bursts_out(basis: Features, weights: Vector, starts: Vector) -> sparse.csr_array:

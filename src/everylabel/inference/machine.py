@@ -1,6 +1,6 @@
 """A machine's suggestions as a source of evidence (docs/inference.md, equation 4)."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
@@ -8,9 +8,10 @@ from scipy import sparse
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import priors
 from everylabel.inference.likelihood import HiddenLabels
-from everylabel.inference.tables import Matrix, Vector, notable, scaled_rows
+from everylabel.inference.tables import Matrix, Vector, normalised, notable, scaled_rows
 
 _LEAST_CHANCE = 0.01  # smaller ones add nothing to the confusions
+_LEAST_STRENGTH = 0.05
 
 
 class Machine:
@@ -34,17 +35,26 @@ class Machine:
         return chances.astype(np.float32)
 
 
-def learn_confusions(labelled: Iterable[tuple[Matrix, sparse.csr_array, sparse.csr_array]]) -> sparse.csr_array:
+def learn_confusions(
+    batches: Sequence[Matrix], precise: sparse.csr_array, under_coarse: sparse.csr_array
+) -> sparse.csr_array:
     """Suggested class × true class: D of equation 4.
 
-    `labelled` has, for some images at a time, their `chances`, their precise labels, and the classes under their coarse
-    ones. A suggestion under a coarse label counts as right, or a class that people never name would always seem wrong.
+    `batches` has the machine's chances. The other two (images × classes) have the same images' precise labels, and the
+    classes under their coarse ones. A suggestion under a coarse label counts as right, or a class that people never
+    name would always seem wrong.
     """
-    counts, confirmed = [], np.array(priors.MACHINE_STRENGTH)
-    for chances, precise, under_coarse in labelled:
-        counts.append(notable(chances, _LEAST_CHANCE).T @ precise)
-        confirmed = confirmed + under_coarse.multiply(chances).sum(axis=0)
-    total = sparse.csr_array(sum(counts, sparse.diags_array(confirmed)))
+    chances = np.concatenate(batches)
+    # People are asked about the hardest images. Where the machine gave the true class a fair chance, it only hesitated.
+    labelled = np.flatnonzero(np.diff(precise.indptr))
+    blame = normalised(chances[labelled] * np.where(precise[labelled].toarray() > 0, 1, priors.MACHINE_MIX_UP))
+    counts = notable(blame, _LEAST_CHANCE).T @ precise[labelled]
+
+    # The surer a machine usually is of a suggestion, the more counterexamples it takes to overturn that.
+    shares = normalised(chances)
+    sureness = np.einsum("nk,nk->k", shares, shares) / shares.sum(axis=0)
+    imagined = priors.MACHINE_STRENGTH * sureness / (1 + priors.MACHINE_SLIPS - sureness) + _LEAST_STRENGTH
+    total = sparse.csr_array(counts + sparse.diags_array(imagined + under_coarse.multiply(chances).sum(axis=0)))
     return scaled_rows(total, 1 / total.sum(axis=1))
 
 

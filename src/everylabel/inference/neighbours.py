@@ -1,9 +1,10 @@
 """Each image's nearest neighbours, and the near copies among them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg, sparse
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse.csgraph import connected_components
@@ -21,6 +22,8 @@ _MAX_SEARCHED = 12_000  # more images are first split into regions, and neighbou
 _SHARE_OF_A_CLASS, _SHARE_OF_THE_UNLABELLED = 0.5, 0.05
 _CHUNK = 512
 
+Exclusion = Callable[[Indices, Indices], NDArray[np.bool_]]  # for two sets of images, the pairs that are no neighbours
+
 
 class Neighbours(NamedTuple):
     """Images × k, the nearest first. Where too few exist, an image is its own neighbour at an infinite distance."""
@@ -35,10 +38,9 @@ class Neighbours(NamedTuple):
         return sparse.csr_array((np.ones(len(image), np.float32), cells), shape=(len(self.rows), len(self.rows)))
 
 
-def nearest_neighbours(points: Features, count: int, bursts: Indices | None = None) -> Neighbours:
-    """`points` come from a `Projection`. Images with the same entry in `bursts` are not each other's neighbours."""
+def nearest_neighbours(points: Features, count: int, is_excluded: Exclusion) -> Neighbours:
+    """`points` come from a `Projection`."""
     points = unit_rows(points[:, :_DIMENSIONS])
-    bursts = np.arange(len(points)) if bursts is None else bursts
     rows = np.arange(len(points))[:, None].repeat(count, axis=1)
     distances = np.full(rows.shape, np.inf, np.float32)
     for region in _regions(points, np.arange(len(points))):
@@ -46,7 +48,7 @@ def nearest_neighbours(points: Features, count: int, bursts: Indices | None = No
         for start in range(0, len(region), _CHUNK):
             chunk = region[start : start + _CHUNK]
             apart = 1 - points[chunk] @ candidates.T
-            apart[bursts[chunk, None] == bursts[region]] = np.inf
+            apart[is_excluded(chunk, region)] = np.inf
             closest = np.argpartition(apart, found - 1, axis=1)[:, :found]
             apart = np.take_along_axis(apart, closest, axis=1)
             order = np.argsort(apart, axis=1, kind="stable")
@@ -55,10 +57,14 @@ def nearest_neighbours(points: Features, count: int, bursts: Indices | None = No
     return Neighbours(np.where(np.isinf(distances), np.arange(len(points))[:, None], rows), distances)
 
 
+def in_one_burst(bursts: Indices) -> Exclusion:
+    return lambda images, others: bursts[images, None] == bursts[others]
+
+
 def without_pose(points: Features, bursts: Indices) -> Features:
     """Coordinates in which classes form tighter clusters, found without labels."""
     points = unit_rows(points[:, :_DIMENSIONS])
-    neighbours = nearest_neighbours(points, SMOOTHING_NEIGHBOURS, bursts)
+    neighbours = nearest_neighbours(points, SMOOTHING_NEIGHBOURS, in_one_burst(bursts))
     points = whitened_by_neighbours(points, neighbours.rows)
     return points + neighbours.graph() @ points
 
@@ -91,7 +97,7 @@ def find_bursts(points: Features | None, identities: Indices, numbers: Indices, 
 
 def _near_copies(points: Features, labels: Indices) -> Indices:
     """A number per image, which near copies share: a few images far closer to each other than to any other."""
-    rows, distances = nearest_neighbours(points, priors.MOST_NEAR_COPIES + 1)
+    rows, distances = nearest_neighbours(points, priors.MOST_NEAR_COPIES + 1, in_one_burst(np.arange(len(points))))
     distances = np.maximum(distances, 1e-5)  # below this, distances are rounding errors
     near, beyond = distances[:, :-1], distances[:, 1:]
     is_gap = (near < priors.NEAR_COPY_DISTANCE) & (near < priors.NEAR_COPY_GAP * beyond) & np.isfinite(beyond)
@@ -114,8 +120,8 @@ def _without_whole_classes(numbers: Indices, labels: Indices) -> Indices:
 
 
 def _with_close_frames(numbers: Indices, neighbours: Neighbours) -> Indices:
-    """Where a camera takes bursts, a frame in which the animal has moved is no near copy, but still vouches for its
-    twins. So the closest groups are joined too, as long as they stay small."""
+    """Where a camera takes bursts, a frame in which the animal has moved is no near copy, but still vouches for the
+    others. So the closest groups are joined too, as long as they stay small."""
     image, place = np.nonzero(neighbours.distances < priors.BURST_DISTANCE)
     order = np.argsort(neighbours.distances[image, place], kind="stable")
     pairs = np.column_stack([numbers[image], numbers[neighbours.rows[image, place]]])[order]

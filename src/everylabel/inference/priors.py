@@ -43,8 +43,8 @@ MEAN_PRIOR_IMAGES = 0.3
 """The direction of a class's mean counts for half when about this few images stand behind it."""
 BACKGROUND = 0.4
 """The cosine to a class without images, as a share of the usual cosine to the nearest class."""
-RIDGE_PENALTY = 0.1
-"""λ of the kernel ridge regression, for features of unit length."""
+RIDGE_SHARPNESS, RIDGE_PENALTY = 1.0, 0.1
+"""γ of the kernel exp(-γ · d²) and λ of its ridge regression, for features of unit length."""
 RIDGE_NOISE = 0.04
 """A share that the ridge regression predicts is uncertain by about this much."""
 RIDGE_ANCHOR, PRECISE_ANCHOR = 0.7, 0.3
@@ -62,11 +62,14 @@ NOTABLE_WEIGHT = 0.1
 MACHINE_SLIPS = 0.01
 """Added to each image's scores, and spread over all leaves, so that a machine rules none out."""
 MACHINE_STRENGTH = 0.4
-"""Imagined images on which each of a machine's answers is right. Its confusions are learned from the real ones."""
+"""Imagined images on which a suggestion is right, times the odds that the machine usually gives it."""
+MACHINE_MIX_UP = 0.3
+"""Of a labelled image's chances, those for another class count so much towards the confusions, and its own fully."""
 MACHINE_ANCHOR = 0.3
 """The share of each class mean that stays with the images which labels and machines alone give it."""
-SIZES_FROM_MACHINES = True
-"""Whether class sizes follow the fold's beliefs where a machine guides those. It lets absent classes vanish."""
+SIZES_FROM_MACHINES = 0.7
+"""The power with which class sizes follow the fold's beliefs where a machine guides those. It lets absent classes
+vanish. At 1, a class that one answer has weakened would vanish too."""
 
 # Class sizes and stopping (equations 5 and 6)
 
@@ -107,7 +110,7 @@ UNSEEN_CORRELATION = 2.0
 # Judging labels (equations 9 and 10)
 
 SIZE_WEIGHT, ADJUSTMENT_WEIGHT = Normal(0.5, 1), Normal(0, 1)
-MEANS_WEIGHT, RIDGE_WEIGHT, BURST_WEIGHT = Normal(1, 1), Normal(0.5, 1), Normal(0.5, 0.3)
+MEANS_WEIGHT, RIDGE_WEIGHT, BURST_WEIGHT = Normal(1, 1), Normal(0.5, 1), Normal(1, 0.3)
 MACHINE_WEIGHT = Normal(1, 0.5)
 """Of a machine alone. Without labels it is taken at its word."""
 STEADINESS_OF_OVERLAP, STEADINESS_OF_A_GAP = 4.5, 20
@@ -140,6 +143,9 @@ CREDIBLE = 0.1
 """A precise label that is less likely than this does not test the refining."""
 FOLDS_ABSTAIN = True
 """Whether a fold stands back on the images of a class whose only labels it has hidden."""
+FINAL_SHARE = 0.5
+"""The share of the sources that have learned from all labels. The folds keep the rest, since only their disagreement
+shows that a cluster's name is a guess."""
 HIDING = 0.15
 """The share of the images of a class that nothing names which pass for another class."""
 UNCONFIRMED_DOUBT = 0.15

@@ -12,10 +12,11 @@ from scipy import sparse
 from everylabel.annotations.table import Annotations
 from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices
+from everylabel.hierarchy.labels import is_blank
 from everylabel.inference import priors
 from everylabel.inference.bursts import Bursts
 from everylabel.inference.classes import Classes, interchangeable_leaves
-from everylabel.inference.kernel_ridge import Kernel, leaving_bursts_out
+from everylabel.inference.kernel_ridge import leaving_bursts_out, ridge_kernel
 from everylabel.inference.machine import Machine
 from everylabel.inference.tables import Matrix, scaled_rows
 from everylabel.inference.votes import Votes
@@ -56,6 +57,7 @@ class Problem:
         self.leaves = tree.leaf_nodes[self.classes.leaf_of_class]
         """Per class, the node of its leaf, or of one of them."""
         self.is_named, self.is_open = mentions[self.leaves] > 0, ~np.isin(self.leaves, reserved)
+        self.is_blank = is_blank(tree, self.leaves)
         is_label = (mentions > 0) | (np.arange(len(tree)) == 0)
         self.under = scaled_rows(tree.ancestors[self.leaves].T.tocsr(), is_label).copy()
         """Nodes × classes: 1 for the classes at or below the root, or a node that something names."""
@@ -74,7 +76,7 @@ class Problem:
         self.weights = bursts.weights[self.learned]
         if points is not None:
             self.moments = (points[self.learned].T * self.weights) @ points[self.learned]
-            self.kernel = Kernel.fit(points[self.learned], self.weights, rng)
+            self.kernel = ridge_kernel(points[self.learned], self.weights, rng)
             self.basis = self.kernel.basis(points[self.learned])
         self.learned_batches = list(self._batches(0, self.learned.stop))
 

@@ -19,7 +19,7 @@ from everylabel.inference.posterior import Posterior, Vector
 from everylabel.inference.similarity_graph import distinct_images, similarity_graph
 
 UNCONFIRMED = 0.3  # doubt that a coarse label keeps however sure the posterior is, which knows no unnamed class
-OVERRULED, DISPUTED = 0.5, 0.2  # the least worth of an answer, where a label is surely wrong or labels conflict
+OVERRULED, DISPUTED = 0.5, 0.2  # the least value of an answer, where a label is surely wrong or labels conflict
 CLAIMED = 0.3  # from this probability, an image claims that its likeliest leaf occurs
 SUSPECT = 0.3  # a label more likely wrong than this no longer says where the image belongs
 DIMENSIONS = 128
@@ -34,13 +34,13 @@ def choose_questions(
     count: int,
     *,
     answered: NDArray[np.bool_] | None = None,
-    worth: Vector | None = None,
+    importance: Vector | None = None,
     seed: int = 0,
 ) -> Indices:
     """Up to `count` images, the most valuable first. `posterior` is what `infer` makes of the other arguments.
 
     None is `answered`, has an expert's annotation, or is a near-duplicate of such an image or of another question.
-    `worth` says how much the doubt about each image matters.
+    `importance` says how much the doubt about each image matters.
     """
     features, rng = check_features(features), np.random.default_rng(seed)
     annotations = Annotations.of(tree, annotations)
@@ -51,8 +51,8 @@ def choose_questions(
     doubt = (1 - posterior.probabilities.max(axis=1)).clip(1e-6)
     shared = np.where(answered, 0, doubt + UNCONFIRMED * (1 - 1 / open_leaves) * (1 - doubt))
     own = np.maximum(doubt, np.maximum(OVERRULED * posterior.wrong, DISPUTED * is_disputed(tree, annotations)))
-    if worth is not None:
-        shared, own = shared * worth, own * worth
+    if importance is not None:
+        shared, own = shared * importance, own * importance
 
     claims = unconfirmed_claims(tree, posterior)
 
@@ -94,12 +94,12 @@ def _sample(
     """Images drawn by their doubt, with the doubt that each stands for (priority sampling), and some precise ones."""
     if len(shared) <= size:
         return np.arange(len(shared)), shared
-    worth = np.maximum(shared, own)
-    priority = np.where(answered, 0, worth / (1 - rng.random(len(worth))))
+    doubt = np.maximum(shared, own)
+    priority = np.where(answered, 0, doubt / (1 - rng.random(len(doubt))))
     order = np.argsort(-priority)
     drawn, threshold = order[:size], priority[order[size]]
     weights = np.zeros(len(shared))
-    weights[drawn] = shared[drawn] * np.maximum(1, threshold / worth[drawn])
+    weights[drawn] = shared[drawn] * np.maximum(1, threshold / doubt[drawn])
     known = [rng.permutation(np.flatnonzero(mask))[: size // 4] for mask in (answered, is_precise)]
     rows = np.unique(np.concatenate([drawn, *known]))
     return rows, weights[rows]

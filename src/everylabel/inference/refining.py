@@ -18,6 +18,8 @@ from everylabel.inference.problem import Batch, Problem
 from everylabel.inference.self_training import Fold
 from everylabel.inference.tables import RULED_OUT, Matrix, Vector, normalised
 
+_LEAST_SHARE = 0.01
+
 
 def fit_refiner(problem: Problem, folds: Sequence[Fold], judge: Judge, rng: np.random.Generator | None) -> Refiner:
     """Hidden precise labels are made coarse, and the weights are those that refine them back best.
@@ -52,8 +54,17 @@ def fit_refiner(problem: Problem, folds: Sequence[Fold], judge: Judge, rng: np.r
     precise_labels = np.bincount(problem.votes.label, problem.votes.weight, len(problem.tree))[problem.leaves]
     ceilings = (1 - priors.UNCONFIRMED_DOUBT / (1 + precise_labels)).astype(np.float32)
     hiding = (priors.HIDING * sizes * ~problem.is_named).astype(np.float32)
-    hidden_names = (problem.hidden_names & priors.FOLDS_ABSTAIN).astype(np.float32)
-    return Refiner(weights if rng else weights[:-1], float(guessing), hiding, sizes, ceilings, hidden_names)
+    return Refiner(weights if rng else weights[:-1], float(guessing), hiding, sizes, ceilings)
+
+
+def mean_of_folds(problem: Problem, beliefs: Matrix) -> Matrix:
+    """`beliefs` is folds × images × classes. A fold stands back as far as the image seems to be of a class whose
+    precise labels it has all hidden."""
+    if len(beliefs) == 1 or not priors.FOLDS_ABSTAIN:
+        return beliefs.mean(axis=0)
+    unknown = problem.hidden_names @ beliefs.mean(axis=0).T / (1 - 1 / len(beliefs))
+    shares = (1 - unknown).clip(_LEAST_SHARE)
+    return np.einsum("fn,fnk->nk", shares / shares.sum(axis=0), beliefs)
 
 
 def with_labels_of_burst(batch: Batch, belief: Matrix, sizes: Vector) -> Matrix:

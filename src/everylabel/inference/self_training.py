@@ -46,7 +46,7 @@ class Fold:
                 self.scorer.means.scores(batch.points, in_means),
                 self.scorer.ridge.scores(batch.basis, in_ridge),
             )
-            scores += with_burst(means, ridge, batch.within)
+            scores += with_burst(means, ridge, batch.within, batch.problem.is_blank)
         return scores + list(map(machine_scores, batch.machine_chances, self.confusions))
 
 
@@ -73,10 +73,7 @@ class SelfTraining:
             (scaled_rows(self.shown_labels, own).T @ problem.under).tocsr() for own in (is_leaf, is_coarse)
         )
         return [
-            learn_confusions(
-                (batch.machine_chances[number], precise[batch.rows], coarse[batch.rows])
-                for batch in problem.learned_batches
-            )
+            learn_confusions([batch.machine_chances[number] for batch in problem.learned_batches], precise, coarse)
             for number in range(len(problem.machines))
         ]
 
@@ -90,7 +87,7 @@ class SelfTraining:
         anchors = np.full(len(problem.given), priors.MACHINE_ANCHOR)
         for number in range(priors.ROUNDS):
             in_means = _anchored(members, start, anchors) if problem.machines else members
-            self._learn(_stacked(beliefs), _stacked(in_means), number)
+            self._learn(stacked(beliefs), stacked(in_means), number)
             beliefs, members = {}, {}
             for batch in problem.learned_batches:
                 logits = self._logits(batch) + self._feature_logits(batch, in_means[batch])
@@ -103,8 +100,8 @@ class SelfTraining:
         )
         in_ridge, ridge = _anchored(beliefs, start, anchors), None
         if problem.points is not None:
-            ridge = KernelRidge.fit(problem.basis, problem.weights, _stacked(in_ridge))
-        sizes = problem.weights @ _stacked(beliefs) + self.stopping.concentration
+            ridge = KernelRidge.fit(problem.basis, problem.weights, stacked(in_ridge))
+        sizes = problem.weights @ stacked(beliefs) + self.stopping.concentration
         scorer = Scorer(np.log(sizes, dtype=np.float32), self.adjustment, self.means, ridge)
         return Fold(scorer, self.labels, self.confusions, in_means, in_ridge)
 
@@ -113,9 +110,9 @@ class SelfTraining:
         chances, votes = self.labels.chances(batch.labels), batch.votes
         by_anyone, by_expert = chances.mixed(priors.ASSUMED_MISTAKES), chances.mixed(priors.EXPERT_MISTAKES)
         log_likelihoods = np.log(np.concatenate([by_anyone, by_expert]) + TINY)
-        worth = discount(batch.vote_counts, priors.VOTE_CORRELATION)[:, 0] * self.is_shown[batch.rows]
+        heeded = discount(batch.vote_counts, priors.VOTE_CORRELATION)[:, 0] * self.is_shown[batch.rows]
         row_of_vote = batch.label_of_vote + len(batch.labels) * votes.is_trusted
-        logits = batch.summing @ indicator(row_of_vote, len(log_likelihoods), worth[votes.image]) @ log_likelihoods
+        logits = batch.summing @ indicator(row_of_vote, len(log_likelihoods), heeded[votes.image]) @ log_likelihoods
 
         logits += np.where(self.problem.is_open, np.log(self.shares) + self.adjustment, _CLOSED)
         for weight, *machine in zip(self.machine_weights, batch.machine_chances, self.confusions, strict=True):
@@ -140,8 +137,8 @@ class SelfTraining:
                 self.labels = self.labels._replace(look_alikes=look_alikes(members.T @ points))
         if round_number:
             self._balance(belief)
-        if any(weight > priors.NOTABLE_WEIGHT for weight in self.machine_weights) and priors.SIZES_FROM_MACHINES:
-            sizes = self.stopping.shares * (problem.weights @ belief + _LEAST_BELIEF)
+        if any(weight > priors.NOTABLE_WEIGHT for weight in self.machine_weights):
+            sizes = self.stopping.shares * (problem.weights @ belief + _LEAST_BELIEF) ** priors.SIZES_FROM_MACHINES
             self.shares = (sizes / sizes.sum()).astype(np.float32)
 
     def _balance(self, belief: sparse.csr_array) -> None:
@@ -177,5 +174,5 @@ def _anchored(beliefs: Beliefs, start: Beliefs, shares: Vector) -> Beliefs:
     }
 
 
-def _stacked(beliefs: Beliefs) -> sparse.csr_array:
+def stacked(beliefs: Beliefs) -> sparse.csr_array:
     return sparse.vstack(list(beliefs.values()), format="csr")

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from everylabel.features.projection import Features, unit_rows
 from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.inference.neighbours import SMOOTHING_NEIGHBOURS, whitened_by_neighbours
+from everylabel.inference.neighbours import SMOOTHING_NEIGHBOURS, Neighbours, nearest_neighbours, whitened_by_neighbours
 
 DUPLICATE_DISTANCE = 0.08  # as a share of the distance within which a tenth of all pairs lie
 WIDTH = 0.45  # the kernel reaches this share of an image's neighbours
@@ -37,24 +37,19 @@ def similarity_graph(tree: Hierarchy, points: Features, nodes: Indices, group_si
     above = tree.ancestors[distinct][:, distinct]
     related = (above + above.T).tocsr()
 
-    def nearest(points: Features, count: int) -> tuple[Indices, Features]:
-        """An image with too few that are related stands in for the rest itself, at an infinite distance."""
-        count, parts = min(count, len(points)), []
-        for start in range(0, len(points), _CHUNK):
-            distances = 1 - points[start : start + _CHUNK] @ points.T
-            distances[~related[positions[start : start + _CHUNK]].toarray()[:, positions]] = np.inf
-            columns = np.argpartition(distances, count - 1, axis=1)[:, :count].copy()
-            parts.append((columns, np.take_along_axis(distances, columns, axis=1).clip(0)))
-        columns, distances = map(np.concatenate, zip(*parts, strict=True))
-        return np.where(np.isinf(distances), np.arange(len(points))[:, None], columns), distances
+    def nearest(points: Features, count: int) -> Neighbours:
+        """Each image is its own first neighbour."""
+        return nearest_neighbours(
+            points, count, lambda images, others: ~related[positions[images]].toarray()[:, positions[others]]
+        )
 
     points = unit_rows(points)
-    points = whitened_by_neighbours(points, nearest(points, SMOOTHING_NEIGHBOURS + 1)[0])
-    points = unit_rows(points[nearest(points, SMOOTHING_NEIGHBOURS + 1)[0]].sum(axis=1))
+    points = whitened_by_neighbours(points, nearest(points, SMOOTHING_NEIGHBOURS + 1).rows)
+    points = unit_rows(points[nearest(points, SMOOTHING_NEIGHBOURS + 1).rows].sum(axis=1))
 
     group_size = max(group_size, _LEAST_GROUP)
-    columns, distances = nearest(points, group_size)
-    nearer = np.sort(distances, axis=1)[:, : int(WIDTH * group_size)]
+    columns, distances = nearest(points, min(group_size, len(points)))
+    nearer = distances[:, : int(WIDTH * group_size)]
     width = nearer.max(axis=1, keepdims=True, where=np.isfinite(nearer), initial=1e-6)
     starts = np.arange(len(points) + 1) * columns.shape[1]
     graph = sparse.csc_array((np.exp(-distances / width).ravel(), columns.ravel(), starts), shape=(len(points),) * 2)

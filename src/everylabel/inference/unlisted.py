@@ -15,7 +15,7 @@ from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import priors
 from everylabel.inference.bursts import Bursts
-from everylabel.inference.neighbours import Neighbours, nearest_neighbours, without_pose
+from everylabel.inference.neighbours import Neighbours, in_one_burst, nearest_neighbours, without_pose
 from everylabel.inference.posterior import Posterior
 from everylabel.inference.tables import TINY, Vector
 
@@ -31,7 +31,8 @@ def with_unlisted(tree: Hierarchy, found: Posterior, points: Features, bursts: B
     is_coarse = ~tree.is_leaf[given] & (given > 0)
     if not (priors.NEIGHBOURS and is_coarse.any() and tree.is_leaf[given].any()):
         return found
-    neighbours = nearest_neighbours(without_pose(points, bursts.of_image), priors.NEIGHBOURS, bursts.of_image)
+    points = without_pose(points, bursts.of_image)
+    neighbours = nearest_neighbours(points, priors.NEIGHBOURS, in_one_burst(bursts.of_image))
     unlisted = _probabilities(tree, found, np.flatnonzero(is_coarse), neighbours, bursts.weights)
 
     # An image without a label is as likely to be unlisted as its labelled neighbours are.

@@ -42,7 +42,9 @@ def next_sheet(
     """The `count` best questions. An image that an expert has annotated counts as `answered` too."""
     annotations = Annotations.of(tree, annotations)
     weights = _importance(tree, posterior)
-    rows = choose_questions(tree, annotations, features, posterior, count, answered=answered, worth=weights, seed=seed)
+    rows = choose_questions(
+        tree, annotations, features, posterior, count, answered=answered, importance=weights, seed=seed
+    )
     if len(rows) < count:
         log.info("There are only %d images to ask about. The others are answered, or near-duplicates.", len(rows))
     return _sheet(tree, images, annotations, posterior, rows)
