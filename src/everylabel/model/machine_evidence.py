@@ -12,13 +12,11 @@ from scipy import sparse
 
 from everylabel.annotations.suggestions import NAMES_SOURCE, Suggestions
 from everylabel.common.log import log
-from everylabel.common.spreadsheet import name_key
 from everylabel.features.names import NameScorer
 from everylabel.features.projection import Features, Projection, check_features, unit_rows
 from everylabel.features.shared_scores import shared_scores
-from everylabel.hierarchy.conventions import BLANK
 from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.hierarchy.labels import rules_out_a_leaf
+from everylabel.hierarchy.labels import is_blank, rules_out_a_leaf
 from everylabel.model.fit_options import METHOD
 from everylabel.survey import Survey
 from everylabel.survey.sources import Sources
@@ -73,11 +71,11 @@ def with_name_suggestions(
 
 def with_box_suggestions(tree: Hierarchy, survey: Survey) -> Survey:
     """Adds that a frame without a box is probably empty, and one with a box not, if the list has such a class."""
-    is_blank = np.array([name_key(leaf) in BLANK for leaf in tree.leaves])
-    if not (survey.boxes and is_blank.sum() == 1):
+    blanks = tree.leaf_nodes[is_blank(tree, tree.leaf_nodes)]
+    if not (survey.boxes and len(blanks) == 1):
         return survey
     # The widest classes that do not hold "empty" stand for all others, each by its share of the leaves.
-    blank = tree.leaf_nodes[is_blank][0]
+    blank = blanks[0]
     above = tree.ancestors[[blank]].indices
     others = np.setdiff1d(tree.children[above].indices, above)
     sizes = np.diff(tree.leaves_under.indptr)[others]

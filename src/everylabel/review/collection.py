@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +13,9 @@ import pandas as pd
 from everylabel.annotations.table import UNNAMED
 from everylabel.common.errors import InputError
 from everylabel.common.file_names import is_address
-from everylabel.common.spreadsheet import name_key, read_sheet
+from everylabel.common.spreadsheet import read_sheet
 from everylabel.hierarchy import Hierarchy
-from everylabel.hierarchy.conventions import BLANK
-from everylabel.hierarchy.labels import LabelMatcher
+from everylabel.hierarchy.labels import LabelMatcher, is_blank
 from everylabel.hierarchy.paths import path_to
 from everylabel.model.folder import ONLY_QUESTIONS, REFINED, read_any_card
 from everylabel.survey import Survey
@@ -43,7 +42,7 @@ class Collection:
         self.refined = refined[refined.image.isin(self.files)]
         self._best_leaf = dict(zip(refined.image, refined.best_leaf, strict=True))
         self._sizes = refined.best_leaf.value_counts().reindex(tree.nodes, fill_value=0).to_numpy()
-        self.blank_class = next((leaf for leaf in tree.leaves if name_key(leaf) in BLANK), None)
+        self.blank_class = next(compress(tree.leaves, is_blank(tree, tree.leaf_nodes)), None)
 
         given = survey.annotations
         people = np.array(["" if name == UNNAMED else name for name in given.annotators], object)
