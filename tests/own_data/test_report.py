@@ -15,8 +15,8 @@ from everylabel import InputError
 from everylabel.cli.survey import fit
 from everylabel.inference import Posterior
 from everylabel.metrics.intervals import wilson_interval
-from everylabel.model.outcomes import Outcomes
 from everylabel.report.classes import class_table, worst_first
+from everylabel.report.outcomes import Outcomes
 
 CHECKLIST = pd.DataFrame({"family": ["Laridae"] * 3 + ["Anatidae"] * 2, "species": [*"ABCDE"]})
 

@@ -23,9 +23,9 @@ from everylabel.annotations.suggestions import Suggestions
 from everylabel.annotations.table import Annotations
 from everylabel.features.image_set import ImageSet
 from everylabel.inference.posterior import Posterior, SourceWeight
-from everylabel.model.outcomes import IN_FOLDS, ON_TEST, Outcomes
 from everylabel.model.sheets import refined_table
 from everylabel.report.findings import Findings
+from everylabel.report.outcomes import IN_FOLDS, ON_TEST, Outcomes
 from everylabel.report.page import report_page
 from everylabel.report.people import may_show_a_person
 from everylabel.report.terminal import outcome

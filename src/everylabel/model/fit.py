@@ -57,10 +57,10 @@ from everylabel.model.machine_evidence import (
     with_name_suggestions,
     with_suggestions,
 )
-from everylabel.model.outcomes import ON_TEST
 from everylabel.model.questions import class_to_ask_about, first_sheet, next_sheet, next_sheet_for
 from everylabel.model.sheets import annotation_sheets, refined_table
 from everylabel.report.findings import Findings
+from everylabel.report.outcomes import ON_TEST
 from everylabel.report.page import report_page
 from everylabel.report.terminal import summarise
 from everylabel.survey import Survey

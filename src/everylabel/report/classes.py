@@ -1,7 +1,5 @@
 """classes.csv: what each class was learned from, and how far the model can be trusted with it."""
 
-from typing import Any, Protocol
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -11,6 +9,7 @@ from everylabel.hierarchy.labels import rules_out_a_leaf
 from everylabel.hierarchy.paths import lineage, rank_of
 from everylabel.inference import Posterior
 from everylabel.metrics.intervals import wilson_interval
+from everylabel.report.outcomes import Outcomes
 
 VERDICTS = UNRELIABLE, DOUBTFUL, UNCERTAIN, RELIABLE, UNMEASURED, ABSENT = (
     "unreliable",
@@ -28,19 +27,6 @@ _MOST_CONFUSIONS = 3
 # left out though right, or kept though wrong, a figure from the rest may be off by as many points.
 MOST_MISJUDGED = 5
 _IN_DOUBT = 0.25  # a label's probability of being wrong, from which it counts as in doubt
-
-
-class Outcomes(Protocol):
-    """What a model said about images that it had not seen: its likeliest leaves, beside their labels."""
-
-    @property
-    def labels(self) -> Indices: ...
-    @property
-    def predicted(self) -> Indices: ...
-    @property
-    def confidence(self) -> NDArray[Any]: ...
-    @property
-    def is_right(self) -> NDArray[np.bool_]: ...
 
 
 def class_table(

@@ -20,7 +20,8 @@ from everylabel.hierarchy.paths import path_to, rank_of
 from everylabel.inference import Posterior
 from everylabel.inference.posterior import Vector
 from everylabel.metrics.intervals import wilson_interval
-from everylabel.report.classes import Outcomes, class_table, frames_per_burst, worst_first
+from everylabel.report.classes import class_table, frames_per_burst, worst_first
+from everylabel.report.outcomes import Outcomes
 from everylabel.report.people import may_show_a_person
 
 THRESHOLDS = (0.5, 0.8, 0.9, 0.95, 0.99)
