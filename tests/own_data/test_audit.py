@@ -254,3 +254,17 @@ def test_a_few_answers_check_nothing_and_grids_confirm_images_until_the_audit_co
     audit, counts = refit()
     assert audit["contradicted_grid_answers"] == 1
     assert counts.low["lynx"] < 19
+
+
+def test_answers_that_return_as_labels_do_not_reach_the_model_that_is_judged(tmp_path):
+    data, model = tmp_path / "survey", tmp_path / "model"
+    truth = write_survey(data, [*SHARES] * 10)
+    fit(data, model, FitOptions(audit=30))
+    for image in pd.read_csv(model / "audit.csv").image:
+        record_answer(model, image, truth[image], "Ada", mode="audit")
+    honest = fit(data, model, FitOptions()).facts["audit"]["top1"]
+
+    # As after a tool has copied the results into its own labels, and renamed the images.
+    copied = {"image": [f"new/{image}" for image in truth], "label": list(truth.values()), "annotator": "Ada"}
+    pd.DataFrame(copied).to_csv(data / "labels.csv", index=False)
+    assert fit(data, model, FitOptions()).facts["audit"]["top1"] == honest < 80

@@ -135,3 +135,10 @@ def test_a_fit_learns_an_unlisted_class_and_keeps_its_options(survey):
     refined = fit(data, model, FitOptions(prune=True, next_images=3, trust=[sheet.annotator[0]])).refined
     assert np.flatnonzero(refined.best_leaf == "Larus minutus").tolist() == strangers
     assert options_for(model, {}) == FitOptions(prune=True, trust=(sheet.annotator[0],))
+
+
+def test_an_answer_that_is_an_images_only_label_is_shown_as_given(tmp_path):
+    write_data(tmp_path, [1, 2, 3])
+    (tmp_path / "labels.csv").write_text("image,label\n0.png,Gull\n")
+    answer(tmp_path, 2, "teal")
+    assert used(tmp_path).survey.metadata.label.tolist() == ["Gull", "", "teal"]

@@ -30,8 +30,9 @@ def count_and_audit(
     tree: Hierarchy,
     survey: Survey,
     posterior: Posterior,
+    labels: pd.DataFrame,
     answers: pd.DataFrame,
-    posterior_with: Callable[[pd.DataFrame], Posterior],
+    posterior_with: Callable[[pd.DataFrame, pd.DataFrame], Posterior],
     earlier: Draw | None,
     size: int | None,
     seed: int,
@@ -39,17 +40,14 @@ def count_and_audit(
     """Counts the images and events of each class.
 
     `earlier` is the audit in the model's folder, and `size` what --audit asks for.
-    `answers` are the rows of answers.csv that the fit has used. `posterior_with` weighs the survey's labels with
-    other answers in place of those.
+    `labels` are the survey's own, and `answers` those that the fit has used, each with its image's `row`.
+    `posterior_with` weighs other labels and answers in place of those.
     """
-    row_of = pd.Series(np.arange(len(survey.names)), survey.metadata.image)
-    answers = answers[answers.image.isin(row_of.index)]
-    answers = answers.assign(row=row_of[answers.image].to_numpy())
     unit_of, groups = pd.factorize(survey.sequences)[0], survey.metadata.group.to_numpy(object)
     if not (earlier or size):
-        confirmed = confirmed_by(tree, answers, len(row_of), with_grids=True)
+        confirmed = confirmed_by(tree, answers, len(unit_of), with_grids=True)
         return Counted(_count_sheets(survey, Census(tree, posterior, unit_of, groups, confirmed), NO_AUDIT))
-    draw, sampler, sheet = current_draw(earlier, survey, answers, size, seed)
+    draw, sampler, sheet = current_draw(earlier, survey, labels, answers, size, seed)
 
     drawn, blind = sampler.drawn(draw.threshold), _blind_answers(tree, answers, draw)
     units, answered = sampler.unit_of[drawn], blind.reindex(drawn)
@@ -61,10 +59,10 @@ def count_and_audit(
         log.info("Weighing the labels again for the audit, without the answers given since it was drawn.")
         # Later answers are left out even if they are not the audit's. They mend only images outside the sample, so the
         # audit would correct the same mistakes a second time.
-        posterior = posterior_with(draw.earlier_answers)
+        posterior = posterior_with(draw.earlier_labels, draw.earlier_answers)
     # A grid invites agreement with the model. Once the audit has caught that, such answers confirm nothing.
     contradicted = contradicted_grid_answers(tree, draw.earlier_answers, blind)
-    confirmed = confirmed_by(tree, answers, len(row_of), with_grids=not contradicted)
+    confirmed = confirmed_by(tree, answers, len(unit_of), with_grids=not contradicted)
     confirmed = confirmed.overruled(tree, blind.index.to_numpy(), blind.to_numpy())
     census = Census(tree, posterior, unit_of, groups, confirmed)
 

@@ -23,8 +23,9 @@ from everylabel.hierarchy.graph import Indices
 from everylabel.survey import Survey
 from everylabel.survey.image_finder import DIGESTS, NOT_FOUND, ImageFinder
 
-FORMAT_VERSION = 1
-_OF_ANSWERS = ["row", "label", "annotator", "mode"]
+FORMAT_VERSION = 2  # 2 added `earlier_labels`
+_OF_LABELS = ["row", "label", "annotator"]
+_OF_ANSWERS = [*_OF_LABELS, "mode"]
 MOST_FRAMES = 10  # that are asked about in one burst
 
 
@@ -68,13 +69,16 @@ class Draw:
     images: pd.DataFrame  # `image`, `DIGESTS` and `lot`: first of those in the dataset, then of those that have left it
     threshold: float
     earlier_answers: pd.DataFrame  # as they stood before the first draw; `row` is a position in `images`
+    # Likewise the survey's own labels, as they stood when each image got its lot. An audit's answer may return as such
+    # a label, by hand or through another tool. None in a file of version 1.
+    earlier_labels: pd.DataFrame | None
     listed: pd.DataFrame  # audit.csv as it was found
     has_timed_bursts: bool = True  # whether bursts that were found from the times are drawn whole; not before 0.2.0
 
     def write(self, folder: Path) -> None:
-        parts = {"images": self.images.to_dict("list"), "earlier_answers": self.earlier_answers.to_dict("list")}
+        tables = {name: getattr(self, name).to_dict("list") for name in ("images", "earlier_answers", "earlier_labels")}
         rules = {"threshold": self.threshold, "has_timed_bursts": self.has_timed_bursts}
-        write_versioned(folder / AUDIT_DRAW, FORMAT_VERSION, {**rules, **parts})
+        write_versioned(folder / AUDIT_DRAW, FORMAT_VERSION, rules | tables)
 
 
 def read_draw(folder: Path, *, will_draw: bool) -> Draw | None:
@@ -90,24 +94,29 @@ def read_draw(folder: Path, *, will_draw: bool) -> Draw | None:
     listed = read_sheet(folder / AUDIT, ["image"])
     with damage_reported(folder / AUDIT_DRAW, f"Restore it from a copy, or delete {AUDIT} to start a new audit."):
         stored = read_versioned(folder / AUDIT_DRAW, FORMAT_VERSION)
-        images, answers = pd.DataFrame(stored["images"]), pd.DataFrame(stored["earlier_answers"])
-        threshold, has_timed_bursts = float(stored["threshold"]), stored.get("has_timed_bursts", False)
-        return Draw(images[["image", *DIGESTS, "lot"]], threshold, answers[_OF_ANSWERS], listed, has_timed_bursts)
+        return Draw(
+            images=pd.DataFrame(stored["images"])[["image", *DIGESTS, "lot"]],
+            threshold=float(stored["threshold"]),
+            earlier_answers=pd.DataFrame(stored["earlier_answers"])[_OF_ANSWERS],
+            earlier_labels=pd.DataFrame(stored["earlier_labels"])[_OF_LABELS] if "earlier_labels" in stored else None,
+            listed=listed,
+            has_timed_bursts=stored.get("has_timed_bursts", False),
+        )
 
 
 def current_draw(
-    earlier: Draw | None, survey: Survey, answers: pd.DataFrame, count: int | None, seed: int
+    earlier: Draw | None, survey: Survey, labels: pd.DataFrame, answers: pd.DataFrame, count: int | None, seed: int
 ) -> tuple[Draw, Sampler, pd.DataFrame]:
     """The draw for the images of `survey`, with at least `count` units, and its audit.csv.
 
-    `answers` are all that there are today, each with its `row` in the survey.
+    The survey's own `labels` and the `answers` are all that there are today, each with its `row` in the survey.
     """
     finder, names = ImageFinder(survey), survey.names
     digests = [finder.digests(row) for row in progress(range(len(names)), "Noting the images for the audit")]
     images = pd.DataFrame(digests).assign(image=names, lot=_new_lots(names, len(answers), seed))
-    draw = Draw(images, 0, answers[_OF_ANSWERS], pd.DataFrame({"image": []}))
+    draw = Draw(images, 0, answers[_OF_ANSWERS], labels[_OF_LABELS], pd.DataFrame({"image": []}))
     if earlier:
-        draw = _carried_over(earlier, images, _followed(earlier.images, finder))
+        draw = _carried_over(earlier, images, labels[_OF_LABELS], _followed(earlier.images, finder))
     sampler = Sampler(pd.factorize(survey.sequences)[0], draw.images.lot.to_numpy()[: len(names)])
     draw = replace(draw, threshold=max(draw.threshold, sampler.threshold_for(count) if count else 0))
     return draw, sampler, _sheet(draw, sampler, _followed(draw.listed, finder))
@@ -119,14 +128,19 @@ def _followed(sheet: pd.DataFrame, finder: ImageFinder) -> Indices:
     return np.where((rows == NOT_FOUND) & ~np.isin(named, rows), named, rows)
 
 
-def _carried_over(earlier: Draw, images: pd.DataFrame, rows: Indices) -> Draw:
+def _carried_over(earlier: Draw, images: pd.DataFrame, labels: pd.DataFrame, rows: Indices) -> Draw:
     """`rows` are where the earlier images are among `images`. Any that are gone keep their lots for a return."""
     is_gone, lots = rows == NOT_FOUND, images.lot.to_numpy().copy()
     lots[rows[~is_gone]] = earlier.images.lot[~is_gone]
     rows = np.where(is_gone, len(images) + is_gone.cumsum() - 1, rows)
-    answers = earlier.earlier_answers.assign(row=rows[earlier.earlier_answers.row.to_numpy(np.int64)])
+
+    def renumbered(table: pd.DataFrame) -> pd.DataFrame:
+        return table.assign(row=rows[table.row.to_numpy(np.int64)])
+
+    if earlier.earlier_labels is not None:
+        labels = pd.concat([renumbered(earlier.earlier_labels), labels[~labels.row.isin(rows)]], ignore_index=True)
     images = pd.concat([images.assign(lot=lots), earlier.images[is_gone]], ignore_index=True)
-    return replace(earlier, images=images, earlier_answers=answers)
+    return replace(earlier, images=images, earlier_answers=renumbered(earlier.earlier_answers), earlier_labels=labels)
 
 
 def _new_lots(names: list[str], answer_count: int, seed: int) -> np.ndarray:

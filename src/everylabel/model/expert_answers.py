@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from everylabel.annotations.table import Annotations
+from everylabel.annotations.table import UNNAMED, Annotations
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
 from everylabel.counts.confirmed import GRID
@@ -30,19 +30,25 @@ class Answered:
     survey: Survey
     # The used rows of answers.csv. `image` is as `survey.metadata` has it today, and `label` is a node of `tree`.
     answers: pd.DataFrame
-    own_labels: Annotations  # the dataset's, without any answer
-    own_images: pd.Index  # the names of the images that those are numbered by
+    labels: pd.DataFrame  # the survey's own, without any answer: `image`, `label` and `annotator`
     sheets: dict[str, pd.DataFrame] = field(default_factory=dict)  # for the model's folder, by file name
 
-    def labels_with(self, answers: pd.DataFrame, names: pd.Index) -> Annotations:
-        """The survey's labels of the named images, with these answers only. Their `row` is a position in `names`."""
-        tree, own = self.tree, self.own_labels.of_images(self.own_images.get_indexer(names))
-        node_of = pd.Index(tree.nodes).get_indexer(own.classes)  # --prune may have dropped a class
-        own = own.select(node_of[own.label] >= 0)
-        labels = replace(own, classes=tree.nodes, label=node_of[own.label])
-        nodes = LabelMatcher(tree).match(answers.label)  # a class may have been renamed since the answer
-        answers = answers.assign(label=np.array(tree.nodes, object)[nodes])[(nodes >= 0) & (answers.row < len(names))]
-        return add_answers(tree, labels, answers) if len(answers) else labels
+
+def as_annotations(tree: Hierarchy, survey: Survey, labels: pd.DataFrame, answers: pd.DataFrame) -> Annotations:
+    """Other labels and answers for the survey's images, each with its `row`. Those that have no place are left out."""
+    count, matcher = len(survey.names), LabelMatcher(tree)
+
+    def placed(table: pd.DataFrame) -> pd.DataFrame:
+        nodes = matcher.match(table.label)  # a class may have been renamed or pruned, and an image removed
+        return table.assign(label=np.array(tree.nodes, object)[nodes])[(nodes >= 0) & (table.row < count)]
+
+    labels, answers = placed(labels), placed(answers)
+    given = Annotations(count, tree.nodes, labels.row.to_numpy(np.int64), tree.index(labels.label))
+    if (labels.annotator != UNNAMED).any():
+        numbers, names = pd.factorize(labels.annotator)
+        trusted = tuple(name for name in survey.annotations.trusted if name in names)
+        given = replace(given, annotator=numbers, annotators=list(names), trusted=trusted)
+    return _extended(tree, given, answers) if len(answers) else given
 
 
 def with_answers(tree: Hierarchy, survey: Survey, folder: Path | None, *, skip_unknown: bool) -> Answered:
@@ -53,9 +59,8 @@ def with_answers(tree: Hierarchy, survey: Survey, folder: Path | None, *, skip_u
     """
     stored = read_answers(folder) if folder else pd.DataFrame(columns=COLUMNS)
     stored = stored[is_filled_in(stored)]
-    own = survey.annotations, pd.Index(survey.metadata.image)
     if stored.empty or not folder:
-        return Answered(tree, survey, stored, *own)
+        return Answered(tree, survey, stored, _label_table(survey))
     finder = ImageFinder(survey)
     answers = _placed(with_remembered_digests(folder, stored), finder)
     answers = answers.drop_duplicates(["row", "annotator"], keep="last")
@@ -67,11 +72,16 @@ def with_answers(tree: Hierarchy, survey: Survey, folder: Path | None, *, skip_u
     if added:
         names = "; ".join(f'"{name}" under "{parent}"' for name, parent in list(added.items())[:_CLASSES_NAMED])
         log.info("Classes that the answers add: %s.%s", names, and_more(len(added) - _CLASSES_NAMED + 1, "name"))
+    own_labels = _label_table(survey)
     if len(answers):
-        tree = with_classes(tree, added)
-        survey = survey.with_annotations(tree, add_answers(tree, Annotations.of(tree, survey.annotations), answers))
+        tree, shown = with_classes(tree, added), survey.metadata.label.to_numpy(object, copy=True)
+        shown[answers.row] = answers.label  # where an answer is an image's only label
+        annotations = _extended(tree, Annotations.of(tree, survey.annotations), answers)
+        survey = replace(survey, metadata=survey.metadata.assign(label=shown)).with_annotations(tree, annotations)
     noted = digests_to_remember(folder, stored, finder)
-    return Answered(tree, survey, answers.drop(columns="row"), *own, {ANSWERED_IMAGES: noted} if len(noted) else {})
+    return Answered(
+        tree, survey, answers.drop(columns="row"), own_labels, {ANSWERED_IMAGES: noted} if len(noted) else {}
+    )
 
 
 def answers_per_image(survey: Survey, *, with_grid: bool = True) -> pd.Series:
@@ -80,6 +90,13 @@ def answers_per_image(survey: Survey, *, with_grid: bool = True) -> pd.Series:
     is_reviewer = np.array([name.endswith(endings) for name in given.annotators], bool)
     images = given.image[:0] if given.annotator is None else given.image[is_reviewer[given.annotator]]
     return pd.Series(np.bincount(images, minlength=given.image_count), survey.metadata.image)
+
+
+def _label_table(survey: Survey) -> pd.DataFrame:
+    given = survey.annotations
+    annotator = UNNAMED if given.annotator is None else np.array(given.annotators, object)[given.annotator]
+    images, labels = survey.metadata.image.to_numpy()[given.image], np.array(given.classes, object)[given.label]
+    return pd.DataFrame({"image": images, "label": labels, "annotator": annotator})
 
 
 def _placed(answers: pd.DataFrame, finder: ImageFinder) -> pd.DataFrame:
@@ -117,7 +134,7 @@ def _report_unknown(labels: pd.Series, matcher: LabelMatcher, folder: Path, skip
     log.warning("warning: %s Such answers stay there, unused.", problem)
 
 
-def add_answers(tree: Hierarchy, given: Annotations, answers: pd.DataFrame) -> Annotations:
+def _extended(tree: Hierarchy, given: Annotations, answers: pd.DataFrame) -> Annotations:
     """The `given` labels and the `answers`, which have `row`, `label`, `annotator` and `mode`."""
     rows, labels, is_careful = answers.row.to_numpy(), tree.index(answers.label), (answers["mode"] != GRID).to_numpy()
     endings = np.where(is_careful, _REVIEW, _GRID_REVIEW)

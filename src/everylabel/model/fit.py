@@ -32,7 +32,7 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import rules_out_a_leaf
 from everylabel.inference import Posterior
 from everylabel.model.changes import changes_since
-from everylabel.model.expert_answers import Answered, answers_per_image, with_answers
+from everylabel.model.expert_answers import Answered, answers_per_image, as_annotations, with_answers
 from everylabel.model.fit_options import METHOD, FitOptions
 from everylabel.model.fitted import Model
 from everylabel.model.fitting import Fit, Source, fit_table, project
@@ -253,12 +253,14 @@ def _learner_for_counts(fitted: Fit, survey: Survey, source: Source, draw: Draw 
 
 def _counted(learner: Learner, given: Answered, draw: Draw | None, options: FitOptions) -> Counted:
     tree, survey = learner.tree, learner.table
+    row_of = pd.DataFrame({"image": survey.names, "row": np.arange(len(survey.names))})
+    labels, answers = (table.merge(row_of, on="image") for table in (given.labels, given.answers))
 
-    def posterior_with(answers: pd.DataFrame) -> Posterior:
-        return learner.posterior_from(given.labels_with(answers, pd.Index(survey.metadata.image)))
+    def posterior_with(*said: pd.DataFrame) -> Posterior:
+        return learner.posterior_from(as_annotations(tree, survey, *said))
 
-    posterior, answers = learner.posterior, given.answers
-    return count_and_audit(tree, survey, posterior, answers, posterior_with, draw, options.audit, options.seed)
+    size, seed = options.audit, options.seed
+    return count_and_audit(tree, survey, learner.posterior, labels, answers, posterior_with, draw, size, seed)
 
 
 def _ask_first(given: Answered, digests: list[bytes], out: Path, options: FitOptions, count: int) -> pd.DataFrame:
