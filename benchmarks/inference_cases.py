@@ -214,6 +214,12 @@ def some_frames(name: str, seed: int) -> Case:
     return case_of(data, np.where(np.random.default_rng(seed).random(len(data.truth)) < 0.2, data.truth, 0))
 
 
+def coarse_frames(name: str, seed: int) -> Case:
+    """Each frame has its own label at Poisson 2, whatever its burst."""
+    data = embeddings(name)
+    return case_of(data, apply_noise(data.tree, data.truth, "poisson", 2, seed=seed))
+
+
 def near_copies(seed: int) -> Case:
     """Thirty birds with 15% wrong labels. Each image's features stand five times, with generated noise."""
     data, rng = embeddings("birds100"), np.random.default_rng(seed)
@@ -286,6 +292,7 @@ CASES: dict[str, Callable[[int], Case]] = {
     "bursts: mislabelled": partial(mislabelled_bursts, True),
     "bursts: mislabelled, without sequences": partial(mislabelled_bursts, False),
     **{f"bursts: {name}, a fifth of the frames": partial(some_frames, name) for name in ("camera-trap", "missouri")},
+    **{f"bursts: {name}, Poisson 2 by frame": partial(coarse_frames, name) for name in ("camera-trap", "missouri")},
     "bursts: near copies": near_copies,
     "unlisted: birds, 30% precise": partial(unlisted_birds, 0.3),
     "unlisted: birds, 10% precise": partial(unlisted_birds, 0.1),

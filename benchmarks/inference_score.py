@@ -41,7 +41,7 @@ MECHANISMS: dict[str, tuple[str, dict[str, object]]] = {
     "the ceiling": (ALL, {"UNCONFIRMED_DOUBT": 0.0}),
     "unlisted classes": ("unlisted|habits|precise|Poisson|absent classes|crowd", {"NEIGHBOURS": 0}),
     "the burst as a source": (BURSTS, {"BURST_WEIGHT": IGNORED}),
-    "the labels of other frames": (BURSTS, {"SAME_LEAF_IN_BURST": 0.0}),
+    "the labels of other frames": (BURSTS, {"SAME_KIND_IN_BURST": 0.0, "SAME_SPECIES_IN_BURST": 0.0}),
     "annotators' skills": (VOTES, {"SKILL_LABELS": ENDLESS}),
     "annotators' confusions": (VOTES, {"ANNOTATOR_STRENGTHS": (ENDLESS,)}),
     "the discount on votes": (VOTES, {"UNSEEN_CORRELATION": 0.0}),

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import softmax
 from sklearn.neighbors import NearestCentroid
 
-from everylabel import InputError
+from everylabel import Hierarchy, InputError
 from everylabel.annotations.suggestions import Suggestions
 from everylabel.features.projection import Projection
 from everylabel.inference import infer
@@ -49,6 +49,27 @@ def test_a_frame_without_a_label_borrows_one_unless_it_is_plainly_empty(pets, cl
         together = np.where(np.isin(np.arange(len(truth)), [companion, cat[1], car[0]]), 0, bursts)
         found = infer(pets, labels, features, bursts=together)
         assert [pets.nodes[node] for node in best(pets, found)[[cat[1], car[0]]]] == [expected, "car"]
+
+
+def test_one_coarse_label_speaks_for_its_burst_but_not_for_its_blank_frames(clusters):
+    #   frame ─┬─ empty
+    #          ├─ canid ─── fox, wolf
+    #          └─ felid ─── lynx, wildcat
+    groups = {"frame": ["empty", "canid", "felid"], "canid": ["fox", "wolf"], "felid": ["lynx", "wildcat"]}
+    tree = Hierarchy.from_edges((child, parent) for parent, children in groups.items() for child in children)
+    features, truth = clusters(tree, 60, distance=0.2)
+    features[truth == tree.index(["empty"])] += 2  # blank frames are plain to see, and species are not
+    labels, bursts, frames = truth.copy(), np.full(len(truth), -1), {}
+    for name in ("fox", "lynx", "empty"):
+        frames[name] = np.flatnonzero(truth == tree.index([name]))[:30].reshape(2, 15)
+    for number, (name, group) in enumerate([("fox", "canid"), ("lynx", "felid")]):
+        first, second, blank = *frames[name], frames["empty"][number]
+        bursts[first] = bursts[second] = bursts[blank] = 15 * number + np.arange(15)
+        labels[first], labels[second], labels[blank] = tree.index([group])[0], 0, 0
+    named = best(tree, infer(tree, labels, features, bursts=bursts))
+    assert (named[frames["empty"]] == tree.index(["empty"])).all()
+    first, second = np.hstack([frames["fox"], frames["lynx"]])
+    assert np.mean(tree.covers(labels[first], named[second])) > 0.8  # the features alone find about half
 
 
 def test_bursts_must_be_whole_numbers(pets):

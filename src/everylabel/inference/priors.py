@@ -150,8 +150,9 @@ HIDING = 0.15
 """The share of the images of a class that nothing names which pass for another class."""
 UNCONFIRMED_DOUBT = 0.15
 """The least doubt about a class without precise labels. With n of them, it is this over n + 1."""
-SAME_LEAF_IN_BURST = 0.6
-"""The chance that a frame shows what another frame of its burst is labelled as."""
+SAME_KIND_IN_BURST, SAME_SPECIES_IN_BURST = 0.5, 0.9
+"""How far a frame follows the labelled frames of its burst in being blank or not, and in its species. If no class is
+known to be blank, one may be so under another name, and the first holds for all."""
 
 # Unlisted classes (equation 14)
 

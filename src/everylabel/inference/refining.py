@@ -16,7 +16,7 @@ from everylabel.inference.likelihood import HiddenLabels
 from everylabel.inference.priors import Normal
 from everylabel.inference.problem import Batch, Problem
 from everylabel.inference.self_training import Fold
-from everylabel.inference.tables import RULED_OUT, Matrix, Vector, normalised
+from everylabel.inference.tables import RULED_OUT, TINY, Matrix, Vector, normalised
 
 _LEAST_SHARE = 0.01
 
@@ -68,13 +68,29 @@ def mean_of_folds(problem: Problem, beliefs: Matrix) -> Matrix:
 
 
 def with_labels_of_burst(batch: Batch, belief: Matrix, sizes: Vector) -> Matrix:
-    """Equation 13: a frame without a precise label probably shows what the labelled frames of its burst do."""
-    is_precise = batch.problem.tree.is_leaf[batch.given]
-    precise_share = batch.within @ is_precise
-    if not len(rows := np.flatnonzero((precise_share > 0) & ~is_precise)):
+    """Equation 13: a frame probably shows what the more precisely labelled frames of its burst do."""
+    tree, is_blank, shares = batch.problem.tree, batch.problem.is_blank, sizes / sizes.sum()
+    precision = (batch.given > 0) / np.diff(tree.leaves_under.indptr)[batch.given]
+    of_burst = batch.within @ precision
+    if not len(rows := np.flatnonzero((of_burst > precision + 1e-6) & ~tree.is_leaf[batch.given])):
         return belief
-    of_others = (batch.within @ (belief * is_precise[:, None]))[rows] / precise_share[rows, None]
-    ratios = 1 - priors.SAME_LEAF_IN_BURST + priors.SAME_LEAF_IN_BURST * of_others / (sizes / sizes.sum())
+
+    # Under a coarse label the classes get their shares, since the frames' features have been pooled already.
+    allowed = batch.problem.under[batch.given].toarray()
+    by_label = belief * (1 - allowed) + (belief * allowed).sum(axis=1, keepdims=True) * normalised(allowed * shares)
+    of_others = (batch.within @ (by_label * precision[:, None]))[rows] / of_burst[rows, None]
+
+    def of_its_kind(values: Matrix) -> Matrix:
+        """For each class, the sum over the blank classes if it is one, and else over all others."""
+        return np.where(is_blank, (values @ is_blank)[..., None], (values @ ~is_blank)[..., None])
+
+    # Whether a frame is blank and which species it shows are two questions. One frame of the animal settles the second.
+    kind_ratios = of_its_kind(of_others) / of_its_kind(shares)
+    species_ratios = of_others / shares / (kind_ratios + TINY)
+    frames_of_kind = of_its_kind(of_others) * (of_burst / batch.weights)[rows, None]
+    ratios = 1 + priors.SAME_KIND_IN_BURST * (kind_ratios - 1)
+    same_species = priors.SAME_SPECIES_IN_BURST if is_blank.any() else priors.SAME_KIND_IN_BURST
+    ratios *= 1 + same_species * frames_of_kind.clip(max=1) * (species_ratios - 1)
     belief = belief.copy()
     belief[rows] = normalised(belief[rows] * ratios)
     return belief
