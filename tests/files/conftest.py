@@ -5,6 +5,7 @@ import pytest
 
 from everylabel import Hierarchy
 from everylabel.exchange.convert import convert
+from everylabel.hierarchy.conventions import names_people
 from everylabel.model.folder import HEAD, HIERARCHY, REFINED, write_folder
 
 
@@ -40,12 +41,13 @@ def converted(tmp_path, put):
 def model_that_says(tmp_path):
     """A model's folder, without the time that a fit takes. Its refined labels are `said`, in turn, each at 0.95."""
 
-    def model_that_says(survey, *said):
+    def model_that_says(survey, *said, **columns):
         tree = Hierarchy.read(survey / "hierarchy.csv")
         labels = pd.read_csv(survey / "labels.csv", dtype=str, keep_default_na=False).drop_duplicates("image")
         nodes = [said[row % len(said)] or tree.nodes[0] for row in range(len(labels))]
         refined = pd.DataFrame({"group": "", "image": labels.image, "given": labels.label, "refined": nodes})
         refined = refined.assign(confidence=0.95, best_leaf=tree.leaves[0], best_leaf_probability=0.5)
+        refined = refined.assign(**{"person_score": 0.95 * refined.refined.map(names_people)} | columns)
         writers = {HIERARCHY: lambda path: tree.write(path, whole=True), HEAD: lambda path: path.touch()}
         write_folder(tmp_path / "model", {}, writers | {REFINED: lambda path: refined.to_csv(path, index=False)})
         return tmp_path / "model"

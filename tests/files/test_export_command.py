@@ -274,7 +274,7 @@ def marked_as_people(path, format):
     if format == "label-studio":
         return [task["data"].get("may_show_person", False) for task in json.loads((path / "tasks.json").read_text())]
     images = json.loads((path / "results.json").read_text())["images"]
-    return ["failure" in image or any(box["category"] == "2" for box in image["detections"]) for image in images]
+    return ["failure" in image or any(box["category"] in "23" for box in image["detections"]) for image in images]
 
 
 @pytest.mark.parametrize("format", ["ecotaxa", "label-studio", "megadetector"])
@@ -285,9 +285,8 @@ def test_every_image_is_written_and_marked_if_anything_sees_a_person_in_it(put, 
         "suggestions.csv": "image,label,score\n0,human,0.05\n5,human,0.3\n",
         "boxes.csv": "image,x,y,width,height,category,score\n6,0,0,1,1,person,0.4\n7,0,0,1,1,animal,0.9\n",
     }
-    model = model_that_says(
-        survey := put("survey", files), "fox", "fox", "hiker", "mammal", "", "fox", "empty", "empty"
-    )
+    said = "fox", "fox", "hiker", "mammal", "", "fox", "empty", "empty"
+    model = model_that_says(survey := put("survey", files), *said, person_score=[0, 0, 0.95, 0.3, 0.02, 0, 0, 0])
     put(
         "survey", {"labels.csv": files["labels.csv"] + "8,\n"}
     )  # it had no part in the fit, so nothing rules a person out
@@ -295,6 +294,15 @@ def test_every_image_is_written_and_marked_if_anything_sees_a_person_in_it(put, 
     assert "1 image of the survey had no part in the fit" in exported.account
     assert marked_as_people(tmp_path / "back", format) == [False, True, True, True, True, True, True, False, True]
     assert len(exported.results) == 9
+
+
+@pytest.mark.parametrize("format", ["label-studio", "megadetector"])
+def test_an_earlier_releases_results_are_marked_by_their_doubt_and_their_bursts(put, model_that_says, tmp_path, format):
+    labels = "image,label,sequence\n0,,a\n1,,a\n2,,b\n3,,c\n4,,d\n"
+    survey = put("survey", {"hierarchy.csv": "species\nfox\nhuman\ncar\n", "labels.csv": labels})
+    model = model_that_says(survey, "human", *["fox"] * 3, "", confidence=[1, 1, 0.95, 0.995, 1], person_score="")
+    export(survey, model, tmp_path / "back", format=format)
+    assert marked_as_people(tmp_path / "back", format) == [True, True, True, False, True]
 
 
 def test_a_detectors_boxes_and_an_earlier_classifiers_classes_survive(converted, model_that_says, tmp_path):

@@ -227,7 +227,7 @@ def test_an_earlier_answer_still_counts_for_the_model_once_a_blind_one_has_follo
     record_answer(model, last, "", "Ada", mode="audit", off_list="unlisted", unlisted_name="otter")
     result = fit(data, model, FitOptions(method="marginal"))
     assert result.facts["audit"]["top1"] == 95
-    assert result.findings.counts.set_index("class").low["otter"] == 1
+    assert result.sheets["counts.csv"].set_index("class").low["otter"] == 1
 
 
 @pytest.mark.slow

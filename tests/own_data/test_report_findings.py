@@ -27,8 +27,10 @@ from everylabel.model.sheets import refined_table
 from everylabel.report.findings import Findings
 from everylabel.report.outcomes import IN_FOLDS, ON_TEST, Outcomes
 from everylabel.report.page import report_page
-from everylabel.report.people import may_show_a_person
+from everylabel.report.people import person_scores, scores_of_fit
 from everylabel.report.terminal import outcome
+from everylabel.survey import Survey
+from everylabel.survey.sources import Sources
 
 GULL, TERN, DUCK = "Lesser Black-backed Gull", "Sandwich Tern", "Red-breasted Merganser"
 TREE = Hierarchy.from_edges([("Laridae", "Aves"), (GULL, "Laridae"), (TERN, "Laridae"), (DUCK, "Aves")])
@@ -58,27 +60,31 @@ def findings(labels=TRUTH, wrong=(), said=TRUTH, scored=(), sequences="", **of_p
         "accuracy": accuracy | dict(scored) if len(tested) else None,
     }
     names = [f"photo{row}.jpg" for row in range(count)]
-    typed = pd.DataFrame({"image": names, "label": labels, "sequence": sequences})
+    images = ImageSet(Path("nowhere"), names)
+    typed = pd.DataFrame({"image": names, "label": labels, "group": "", "sequence": sequences})
     return Findings(
         tree=TREE,
+        survey=Survey(images, given, np.zeros(count, bool), typed, Annotations.of(TREE, given)),
         posterior=posterior,
         outcomes=Outcomes(tested, predicted, np.full(len(tested), 0.95), tested == predicted),
-        has_test=(facts["accuracy"] or {}).get("on") == ON_TEST,
         facts=facts,
         refined=refined_table(TREE, typed, given, posterior, posterior.most_precise(TREE, 0.9)),
-        images=ImageSet(Path("nowhere"), names),
-        annotations=Annotations.of(TREE, given),
-        annotators=None,
-        confusions=pd.DataFrame({"class": [GULL], "taken_for": TERN, "times": 3.0, "share": 7.5}),
+        sheets={
+            "confusions.csv": pd.DataFrame({"class": [GULL], "taken_for": TERN, "times": 3.0, "share": 7.5}),
+            "counts.csv": pd.DataFrame({"class": [GULL], "count": 40.0}),
+        },
+        answers=pd.DataFrame(columns=["image", "mode"]),
         changes=[],
-        questions=0,
-        answered=0,
-        has_groups=False,
-        shared_groups=0,
+        records=None,
         data=Path("my survey"),
         out=Path("my model"),
         features="features.npy",
     )
+
+
+def having(found, audit=None, **sheets):
+    sheets = {f"{stem}.csv": sheet for stem, sheet in sheets.items()}
+    return replace(found, facts=found.facts | {"audit": audit}, sheets=found.sheets | sheets)
 
 
 def read(found):
@@ -138,8 +144,13 @@ def test_a_photograph_may_show_a_person_by_any_label_suggestion_probability_or_f
     of_person = np.array([0, 0, 0, 0.02, 0, 0.001, 0, 0])
     listed = tree.leaf_column[np.tile([animal, person], (8, 1))], np.c_[1 - of_person, of_person]
     posterior = Posterior(*listed, of_person, 0, np.ones(4), 0, bursts=np.array([0, 1, 2, 3, 3, 4, 5, 6]))
-    may_show = may_show_a_person(tree, annotations, [Suggestions("detector", ["human_on_foot"], scores)], posterior)
-    assert may_show.tolist() == [True] * 5 + [False] * 3
+    names = [f"{row}.jpg" for row in range(8)]
+    survey = Survey(None, None, None, None, annotations, (Suggestions("detector", ["human_on_foot"], scores),))
+    images = pd.DataFrame({"image": names, "file": names, "burst": posterior.bursts})
+    images["score"] = scores_of_fit(tree, survey, posterior)
+    boxes = pd.DataFrame({"image": names[5:], "category": ["animal", "person", "person"], "score": [0.9, 0.05, 0.15]})
+    scores = person_scores(tree, Sources(None, frames={"boxes": boxes}), images)
+    assert scores.tolist() == [1, 1, 0.3, 0.02, 0.01, 0, 0, 0.15]
 
 
 def test_no_gallery_embeds_a_photograph_that_may_show_a_person(tmp_path):
@@ -147,18 +158,18 @@ def test_no_gallery_embeds_a_photograph_that_may_show_a_person(tmp_path):
     labels = ["Laridae", "Laridae", DUCK] * 4 + TRUTH[12:]
     found = findings(labels, wrong=[0] * 12 + [0.9] * 8, unlisted=0.9 * (clusters == 0), unlisted_clusters=clusters)
     is_person = np.arange(120) % 2
-    for name, shade in zip(found.images.names, 255 * is_person, strict=True):
+    for name, shade in zip(found.survey.names, 255 * is_person, strict=True):
         Image.new("L", (4, 4), int(shade)).save(tmp_path / name)
-    detector = Suggestions("detector", ["person"], sparse.csr_array(1.0 * is_person[:, None]))
+    survey = replace(found.survey, images=ImageSet(tmp_path, found.survey.names))
 
-    def shades(*suggestions):
-        page = report_page(replace(found, images=ImageSet(tmp_path, found.images.names), suggestions=suggestions))
+    def shades(scores=0):
+        page = report_page(replace(found, survey=survey, refined=found.refined.assign(person_score=scores)))
         pictures = re.findall('base64,([^"]*)', page)
         return [Image.open(io.BytesIO(b64decode(own))).convert("L").getpixel((0, 0)) > 127 for own in pictures]
 
     assert sum(shades()) > 10
-    assert len(shades(detector)) > 10
-    assert not any(shades(detector))
+    assert len(shades(0.01 * is_person)) > 10
+    assert not any(shades(0.01 * is_person))
 
 
 def test_an_accuracy_says_which_labels_it_leaves_out():
@@ -204,6 +215,25 @@ def test_bursts_are_told_by_their_origin_and_widen_the_intervals():
     assert (found.classes.recall_low < findings().classes.recall_low - 10).all()
 
 
+def test_one_labelled_frame_in_each_burst_is_as_good_as_a_single_image():
+    labels = [leaf if row % 4 == 0 else "Aves" for row, leaf in enumerate(TRUTH)]
+    assert findings(labels, bursts=np.arange(120) // 4).scored == findings(labels).scored
+
+
+@pytest.mark.parametrize(("mode", "caveats"), [("single", ["hard images"]), ("audit", []), ("", ["the easy ones"])])
+def test_only_labels_that_are_no_random_sample_get_a_caveat(mode, caveats):
+    found = findings(TRUTH[:30] + ["Aves"] * 90)
+    found = replace(found, answers=pd.DataFrame({"image": found.survey.names[: 30 * bool(mode)], "mode": mode}))
+    assert re.findall("hard images|the easy ones", printed(found)) == caveats
+
+
+def test_a_survey_with_cameras_is_not_told_to_name_groups():
+    found = findings()
+    with_cameras = replace(found.survey, metadata=found.survey.metadata.assign(group="north"))
+    with_cameras = replace(with_cameras, inferred={"group": set(with_cameras.names)})
+    assert ["column “group”" in read(replace(found, survey=own)) for own in (found.survey, with_cameras)] == [1, 0]
+
+
 def test_unlisted_clusters_are_shown_with_their_images():
     clusters = np.r_[[0, 0, -1] * 2, np.full(114, -1)]
     labels = ["Laridae", "Laridae", DUCK] * 2 + TRUTH[6:]
@@ -229,12 +259,12 @@ def test_a_model_without_labels_is_said_to_be_unchecked():
 
 def test_an_audit_leads_and_checks_the_counts():
     counts = pd.DataFrame({"class": [GULL, TERN, "Laridae"], "count": [31.0, 47, 78], "low": np.nan, "high": np.nan})
-    unchecked = replace(findings(), counts=counts)
+    unchecked = having(findings(), counts=counts)
     assert re.search(f"--audit 60.*Counts unchecked.*{TERN} 47 {GULL} 31 ", read(unchecked))
-    waiting = replace(unchecked, audit=AUDIT | {"answered": 0, "top1": None, "top1_interval": None})
+    waiting = having(unchecked, audit=AUDIT | {"answered": 0, "top1": None, "top1_interval": None})
     assert re.search("right class for 98%.*checks nothing yet.*Answer the audit.*Counts unchecked", read(waiting))
 
-    audited = replace(unchecked, audit=AUDIT, counts=counts.assign(low=[22, 40, 70], high=[39, 58, 90]))
+    audited = having(unchecked, audit=AUDIT, counts=counts.assign(low=[22, 40, 70], high=[39, 58, 90]))
     text = read(audited)
     assert re.search(f"By your audit.* between 52% and 70% .*61\\.7%.*97\\.5%.*{TERN} 47 .40 to 58", text)
     assert "unchecked" not in text
@@ -250,7 +280,7 @@ def test_nothing_is_cut_off_on_any_screen_or_on_paper(tmp_path, name):
     skills = {"votes": 12345, "estimated_accuracy": 90, "agreement": 90, "caution": 10, "trusted": "true", "times": 12}
     people = pd.DataFrame({"annotator": ["Ada (grid review)"], "often_says": DUCK, "instead_of": GULL, **skills})
     found = findings(wrong=[1] * 30, said=[TERN] * 60 + TRUTH[60:], scored={"on": ON_TEST})
-    found = replace(found, audit=AUDIT, counts=counts.assign(events_low=1000, events_high=23456), annotators=people)
+    found = having(found, audit=AUDIT, counts=counts.assign(events_low=1000, events_high=23456), annotators=people)
     (tmp_path / "report.html").write_text(report_page(found), encoding="utf-8")
     overflowing = """return [document.documentElement, ...document.querySelectorAll('.scroll, .columns > *')]
         .filter(box => box.scrollWidth > box.clientWidth).map(box => box.textContent.slice(0, 80))"""

@@ -95,6 +95,18 @@ def test_fit_and_predict_both_look_into_the_box(tmp_path, caplog):
     assert "was fitted on boxes, and these photographs have none" in caplog.text
 
 
+def test_only_a_box_around_a_person_withholds_its_photograph(tmp_path):
+    labels = write_frames(survey := tmp_path / "survey", 18)
+    labels["label"] = ["fox", "lynx", "badger"] * 6
+    labels.assign(annotator="Ada", sequence=range(18)).to_csv(survey / "labels.csv", index=False)
+    (survey / "hierarchy.csv").write_text("fox\nlynx\nbadger\nempty\nhuman")
+    boxes = pd.read_csv(survey / "boxes.csv").assign(category=["person"] + ["animal"] * 17)
+    boxes.to_csv(survey / "boxes.csv", index=False)
+    backbone = {"backbone": TINY_BACKBONE, "weights": write_weights(tmp_path / "w.safetensors"), "image_size": 32}
+    refined = everylabel.fit(survey, trust="Ada", cache=tmp_path / "cache", **backbone)
+    assert refined.person_score.tolist() == [1] + [0] * 17
+
+
 def test_no_box_is_evidence_for_empty_only_where_the_detector_has_been(tmp_path):
     for name in ("north/1.jpg", "north/2.jpg", "south/1.jpg"):
         (tmp_path / name).parent.mkdir(exist_ok=True)

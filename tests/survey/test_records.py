@@ -181,7 +181,10 @@ def test_any_survey_with_deployments_is_a_camtrap_dp_package(fitted, tmp_path):
     )
     assert deployments.deploymentID.tolist() == ["north", "south #1", "south #2"]
     assert media.deploymentID.value_counts().to_dict() == {"north": 32, "south #1": 32}
-    assert (media.timestamp[1], (~media.filePublic).sum()) == ("2025-05-01T00:01:00+02:00", 16)
+    assert media.timestamp[1] == "2025-05-01T00:01:00+02:00"
+    refined = pd.read_csv(fitted[1] / "refined.csv")
+    assert (~media.filePublic).tolist() == (refined.person_score > 0).tolist()  # those that the report withholds
+    assert (refined.person_score > 0.5).tolist() == [row // 2 % 4 == 3 for row in range(64)]
     assert seen.classificationMethod.value_counts().to_dict() == {"machine": 64, "human": 32}
 
     survey = shutil.copytree(fitted[0], tmp_path / "survey", ignore=shutil.ignore_patterns("deployments.csv"))

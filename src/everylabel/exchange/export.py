@@ -20,7 +20,7 @@ from everylabel.counts.sightings import read_sightings
 from everylabel.exchange.boxes import region
 from everylabel.exchange.folder import ORIGINAL, Origin
 from everylabel.exchange.labels import NO_SCORE, Region
-from everylabel.exchange.people import person_scores
+from everylabel.exchange.people import OF_REFINED, scores_for_export
 from everylabel.exchange.photographs import link
 from everylabel.exchange.results import Result, Results, Written
 from everylabel.exchange.survey import sheet_by_image, survey_images
@@ -121,7 +121,7 @@ def _read_refined(model: Path) -> pd.DataFrame:
     if not (model / REFINED).exists():
         raise InputError(f"{model} has no {REFINED}, which holds the results. Fit again, with the default method.")
     columns = ["image", "given", "refined", "confidence", "best_leaf", "best_leaf_probability"]
-    sheet = read_sheet(model / REFINED, columns, only=["reviewed"])
+    sheet = read_sheet(model / REFINED, columns, only=["reviewed", *OF_REFINED])
     for column in ("confidence", "best_leaf_probability"):
         numbers = as_shares(sheet[column])
         if len(wrong := sheet[column][~numbers.between(0, 1)]):
@@ -158,7 +158,7 @@ def _results(
         *(images.image, images.file, images.url, [keys.get(image, image) for image in images.image]),
         *(names[own_labels], names[tree.index(said[node])], said[confidence]),
         *(said.best_leaf, said.best_leaf_probability),
-        person_scores(tree, said, given, labels, survey, images),
+        scores_for_export(tree, said, given, survey, images),
         map(boxes.__getitem__, images.image),
     )
     return list(map(Result._make, zip(*columns, strict=True)))

@@ -15,7 +15,6 @@ from everylabel.common.text import read_users_json
 from everylabel.counts.records import Records
 from everylabel.exchange.folder import Origin
 from everylabel.exchange.labels import Files, Region
-from everylabel.exchange.people import MAY_BE_A_PERSON
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.conventions import ADDED_ROOT, OTHER
 from everylabel.hierarchy.paths import path_to
@@ -33,7 +32,7 @@ class Result(NamedTuple):
     confidence: float
     best_leaf: str  # empty if the image had no part in the fit
     best_leaf_probability: float
-    person: float  # how likely a person is in it, by whatever makes that likeliest; NaN if nothing has judged it
+    person: float  # the strongest sign that a person is in it, or 0; NaN if nothing has judged it
     boxes: list[Region]  # from the survey's boxes.csv
 
     @classmethod
@@ -43,7 +42,7 @@ class Result(NamedTuple):
 
     @property
     def may_show_person(self) -> bool:
-        return math.isnan(self.person) or self.person > MAY_BE_A_PERSON
+        return math.isnan(self.person) or self.person > 0
 
 
 @dataclass(frozen=True)

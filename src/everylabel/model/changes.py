@@ -15,7 +15,7 @@ from everylabel.report.terminal import printed
 
 
 def changes_since(
-    folder: Path, tree: Hierarchy, refined: pd.DataFrame, facts: dict[str, Any], answered: set[str]
+    folder: Path, tree: Hierarchy, refined: pd.DataFrame, facts: dict[str, Any]
 ) -> tuple[pd.DataFrame, list[str]] | None:
     """changes.csv, with a row per image whose refined label differs, and sentences on what else does.
 
@@ -33,7 +33,7 @@ def changes_since(
     relations = [is_kept & tree.covers(before.clip(0), after), is_kept & tree.covers(after, before.clip(0))]
     table = table.assign(
         change=np.select(relations, ["more precise", "coarser"], "different"),
-        answered=np.where(table.image.isin(answered), "true", "false"),
+        answered=table.image.map(refined.set_index("image").reviewed),
     )
     with damage_reported(folder / CARD, "Copy the model again, or fit into a new folder."):
         return table, printed("changes", table=table, old=card, new=facts).split("\n")

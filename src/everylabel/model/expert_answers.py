@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from everylabel.annotations.table import UNNAMED, Annotations
 from everylabel.common.errors import InputError, and_more
@@ -32,6 +33,11 @@ class Answered:
     answers: pd.DataFrame
     labels: pd.DataFrame  # the survey's own, without any answer: `image`, `label` and `annotator`
     sheets: dict[str, pd.DataFrame] = field(default_factory=dict)  # for the model's folder, by file name
+
+    def is_answered(self, survey: Survey, *, with_grids: bool = True) -> NDArray[np.bool_]:
+        """Per image of the survey, or of a part of it, whether it has an answer."""
+        answers = self.answers if with_grids else self.answers[self.answers["mode"] != GRID]
+        return survey.metadata.image.isin(answers.image).to_numpy()
 
 
 def as_annotations(tree: Hierarchy, survey: Survey, labels: pd.DataFrame, answers: pd.DataFrame) -> Annotations:
@@ -82,14 +88,6 @@ def with_answers(tree: Hierarchy, survey: Survey, folder: Path | None, *, skip_u
     return Answered(
         tree, survey, answers.drop(columns="row"), own_labels, {ANSWERED_IMAGES: noted} if len(noted) else {}
     )
-
-
-def answers_per_image(survey: Survey, *, with_grid: bool = True) -> pd.Series:
-    """The number of answers about each image, by its name."""
-    given, endings = survey.annotations, (_REVIEW, _GRID_REVIEW) if with_grid else _REVIEW
-    is_reviewer = np.array([name.endswith(endings) for name in given.annotators], bool)
-    images = given.image[:0] if given.annotator is None else given.image[is_reviewer[given.annotator]]
-    return pd.Series(np.bincount(images, minlength=given.image_count), survey.metadata.image)
 
 
 def _label_table(survey: Survey) -> pd.DataFrame:

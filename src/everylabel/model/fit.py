@@ -1,7 +1,6 @@
 """The course of `everylabel fit`. All that can be refused is refused before any training, or torch, starts."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,10 +14,9 @@ from everylabel.common.files import file_digest, write_text
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import write_csv
 from everylabel.common.text import reading_as
-from everylabel.counts import AUDIT, AUDIT_DRAW, COUNTS, SIGHTINGS
+from everylabel.counts import AUDIT, AUDIT_DRAW, SIGHTINGS
 from everylabel.counts.audit import Counted, count_and_audit
 from everylabel.counts.draw import Draw, read_draw
-from everylabel.counts.mixed import beside_people
 from everylabel.counts.records import find_records
 from everylabel.counts.sightings import sighting_sheet
 from everylabel.features.cache import default_cache, inspect_once
@@ -32,16 +30,14 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import rules_out_a_leaf
 from everylabel.inference import Posterior
 from everylabel.model.changes import changes_since
-from everylabel.model.expert_answers import Answered, answers_per_image, as_annotations, with_answers
+from everylabel.model.expert_answers import Answered, as_annotations, with_answers
 from everylabel.model.fit_options import METHOD, FitOptions
 from everylabel.model.fitted import Model
 from everylabel.model.fitting import Fit, Source, fit_table, project
 from everylabel.model.folder import (
-    ANNOTATORS,
     CARRIED_OVER,
     CHANGES,
     CLASSES,
-    CONFUSIONS,
     HIERARCHY,
     NEXT,
     ONLY_QUESTIONS,
@@ -60,8 +56,8 @@ from everylabel.model.machine_evidence import (
 from everylabel.model.questions import class_to_ask_about, first_sheet, next_sheet, next_sheet_for
 from everylabel.model.sheets import annotation_sheets, refined_table
 from everylabel.report.findings import Findings
-from everylabel.report.outcomes import ON_TEST
 from everylabel.report.page import report_page
+from everylabel.report.people import PERSON_SCORE, classes_of_people, person_scores, scores_of_fit
 from everylabel.report.terminal import summarise
 from everylabel.survey import Survey
 from everylabel.survey.reading import read_survey, with_field_data
@@ -82,8 +78,9 @@ class FitResult:
 
 def check(data: Path, options: FitOptions, out: Path | None = None) -> str:
     """Validates the data, and any answers in `out`, and returns a summary."""
-    with _opened(data, out, options) as (given, _):
-        _require_something_to_learn(given.tree, given.survey, options)
+    options.require_consistent()
+    with reading_as(options.encoding), open_survey(data) as sources:
+        given, _ = _read(sources, out, options)
         return summarise(given.tree, given.survey, _NAMED_IN_CHECK)
 
 
@@ -95,13 +92,14 @@ def fit(
     `show` is given a summary of the survey before the long work starts. With nothing to learn from, `next_images`
     gives the first questions, as in next.csv, in place of a model.
     """
+    options.require_consistent()
     _require_usable(out)
     audit_at_start = _audit_digests(out)
     draw = read_draw(out, will_draw=bool(options.audit))
-    with _opened(data, out, options) as (given, digests):
+    with reading_as(options.encoding), open_survey(data) as sources:
+        given, digests = _read(sources, out, options)
         tree, survey = given.tree, given.survey
         show(summarise(tree, survey, _NAMED_IN_FIT))
-        _require_something_to_learn(tree, survey, options)
         if options.next_images and not _has_evidence(tree, survey, options):
             return _ask_first(given, digests, out, options, options.next_images)
         names_model = options.names_model or NAMES_MODEL
@@ -111,6 +109,7 @@ def fit(
         if options.uses_names:
             features = next(iter(source())) if extractor else None
             survey = with_name_suggestions(tree, survey, digests, features, names_model, options.cache)
+        named = survey.training  # with the suggestions that name a class, which those of the boxes do not
         if options.method == METHOD:
             survey = with_box_suggestions(tree, survey)
         fitted = fit_table(tree, survey, source, method_name=options.method, extractor=extractor, seed=options.seed)
@@ -118,7 +117,8 @@ def fit(
         counted = _counted(of_all, given, draw, options)
         if survey.metadata.time.str.contains(":").any():
             counted.sheets[SIGHTINGS] = sighting_sheet(of_all.tree, survey, of_all.posterior)
-        result = _described(fitted, counted, survey, data if isinstance(data, Path) else None, out, options)
+        refined = _refined(fitted, given, named, sources, options.confidence)
+        result = _described(fitted, counted, given, refined, data if isinstance(data, Path) else None, out, options)
         page = report_page(result.findings)  # while an archive's images are still unpacked
     with replacing(out) as stage:
         if _audit_digests(out) != audit_at_start:
@@ -149,28 +149,26 @@ def _audit_digests(out: Path) -> list[str]:
         return [file_digest(out / name) for name in (AUDIT, AUDIT_DRAW) if (out / name).is_file()]
 
 
-@contextmanager
-def _opened(data: Path | Sources, out: Path | None, options: FitOptions) -> Iterator[tuple[Answered, list[bytes]]]:
+def _read(sources: Sources, out: Path | None, options: FitOptions) -> tuple[Answered, list[bytes]]:
     """The hierarchy and the survey, with any answers in `out`, and, if the photographs count, their digests."""
-    options.require_consistent()
     images = options.images  # refuses unusable weights
-    with reading_as(options.encoding), open_survey(data) as sources:
-        tree = sources.hierarchy()
-        survey = read_survey(sources, tree, skip_unknown=options.skip_unknown)
-        if options.trust:
-            survey = survey.with_annotations(tree, survey.annotations.trusting(options.trust))
-        given = with_answers(tree, survey, out, skip_unknown=options.skip_unknown)
-        tree, digests = given.tree, list[bytes]()
-        survey = with_field_data(sources, tree, with_suggestions(sources, tree, given.survey, options.method))
-        if _embeds_photographs(survey, images) or options.uses_names:
-            survey, digests = _readable(survey, options)
-        else:
-            survey = replace(survey, boxes={})  # given features were not cut from them
-        if options.prune:
-            tree, survey = _pruned(tree, survey)
-        if options.next_for:
-            class_to_ask_about(tree, options.next_for)
-        yield replace(given, tree=tree, survey=survey), digests
+    tree = sources.hierarchy()
+    survey = read_survey(sources, tree, skip_unknown=options.skip_unknown)
+    if options.trust:
+        survey = survey.with_annotations(tree, survey.annotations.trusting(options.trust))
+    given = with_answers(tree, survey, out, skip_unknown=options.skip_unknown)
+    tree, digests = given.tree, list[bytes]()
+    survey = with_field_data(sources, tree, with_suggestions(sources, tree, given.survey, options.method))
+    if _embeds_photographs(survey, images) or options.uses_names:
+        survey, digests = _readable(survey, options)
+    else:
+        survey = replace(survey, boxes={})  # given features were not cut from them
+    if options.prune:
+        tree, survey = _pruned(tree, survey)
+    if options.next_for:
+        class_to_ask_about(tree, options.next_for)
+    _require_something_to_learn(tree, survey, options)
+    return replace(given, tree=tree, survey=survey), digests
 
 
 def _embeds_photographs(survey: Survey, options: ImageOptions) -> bool:
@@ -273,7 +271,8 @@ def _ask_first(given: Answered, digests: list[bytes], out: Path, options: FitOpt
     source, extractor = _features(survey, digests, options)
     rows = np.arange(len(survey.names)) if extractor else np.array(survey.images.feature_rows)
     _, features, _ = project(source, rows, survey.is_test, options.seed)
-    questions = first_sheet(given.tree, survey.training, features, count, options.seed)
+    training = survey.training
+    questions = first_sheet(given.tree, training, features, count, given.is_answered(training), options.seed)
     writers = {name: partial(write_csv, frame=sheet) for name, sheet in (given.sheets | {NEXT: questions}).items()}
     with replacing(out) as stage:
         write_folder(stage, {ONLY_QUESTIONS: True}, {HIERARCHY: partial(given.tree.write, whole=True), **writers})
@@ -281,55 +280,57 @@ def _ask_first(given: Answered, digests: list[bytes], out: Path, options: FitOpt
     return questions
 
 
+def _refined(fitted: Fit, given: Answered, training: Survey, sources: Sources, confidence: float) -> pd.DataFrame:
+    tree, posterior = fitted.model.tree, fitted.posterior
+    refined = refined_table(tree, training.metadata, training.labels, posterior, fitted.labels(confidence))
+    refined["reviewed"] = np.where(given.is_answered(training), "true", "false")
+    images = refined[["image"]].assign(file=training.images.names, burst=posterior.bursts)
+    scores = person_scores(tree, sources, images.assign(score=scores_of_fit(tree, training, posterior)))
+    return refined.assign(**{PERSON_SCORE: scores}) if scores.any() or classes_of_people(tree).any() else refined
+
+
+def _questions(fitted: Fit, given: Answered, count: int, options: FitOptions) -> pd.DataFrame:
+    tree, posterior, training = fitted.model.tree, fitted.posterior, given.survey.training
+    answered = given.is_answered(training, with_grids=False)  # the model may still doubt an answer from a grid
+    if options.next_for:
+        return next_sheet_for(options.next_for, tree, training, posterior, count, answered, options.minutes)
+    names, labels = training.names, training.annotations
+    return next_sheet(tree, names, labels, fitted.features, posterior, count, answered, options.seed)
+
+
 def _described(
-    fitted: Fit, counted: Counted, survey: Survey, data: Path | None, out: Path, options: FitOptions
+    fitted: Fit,
+    counted: Counted,
+    given: Answered,
+    refined: pd.DataFrame,
+    data: Path | None,
+    out: Path,
+    options: FitOptions,
 ) -> FitResult:
-    model, posterior, tree = fitted.model, fitted.posterior, fitted.model.tree
-    facts = fitted.facts | {"answers": int(answers_per_image(survey).sum()), "trusted": len(set(options.trust))}
+    model, posterior, tree, survey = fitted.model, fitted.posterior, fitted.model.tree, given.survey
+    answers = given.answers[given.answers.image.isin(survey.names)]
+    facts = fitted.facts | {"answers": len(answers), "trusted": len(set(options.trust))}
     facts |= {"boxes": len(survey.boxes), "minutes": options.minutes, "audit": counted.facts}
-    shared_groups, shared_bursts = survey.in_both_splits(survey.groups), survey.in_both_splits(survey.sequences)
-    survey = survey.training
-    annotations, is_answered = survey.annotations, answers_per_image(survey) > 0
-    refined = refined_table(tree, survey.metadata, survey.labels, posterior, fitted.labels(options.confidence))
-    refined["reviewed"] = np.where(is_answered, "true", "false")
-    sheets = annotation_sheets(tree, annotations, posterior, saw_images=True) | counted.sheets
-    if count := options.next_images:
-        # An answer from a grid does not close the question: the model may still doubt it.
-        names, answered = refined.image.tolist(), answers_per_image(survey, with_grid=False).to_numpy() > 0
-        sheets[NEXT] = (
-            next_sheet_for(options.next_for, tree, survey, posterior, count, answered, options.minutes)
-            if options.next_for
-            else next_sheet(tree, names, annotations, fitted.features, posterior, count, answered, options.seed)
-        )
+    sheets = annotation_sheets(tree, survey.training.annotations, posterior, saw_images=True) | counted.sheets
+    if options.next_images:
+        sheets[NEXT] = _questions(fitted, given, options.next_images, options)
     changes: list[str] = []
-    if compared := changes_since(out, tree, refined, model.card | facts, set(is_answered.index[is_answered])):
+    if compared := changes_since(out, tree, refined, model.card | facts):
         sheets[CHANGES], changes = compared
     findings = Findings(
         tree=tree,
+        survey=survey,
         posterior=posterior,
         outcomes=fitted.outcomes,
-        has_test=(fitted.facts["accuracy"] or {}).get("on") == ON_TEST,
         facts=facts,
         refined=refined,
-        images=survey.images,
-        annotations=annotations,
-        suggestions=survey.suggestions,
-        annotators=sheets.get(ANNOTATORS),
-        confusions=sheets[CONFUSIONS],
+        sheets=sheets,
+        answers=answers,
         changes=changes,
-        questions=len(sheets.get(NEXT, ())),
-        answered=is_answered[tree.is_leaf[survey.labels]].mean(),
-        has_groups=len(np.unique(survey.groups)) < len(refined),
-        shared_groups=shared_groups,
-        shared_bursts=shared_bursts,
+        records=find_records(sheets[SIGHTINGS], survey.deployments, options.minutes) if SIGHTINGS in sheets else None,
         data=data,
         out=out,
         features=model.extractor.training.backbone if model.extractor else FEATURES_FILE,
-        audit=counted.facts,
-        counts=sheets[COUNTS],
-        records=find_records(sheets[SIGHTINGS], survey.deployments, options.minutes) if SIGHTINGS in sheets else None,
-        beside_people=beside_people(survey) if len(survey.mixed) else False,
-        boxes=survey.boxes,
     )
     facts = facts | {"accuracy": findings.scored}
     return FitResult(model, posterior, refined, sheets | {CLASSES: findings.classes}, facts, findings)

@@ -18,13 +18,12 @@ from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.inference import infer
 from everylabel.inference.posterior import Posterior, Vector
 from everylabel.inference.questions import choose_questions, is_disputed, unconfirmed_claims
-from everylabel.model.expert_answers import answers_per_image
 from everylabel.model.folder import SEPARATOR
+from everylabel.report.wording import sentence
 from everylabel.survey import Survey
 
 MOST_CANDIDATES = 5
 _LEAST_PROBABILITY = 0.001  # of a candidate after the first two
-_SURE = 0.9
 _MAY_BE = 0.01  # from this probability, --for asks about a frame
 _ANIMAL_WEIGHTS, _OTHER_WEIGHT = (0.5, 3), 0.1  # beside that of an animal with an average number of images
 
@@ -73,14 +72,17 @@ def next_sheet_for(
     best = best.drop_duplicates("event")
     log.info('Events that may show "%s", and that nobody has confirmed: %d.', tree.nodes[node], len(best))
     sheet = _sheet(tree, survey.names, given, posterior, best.index.to_numpy()[:count])
-    return sheet.assign(reason=[f"May be {tree.nodes[node]}: that has {own:.0%}." for own in best.mass[:count]])
+    reasons = [sentence("reason_for", name=tree.nodes[node], probability=own) for own in best.mass[:count]]
+    return sheet.assign(reason=reasons)
 
 
-def first_sheet(tree: Hierarchy, survey: Survey, features: ArrayLike, count: int, seed: int) -> pd.DataFrame:
+def first_sheet(
+    tree: Hierarchy, survey: Survey, features: ArrayLike, count: int, answered: NDArray[np.bool_], seed: int
+) -> pd.DataFrame:
     """Images that cover a survey with neither labels nor suggestions, and so without a model."""
-    ignorance, is_answered = infer(tree, survey.annotations), answers_per_image(survey).to_numpy() > 0
-    rows = choose_questions(tree, survey.annotations, features, ignorance, count, answered=is_answered, seed=seed)
-    images, reason = [survey.names[row] for row in rows], "No label yet: the image is typical of several others."
+    ignorance = infer(tree, survey.annotations)
+    rows = choose_questions(tree, survey.annotations, features, ignorance, count, answered=answered, seed=seed)
+    images, reason = [survey.names[row] for row in rows], sentence("first_reason")
     return pd.DataFrame({"image": images, "label": "", "candidates": "", "reason": reason})
 
 
@@ -107,33 +109,23 @@ def _sheet(
 ) -> pd.DataFrame:
     own = annotations.of_images(chosen)
     disputed, labels = is_disputed(tree, own), pd.Series(own.label).groupby(own.image).unique()
-    claims, rows = unconfirmed_claims(tree, posterior), []
+    claims, leaf_counts, rows = unconfirmed_claims(tree, posterior), np.diff(tree.leaves_under.indptr), []
     for position, image in enumerate(chosen):
         is_likely = (posterior.probabilities[image] >= _LEAST_PROBABILITY) | (np.arange(posterior.columns.shape[1]) < 2)
         candidates = tree.leaf_nodes[posterior.columns[image, is_likely][:MOST_CANDIDATES]]
         given = np.array([node for node in labels.get(position, ()) if node], np.int64)
-        reason = _reason(tree, posterior, image, disputed[position], claims[image] >= 0)
+        reason = sentence(
+            "reason",
+            label=posterior.given[image],
+            best=posterior.probabilities[image, 0],
+            wrong=posterior.wrong[image],
+            open_leaves=leaf_counts[posterior.given[image]],
+            is_disputed=disputed[position],
+            is_claim=claims[image] >= 0,
+        )
         rows.append((images[image], _joined(tree, given), _joined(tree, candidates), reason))
     return pd.DataFrame(rows, columns=["image", "label", "candidates", "reason"])
 
 
 def _joined(tree: Hierarchy, nodes: Indices) -> str:
     return SEPARATOR.join(tree.nodes[node] for node in nodes)
-
-
-def _reason(tree: Hierarchy, posterior: Posterior, image: int, disputed: bool, is_claim: bool) -> str:
-    given, best = posterior.given[image], posterior.probabilities[image, 0]
-    likeliest = f"the likeliest class has {best:.0%}"
-    if disputed:
-        return f"Disputed: the labels contradict each other, and {likeliest}."
-    if posterior.flagged[image]:
-        return f"Probably wrong: the label has {1 - posterior.wrong[image]:.0%}, and {likeliest}."
-    if is_claim:
-        return f"Unconfirmed: {likeliest}, and no person has named it yet."
-    if given == 0 and best >= _SURE:
-        return f"No label: {likeliest}, but no person has confirmed that."
-    if given == 0:
-        return f"No label: {likeliest}."
-    if (open_leaves := tree.leaves_under[[given]].nnz) > 1:
-        return f"Coarse: the label leaves {open_leaves:,} classes open, and {likeliest}."
-    return f"{'Unsure' if best < _SURE else 'Spot check'}: {likeliest}."

@@ -41,7 +41,7 @@ def class_table(
     count, is_precise = len(tree.leaves), tree.is_leaf[outcomes.labels]
     true, named = tree.leaf_column[outcomes.labels[is_precise]], tree.leaf_column[outcomes.predicted[is_precise]]
     tested, predicted, hits = (np.bincount(own, minlength=count) for own in (true, named, true[true == named]))
-    frames = frames_per_burst(posterior)
+    frames = frames_per_burst(tree, posterior, in_folds=in_folds)
     table = pd.DataFrame(
         {
             "class": tree.leaves,
@@ -93,9 +93,14 @@ def _has_doubtful_labels(tree: Hierarchy, posterior: Posterior) -> np.ndarray:
     return ((per_leaf.in_doubt > 0.5) | (is_general & (per_leaf.misjudged > MOST_MISJUDGED))).to_numpy()
 
 
-def frames_per_burst(posterior: Posterior) -> float:
-    """The frames of a burst are mostly right or wrong together, so an interval counts this many images as one."""
-    return len(posterior.bursts) / len(np.unique(posterior.bursts)) if len(posterior.bursts) else 1.0
+def frames_per_burst(tree: Hierarchy, posterior: Posterior, *, in_folds: bool) -> float:
+    """The frames of a burst are mostly right or wrong together, so an interval counts this many images as one.
+
+    It is Kish's design effect: the number of tested frames in the burst of an average one. The folds test the precise
+    labels. For a test split, all training images stand in.
+    """
+    sizes = np.bincount(posterior.bursts[tree.is_leaf[posterior.given]] if in_folds else posterior.bursts)
+    return float(sizes @ sizes / sizes.sum()) if sizes.any() else 1.0
 
 
 def _share(name: str, hits: Indices, trials: Indices, frames: float) -> dict[str, np.ndarray]:

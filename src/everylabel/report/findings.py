@@ -1,6 +1,6 @@
 """All that a fit has found, as its report needs it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,11 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from everylabel.annotations.suggestions import Suggestions
-from everylabel.annotations.table import Annotations
 from everylabel.counts.records import Records
-from everylabel.features.crops import Box
-from everylabel.features.image_set import FEATURES_FILE, ImageSet
+from everylabel.features.image_set import FEATURES_FILE
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import rules_out_a_leaf
 from everylabel.hierarchy.paths import path_to, rank_of
@@ -21,8 +18,9 @@ from everylabel.inference import Posterior
 from everylabel.inference.posterior import Vector
 from everylabel.metrics.intervals import wilson_interval
 from everylabel.report.classes import class_table, frames_per_burst, worst_first
-from everylabel.report.outcomes import Outcomes
-from everylabel.report.people import may_show_a_person
+from everylabel.report.outcomes import ON_TEST, Outcomes
+from everylabel.report.people import PERSON_SCORE
+from everylabel.survey import Survey
 
 THRESHOLDS = (0.5, 0.8, 0.9, 0.95, 0.99)
 
@@ -30,31 +28,32 @@ THRESHOLDS = (0.5, 0.8, 0.9, 0.95, 0.99)
 @dataclass(frozen=True, kw_only=True)
 class Findings:
     tree: Hierarchy
-    posterior: Posterior
+    survey: Survey  # with its test images
+    posterior: Posterior  # of the training images
     outcomes: Outcomes
-    has_test: bool  # whether the outcomes are on test images, and not from the folds
     facts: dict[str, Any]  # as in the model's card
     refined: pd.DataFrame
-    images: ImageSet  # for training; their files need not exist
-    annotations: Annotations  # of those images
-    suggestions: tuple[Suggestions, ...] = ()
-    annotators: pd.DataFrame | None
-    confusions: pd.DataFrame
+    sheets: dict[str, pd.DataFrame]  # the further tables, by file name
+    answers: pd.DataFrame  # `image` and `mode` of those that the fit has used
     changes: list[str]  # since the last fit, in sentences
-    questions: int  # in next.csv
-    answered: float  # the share of the precise training labels that are answers
-    has_groups: bool
-    shared_groups: int  # in both splits
+    records: Records | None  # None if no image has a time of day
     data: Path | None  # None for a survey in data frames
     out: Path
     features: str  # the backbone's name, or the file's
-    shared_bursts: int = 0  # in both splits, among those that the column `sequence` names
-    audit: dict[str, Any] | None = None  # as in the model's card; its `top1` is None until it has enough answers
-    # As in counts.csv: class, count, low, high, checked; with bursts also events, events_low, events_high.
-    counts: pd.DataFrame | None = None
-    records: Records | None = None  # of all images, if any has a time of day
-    beside_people: NDArray[np.bool_] | bool = False  # per image: whether mixed.csv has a person in its burst
-    boxes: dict[Path, Box] = field(default_factory=dict)
+
+    @cached_property
+    def training(self) -> Survey:
+        return self.survey.training
+
+    @property
+    def has_test(self) -> bool:
+        """Whether the outcomes are on test images, and not from the folds."""
+        return (self.facts["accuracy"] or {}).get("on") == ON_TEST
+
+    @property
+    def audit(self) -> dict[str, Any] | None:
+        """The audit's facts. Their `top1` is None until it has enough answers."""
+        return self.facts.get("audit")
 
     @cached_property
     def has_labels(self) -> bool:
@@ -104,11 +103,11 @@ class Findings:
 
     @cached_property
     def may_show_a_person(self) -> NDArray[np.bool_]:
-        return may_show_a_person(self.tree, self.annotations, self.suggestions, self.posterior) | self.beside_people
+        return self.refined.reindex(columns=[PERSON_SCORE], fill_value=0)[PERSON_SCORE].to_numpy() > 0
 
     @cached_property
     def classes(self) -> pd.DataFrame:
-        is_tied = self.annotations.lacks(self.posterior.given)
+        is_tied = self.training.annotations.lacks(self.posterior.given)
         return class_table(self.tree, self.posterior, self.outcomes, is_tied, in_folds=not self.has_test)
 
     @cached_property
@@ -122,7 +121,7 @@ class Findings:
 
     def interval(self, hits: ArrayLike, images: ArrayLike) -> tuple[Vector, Vector]:
         """The 95% interval of a share, in percent, with the frames of a burst counted as one image."""
-        frames = frames_per_burst(self.posterior)
+        frames = frames_per_burst(self.tree, self.posterior, in_folds=not self.has_test)
         return wilson_interval(np.divide(hits, frames), np.divide(images, frames))
 
     @cached_property

@@ -23,9 +23,9 @@ def picture(found: Findings, position: int, side: int = _SIDE) -> str:
     """A photograph as a data URL. Empty where there are only features, and if it may show a person."""
     if found.may_show_a_person[position]:
         return ""
-    file = found.images.root / found.images.names[position]
+    file = found.training.images.root / found.training.images.names[position]
     try:
-        return f"data:image/jpeg;base64,{b64encode(jpeg(file, side, found.boxes.get(file))).decode()}"
+        return f"data:image/jpeg;base64,{b64encode(jpeg(file, side, found.survey.boxes.get(file))).decode()}"
     except InputError:
         return ""
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from everylabel.counts import COUNTS
 from everylabel.counts.records import Records
 from everylabel.hierarchy.paths import path_to, rank_of
 from everylabel.report import galleries
@@ -39,16 +40,15 @@ def report_page(found: Findings) -> str:
         refined=refined,
         refined_count=refined_count,
         most_annotators=MOST_ANNOTATORS,
-        confusions=found.confusions.head(MOST_CONFUSIONS).to_dict("records"),
+        most_confusions=MOST_CONFUSIONS,
         curve=_curve(found),
     )
 
 
 def _count_rows(found: Findings) -> list[dict[str, Any]]:
     """The leaves and what is not on the list, the commonest first."""
-    if found.counts is None:
-        return []
-    leaves = found.counts[~found.counts["class"].isin(set(found.tree.nodes) - set(found.tree.leaves))]
+    counts = found.sheets[COUNTS]
+    leaves = counts[~counts["class"].isin(set(found.tree.nodes) - set(found.tree.leaves))]
     numbers = leaves.reindex(columns=["count", "low", "high", "events", "events_low", "events_high"])
     table = numbers.apply(pd.to_numeric, errors="coerce").assign(name=leaves["class"])
     return table.sort_values("count", ascending=False, kind="stable").head(MOST_CLASSES).to_dict("records")

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from everylabel.counts.confirmed import BLIND, GRID, SINGLE
 from everylabel.report.classes import GOOD, MOST_MISJUDGED, UNRELIABLE
 from everylabel.report.findings import Findings
 
@@ -81,15 +82,30 @@ class Verdict:
         return self.precise_share >= _MOSTLY
 
     @property
-    def rests_on_answers(self) -> bool:
-        return not self.found.has_test and self.found.answered >= _MANY_ANSWERS
+    def asked_share(self) -> float:
+        """The share of the precise labels that answer the model's questions or grids, which are no random sample."""
+        return self._share_answered(SINGLE, GRID)
+
+    @property
+    def rests_on_questions(self) -> bool:
+        return not self.found.has_test and self.asked_share >= _MANY_ANSWERS
+
+    @property
+    def rests_on_audit(self) -> bool:
+        return not self.found.has_test and self._share_answered(BLIND) >= _MOSTLY
+
+    def _share_answered(self, *modes: str) -> float:
+        found = self.found
+        precise = found.refined.image[found.tree.is_leaf[found.posterior.given]]
+        return float(precise.isin(found.answers.image[found.answers["mode"].isin(modes)]).mean())
 
     @property
     def has_many_copies(self) -> bool:
         """Whether many training images are near copies that nothing keeps out of the test split."""
         bursts = self.found.burst_lengths
         copies = bursts.frames[~bursts.is_given].sum()
-        return bool(copies > _MANY_COPIES * len(self.found.refined) and not self.found.has_groups)
+        groups = self.found.training.groups
+        return bool(copies > _MANY_COPIES * len(groups) and len(np.unique(groups)) == len(groups))
 
     @property
     def is_belied_by_audit(self) -> bool:
@@ -116,13 +132,13 @@ class Verdict:
     @property
     def never_named(self) -> list[str]:
         """Leaves that have images, though no label singles them out. The label of an only child's parent does."""
-        under = self.found.tree.leaves_under[np.unique(self.found.annotations.label)]
+        under = self.found.tree.leaves_under[np.unique(self.found.training.annotations.label)]
         is_named = under[np.diff(under.indptr) == 1].sum(axis=0) > 0
         classes = self.found.worst_first
         return list(classes["class"][~is_named[classes.index]])
 
     @property
     def weak_annotators(self) -> list[str]:
-        if (people := self.found.annotators) is None:
+        if (people := self.found.sheets.get("annotators.csv")) is None:
             return []
         return list(people.annotator[(people.estimated_accuracy < self.WEAK_SKILL) & (people.votes >= _LEAST_VOTES)])

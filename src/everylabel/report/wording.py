@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import cache
+from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -40,6 +41,11 @@ def flowing(text: str) -> str:
 def remarks(text: str, indent: str = "") -> str:
     """A macro of sentences.jinja with a line for each of its remarks."""
     return f"\n{indent}".join(flowing(remark) for remark in text.split(_END) if remark.strip())
+
+
+def sentence(macro: str, **values: Any) -> str:
+    """A macro of sentences.jinja, as one line of plain text."""
+    return flowing(getattr(templates(as_html=False).get_template("sentences.jinja").module, macro)(**values))
 
 
 @cache

@@ -24,12 +24,12 @@ from everylabel.common.text import read_text, read_users_json, reading_as
 from everylabel.exchange.boxes import with_region
 from everylabel.exchange.labels import NO_IMAGE, NO_SCORE, UNIDENTIFIED, UNLABELLED, Export, Files, Label, read_rows
 from everylabel.exchange.new_package import PEOPLE, start_package, type_and_name
-from everylabel.exchange.people import MAY_BE_A_PERSON
 from everylabel.exchange.photographs import stays_within
 from everylabel.exchange.results import Results, Written, json_text, table_text
 from everylabel.exchange.taxa import taxon
 from everylabel.hierarchy.lineages import RANK, SPECIES, TOP, Lineage
 from everylabel.hierarchy.names import parse_scientific, without_qualifier
+from everylabel.report.people import LEAST_SCORE
 from everylabel.survey.suggestions import OWN_SOURCE
 
 TITLE = "Camtrap DP"
@@ -292,7 +292,7 @@ def _with_results(results: Results, package: Package) -> Written:
     ]
     written = Written({name: table_text(table, ",")}, account + results.strangers(images))
     # The survey lacks the images that show a person beside an animal, since those have two classes.
-    people = {label.key for label in labels if label.kind == "person" and label.score > MAY_BE_A_PERSON}
+    people = {label.key for label in labels if label.kind in ("person", "vehicle") and label.score >= LEAST_SCORE}
     people |= {result.key for result in results.rows if result.may_show_person}
     rewritten = {"observations": name} | _hide_people(package, people, written)
     for resource in dict.fromkeys([*TABLES, *package.resources]):

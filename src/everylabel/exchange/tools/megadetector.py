@@ -18,12 +18,11 @@ from everylabel.exchange.labels import (
     model_output,
     shared_start,
 )
-from everylabel.exchange.people import MAY_BE_A_PERSON
 from everylabel.exchange.photographs import IMAGES
 from everylabel.exchange.results import Result, Results, Written, json_text
 from everylabel.exchange.taxa import FIVE_RANKS, NO_RESULT, by_five_ranks, by_name_alone
 from everylabel.exchange.tools import addaxai, deepfaune, speciesnet, timelapse
-from everylabel.hierarchy.conventions import ANIMAL, HUMAN, kind_of
+from everylabel.hierarchy.conventions import ANIMAL, kind_of
 from everylabel.hierarchy.lineages import TOP, Lineage
 from everylabel.hierarchy.names import without_qualifier
 from everylabel.survey.boxes import LOWEST_SCORE
@@ -39,6 +38,7 @@ _FORMAT_VERSION = "1.6"
 _CATEGORIES = {"1": "animal", "2": "person", "3": "vehicle"}
 _NOT_FITTED = "The image had no part in the fit of everylabel"
 _MOST_CONFIDENT = 0.999  # a probability that was rounded to 1 is still no certainty
+_MARKS = ("person", "vehicle")  # a box of either kind marks an image as one that may show a person
 _WHOLE_IMAGE = [0.0, 0.0, 1.0, 1.0]
 
 Document = dict[str, Any]
@@ -140,7 +140,7 @@ def write(results: Results) -> Written:
     for path, result in unlisted.items():
         boxes = [_as_detection(box, first) for box in result.boxes]
         first["images"].append(entry := {"file": path, "detections": boxes})
-        if not (boxes or result.best_leaf or result.person > MAY_BE_A_PERSON):
+        if not (boxes or result.best_leaf or result.person > 0):
             entry |= {"detections": None, "failure": _NOT_FITTED}  # without boxes, it would pass for blank
         pairs.append((first, entry, result))
     added = sum(_add_result(*pair, results) for pair in pairs if pair[1].get("detections") is not None)
@@ -155,8 +155,8 @@ def write(results: Results) -> Written:
         account.append(
             f"Boxes that cover a whole image, with a probability from the fit as their confidence: {added:,}."
         )
-    if people := sum(result.person > MAY_BE_A_PERSON for result in results.rows):
-        account.append(f"Images that may show a person, and so have a box of that category: {people:,}.")
+    if people := sum(result.person > 0 for result in results.rows):
+        account.append(f"Images that may show a person, and so have a box for a person or a vehicle: {people:,}.")
     if root or not has_own_paths:
         account.append(f"The paths start from {root or results.survey}, so open that folder in Timelapse.")
     return Written({name: json_text(document) for name, document in documents.items()}, account)
@@ -208,8 +208,8 @@ def _add_result(document: Document, entry: Document, result: Result, results: Re
             document["classification_category_descriptions"].setdefault(category, _description(result.node, results))
         box["classifications"] = [[category, result.confidence]]
     categories = document["detection_categories"]
-    people = (box["conf"] for box in known_boxes(entry, document) if categories[box["category"]].lower() in HUMAN)
-    if result.person > MAY_BE_A_PERSON and max(people, default=0) < min(result.person, threshold):
+    people = (box["conf"] for box in known_boxes(entry, document) if kind_of(categories[box["category"]]) in _MARKS)
+    if result.person > 0 and max(people, default=0) < min(result.person, threshold):
         _add_box(entry, document, "person", result.person)
     return len(entry["detections"]) - before
 
