@@ -135,7 +135,7 @@ def test_a_list_that_someone_typed_with_wolf_and_dog_has_both(put, text):
 def test_a_hierarchy_that_cannot_tell_labelled_dogs_from_wolves_is_reported(tmp_path, caplog, dog, warning):
     tree = Hierarchy.from_edges([("Canis lupus", "Canis"), ("Canis aureus", "Canis"), *dog])
     labels = pd.Series(["Canis lupus", "Canis lupus familiaris"])
-    match_labels(tree, labels, labels_file=tmp_path / "labels.csv", hierarchy_file=tmp_path / "hierarchy.csv")
+    match_labels(tree, labels, tmp_path / "hierarchy.csv")
     assert warning in caplog.text
 
 

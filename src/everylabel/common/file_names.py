@@ -7,11 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import pandas as pd
-
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
-from everylabel.common.spreadsheet import BLANKS, SUFFIXES, column_key
+from everylabel.common.spreadsheet import SUFFIXES
 
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif", ".jp2"),
@@ -45,6 +43,11 @@ class _PassedOver:
 def image_files(folder: Path) -> Iterator[str]:
     """The images at any depth, relative to the folder and in a fixed order, without hidden and system files."""
     return _walk(folder, _PassedOver())
+
+
+def has_images(folder: Path) -> bool:
+    """Saves the search for each file of a survey that has only features, and millions of them."""
+    return any(image_files(folder))
 
 
 def list_images(folder: Path) -> list[str]:
@@ -98,19 +101,6 @@ def _is_hidden(name: str) -> bool:
 
 def slashed(name: str) -> str:
     return name.replace("\\", "/").removeprefix("./")
-
-
-def with_relative_paths(sheet: pd.DataFrame, column: str) -> pd.DataFrame:
-    """Puts the folder that Timelapse gives in the column RelativePath before each file name in `column`."""
-    folders = next((sheet[name] for name in sheet if column_key(name) == "relativepath"), None)
-    if folders is None or not column:
-        return sheet
-
-    def whole(folder: str, name: str) -> str:
-        is_whole = folder.lower() in BLANKS or not name or "/" in slashed(name)
-        return name if is_whole else f"{slashed(folder).rstrip('/')}/{name}"
-
-    return sheet.assign(**{column: list(map(whole, folders, sheet[column]))})
 
 
 def is_file(root: Path, name: str) -> bool:

@@ -54,16 +54,17 @@ def read_sheet(
     path: Path,
     columns: Sequence[str],
     *,
-    also_accept: Callable[[list[str]], bool] | None = None,
+    also_accept: Callable[[list[str]], object] | None = None,
     alternative: str = "",
     only: Collection[str] | None = None,
     max_rows: int | None = None,
 ) -> pd.DataFrame:
     """The rows below the first header that has all `columns`, as trimmed text, indexed by their line in the file.
 
-    Column names come back in lower case, and `attrs["typed"]` maps them to their spelling. `also_accept` may recognise
-    a header of another kind, which `alternative` describes for the message. `only` names further columns to keep,
-    where not all are wanted; those that the file lacks are empty.
+    The index has the file's name, so that any selection of rows knows where it comes from. Column names come back in
+    lower case, and `attrs["typed"]` maps them to their spelling. `also_accept` may recognise a header of another kind,
+    which `alternative` describes for the message. `only` names further columns to keep, where not all are wanted; those
+    that the file lacks are empty.
     """
     wanted = {column_key(name): name for name in (*columns, *(only or ()))}
 
@@ -242,7 +243,7 @@ def _body(path: Path, header: list[str], typed: list[str], rows: Rows, only: lis
     while records and _FOOTER.fullmatch(fold(text := " ".join(filter(None, records[-1])))):
         log.warning('%s, line %d: "%s" is taken for a footer, and left out.', path.name, lines.pop(), text)
         records.pop()
-    sheet = pd.DataFrame(records, index=pd.Index(lines, name="line"), columns=names, dtype=object)
+    sheet = pd.DataFrame(records, index=pd.Index(lines, name=path.name), columns=names, dtype=object)
     sheet = sheet.reindex(columns=list(dict.fromkeys([*names, *(only or ())])), fill_value="")
     sheet.attrs["typed"] = dict(zip(header, typed, strict=True))
     return sheet

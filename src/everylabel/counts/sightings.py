@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from everylabel.common.cells import as_numbers
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import name_key, read_sheet
 from everylabel.counts import SIGHTINGS
@@ -13,7 +14,6 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.conventions import BLANK, UNUSABLE_CLASS, names_people
 from everylabel.inference import Posterior
 from everylabel.survey import Survey
-from everylabel.survey.sheets import as_shares
 
 COLUMNS = ["image", "group", "time", "species", "probability", "confirmed", "individuals"]
 RIVAL = 0.1  # a species with this share of the likeliest one's probability is still a candidate for the frame
@@ -68,7 +68,7 @@ def read_sightings(model: Path) -> pd.DataFrame:
         )
     sheet = read_sheet(model / SIGHTINGS, COLUMNS)[COLUMNS].reset_index(drop=True)
     return sheet.assign(
-        probability=as_shares(sheet.probability).astype(float),
+        probability=as_numbers(sheet.probability),
         confirmed=sheet.confirmed.str.lower(),
         individuals=pd.to_numeric(sheet.individuals, errors="coerce").round().astype("Int64"),
     )

@@ -31,8 +31,6 @@ from everylabel.exchange.tidying import Fates, fate_sheet, tidy
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.taxonomy import from_frame
 from everylabel.survey.deployments import as_deployments
-from everylabel.survey.paths import paths_of
-from everylabel.survey.sources import Sheet
 
 _LEAST_BOXED = 0.9  # of the images that show something; with fewer, a model would compare close-ups with whole frames
 
@@ -146,7 +144,7 @@ def _as_survey(
     account += account_of_suggestions(suggestions)
     boxes, on_boxes = _own_boxes(export, fates, names)
     if outputs:
-        known_as = paths_of((names[label.key], label.image, label.file_name) for label in images)
+        known_as = [[names[label.key], label.image, label.file_name] for label in images]
         tree = Hierarchy.from_taxonomy(from_frame(hierarchy, name := Path("hierarchy.csv")), name)
         added, found, on_outputs = as_suggestions(outputs, tree, known_as)
         suggestions = pd.concat([suggestions, added], ignore_index=True) if len(suggestions) else added
@@ -230,7 +228,7 @@ def _deployments(export: Export, cameras: set[str]) -> tuple[pd.DataFrame, list[
     try:
         table = read_sheet(path, ["deployment_id", *columns])
         is_seen = table.deployment_id.isin(cameras - {""})
-        sheet = as_deployments(Sheet(table[is_seen], path), table.deployment_id[is_seen])
+        sheet = as_deployments(table[is_seen], table.deployment_id[is_seen])
     except InputError as error:
         return pd.DataFrame(), [f"Warning: the export's deployments are not used. {error}"]
     unseen = f" Left out: {(~is_seen).sum():,} of which the survey has no image." * (not is_seen.all())

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from everylabel.common.archives import as_folder
+from everylabel.common.cells import as_numbers, refuse
 from everylabel.common.errors import InputError, counted, suggest
 from everylabel.common.outputs import OutputFolder, require_writable
 from everylabel.common.spreadsheet import column_key, read_sheet
@@ -23,14 +24,13 @@ from everylabel.exchange.labels import NO_SCORE, Region
 from everylabel.exchange.people import OF_REFINED, scores_for_export
 from everylabel.exchange.photographs import link
 from everylabel.exchange.results import Result, Results, Written
-from everylabel.exchange.survey import sheet_by_image, survey_images
 from everylabel.exchange.tools import TOOLS, label_studio
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.model.answers import read_answers
 from everylabel.model.folder import HIERARCHY, REFINED, read_card, unchanging
 from everylabel.survey.deployments import read_deployments
-from everylabel.survey.sheets import as_shares
+from everylabel.survey.listing import listed_images, sheet_by_image
 from everylabel.survey.sources import Sources
 
 FORMATS = {name: tool for tool in TOOLS for name in getattr(tool, "WRITERS", ())}
@@ -123,10 +123,8 @@ def _read_refined(model: Path) -> pd.DataFrame:
     columns = ["image", "given", "refined", "confidence", "best_leaf", "best_leaf_probability"]
     sheet = read_sheet(model / REFINED, columns, only=["reviewed", *OF_REFINED])
     for column in ("confidence", "best_leaf_probability"):
-        numbers = as_shares(sheet[column])
-        if len(wrong := sheet[column][~numbers.between(0, 1)]):
-            raise InputError(f'{REFINED}, line {wrong.index[0]}: "{wrong.iloc[0]}" is no probability. Fit again.')
-        sheet[column] = numbers.astype(float)
+        refuse(sheet[column][~as_numbers(sheet[column]).between(0, 1)], '"{}" is no probability. Fit again.')
+        sheet[column] = as_numbers(sheet[column])
     return sheet.drop_duplicates("image").set_index("image")
 
 
@@ -134,7 +132,7 @@ def _results(
     refined: pd.DataFrame, tree: Hierarchy, survey: Path, origin: Origin | None, answered: set[str], *, best_leaf: bool
 ) -> list[Result]:
     """A result for each image of the survey, whether or not it had a part in the fit."""
-    images, keys = survey_images(survey).drop_duplicates("image"), origin.keys if origin else {}
+    images, keys = listed_images(survey).drop_duplicates("image"), origin.keys if origin else {}
     if not images.image.isin(refined.index).any():
         raise InputError(
             f'{survey} has none of the images in the model\'s {REFINED}, such as "{next(iter(refined.index), "")}". '

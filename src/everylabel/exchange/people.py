@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from everylabel.exchange.survey import sheet_by_image
+from everylabel.common.cells import as_numbers
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.graph import Indices
 from everylabel.report.people import LEAST_PROBABILITY, PERSON_SCORE, classes_of_people, person_scores
-from everylabel.survey.sheets import as_shares
+from everylabel.survey.listing import sheet_by_image
 from everylabel.survey.sources import Sources
 from everylabel.survey.table import burst_numbers
 
@@ -30,7 +30,7 @@ def scores_for_export(
     # An earlier release wrote no score. Its label's confidence tells how much may be left for a person.
     is_open = includes_people[nodes] | (is_people.any() & (1 - said.confidence >= LEAST_PROBABILITY))
     by_label = np.where(is_people[nodes], said.confidence, LEAST_PROBABILITY * is_open)
-    fitted = as_shares(said[PERSON_SCORE].fillna("")).astype(float).to_numpy()
+    fitted = as_numbers(said[PERSON_SCORE]).to_numpy()
     # Where the fit has not seen an image, only a label can tell that nobody is in it.
     without_fit = np.where(includes_people[given], np.nan, 0)
     scores = np.select([said.best_leaf == "", np.isnan(fitted)], [without_fit, by_label], fitted)

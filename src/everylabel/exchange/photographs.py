@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from everylabel.common.errors import InputError, and_more
-from everylabel.common.file_names import IMAGE_SUFFIXES, image_files, is_address, is_file, slashed
+from everylabel.common.file_names import IMAGE_SUFFIXES, has_images, is_address, is_file, slashed
 from everylabel.common.files import copy_file, link_or_copy
 from everylabel.common.progress import progress
 from everylabel.common.spreadsheet import without_empty_columns
@@ -117,7 +117,7 @@ def _find_on_disk(images: list[Label], root: Path, *, search: bool) -> tuple[dic
 
     Only with `search` may a file lie elsewhere than its name says. Keys that spell one path share their file.
     """
-    if search and next(image_files(root), None) is None:
+    if search and not has_images(root):
         return {}, []
     found, contested = dict[str, str](), []
     is_only_a_name = {label.key: label.key == slashed(label.image) for label in images}

@@ -10,11 +10,11 @@ from everylabel.common.errors import InputError, counted, listed
 from everylabel.common.spreadsheet import find_sheet, read_sheet, write_csv
 from everylabel.exchange import boxes
 from everylabel.exchange.labels import Export, Label
-from everylabel.exchange.survey import survey_images
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import TaxonMatcher
 from everylabel.hierarchy.lineages import Lineage
-from everylabel.survey.paths import match_images, paths_of
+from everylabel.survey.listing import listed_images
+from everylabel.survey.paths import match_images
 from everylabel.survey.sources import Sources
 from everylabel.survey.suggestions import OWN_SOURCE
 
@@ -68,9 +68,8 @@ def replace_rows(path: Path, earlier: pd.DataFrame, new: pd.DataFrame, seen: pd.
 
 def add_to_survey(outputs: list[Export], survey: Path) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     """Writes the survey's suggestions.csv and boxes.csv, and no other file. Gives their new rows, and an account."""
-    tree, images = Hierarchy.read(Sources(survey).hierarchy_path), survey_images(survey)
-    known_as = paths_of(zip(images.image, images.file, images.file_name, images.url, strict=True))
-    suggestions, found, account = as_suggestions(outputs, tree, known_as)
+    tree, images = Hierarchy.read(Sources(survey).hierarchy_path), listed_images(survey)
+    suggestions, found, account = as_suggestions(outputs, tree, images.to_numpy().tolist())
     new = {"suggestions": suggestions} | ({"boxes": found} if len(found) else {})
     earlier = {stem: read_earlier(survey, stem) for stem in new}
     for stem, sheet in new.items():
@@ -80,9 +79,9 @@ def add_to_survey(outputs: list[Export], survey: Path) -> tuple[pd.DataFrame, pd
 
 
 def as_suggestions(
-    outputs: list[Export], tree: Hierarchy, known_as: Mapping[str, set[str]]
+    outputs: list[Export], tree: Hierarchy, images: list[list[str]]
 ) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
-    """The rows of suggestions.csv and of boxes.csv, and an account. `known_as` is as `match_images` takes it."""
+    """The rows of suggestions.csv and of boxes.csv, and an account. `images` are as `match_images` takes them."""
     taxa, sheets, found, account = TaxonMatcher(tree), [], [], []
     for output in outputs:
         account += [f"{output.title}: {output.source}", *output.notes]
@@ -90,7 +89,7 @@ def as_suggestions(
         account += [f"Left out: {counted(count, 'row')}, since {fault}" for fault, count in faults.items()]
         usable = [label for label in output.labels if not label.left_out]
         paths = list(dict.fromkeys(label.key for label in usable))
-        names = match_images(paths, known_as)
+        names = match_images(paths, images)
         if strangers := [path for path in paths if path not in names]:
             account.append(
                 f'Left out: {counted(len(strangers), "image")}, such as "{strangers[0]}", since no image of the survey '

@@ -195,19 +195,17 @@ class TaxonMatcher(LabelMatcher):
         return bool(self.tree.is_leaf[node]) and name != genus and is_species and determined_part(name) is None
 
 
-def match_labels(
-    tree: Hierarchy, labels: pd.Series, *, labels_file: Path, hierarchy_file: Path, skip_unknown: bool = False
-) -> Indices:
+def match_labels(tree: Hierarchy, labels: pd.Series, hierarchy_file: Path, *, skip_unknown: bool = False) -> Indices:
     """Node indices for a sheet's column. With `skip_unknown`, an unknown label is reported and gives `UNKNOWN`."""
     matcher = LabelMatcher(tree)
     nodes = matcher.match(labels)
-    _report_notation(matcher, labels[nodes > 0], labels_file)
-    _report_subspecies(tree, dict(zip(labels[nodes > 0], nodes[nodes > 0], strict=True)), labels_file, hierarchy_file)
+    _report_notation(matcher, labels[nodes > 0])
+    _report_subspecies(tree, labels[nodes > 0], nodes[nodes > 0], hierarchy_file)
     unknown = labels[nodes == UNKNOWN].drop_duplicates()
     if unknown.empty:
         return nodes
     faults = "\n".join(
-        f"{labels_file.name}, line {line}: {matcher.explain(label, hierarchy_file.name)}"
+        f"{labels.index.name}, line {line}: {matcher.explain(label, hierarchy_file.name)}"
         for line, label in unknown.head(_MOST_EXPLAINED).items()
     ) + and_more(len(unknown) - _MOST_EXPLAINED + 1, "unknown label")
     if not skip_unknown:
@@ -219,19 +217,17 @@ def match_labels(
     return nodes
 
 
-def _report_notation(matcher: LabelMatcher, labels: pd.Series, path: Path) -> None:
-    read = [label for label in labels.unique() if not matcher.named(label)]
-    if read:
-        meanings = (
-            f'"{label}" as {matcher.tree.nodes[matcher.candidates(label)[0]]}' for label in read[:_MOST_EXPLAINED]
-        )
-        log.info("%s: read %s.%s", path.name, ", ".join(meanings), and_more(len(read) - _MOST_EXPLAINED + 1, "label"))
+def _report_notation(matcher: LabelMatcher, labels: pd.Series) -> None:
+    if read := [label for label in labels.unique() if not matcher.named(label)]:
+        meanings = [f'"{own}" as {matcher.tree.nodes[matcher.candidates(own)[0]]}' for own in read[:_MOST_EXPLAINED]]
+        more = and_more(len(read) - _MOST_EXPLAINED + 1, "label")
+        log.info("%s: read %s.%s", labels.index.name, ", ".join(meanings), more)
 
 
-def _report_subspecies(tree: Hierarchy, meanings: dict[str, int], path: Path, hierarchy_file: Path) -> None:
+def _report_subspecies(tree: Hierarchy, labels: pd.Series, nodes: Indices, hierarchy_file: Path) -> None:
     """Warns where labels tell a subspecies from its species, as dogs from wolves, and the hierarchy does not."""
-    labelled, merged, alone = set(meanings.values()), [], []
-    for label, node in meanings.items():
+    labelled, merged, alone = set(nodes), [], []
+    for label, node in dict(zip(labels, nodes, strict=True)).items():
         words, own_words = parse_scientific(label)[0], parse_scientific(tree.nodes[node])[0]
         if len(words) < 3 or words[:2] != own_words[:2]:
             continue
@@ -243,7 +239,7 @@ def _report_subspecies(tree: Hierarchy, meanings: dict[str, int], path: Path, hi
     for pairs, fault in ((merged, '"{0}" counts as "{1}"'), (alone, '"{0}" is the only class under "{1}"')):
         if pairs:
             log.warning(
-                f"warning: {path.name}: {fault.format(*pairs[0])}, so a model cannot tell the two apart. If it should, "
-                f"list both under their genus in {hierarchy_file.name}, with the columns child and parent."
+                f"warning: {labels.index.name}: {fault.format(*pairs[0])}, so a model cannot tell the two apart. If it "
+                f"should, list both under their genus in {hierarchy_file.name}, with the columns child and parent."
                 + and_more(len(pairs), "such label")
             )

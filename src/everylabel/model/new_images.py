@@ -136,16 +136,17 @@ def of_features(model: Model, inputs: Sequence[Path] | NDArray[Any]) -> NewImage
                 f"The model was fitted on {FEATURES_FILE}, so it takes one .npy file of features made the same way. "
                 "For a model of photographs, fit with --backbone."
             )
-    count, sources = sum(map(len, feature_chunks(source))), Sources(folder)  # the sum also checks every number
-    sheet = sources.listing or sources.sheet("labels", ["image"])
-    names = sheet.rows.image.tolist() if sheet else list(map(str, range(count)))
-    if sheet and len(names) != count:
-        raise InputError(f"{name} has {count} rows and {sheet.path.name} has {len(names)}. They must match.")
+    sources = Sources(folder)
+    typed = (sources.listing if len(sources.listing) else sources.sheet("labels", ["image"])).image
+    count = sum(map(len, feature_chunks(source)))  # which also checks every number
+    names = typed.tolist() or list(map(str, range(count)))
+    if len(names) != count:
+        raise InputError(f"{name} has {count} rows and {typed.index.name} has {len(names)}. They must match.")
     width, wanted = load_features(source).shape[1], len(model.projection.mean)
     if width != wanted:
         raise InputError(f"{name} has {width} columns, and the model was fitted on {wanted}. They must match.")
     bursts = np.arange(count)
-    if folder and sheet and model.uses_bursts:
+    if folder and len(typed) and model.uses_bursts:
         files = find_files(folder, names)
         stated = stated_capture(folder).reindex(files, fill_value="").reset_index(drop=True)
         bursts = _bursts(model.tree, ImageSet(folder, files, list(range(count))), stated)

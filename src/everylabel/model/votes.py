@@ -14,7 +14,7 @@ from everylabel.annotations.doubt import doubt
 from everylabel.annotations.majority import count_support
 from everylabel.annotations.table import Annotations, Indices
 from everylabel.common.errors import InputError
-from everylabel.common.file_names import image_files
+from everylabel.common.file_names import has_images
 from everylabel.common.log import log
 from everylabel.common.outputs import OutputFolder
 from everylabel.common.spreadsheet import frame_text
@@ -28,9 +28,8 @@ from everylabel.inference.engine import LISTED_LEAVES
 from everylabel.model.folder import ANNOTATORS, CONFUSIONS, NEXT
 from everylabel.model.sheets import annotation_sheets
 from everylabel.report.terminal import printed
-from everylabel.survey.reading import read_voted_survey
+from everylabel.survey.reading import MAX_CELLS, MAX_CLASSES, read_voted_survey
 from everylabel.survey.sources import Sources, open_survey
-from everylabel.survey.voted_images import MAX_CELLS, MAX_CLASSES
 
 LABELS = "labels.csv"
 HEAD_START = 3  # votes, so that a doubtful image with one or two is not passed over for a clear one with none
@@ -87,7 +86,7 @@ def _features(images: ImageSet, options: ImageOptions) -> NDArray[Any] | None:
     if not options.asks_for_images:
         if images.feature_rows is not None:
             return images.given_features()
-        if not any(image_files(images.root)) and not any(map(os.path.isfile, images.paths()[:1000])):
+        if not has_images(images.root) and not any(map(os.path.isfile, images.paths()[:1000])):
             log.info("Found neither images nor a %s, so only the votes count.", FEATURES_FILE)
             return None
     digests, faults = inspect_once(images.paths(), options.cache)

@@ -9,15 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from everylabel.common.file_names import slashed, with_relative_paths
+from everylabel.common.cells import as_numbers
 from everylabel.counts.mixed import beside_people
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.conventions import names_people
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.inference import Posterior
 from everylabel.survey import Survey
-from everylabel.survey.paths import match_images, paths_of
-from everylabel.survey.sheets import as_shares
+from everylabel.survey.paths import match_images
 from everylabel.survey.sources import Sources
 from everylabel.survey.suggestions import OWN_SOURCE
 
@@ -52,7 +51,7 @@ def person_scores(tree: Hierarchy, sources: Sources, images: pd.DataFrame) -> ND
     `images` has the columns `image`, `file`, `burst` and `score`. A score of NaN stays so, unless there is a sign.
     """
     signs = pd.concat([_signs(tree, sources, *table) for table in _NAMING_COLUMNS.items()])
-    paths = paths_of(zip(images.image, images.file, strict=True))
+    paths = zip(images.image, images.file, strict=True)
     named = signs.index.map(match_images(signs.index.unique(), paths) if len(signs) else {})
     scores = np.fmax(images.score.to_numpy(float), signs.groupby(named).max().reindex(images.image).to_numpy(float))
     is_in_burst = images.burst.isin(images.burst[scores > 0])
@@ -61,13 +60,11 @@ def person_scores(tree: Hierarchy, sources: Sources, images: pd.DataFrame) -> ND
 
 def _signs(tree: Hierarchy, sources: Sources, stem: str, column: str) -> pd.Series:
     """By their paths, the scores of the table's rows that name a person. A label has the score 1."""
-    if not (sheet := sources.sheet(stem, ["image"])):
-        return pd.Series(dtype=float)
-    rows = with_relative_paths(sheet.rows, "image").reindex(columns=["image", column, "score", "source"], fill_value="")
+    rows = sources.sheet(stem, ["image"], [column, "score", "source"])
     names = rows[column].unique()
     rows = rows[rows[column].isin(names[_are_people(tree, names)]) & (rows.source != OWN_SOURCE)]
-    scores = as_shares(rows.score).astype(float).fillna(1) if stem in ("suggestions", "boxes") else 1.0
-    signs = rows.assign(score=scores).set_axis(rows.image.map(slashed)).score
+    scores = as_numbers(rows.score).fillna(1) if stem in ("suggestions", "boxes") else 1.0
+    signs = rows.assign(score=scores).set_axis(rows.image).score
     return signs[signs >= LEAST_SCORE]
 
 

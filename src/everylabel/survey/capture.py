@@ -3,7 +3,7 @@
 import pandas as pd
 
 from everylabel.common.errors import and_more
-from everylabel.common.file_names import image_files
+from everylabel.common.file_names import has_images
 from everylabel.common.log import log
 from everylabel.common.progress import progress
 from everylabel.features.image_set import ImageSet
@@ -33,7 +33,7 @@ def complete_capture(images: ImageSet, stated: pd.DataFrame, cameras: pd.Series,
 
 
 def _stamps(images: ImageSet, rows: pd.Index) -> pd.DataFrame:
-    if images.feature_rows is not None and next(image_files(images.root), None) is None:
+    if images.feature_rows is not None and not has_images(images.root):
         rows = rows[:0]
     files = progress([images.root / images.names[row] for row in rows], "Reading the times of the photographs")
     return pd.DataFrame(map(read_stamp, files), rows, ["time", "device"], object)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -19,7 +18,7 @@ def is_batch(header: set[str]) -> bool:
     return "workerid" in header and any(name.startswith("answer.") for name in header)
 
 
-def batch_votes(sheet: pd.DataFrame, path: Path, question: str | None) -> tuple[pd.DataFrame, str]:
+def batch_votes(sheet: pd.DataFrame, question: str | None) -> tuple[pd.DataFrame, str]:
     """The columns image, label, annotator, assignmentid and left_out, and a note."""
     typed = sheet.attrs["typed"]
     columns = [column for column in sheet if column.startswith("answer.")]
@@ -30,7 +29,7 @@ def batch_votes(sheet: pd.DataFrame, path: Path, question: str | None) -> tuple[
     chosen, note = choose_questions(((name, (label,)) for own in answers for name, label in own), question)
     # Two boxes around cats name one class.
     labels = [list({name_key(label): label for name, label in own if name in chosen}.values()) for own in answers]
-    votes = pd.DataFrame({"image": sheet[_image_column(sheet, path)], "annotator": sheet.workerid, "left_out": ""})
+    votes = pd.DataFrame({"image": sheet[_image_column(sheet)], "annotator": sheet.workerid, "left_out": ""})
     votes["label"] = [own[0] if len(own) == 1 else "" for own in labels]
     votes["assignmentid"] = sheet.get("assignmentid", "")
     status, reject = (sheet.get(column, votes.left_out) for column in ("assignmentstatus", "reject"))
@@ -62,7 +61,7 @@ def _answers(name: str, cell: Any) -> Iterator[tuple[str, str]]:
         yield from ((name, part.strip()) for part in str(cell).split("|"))
 
 
-def _image_column(sheet: pd.DataFrame, path: Path) -> str:
+def _image_column(sheet: pd.DataFrame) -> str:
     inputs = [column for column in sheet if column.startswith("input.")]
     with_files = [column for column in inputs if sheet[column].str.lower().str.endswith(IMAGE_SUFFIXES).any()]
     named = [column for column in inputs if any(word in column for word in ("image", "img", "url", "photo"))]
@@ -70,7 +69,7 @@ def _image_column(sheet: pd.DataFrame, path: Path) -> str:
     candidates = [column for column in candidates if sheet[column].nunique() > 1] or candidates  # not an example
     if len(candidates) != 1:
         raise InputError(
-            f"{path.name}: there must be one column Input.* that names the image, but there are {len(candidates)}. "
-            "Split assignments of several images into a row for each."
+            f"{sheet.index.name}: there must be one column Input.* that names the image, but there are "
+            f"{len(candidates)}. Split assignments of several images into a row for each."
         )
     return candidates[0]

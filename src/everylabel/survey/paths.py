@@ -1,16 +1,17 @@
 """The one way from a path that someone typed to the file, or the listed image, that they mean."""
 
 import os
+import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote, urlsplit
 
 from everylabel.common.errors import InputError, and_more
-from everylabel.common.file_names import image_files, is_address, is_file, slashed
+from everylabel.common.file_names import has_images, image_files, is_address, is_file, slashed
 from everylabel.common.log import log
-from everylabel.common.spreadsheet import name_key
+from everylabel.common.spreadsheet import BLANKS, name_key
 
 USUAL_FOLDER = "images"  # people leave it out of their paths
 
@@ -72,12 +73,9 @@ def match_paths(names: Sequence[str], fits: Fits, places: Sequence[str] | None =
     names are refused with their place in the user's table. Without `places`, they mean nothing.
     """
     fitting = list(map(cache(fits), names))
-    for row, paths in enumerate(fitting if places else ()):
-        if places and len(paths) > 1:
-            raise InputError(
-                f'{places[row]}: "{slashed(names[row])}" could be {paths[0]} or {paths[1]}. '
-                "Give the whole path of the file."
-            )
+    for place, name, paths in zip(places or (), names, fitting, strict=False):
+        if len(paths) > 1:
+            raise InputError(f'{place}: "{name}" could be {paths[0]} or {paths[1]}. Give the whole path of the file.')
     matches = [paths[0] if len(paths) == 1 else None for paths in fitting]
     pairs = clashes(names, [match or name for match, name in zip(matches, names, strict=True)])
     if places and pairs:
@@ -92,14 +90,13 @@ def match_paths(names: Sequence[str], fits: Fits, places: Sequence[str] | None =
 
 def find_files(root: Path, names: Sequence[str], places: Sequence[str] | None = None) -> list[str]:
     """For each name, its file's path from `root`. A name that fits no file stays, for the check of images to report."""
-    has_files = next(image_files(root), None) is not None  # there may be only features, and millions of them
-    matches = match_paths(names, files_in(root), places) if has_files else [None] * len(names)
+    matches = match_paths(names, files_in(root), places) if has_images(root) else [None] * len(names)
     return [match or slashed(name) for match, name in zip(matches, names, strict=True)]
 
 
 def find_by_original_names(root: Path, files: Sequence[str], original_names: Sequence[str]) -> list[str]:
     """`files`, with each that does not exist replaced by the file of its original name, if that is its alone."""
-    if next(image_files(root), None) is None:
+    if not has_images(root):
         return list(files)
     rows = [row for row, name in enumerate(original_names) if name and not is_file(root, files[row])]
     guesses = dict(zip(rows, find_files(root, [original_names[row] for row in rows]), strict=True))
@@ -108,29 +105,32 @@ def find_by_original_names(root: Path, files: Sequence[str], original_names: Seq
     return [found.get(row, file) for row, file in enumerate(files)]
 
 
-def match_images(paths: Iterable[str], known_as: Mapping[str, set[str]]) -> dict[str, str]:
-    """The survey's image for each of a model's paths that fits one. `known_as` has the images for each of their paths.
+def match_images(paths: Iterable[str], images: Iterable[Sequence[str]]) -> dict[str, str]:
+    """The image's name for each of a model's paths that fits one. Each image is its name, and then its other paths.
 
     A model may have seen more images than the survey has. So an image that it names exactly gets no other path.
     """
-    paths, index = list(paths), PathIndex(known_as)
-
-    def images(path: str) -> list[str]:
-        return list({image for fit in index.fits(path) for image in known_as[fit]})
-
-    exact = {path: own[0] for path in paths if path in known_as and len(own := images(path)) == 1}
-    others, taken = [path for path in paths if path not in known_as], set(exact.values())
-    likely = zip(others, match_paths(others, images), strict=True)
-    return exact | {path: image for path, image in likely if image and image not in taken}
-
-
-def paths_of(images: Iterable[tuple[str, ...]]) -> dict[str, set[str]]:
-    """The `known_as` of `match_images`, from each image's name followed by its other paths."""
     known_as = defaultdict(set)
-    for paths in images:
-        for path in filter(None, paths):
-            known_as[slashed(path)].add(paths[0])
-    return dict(known_as)
+    for image in images:
+        for path in filter(None, image):
+            known_as[slashed(path)].add(image[0])
+    index, paths = PathIndex(known_as), dict.fromkeys(paths)
+
+    def names(path: str) -> list[str]:
+        return list({name for fit in index.fits(path) for name in known_as[fit]})
+
+    exact = {path: own[0] for path in paths if slashed(path) in known_as and len(own := names(path)) == 1}
+    others, taken = [path for path in paths if slashed(path) not in known_as], set(exact.values())
+    likely = zip(others, match_paths(others, names), strict=True)
+    return exact | {path: name for path, name in likely if name and name not in taken}
+
+
+def within(folder: str, name: str) -> str:
+    """A file's path, from a table that has a column for its folder. Either cell may hold the whole path already."""
+    folder = slashed(folder).rstrip("/")
+    if folder.lower() in BLANKS or not name or re.match(rf"(\w+:|(.*/)?{re.escape(folder)})?/", slashed(name)):
+        return name
+    return folder if f"/{folder}".endswith(f"/{name}") else f"{folder}/{name}"
 
 
 def clashes(names: Sequence[str], files: Sequence[str]) -> list[tuple[int, int]]:

@@ -1,29 +1,26 @@
 """The tables, features and photographs that a survey is read from: those in a folder, or a caller's data frames."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from everylabel.common.archives import as_folder
+from everylabel.common.cells import find_column
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
 from everylabel.common.roots import WITH_CLASSES, WITH_LABELS, WITH_VOTES
 from everylabel.common.spreadsheet import find_sheet, frame_as_sheet, read_sheet
 from everylabel.features.image_set import FEATURES_FILE
 from everylabel.hierarchy import Hierarchy
+from everylabel.survey.paths import within
 from everylabel.survey.vote_sheet import as_votes, read_votes
-
-
-class Sheet(NamedTuple):
-    rows: pd.DataFrame  # of text, indexed by line
-    path: Path  # messages give its name
 
 
 @dataclass(frozen=True)
@@ -35,22 +32,26 @@ class Sources:
     frames: dict[str, pd.DataFrame] | None = None  # by the stem of the file that each stands for, such as "labels"
     matrix: NDArray[Any] | None = None  # features: a row per row of the labels, or one per image
 
-    def sheet(self, stem: str, columns: list[str]) -> Sheet | None:
-        """The table of this name, such as "labels", if there is one. It must have the `columns`."""
-        if self.frames is None:
-            path = self.path(stem)
-            return Sheet(read_sheet(path, columns), path) if path else None
-        if stem not in self.frames:
-            return None
-        name = Path(f"The data frame of {stem}")
-        return Sheet(frame_as_sheet(self.frames[stem], name, columns), name)
+    def sheet(self, stem: str, columns: list[str], optional: Sequence[str] = ()) -> pd.DataFrame:
+        """The table of this name, such as "labels". It has no rows if there is none, and must have the `columns`.
+
+        Those of the `optional` ones that it lacks are empty.
+        """
+        sheet = pd.DataFrame(columns=columns, dtype=object)
+        if self.frames and stem in self.frames:
+            sheet = frame_as_sheet(self.frames[stem], Path(f"The data frame of {stem}"), columns)
+        elif path := self.path(stem):
+            sheet = read_sheet(path, columns)
+        if "image" in columns and (folders := find_column(sheet.columns, ["relativepath"])):  # as Timelapse writes
+            sheet["image"] = sheet[folders].combine(sheet.image, within)
+        return sheet.reindex(columns=list(dict.fromkeys([*sheet, *optional])), fill_value="")
 
     def path(self, stem: str) -> Path | None:
         """The file of a table. A caller who gives data frames gives all tables."""
         return find_sheet(self.folder, stem) if self.folder and self.frames is None else None
 
     @cached_property
-    def listing(self) -> Sheet | None:
+    def listing(self) -> pd.DataFrame:
         """images.csv, unless it lacks the column `image` and so serves some other program."""
         try:
             return self.sheet("images", ["image"])
@@ -58,7 +59,7 @@ class Sources:
             if "found no header row" not in str(error) or not (path := self.path("images")):
                 raise
             log.warning('%s has no column "image", and is not used.', path.name)
-            return None
+            return pd.DataFrame()
 
     @property
     def features(self) -> Path | NDArray[Any] | None:
@@ -66,16 +67,13 @@ class Sources:
             return self.folder / FEATURES_FILE
         return self.matrix
 
-    def votes(self) -> Sheet:
+    def votes(self) -> pd.DataFrame:
         """A row per vote, whatever the layout of the table. A converted survey has its votes in labels.csv."""
-        if self.frames is not None and (given := self.sheet("votes", [])):
-            (rows, note), path = as_votes(*given), given.path
-        else:
-            path = self.path("votes") or self.path("labels") or Path(self.folder or "", "votes.csv")
-            rows, note = read_votes(path)
+        path = self.path("votes") or self.path("labels") or Path(self.folder or "", "votes.csv")
+        votes, note = as_votes(self.sheet("votes", []) if self.frames else read_votes(path))
         if note:
             log.info("%s", note)
-        return Sheet(rows, path)
+        return votes
 
     @property
     def hierarchy_path(self) -> Path:

@@ -11,11 +11,9 @@ from pathlib import Path
 import pandas as pd
 from PIL import ExifTags
 
-from everylabel.common.errors import and_more
+from everylabel.common.cells import warn, without_blanks
 from everylabel.common.log import log
-from everylabel.common.spreadsheet import BLANKS
 from everylabel.features.images import read_exif
-from everylabel.survey.sources import Sheet
 
 _DEVICE_TAGS = (ExifTags.Base.Make, ExifTags.Base.Model, ExifTags.Base.BodySerialNumber)
 # Reconyx's maker notes, as ExifTool's Reconyx.pm describes them: how each starts, the byte at which its time does,
@@ -67,32 +65,34 @@ def _reconyx_time(note: object) -> datetime | None:
     return None
 
 
-def typed_times(sheet: Sheet, *, warn: bool = True) -> pd.Series:
+def typed_times(sheet: pd.DataFrame) -> pd.Series:
     """The column `time` in our spelling. A cell that cannot be read without guessing is reported, and left empty."""
-    cells = sheet.rows.time.mask(sheet.rows.time.str.lower().isin(BLANKS), "")
-    if "date" in sheet.rows:  # Timelapse and spreadsheets keep the two apart
-        days = sheet.rows.date.str.removesuffix(" 00:00:00")
+    cells = without_blanks(sheet.time)
+    if "date" in sheet:  # Timelapse and spreadsheets keep the two apart
+        days = sheet.date.str.removesuffix(" 00:00:00")
         cells = cells.mask(cells.str.match(_CLOCK + r"(?!:)\b"), days + " " + cells)
-    cells = cells.str.replace(_SERIAL, _from_serial, regex=True)
-    distinct = cells[cells != ""].drop_duplicates()
-    parts = distinct.str.extract(_DATE_AND_CLOCK).fillna("")
-    dates = _dates(parts.date, sheet.path)
+    times = as_times(cells)
+    unread = cells[(times == "") & (cells != "")].drop_duplicates()
+    warn(unread, 'the time "{}" is not used. Write it as in 2025-05-31 18:04:09.', "such time")
+    return times
+
+
+def as_times(cells: pd.Series) -> pd.Series:
+    """The cells in our spelling. One that cannot be read without guessing is empty."""
+    typed = pd.Series(cells.unique(), dtype=object)
+    parts = typed.str.replace(_SERIAL, _from_serial, regex=True).str.extract(_DATE_AND_CLOCK).fillna("")
+    dates = _dates(parts.date, str(cells.index.name))
     spelled = (dates + " " + parts.clock + " " + parts.half).str.strip().where(dates != "")
     moments = pd.to_datetime(spelled, format="mixed", errors="coerce")
     times = moments.dt.strftime("%Y-%m-%d %H:%M:%S").where(parts.clock != "", moments.dt.strftime("%Y-%m-%d"))
-    if warn and len(unread := distinct[moments.isna()]):
-        log.warning(
-            'warning: %s, line %d: the time "%s" is not used. Write it as in 2025-05-31 18:04:09.%s',
-            *(sheet.path.name, unread.index[0], unread.iloc[0], and_more(len(unread), "such time")),
-        )
-    return cells.map({"": ""} | dict(zip(distinct, times.fillna(""), strict=True))).astype(object)
+    return cells.map(dict(zip(typed, times.fillna(""), strict=True))).astype(object)
 
 
 def _from_serial(days: re.Match[str]) -> str:
     return str((_SERIAL_START + pd.Timedelta(days=float(days[0].replace(",", ".")))).round("s"))
 
 
-def _dates(typed: pd.Series, path: Path) -> pd.Series:
+def _dates(typed: pd.Series, file_name: str) -> pd.Series:
     """Dates in a spelling that has one meaning. 01/05/2025 follows the column's other dates, if they tell."""
     is_clear = typed.str.match(_YEAR_FIRST) | typed.str.match(_MONTH_IN_WORDS)
     dates = typed.str.replace(_YEAR_FIRST, r"\1-\2-\3", regex=True).where(is_clear, "")
@@ -102,7 +102,7 @@ def _dates(typed: pd.Series, path: Path) -> pd.Series:
     is_day_first = (parts["first"].astype(int) > 12).any() or (parts.mark == ".").all()
     is_month_first = (parts.second.astype(int) > 12).any()
     if is_day_first == is_month_first:
-        log.warning("warning: %s does not show whether the day or the month comes first in its dates.", path.name)
+        log.warning("warning: %s does not show whether the day or the month comes first in its dates.", file_name)
         return dates
     day, month = (parts["first"], parts.second) if is_day_first else (parts.second, parts["first"])
     dates[parts.index] = parts.year.where(parts.year.str.len() == 4, "20" + parts.year) + "-" + month + "-" + day

@@ -12,12 +12,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from everylabel.common.errors import InputError, shortened
-from everylabel.common.file_names import slashed
+from everylabel.common.cells import as_numbers, find_column, without_blanks
+from everylabel.common.errors import InputError, listed, shortened
 from everylabel.common.spreadsheet import BLANKS, column_key, name_key, read_sheet
 from everylabel.hierarchy.names import is_placeholder
 from everylabel.hierarchy.ranks import rank_columns
 from everylabel.survey.mechanical_turk import batch_votes, is_batch
+from everylabel.survey.paths import within
 
 # What each column may be called, from the likeliest.
 _NAMES = {
@@ -25,16 +26,10 @@ _NAMES = {
     "label": "label answer vote response annotation choice class category species",
     "annotator": "annotator worker rater labeler labeller voter coder user observer",
 }
+_SITES = ("deployment", "station", "site", "camera", "location")
 # Columns that a conversion keeps beside the votes, and what they may be called.
 KEPT = {
-    "group": (
-        "group",
-        *(
-            name + ending
-            for name in ("deployment", "station", "site", "camera", "location")
-            for ending in ("", "id", "name")
-        ),
-    ),
+    "group": ("group", *(name + ending for name in _SITES for ending in ("", "id", "name"))),
     "sequence": ("sequence", "sequenceid", "seqid", "burst", "burstid", "eventid", "episode"),
     "time": ("datetime", "datetimeoriginal", "timestamp", "time"),
     "count": ("count",),
@@ -56,7 +51,6 @@ _NO_ANNOTATOR = re.compile(
     r"|relativepath|rootfolder|deleteflag"
 )
 _ALTERNATIVE = ", nor one with the column image and a column per annotator, nor that of a Mechanical Turk batch"
-_MOST_LISTED = 8
 ABOVE = " > "
 
 
@@ -69,52 +63,76 @@ def names_images(header: set[str]) -> bool:
     return _column(header, "image") not in ("", "url") or is_batch(header)
 
 
-def read_votes(path: Path, question: str | None = None, *, accept_scores: bool = False) -> tuple[pd.DataFrame, str]:
-    """A row per vote, by its line, with image, label and perhaps annotator, left_out (why) and `KEPT`; and a note.
-
-    A model's results are refused. With `accept_scores` they come with the columns score and source instead.
-    """
-    sheet = read_sheet(path, ["image", "label"], also_accept=lambda h: has_header(set(h)), alternative=_ALTERNATIVE)
-    return as_votes(sheet, path, question, accept_scores=accept_scores)
+def read_votes(path: Path) -> pd.DataFrame:
+    """The sheet that `as_votes` takes."""
+    return read_sheet(path, ["image", "label"], also_accept=lambda h: has_header(set(h)), alternative=_ALTERNATIVE)
 
 
 def as_votes(
-    sheet: pd.DataFrame, path: Path, question: str | None = None, *, accept_scores: bool = False
+    sheet: pd.DataFrame, question: str | None = None, *, with_scores: bool = False
 ) -> tuple[pd.DataFrame, str]:
-    """The votes as `read_votes` gives them, from a sheet that has been read."""
+    """A row per vote, by its line, with image, label and perhaps annotator, left_out (why) and `KEPT`; and a note.
+
+    A model's results are refused. `with_scores`, they come with the columns score and source instead.
+    """
+    file = Path(str(sheet.index.name))
     if not has_header(set(sheet)):
-        raise InputError(f"{path.name} has no header with the columns image, label{_ALTERNATIVE}.")
+        raise InputError(f"{file} has no header with the columns image, label{_ALTERNATIVE}.")
     if is_batch(set(sheet)):
-        return batch_votes(sheet, path, question)
-    images, kept = _first_of_wide(list(sheet)), _kept_columns(sheet)
-    paths, folder, on_paths = _whole_paths(sheet, images, kept.get("group", []))
-    scores = _score_column(sheet)
+        return batch_votes(sheet, question)
+    roles, scores = _columns_by_role(sheet), _score_column(sheet)
+    per_row, on_paths = _cells_by_role(sheet, roles)
     if labels := _column(sheet, "label") or (_prediction_column(sheet) if scores else ""):
         votes, used, notes = _from_long(sheet, labels)
     else:
-        votes, used, notes = _from_wide(sheet, path, [images, folder, *chain(*kept.values())])
+        votes, used, notes = _from_wide(sheet, list(chain(*roles.values())))
     if labels and scores and "annotator" not in votes:
-        if not accept_scores:
+        if not with_scores:
             raise InputError(
-                f'{path.name} has the scores "{scores}" and no annotator, so it holds a model\'s results, which belong '
-                "in suggestions.csv. If people gave these labels, remove that column."
+                f'{file} has the scores "{scores}" and no annotator, so it holds a model\'s results, which belong in '
+                "suggestions.csv. If people gave these labels, remove that column."
             )
-        source = next((column for column in ("source", "model") if column in sheet), "")
-        votes = votes.assign(score=sheet[scores], source=sheet[source].replace("", path.stem) if source else path.stem)
+        source = find_column(sheet.columns, ["source", "model"])
+        votes = votes.assign(score=sheet[scores], source=sheet[source].replace("", file.stem) if source else file.stem)
         used += [scores, source]
         notes.append(f'With the scores "{scores}", these are suggestions. If people gave them, remove that column.')
-    per_row = pd.DataFrame({"image": paths} | {role: _kept_cells(sheet, own) for role, own in kept.items()})
     votes = votes.assign(**{column: cells.to_numpy() for column, cells in per_row.loc[votes.index].items()})
-    roles = {"image": [images]} | kept
-    renamed = [f'"{" ".join(own)}" as the {role}' for role, own in roles.items() if own != [role]]
+    renamed = [f'"{" ".join(own)}" as the {role}' for role, own in roles.items() if own != [role] or role == "folder"]
     notes = [f"Read {', '.join(renamed)}." * bool(renamed), on_paths, *notes]
-    note = " ".join([f"{path.name}:", *filter(None, notes)]) * any(notes)
-    return votes, f"{note}\n{note_on_unused(sheet, path, [folder, *used, *chain(*roles.values())])}".strip()
+    note = " ".join([f"{file}:", *filter(None, notes)]) * any(notes)
+    return votes, f"{note}\n{note_on_unused(sheet, [*used, *chain(*roles.values())])}".strip()
 
 
-def note_on_unused(sheet: pd.DataFrame, path: Path, used: Iterable[str]) -> str:
-    unused = [typed for column, typed in sheet.attrs["typed"].items() if column and column not in set(used)]
-    return shortened(f"{path.name}: these columns are not used: {', '.join(unused)}.") if unused else ""
+def note_on_unused(sheet: pd.DataFrame, used: list[str]) -> str:
+    unused = [typed for column, typed in sheet.attrs["typed"].items() if column and column not in used]
+    return shortened(f"{sheet.index.name}: these columns are not used: {', '.join(unused)}.") if unused else ""
+
+
+def _columns_by_role(sheet: pd.DataFrame) -> dict[str, list[str]]:
+    """The columns of the image, and of its folder and each of `KEPT` where the sheet has them. A time may need two."""
+    image = _first_of_wide(list(sheet))
+    others = sheet.columns.drop(image)
+    roles = {role: [find_column(others, keys)] for role, keys in ({"folder": _FOLDERS} | KEPT).items()}
+    if roles["time"] in ([""], ["time"]):
+        roles["time"].insert(0, find_column(others, ["date"]))
+    return {"image": [image]} | {role: list(filter(None, own)) for role, own in roles.items() if any(own)}
+
+
+def _cells_by_role(sheet: pd.DataFrame, roles: dict[str, list[str]]) -> tuple[pd.DataFrame, str]:
+    """Each row's image and `KEPT`, and a note. Each camera counts from IMG_0001.JPG, so the paths tell them apart."""
+    rows = pd.DataFrame({"image": sheet[roles["image"][0]]})
+    for role in list(roles)[1:]:
+        cells = pd.Series(map(" ".join, without_blanks(sheet[roles[role]]).to_numpy()), sheet.index, object)
+        # Timelapse writes 25:1|8 for the first of the eight images of episode 25.
+        rows[role] = cells.str.strip().str.replace(r":\d+\|\d+$", "", regex=True)
+    if "folder" in rows:
+        rows["image"] = rows.pop("folder").combine(rows.image, within)
+    sites = rows.get("group", pd.Series(dtype=object)).replace("", None).dropna()
+    if not (sites.map(name_key).groupby(rows.image).nunique() > 1).any():
+        return rows, ""
+    rows["image"] = rows.group.combine(rows.image, lambda site, path: f"{site}/{path}" if site and path else path)
+    group = roles["group"][0]
+    return rows, f'Files of one name are different images where "{group}" differs, so each path starts with that.'
 
 
 def _from_long(sheet: pd.DataFrame, labels: str) -> tuple[pd.DataFrame, list[str], list[str]]:
@@ -136,51 +154,10 @@ def _from_long(sheet: pd.DataFrame, labels: str) -> tuple[pd.DataFrame, list[str
     return votes, used, notes
 
 
-def _whole_paths(sheet: pd.DataFrame, images: str, group: list[str]) -> tuple[pd.Series, str, str]:
-    """Each camera counts its files from IMG_0001.JPG. Gives paths that tell them apart, the folder's column, a note."""
-    columns = {column_key(column): column for column in sheet if column != images}
-    folder = next((columns[key] for key in _FOLDERS if key in columns), "")
-    paths = (
-        pd.Series(list(map(_within, sheet[folder], sheet[images])), sheet.index, object) if folder else sheet[images]
-    )
-    note = f'Each file lies in the folder that "{folder}" gives.' * bool(folder)
-    sites = _kept_cells(sheet, group).replace("", None) if group else None
-    if sites is not None and (sites.dropna().map(name_key).groupby(paths).nunique() > 1).any():
-        paths = pd.Series(
-            [f"{site}/{path}" if site and path else path for site, path in zip(sites, paths, strict=True)],
-            sheet.index,
-            object,
-        )
-        note += f' Files of one name are different images where "{group[0]}" differs, so each path starts with that.'
-    return paths, folder, note.strip()
-
-
-def _within(folder: str, name: str) -> str:
-    folder = slashed(folder).rstrip("/")
-    if folder.lower() in BLANKS or not name or re.match(rf"(\w+:|{re.escape(folder)})?/", slashed(name)):
-        return name
-    return folder if folder.endswith(f"/{name}") or folder == name else f"{folder}/{name}"  # a "path" may be whole
-
-
-def _kept_columns(sheet: pd.DataFrame) -> dict[str, list[str]]:
-    """For each of `KEPT` that the sheet has, its column. A time may need two."""
-    columns = {column_key(column): column for column in sheet}
-    kept = {role: [columns[key] for key in keys if key in columns][:1] for role, keys in KEPT.items()}
-    if "date" in columns and kept["time"] in ([], ["time"]):
-        kept["time"].insert(0, columns["date"])
-    return {role: own for role, own in kept.items() if own}
-
-
-def _kept_cells(sheet: pd.DataFrame, columns: list[str]) -> pd.Series:
-    cells = [" ".join(cell for cell in row if cell.lower() not in BLANKS) for row in sheet[columns].to_numpy()]
-    # Timelapse writes 25:1|8 for the first of the eight images of episode 25.
-    return pd.Series(cells, sheet.index, object).str.replace(r":\d+\|\d+$", "", regex=True)
-
-
 def _score_column(sheet: pd.DataFrame) -> str:
     """The column of probabilities, some of which are fractions."""
     for column in filter(_SCORE.fullmatch, sheet):
-        numbers = pd.to_numeric(sheet[column].str.replace(",", "."), errors="coerce").dropna()
+        numbers = as_numbers(sheet[column]).dropna()
         if numbers.between(0, 1).all() and (numbers % 1 > 0).any():
             return column
     return ""
@@ -201,17 +178,16 @@ def has_no_label(labels: pd.Series) -> pd.Series:
 
 
 def _column(header: Iterable[str], role: str) -> str:
-    columns = {column_key(column): column for column in sorted(header)}
     keys = [name + ending for name in _NAMES[role].split() for ending in _ENDINGS]
     keys.sort(key=lambda key: role == "label" and key.endswith("id"))  # an annotation_id numbers the rows
-    return role if role in columns.values() else next((columns[key] for key in keys if key in columns), "")
+    return role if role in header else find_column(sorted(header), keys)
 
 
 def _first_of_wide(header: Iterable[str]) -> str:
     return _column(header, "image") or ("id" if "id" in header else "")
 
 
-def _from_wide(sheet: pd.DataFrame, path: Path, taken: list[str]) -> tuple[pd.DataFrame, list[str], list[str]]:
+def _from_wide(sheet: pd.DataFrame, taken: list[str]) -> tuple[pd.DataFrame, list[str], list[str]]:
     """The same as `_from_long`, from a column per annotator. Such a column uses a class that another uses too."""
     typed = sheet.attrs["typed"]
     others = [column for column in sheet if column not in taken and not _is_no_annotator(column)]
@@ -220,15 +196,14 @@ def _from_wide(sheet: pd.DataFrame, path: Path, taken: list[str]) -> tuple[pd.Da
     used = {column: {name_key(cell) for cell in sheet[column].unique()} - BLANKS for column in candidates}
     users = Counter(label for labels in used.values() for label in labels)
     voters = [column for column, labels in used.items() if not labels or any(users[label] > 1 for label in labels)]
-    on_models = (
-        f'"{typed[by_models[0]]}" looks like a model\'s column, and results belong in suggestions.csv.'
-        if by_models
-        else ""
+    on_models = "".join(
+        f'"{typed[column]}" looks like a model\'s column, and results belong in suggestions.csv.'
+        for column in by_models[:1]
     )
     if sum(bool(used[column]) for column in voters) < 2 or _column(sheet, "annotator") or _are_figures(sheet[voters]):
         raise InputError(
-            f"{path.name} has no column label, and its columns are not those of annotators who each name a class. "
-            f"Give it the columns image, label and annotator, with a row per vote. {on_models}".strip()
+            f"{sheet.index.name} has no column label, and its columns are not those of annotators who each name a "
+            f"class. Give it the columns image, label and annotator, with a row per vote. {on_models}".strip()
         )
     cells = sheet[voters].to_numpy()
     is_vote = ~has_no_label(pd.Series(cells.ravel())).to_numpy().reshape(cells.shape)
@@ -236,8 +211,7 @@ def _from_wide(sheet: pd.DataFrame, path: Path, taken: list[str]) -> tuple[pd.Da
     rows, columns = is_vote.nonzero()
     names = np.array([typed[column] for column in voters], object)
     votes = pd.DataFrame({"label": cells[rows, columns], "annotator": names[columns]}, sheet.index[rows], dtype=object)
-    listed = ", ".join(names[:_MOST_LISTED]) + ", ..." * (len(names) > _MOST_LISTED)
-    return votes, voters, [f"It has a column per annotator: {listed}.", on_models]
+    return votes, voters, [f"It has a column per annotator: {listed(list(names))}.", on_models]
 
 
 def _has_own_scores(column: str, sheet: pd.DataFrame) -> bool:

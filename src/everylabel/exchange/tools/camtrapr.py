@@ -37,7 +37,7 @@ def read(files: Files, question: str | None) -> Export:
         station = next((name for name in ("station", *_OTHER_STATIONS) if sheet[name].any()), "station")
         labels[file] = [_label(row, station) for row in sheet.itertuples()]
         derived = [name for name in sheet.attrs["typed"] if name in ("date", "time") or name.startswith("delta")]
-        notes.append(note_on_unused(sheet, file, [*_NEEDED, *_OPTIONAL, station, *derived]))
+        notes.append(note_on_unused(sheet, [*_NEEDED, *_OPTIONAL, station, *derived]))
         if not sheet.n_images.isin(["", "1"]).all():
             notes.append(
                 "A record stands for several images, and only its first is named. For them all, make the table with "

@@ -11,11 +11,11 @@ from everylabel.exchange.boxes import with_region
 from everylabel.exchange.labels import NO_SCORE, UNIDENTIFIED, Export, Files, Label, from_all_folders, image_label
 from everylabel.exchange.taxa import by_path
 from everylabel.survey.questions import Answer, choose_questions
+from everylabel.survey.sheets import SPLITS
 
 TITLE = "CVAT"
 _LABEL = "label"  # as a question, beside the attributes
 _MODEL = "CVAT's automatic annotation"
-_SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 
 
 def has_xml(root_tag: str) -> bool:
@@ -72,7 +72,7 @@ def _labels(file: str, entry: Element, chosen: list[str], *, prefers_tags: bool)
         f"{file}, image {entry.get('id', name)}",
         f"{subset}/{name}" if subset else name,
         file_name=name if subset else "",
-        split=_SPLITS.get(subset.lower(), ""),
+        split=SPLITS.get(subset.lower(), ""),
         image_ids=(("task_id", entry.get("task_id", "")),),
     )
     marks = entry.findall("*[@label]")

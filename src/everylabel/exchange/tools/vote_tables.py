@@ -7,7 +7,7 @@ import pandas as pd
 from everylabel.common.spreadsheet import BLANKS, is_unnamed
 from everylabel.exchange.labels import Export, Files, Label, image_label, model_output
 from everylabel.hierarchy.lineages import unranked
-from everylabel.survey.vote_sheet import ABOVE, KEPT, has_no_label, read_votes
+from everylabel.survey.vote_sheet import ABOVE, KEPT, as_votes, has_no_label, read_votes
 
 TITLE = "Votes"
 _COLUMNS = ["image", "label", "annotator", "left_out", "assignmentid", "score", "source", *KEPT]
@@ -16,7 +16,7 @@ _COLUMNS = ["image", "label", "annotator", "left_out", "assignmentid", "score", 
 def read(files: Files, question: str | None) -> Export:
     labels, notes = [], []
     for file in files:
-        votes, note = read_votes(file, question, accept_scores=True)
+        votes, note = as_votes(read_votes(file), question, with_scores=True)
         labels += _labels(file, votes)
         notes.append(note)
     if labels and all(label.source for label in labels):

@@ -10,7 +10,8 @@ from everylabel.annotations.table import Annotations
 from everylabel.common.errors import InputError
 from everylabel.common.files import read_json
 from everylabel.features.image_set import ImageSet
-from everylabel.survey.voted_images import VotedImages, require_workable_classes
+from everylabel.studies.datasets.formats.votes import VotedImages
+from everylabel.survey.reading import require_workable_classes
 
 _IMAGE = re.compile(r"(?:^|/)(fold[1-5]/[^/]+)$")
 

@@ -1,0 +1,60 @@
+"""Reads the cells of a sheet that `read_sheet` has given, and reports the faulty ones by their file and line."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from everylabel.common.errors import InputError, and_more
+from everylabel.common.log import log
+from everylabel.common.spreadsheet import BLANKS, column_key
+
+Rows = TypeVar("Rows", pd.Series, pd.DataFrame)
+
+
+def find_column(header: Iterable[str], keys: Iterable[str]) -> str:
+    """The column that has the first of these keys, as `column_key` gives them. Empty if there is none."""
+    columns = {column_key(column): column for column in header}
+    return next((columns[key] for key in keys if key in columns), "")
+
+
+def first_column(sheet: pd.DataFrame, keys: Iterable[str]) -> pd.Series:
+    """The cells of the column that `find_column` finds, without blanks. All are empty if there is none."""
+    column = find_column(sheet.columns, keys)
+    return without_blanks(sheet[column]) if column else pd.Series("", sheet.index, object)
+
+
+def without_blanks(cells: Rows) -> Rows:
+    """Empties the cells that only say that there is no value, such as NA."""
+    return cells.mask(cells.isin([cell for cell in set(cells.to_numpy().flat) if cell.lower() in BLANKS]), "")
+
+
+def as_number(cell: Any) -> float:
+    """The cell's number, or NaN. A decimal comma is read as a point, and "81%" as 0.81."""
+    text = str(cell).replace(",", ".").replace("−", "-")
+    try:
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        return math.nan
+
+
+def as_numbers(cells: Rows) -> Rows:
+    return cells.map(as_number).astype(float)
+
+
+def place(rows: Rows) -> str:
+    """Where the first of these rows stands, as in "labels.csv, line 7"."""
+    return f"{rows.index.name}, line {rows.index[0]}"
+
+
+def refuse(rows: Rows, fault: str, what: str = "such row") -> None:
+    """Stops if there are any `rows`. The message is `fault`, formatted with the first, and counts the others."""
+    if len(rows):
+        raise InputError(f"{place(rows)}: {fault.format(rows.iloc[0])}{and_more(len(rows), what)}")
+
+
+def warn(rows: Rows, fault: str, what: str = "such row") -> None:
+    """Logs as a warning what `refuse` would stop with."""
+    if len(rows):
+        log.warning("warning: %s: %s%s", place(rows), fault.format(rows.iloc[0]), and_more(len(rows), what))
