@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from everylabel.common.cells import as_number
 from everylabel.exchange.labels import NO_SCORE, Label, Region
 from everylabel.hierarchy.lineages import TOP
 from everylabel.survey.boxes import LOWEST_SCORE
@@ -21,19 +22,14 @@ def region(
     box: Sequence[Any], category: str, score: Any = NO_SCORE, *, size: Sequence[Any] = (1, 1), by_corners: bool = False
 ) -> tuple[Region, ...]:
     """The box with this x, y, width and height, or two corners, in an image of this `size`. Empty if it is none."""
-    try:
-        left, top, third, fourth, across, down, sureness = (
-            float(str(cell).replace(",", ".")) for cell in (*box, *size, score)
-        )
-        right, bottom = (third, fourth) if by_corners else (left + third, top + fourth)
-        left, top, right, bottom = (
-            min(max(share, 0), 1) for share in (left / across, top / down, right / across, bottom / down)
-        )
-    except (ValueError, ZeroDivisionError):
+    across, down, sureness = map(as_number, (*size, score))
+    if not (len(box) == 4 and across > 0 and down > 0 and 0 <= sureness <= 1):
         return ()
+    left, top, third, fourth = map(as_number, box)
+    right, bottom = (third, fourth) if by_corners else (left + third, top + fourth)
+    left, top, right, bottom = (min(max(at, 0), 1) for at in (left / across, top / down, right / across, bottom / down))
     shares = (round(share, _DIGITS) for share in (left, top, right - left, bottom - top))
-    is_sound = left < right and top < bottom and 0 <= sureness <= 1
-    return (Region._make((*shares, category, sureness)),) if is_sound else ()
+    return (Region._make((*shares, category, sureness)),) if left < right and top < bottom else ()
 
 
 def with_region(label: Label, box: Sequence[Any], **frame: Any) -> Label:

@@ -1,14 +1,14 @@
 """The hierarchy of an export, which knows only the taxa that somebody has seen, unless a checklist places them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
-from everylabel.common.errors import listed
+from everylabel.common.errors import InputError, listed, suggest
 from everylabel.common.spreadsheet import name_key, without_empty_columns
-from everylabel.exchange.labels import Label
+from everylabel.exchange.labels import Export, Label
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.conventions import ADDED_ROOT, OTHER
 from everylabel.hierarchy.labels import TaxonMatcher
@@ -38,11 +38,30 @@ class Classes:
         return len(words) > 2 and (node in self.ranks or has_latin_ending(words[-1]))
 
 
-def classes_of(labels: list[Label]) -> tuple[Classes, list[str]]:
-    """The tree of all labels, and the node of each."""
+def join_classes(exports: list[Export], join: Mapping[str, str]) -> None:
+    """Counts each class that `join` names as the other, and puts it in that one's place if the export has it."""
+    lineages = {label.lineage for export in exports for label in export.labels if label.lineage}
+    names = {name_key(lineage[-1][1]): lineage for lineage in sorted(lineages)}
+    if unknown := [name for name in join if name_key(name) not in names]:
+        known = (lineage[-1][1] for lineage in names.values())
+        raise InputError(f'--join: no label of the export is "{unknown[0]}".{suggest(unknown[0], known)}')
+    targets, new = {name_key(old): name for old, name in join.items()}, {}
+    for lineage in lineages:
+        *above, (rank, name) = lineage
+        if name_key(name) in targets:
+            for _ in targets:  # A=B and B=C
+                name = targets.get(name_key(name), name)
+            new[lineage] = names.get(name_key(name), (*above, (rank, name)))
+    for export in exports:
+        export.labels = [label._replace(lineage=new.get(label.lineage, label.lineage)) for label in export.labels]
+        export.notes.append(f"Joined: {', '.join(f'{old} counts as {name}' for old, name in join.items())}.")
+
+
+def classes_of(labels: list[Label], checklist: Hierarchy | None = None) -> tuple[Classes, list[Label]]:
+    """The tree of all labels, and the labels with their nodes. A `checklist` places the classes that it knows."""
     distinct = dict.fromkeys(label.lineage for label in labels)
     stated = {name: rank for lineage in distinct for rank, name in lineage if rank != NO_RANK}
-    completed = {lineage: _without_undetermined(_with_rank(lineage, stated)) for lineage in distinct}
+    completed = {lineage: _completed(lineage, stated) for lineage in distinct}
     lineages = [completed[label.lineage] for label in labels]
     # A path of names counts from 0, and has no ranks.
     is_ranked = any(lineage and lineage[0][0] != 0 for lineage in set(lineages))
@@ -62,23 +81,20 @@ def classes_of(labels: list[Label]) -> tuple[Classes, list[str]]:
     }
     names = [(label.common_name, node) for label, node in zip(labels, merged.ends, strict=True)]
     classes = Classes(merged.parents, ranks, list(dict.fromkeys(names)), unplaced, merged.warnings)
-    return classes, merged.ends
+    renamed = _place_in(checklist, classes, set(merged.ends) - {""}) if checklist else {}
+    ends = zip(labels, merged.ends, strict=True)
+    return classes, [label._replace(node=renamed.get(node, node)) for label, node in ends]
 
 
-def _with_rank(lineage: Lineage, stated: dict[str, float]) -> Lineage:
-    """A name without a rank has the one that other labels give it."""
-    return tuple(sorted((stated.get(name, rank) if rank == NO_RANK else rank, name) for rank, name in lineage))
+def _completed(lineage: Lineage, stated: dict[str, float]) -> Lineage:
+    """A name without a rank has the one that other labels give it. A last step "Larus sp." under Larus adds nothing."""
+    steps = sorted((stated.get(name, rank) if rank == NO_RANK else rank, name) for rank, name in lineage)
+    is_same = len(steps) > 1 and determined_part(steps[-1][1]) in ("", steps[-2][1].lower())
+    return tuple(steps[:-1] if is_same else steps)
 
 
-def _without_undetermined(lineage: Lineage) -> Lineage:
-    """The lineage without a last step that adds nothing, as "Larus sp." under Larus."""
-    is_same = len(lineage) > 1 and determined_part(lineage[-1][1]) in ("", lineage[-2][1].lower())
-    return lineage[:-1] if is_same else lineage
-
-
-def place_in(checklist: Hierarchy, classes: Classes, nodes: list[str]) -> list[str]:
-    """Moves each class that the checklist knows to its place there, and gives `nodes` under their new names."""
-    named = set(nodes) - {""}
+def _place_in(checklist: Hierarchy, classes: Classes, named: set[str]) -> dict[str, str]:
+    """Moves each class that the checklist knows to its place there, and gives the new names."""
     found = _find_in(checklist, classes)
     _keep_subspecies_apart(found, checklist, classes, named)
     ids = ["" if node == ADDED_ROOT else node for node in checklist.nodes]
@@ -107,7 +123,7 @@ def place_in(checklist: Hierarchy, classes: Classes, nodes: list[str]) -> list[s
     classes.parents, classes.unplaced = parents, classes.unplaced - set(found) - set(parents.values())
     classes.ranks = {renamed.get(node, node): rank for node, rank in classes.ranks.items()} | checklist.rank_of()
     classes.other_names = [(name, renamed.get(node, node)) for name, node in classes.other_names]
-    return [renamed.get(node, node) for node in nodes]
+    return renamed
 
 
 def _find_in(checklist: Hierarchy, classes: Classes) -> dict[str, int]:
@@ -138,12 +154,11 @@ def _keep_subspecies_apart(found: dict[str, int], checklist: Hierarchy, classes:
                 del found[node]
 
 
-def _set_species_beside_subspecies(classes: Classes, nodes: Iterable[str]) -> None:
+def _set_species_beside_subspecies(classes: Classes, named: set[str]) -> None:
     """Where labels name both a species and a subspecies of it, as wolf and dog, makes each a leaf.
 
     Otherwise every wolf would count as a coarse label for a dog. The two go under "Canis lupus (species)".
     """
-    named = set(nodes) - {""}
     below = filter(classes.is_subspecies, named)
     above = {upper for node in below for upper in classes.above(node)[1:] if node.startswith(f"{upper} ")}
     species = sorted(node for node in above & named if len(node.split()) == 2)
@@ -159,11 +174,11 @@ def _set_species_beside_subspecies(classes: Classes, nodes: Iterable[str]) -> No
         )
 
 
-def hierarchy_sheet(classes: Classes, labels: list[str], suggested: list[str]) -> pd.DataFrame:
+def hierarchy_sheet(classes: Classes, labels: list[Label], suggested: list[Label]) -> pd.DataFrame:
     """hierarchy.csv, with the nodes that people and models name and those above. Adds notes for the user."""
-    _set_species_beside_subspecies(classes, labels + suggested)
-    named = set(labels) - {""}
-    seen = sorted({*named, *suggested})
+    named = {label.node for label in labels} - {""}
+    seen = sorted(named.union(label.node for label in suggested))
+    _set_species_beside_subspecies(classes, set(seen))
     parents = {node: classes.parents[node] for label in seen for node in reversed(classes.above(label))}
     children = Counter(parents.values())
     opened = sorted(node for node in named if children[node] == 1)
@@ -190,9 +205,9 @@ def checklist_sheet(tree: Hierarchy) -> pd.DataFrame:
     return _edge_sheet(top + edges, tree.rank_of(), tree.other_names)
 
 
-def paths_in_tool(classes: Classes, labels: list[Label], nodes: list[str]) -> dict[str, list[str]]:
+def paths_in_tool(classes: Classes, labels: list[Label]) -> dict[str, list[str]]:
     """The export's own path of names to each node that it names, or names on the way to another."""
-    uses = Counter((node, label.lineage) for label, node in zip(labels, nodes, strict=True) if node)
+    uses = Counter((label.node, label.lineage) for label in labels if label.node)
     paths: dict[str, list[str]] = {}
     for (node, lineage), _ in uses.most_common():
         paths.setdefault(node, [name for _, name in lineage])

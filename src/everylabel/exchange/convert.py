@@ -14,11 +14,10 @@ from everylabel.common.outputs import require_writable
 from everylabel.common.spreadsheet import find_sheet, read_sheet
 from everylabel.common.text import reading_as
 from everylabel.exchange.boxes import box_sheet
-from everylabel.exchange.classes import checklist_sheet, classes_of, hierarchy_sheet, paths_in_tool, place_in
+from everylabel.exchange.classes import checklist_sheet, classes_of, hierarchy_sheet, join_classes, paths_in_tool
 from everylabel.exchange.folder import ConvertedFolder, Origin
-from everylabel.exchange.joining import join_classes, note_on_lookalikes
 from everylabel.exchange.labels import Export, Label, folder_prefixes
-from everylabel.exchange.photographs import ImageFinder
+from everylabel.exchange.photographs import Photographs
 from everylabel.exchange.recognition import read_contents
 from everylabel.exchange.suggestions import (
     account_of_boxes,
@@ -87,7 +86,7 @@ def convert(
         checklist = Hierarchy.read(path) if (path := hierarchy or own_checklist) else None
         if export:
             speed = fetch_speed if fetch else None
-            finder = ImageFinder(unpacked, target, is_archive=unpacked != source, fetch_speed=speed)
+            finder = Photographs(unpacked, target, is_archive=unpacked != source, fetch_speed=speed)
             result, origin = _as_survey(export, outputs, checklist, finder)
             origin.question, origin.encoding = question, encoding
         else:
@@ -128,7 +127,7 @@ def _of_checklist(tree: Hierarchy) -> Conversion:
 
 
 def _as_survey(
-    export: Export, outputs: list[Export], checklist: Hierarchy | None, finder: ImageFinder
+    export: Export, outputs: list[Export], checklist: Hierarchy | None, finder: Photographs
 ) -> tuple[Conversion, Origin]:
     """Settles the labels and classes, brings the images into the folder, and fills the sheets with their names there.
 
@@ -138,7 +137,7 @@ def _as_survey(
         (fates, hierarchy, account), paths = _without_labels(outputs, checklist, finder), dict[str, list[str]]()
     else:
         fates, hierarchy, account, paths = _with_labels(export, checklist, finder)
-    images = list({label.key: label for label, _ in fates.kept}.values())
+    images = list({label.key: label for label in fates.kept}.values())
     names, image_sheet, on_images = finder.bring(images)
     suggestions = suggestion_sheet(fates.suggested, names)
     account += account_of_suggestions(suggestions)
@@ -150,7 +149,7 @@ def _as_survey(
         suggestions = pd.concat([suggestions, added], ignore_index=True) if len(suggestions) else added
         boxes = pd.concat([boxes, found], ignore_index=True)
         account += on_outputs
-    deployments, on_deployments = _deployments(export, {label.group for label, _ in fates.kept})
+    deployments, on_deployments = _deployments(export, {label.group for label in fates.kept})
     result = Conversion(
         "\n".join(account + on_boxes + account_of_boxes(boxes) + on_deployments + on_images),
         hierarchy,
@@ -169,24 +168,20 @@ def _as_survey(
 
 
 def _with_labels(
-    export: Export, checklist: Hierarchy | None, finder: ImageFinder
+    export: Export, checklist: Hierarchy | None, finder: Photographs
 ) -> tuple[Fates, pd.DataFrame, list[str], dict[str, list[str]]]:
     """What becomes of people's labels, hierarchy.csv, an account, and the tool's own path to each class."""
-    labels = finder.search(export.labels)
-    classes, nodes = classes_of(labels)
-    nodes = place_in(checklist, classes, nodes) if checklist else nodes
-    fates = tidy(labels, nodes)
+    classes, labels = classes_of(finder.search(export.labels), checklist)
+    fates = tidy(labels)
     account = [f"{export.title}: {export.source}", *fates.account()]
-    labelled, suggested = ([node for _, node in rows if node] for rows in (fates.kept, fates.suggested))
-    if not (labelled or suggested):
+    if not any(label.node for label in fates.kept + fates.suggested):
         raise InputError("\n".join(["No label of the export can be used.", *account]))
-    hierarchy = hierarchy_sheet(classes, labelled, suggested)
-    account += filter(None, [*export.notes, note_on_lookalikes(export), *classes.notes])
-    return fates, hierarchy, account, paths_in_tool(classes, labels, nodes)
+    hierarchy = hierarchy_sheet(classes, fates.kept, fates.suggested)
+    return fates, hierarchy, account + export.all_notes() + classes.notes, paths_in_tool(classes, labels)
 
 
 def _without_labels(
-    outputs: list[Export], checklist: Hierarchy | None, finder: ImageFinder
+    outputs: list[Export], checklist: Hierarchy | None, finder: Photographs
 ) -> tuple[Fates, pd.DataFrame, list[str]]:
     """The models' images, hierarchy.csv and an account. Without a checklist, the classes are those put first."""
     best: dict[tuple[str, str], Label] = {}
@@ -195,14 +190,14 @@ def _without_labels(
     if not best:
         raise InputError(f"The output of {outputs[0].title} has a result for no image.")
     images = {key: label.without_model() for (key, _), label in best.items()}
-    fates = tidy(finder.search(list(images.values())), [""] * len(images))
+    fates = tidy(finder.search(list(images.values())))
     account = [f"A new survey of {len(images):,} images. Nobody has labelled them."]
     if checklist:
         return fates, checklist_sheet(checklist), account
-    classes, nodes = classes_of(list(best.values()))
-    if not any(nodes):
+    classes, labels = classes_of(list(best.values()))
+    if not classes.parents:
         raise InputError(f"The output of {outputs[0].title} names no class. Give your list with --hierarchy.")
-    hierarchy = hierarchy_sheet(classes, nodes, [])
+    hierarchy = hierarchy_sheet(classes, labels, [])
     account.append("Its classes are those that the model puts first. Give your own list with --hierarchy.")
     return fates, hierarchy, account + classes.notes
 
@@ -210,7 +205,7 @@ def _without_labels(
 def _own_boxes(export: Export, fates: Fates, names: Mapping[str, str]) -> tuple[pd.DataFrame, list[str]]:
     """The boxes that come with people's labels, and a note if they are too few."""
     boxed = [] if export.is_model_output else [label for label in export.labels if label.boxes]
-    showing = {label.key for label, node in fates.kept if boxed and node and label.kind != "blank"}
+    showing = {label.key for label in fates.kept if boxed and label.node and label.kind != "blank"}
     if len(showing & {label.key for label in boxed}) >= _LEAST_BOXED * len(showing):
         return box_sheet(boxed, names, export.title), []
     return box_sheet([], names, ""), ["The export's boxes are not used, since many of its labelled images have none."]
@@ -232,6 +227,5 @@ def _deployments(export: Export, cameras: set[str]) -> tuple[pd.DataFrame, list[
     except InputError as error:
         return pd.DataFrame(), [f"Warning: the export's deployments are not used. {error}"]
     unseen = f" Left out: {(~is_seen).sum():,} of which the survey has no image." * (not is_seen.all())
-    return sheet.dropna(axis=1, how="all"), [
-        f"Deployments: {len(sheet):,}, for the cameras' effort and places.{unseen}"
-    ]
+    account = f"Deployments: {len(sheet):,}, for the cameras' effort and places.{unseen}"
+    return sheet.dropna(axis=1, how="all"), [account]

@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from everylabel.common.cells import as_number, without_blanks
 from everylabel.common.file_names import is_address, slashed
-from everylabel.common.spreadsheet import BLANKS, read_sheet
+from everylabel.common.shell import command_line
+from everylabel.common.spreadsheet import read_sheet
 from everylabel.hierarchy.conventions import kind_of
 from everylabel.hierarchy.lineages import Lineage, unranked
 from everylabel.hierarchy.names import UNIDENTIFIED as UNSURE
@@ -54,7 +56,7 @@ class Label(NamedTuple):
     group: str = ""  # the site
     verdict: str = ""  # labels of one image that share this describe it together, as two species do
     why_empty: str = UNLABELLED
-    left_out: str = ""  # why, if it is
+    left_out: str = ""  # why, if it is, or why it is merged into another
     file_name: str = ""  # under which the user may have the file
     common_name: str = ""
     sequence: str = ""  # the burst
@@ -66,6 +68,7 @@ class Label(NamedTuple):
     row_ids: Ids = ()
     source: str = ""
     score: float = 1.0
+    node: str = ""  # its class in the survey's hierarchy, once `convert` has settled that
 
     @property
     def name(self) -> str:
@@ -79,16 +82,13 @@ class Label(NamedTuple):
 
     def by_model(self, source: str, score: Any) -> "Label":
         """This label as a model's, or left out if its score cannot be read."""
-        try:
-            probability = float(str(score).replace(",", "."))
-        except ValueError:
-            probability = -1.0
+        probability = as_number(score)
         fault = "" if 0 <= probability <= 1 else "its score is no probability from 0 to 1"
         return self._replace(source=source, score=probability, annotator="", left_out=self.left_out or fault)
 
     def without_model(self) -> "Label":
         """The image of a model's label, with no label."""
-        return self._replace(lineage=(), source="", individuals="", row_ids=(), why_empty=ONLY_PREDICTED)
+        return self._replace(lineage=(), node="", source="", individuals="", row_ids=(), why_empty=ONLY_PREDICTED)
 
 
 @dataclass
@@ -103,13 +103,26 @@ class Export:
     # The file with the tool's table of deployments, and the columns beside deployment_id by which that is known.
     deployments: tuple[Path, list[str]] | None = None
 
+    def all_notes(self) -> list[str]:
+        """The notes, and a warning of the codes that look alike and have not been joined."""
+        names = {label.name for label in self.labels}
+        options = [command_line(["--join", f"{old}={new}"]) for old, new in self.lookalikes if {old, new} <= names]
+        warning = (
+            "Warning: some codes look alike and come from different versions of a workflow, so one class may have been "
+            f"split in two. To join those that mean the same, convert again with: {' '.join(options)}"
+        )
+        return list(filter(None, [*self.notes, warning * bool(options)]))
+
+
+def as_table(labels: Iterable[Label]) -> pd.DataFrame:
+    return pd.DataFrame(list(labels), columns=Label._fields, dtype=object)
+
 
 def read_rows(file: Path, needed: Sequence[str], others: Collection[str], *, keep_blanks: bool = True) -> pd.DataFrame:
     """These columns of a tool's table, and each row's `place`. Without `keep_blanks`, cells such as NA are empty."""
     sheet = read_sheet(file, needed, only=others)
-    if not keep_blanks:
-        sheet = sheet.map(lambda cell: "" if cell.lower() in BLANKS else cell)
-    return sheet.assign(place=[f"{file.name}, line {line}" for line in sheet.index])
+    places = [f"{file.name}, line {line}" for line in sheet.index]
+    return (sheet if keep_blanks else without_blanks(sheet)).assign(place=places)
 
 
 def answered(vote: Label, answers: list[Answer], chosen: list[str], *, refine: bool) -> list[Label]:

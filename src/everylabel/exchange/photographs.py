@@ -18,7 +18,7 @@ from everylabel.survey.paths import clashes, files_in, is_absolute
 IMAGES = "images"
 
 
-class ImageFinder:
+class Photographs:
     """Finds the images of the export at `source`, for the folder `out`. Only with a `fetch_speed` does it download."""
 
     def __init__(self, source: Path, out: Path | None, *, is_archive: bool, fetch_speed: float | None):

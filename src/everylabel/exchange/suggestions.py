@@ -9,10 +9,9 @@ import pandas as pd
 from everylabel.common.errors import InputError, counted, listed
 from everylabel.common.spreadsheet import find_sheet, read_sheet, write_csv
 from everylabel.exchange import boxes
-from everylabel.exchange.labels import Export, Label
+from everylabel.exchange.labels import Export, Label, as_table
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import TaxonMatcher
-from everylabel.hierarchy.lineages import Lineage
 from everylabel.survey.listing import listed_images
 from everylabel.survey.paths import match_images
 from everylabel.survey.sources import Sources
@@ -23,25 +22,18 @@ BY_SOURCE = {"suggestions": COLUMNS, "boxes": boxes.COLUMNS}  # the sheets to wh
 _DIGITS = 6
 
 
-def suggestion_sheet(suggested: Iterable[tuple[Label, str]], names: Mapping[str, str]) -> pd.DataFrame:
+def suggestion_sheet(suggested: Iterable[Label], names: Mapping[str, str]) -> pd.DataFrame:
     """suggestions.csv, from models' labels with their nodes, and the images' names by key.
 
     Two boxes of one class count as the surer one, and two classes that are one node add up. A source's scores for an
     image are scaled down if their sum passes 1, as it does with boxes of several species.
     """
-    surest = defaultdict[tuple[str, str, str, Lineage], float](float)
-    for label, node in suggested:
-        key = names[label.key], label.source, node, label.lineage
-        surest[key] = max(surest[key], label.score)
-    scores, totals = defaultdict[tuple[str, str, str], float](float), defaultdict[tuple[str, str], float](float)
-    for (image, source, node, _), score in surest.items():
-        scores[image, source, node] += score
-        totals[image, source] += score
-    rows = [
-        (image, node, round(score / max(1, totals[image, source]), _DIGITS), source)
-        for (image, source, node), score in scores.items()
-    ]
-    return pd.DataFrame(rows, columns=COLUMNS)
+    rows = as_table(suggested)
+    rows = rows.assign(image=rows.key.map(names), label=rows.node, score=rows.score.astype(float))
+    surest = rows.groupby(["image", "source", "label", "lineage"], sort=False).score.max()
+    scores = surest.groupby(["image", "source", "label"], sort=False).sum()
+    scores /= scores.groupby(["image", "source"]).transform("sum").clip(lower=1)
+    return scores.round(_DIGITS).reset_index()[COLUMNS]
 
 
 def read_earlier(folder: Path, stem: str) -> pd.DataFrame:
@@ -99,7 +91,7 @@ def as_suggestions(
         for label in (label for label in usable if label.key in names and label.lineage):
             node, is_exact = taxa.nearest(label.lineage, label.common_name)
             if node:
-                suggested.append((label, node))
+                suggested.append(label._replace(node=node))
             if not is_exact:
                 (raised if node else unlisted)[f"{label.name} as {node}" if node else label.name] += label.score
         if raised:

@@ -1,6 +1,6 @@
 """Decides what becomes of each label of an export: it is kept, merged into another, a suggestion, or left out."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -8,135 +8,96 @@ import pandas as pd
 
 from everylabel.common.errors import counted
 from everylabel.common.spreadsheet import without_empty_columns
-from everylabel.exchange.labels import Label
-from everylabel.survey.questions import SEVERAL_IN_IMAGE, SEVERAL_IN_VOTE
+from everylabel.exchange.labels import Label, as_table
+from everylabel.survey.questions import SEVERAL_IN_IMAGE, SEVERAL_IN_VOTE, shows_several
 
-Row = tuple[Label, str]  # a label with its node, which is empty for no label
+_AS_IN_SHEETS = {"node": "label", "individuals": "count", "left_out": "reason"}
 
 
 @dataclass
 class Fates:
-    kept: list[Row] = field(default_factory=list)
-    suggested: list[Row] = field(default_factory=list)  # by models, of images that are kept
-    merged: list[tuple[Label, str, str]] = field(default_factory=list)  # with its node, and why
-    left_out: list[tuple[Label, str, str]] = field(default_factory=list)
+    kept: list[Label] = field(default_factory=list)  # an image without a label has one whose node is empty
+    suggested: list[Label] = field(default_factory=list)  # by models, of images that are kept
+    merged: list[Label] = field(default_factory=list)
+    left_out: list[Label] = field(default_factory=list)
 
     def account(self) -> list[str]:
-        labelled = [(label, node) for label, node in self.kept if node]
-        images, annotators = {label.key for label, _ in labelled}, {label.annotator for label, _ in labelled} - {""}
+        labelled = as_table(label for label in self.kept if label.node)
+        annotators = set(labelled.annotator) - {""}
         by = f", by {counted(len(annotators), 'annotator')}" * bool(annotators)
-        classes = counted(len({node for _, node in labelled}), "class", "classes")
-        lines = [f"Kept: {counted(len(labelled), 'label')} of {counted(len(images), 'image')}{by}, in {classes}"]
-        empty = [(label, node, label.why_empty) for label, node in self.kept if not node]
-        for title, rows in (("Kept without a label", empty), ("Merged", self.merged), ("Left out", self.left_out)):
-            by_reason = defaultdict[str, list[Label]](list)
-            for label, _, reason in rows:
-                by_reason[reason].append(label)
-            lines += [
-                f"{title}: {counted(len(own), 'row')} of {counted(len({label.key for label in own}), 'image')}, since "
-                f"{reason} (such as {own[0].place})"
-                for reason, own in by_reason.items()
-            ]
-        return lines + ["left_out.csv lists each row that was left out."] * bool(self.left_out)
+        images, classes = counted(labelled.key.nunique(), "image"), counted(labelled.node.nunique(), "class", "classes")
+        empty = [label._replace(left_out=label.why_empty) for label in self.kept if not label.node]
+        others = [
+            f"{title}: {counted(len(own), 'row')} of {counted(own.key.nunique(), 'image')}, since {reason} (such as "
+            f"{own.place.iloc[0]})"
+            for title, labels in (("Kept without a label", empty), ("Merged", self.merged), ("Left out", self.left_out))
+            for reason, own in as_table(labels).groupby("left_out", sort=False)
+        ]
+        others += ["left_out.csv lists each row that was left out."] * bool(self.left_out)
+        return [f"Kept: {counted(len(labelled), 'label')} of {images}{by}, in {classes}", *others]
 
     def label_sheet(self, names: Mapping[str, str]) -> pd.DataFrame:
         """labels.csv. An image has one group and one sequence, whichever of its rows gives them."""
-        groups = {label.key: label.group for label, _ in self.kept if label.group}
-        sequences = {label.key: label.sequence for label, _ in self.kept if label.sequence}
-        # Each camera may count its bursts from 1.
-        sites = Counter(
-            sequence for sequence, _ in {(sequence, groups.get(key)) for key, sequence in sequences.items()}
-        )
-        if any(count > 1 for count in sites.values()):
-            sequences = {key: f"{groups.get(key, '')}/{sequence}" for key, sequence in sequences.items()}
-        rows = [
-            {
-                "image": names[label.key],
-                "label": node,
-                "annotator": label.annotator if node else "",
-                "group": groups.get(label.key, ""),
-                "sequence": sequences.get(label.key, ""),
-                "split": label.split,
-                "time": label.time,
-                "count": label.individuals,
-                **dict(label.image_ids + label.row_ids),
-            }
-            for label, node in self.kept
-        ]
-        return without_empty_columns(pd.DataFrame(rows, dtype=object).fillna(""), required=2)
+        rows = as_table(self.kept).rename(columns=_AS_IN_SHEETS)
+        rows = rows.assign(image=rows.key.map(names), annotator=rows.annotator.where(rows.label != "", ""))
+        for column in ("group", "sequence"):
+            rows[column] = rows[column].replace("", None).groupby(rows.key).transform("last").fillna("")
+        in_bursts = rows[rows.sequence != ""]
+        if (in_bursts.groupby("sequence").group.nunique() > 1).any():  # each camera may count its bursts from 1
+            rows.loc[in_bursts.index, "sequence"] = in_bursts.group + "/" + in_bursts.sequence
+        ids = pd.DataFrame(map(dict, rows.image_ids + rows.row_ids), dtype=object).fillna("")
+        sheet = rows[["image", "label", "annotator", "group", "sequence", "split", "time", "count"]].join(ids)
+        return without_empty_columns(sheet, required=2)
 
     def mixed_sheet(self) -> pd.DataFrame:
         """mixed.csv: of each image that shows several species, those that at least half of its voters saw."""
-        rows = pd.DataFrame(
-            [
-                (label.image, node, label.group, label.time, label.individuals, label.key, label.verdict)
-                for label, node, reason in self.left_out
-                if reason == SEVERAL_IN_IMAGE and node and not label.source
-            ],
-            columns=["image", "label", "group", "time", "count", "key", "verdict"],
-            dtype=object,
-        )
+        rows = as_table(self.left_out).rename(columns=_AS_IN_SHEETS)
+        rows = rows[(rows.reason == SEVERAL_IN_IMAGE) & (rows.label != "") & (rows.source == "")]
         votes, voters = (rows.groupby(keys).verdict.transform("nunique") for keys in (["key", "label"], "key"))
-        return rows[2 * votes >= voters].drop_duplicates(["key", "label"]).drop(columns=["key", "verdict"])
+        return rows[2 * votes >= voters].drop_duplicates(["key", "label"])[["image", "label", "group", "time", "count"]]
 
 
-def fate_sheet(fates: list[tuple[Label, str, str]]) -> pd.DataFrame:
+def fate_sheet(labels: list[Label]) -> pd.DataFrame:
     """left_out.csv, or the same for the rows that were merged."""
-    rows = [(label.place, label.image, node, reason) for label, node, reason in fates]
-    return pd.DataFrame(rows, columns=["source", "image", "label", "reason"], dtype=object)
+    return as_table(labels)[["place", "image", "node", "left_out"]].rename(columns=_AS_IN_SHEETS | {"place": "source"})
 
 
-def tidy(labels: list[Label], nodes: list[str]) -> Fates:
-    fates, by_image = Fates(), defaultdict[str, dict[str, list[Row]]](lambda: defaultdict(list))
-    by_models = []
-    for label, node in zip(labels, nodes, strict=True):
-        if reason := label.left_out or ("" if label.image else "it names no image"):
-            fates.left_out.append((label, node, reason))
-        elif label.source:
-            by_models.append((label, node))
-            by_image.setdefault(label.key, defaultdict(list))  # the image keeps its place in the order
+def tidy(labels: list[Label]) -> Fates:
+    fates, by_image = Fates(), defaultdict[str, list[Label]](list)
+    for label in labels:
+        if label.left_out or not label.image:
+            fates.left_out.append(label._replace(left_out=label.left_out or "it names no image"))
         else:
-            by_image[label.key][label.verdict].append((label, node))
-    for label, _ in by_models:
-        if not by_image[label.key]:
-            by_image[label.key][""].append((label.without_model(), ""))
-    for verdicts in by_image.values():
-        _tidy_image(list(verdicts.values()), fates)
-    kept = {label.key for label, _ in fates.kept}
-    for label, node in by_models:
-        if label.key not in kept:
-            fates.left_out.append((label, node, SEVERAL_IN_IMAGE))
-        elif node:
-            fates.suggested.append((label, node))
-        else:
-            fates.merged.append((label, node, "the model names no class"))
+            by_image[label.key].append(label)
+    for own in by_image.values():
+        verdicts = defaultdict(list)
+        for label in [label for label in own if not label.source] or [own[0].without_model()]:
+            verdicts[label.verdict].append(label)
+        counts = [len({label.node for label in verdict} - {""}) for verdict in verdicts.values()]
+        if shows_several(counts):
+            fates.left_out += [label._replace(left_out=SEVERAL_IN_IMAGE) for label in own]
+            continue
+        votes = [(label, count) for verdict, count in zip(verdicts.values(), counts, strict=True) for label in verdict]
+        _keep_last_votes([label for label, count in votes if count < 2], fates)
+        fates.left_out += [label._replace(left_out=SEVERAL_IN_VOTE) for label, count in votes if count > 1]
+        fates.suggested += [label for label in own if label.source and label.node]
+        nameless = (label for label in own if label.source and not label.node)
+        fates.merged += [label._replace(left_out="the model names no class") for label in nameless]
     return fates
 
 
-def _tidy_image(verdicts: list[list[Row]], fates: Fates) -> None:
-    counts = [len({node for _, node in verdict if node}) for verdict in verdicts]
-    several = sum(count > 1 for count in counts)
-    if several and several >= counts.count(1):
-        fates.left_out += [(*row, SEVERAL_IN_IMAGE) for verdict in verdicts for row in verdict]
-        return
-    # One person has one label. The labels of a person who is not named are those of one verdict.
-    last: dict[tuple[str, str], Row] = {}
-    empty = []
-    for label, node in (row for verdict, count in zip(verdicts, counts, strict=True) for row in verdict if count < 2):
-        if not node:
-            empty.append(label)
-            continue
-        voter = (label.annotator, "" if label.annotator else label.verdict)
+def _keep_last_votes(votes: list[Label], fates: Fates) -> None:
+    """One person has one label for an image. The labels of a person who is not named are those of one verdict."""
+    last, empty = dict[tuple[str, str], Label](), [label for label in votes if not label.node]
+    for label in (label for label in votes if label.node):
+        voter = label.annotator, "" if label.annotator else label.verdict
         if earlier := last.get(voter):
-            why = "the annotator gives it again" if earlier[1] == node else "the annotator changes it further down"
-            fates.merged.append((*earlier, why))
-            if earlier[1] == node and earlier[0].verdict == label.verdict:
-                label = _together(earlier[0], label)
-        last[voter] = (label, node)
-    fates.kept += last.values() or [(empty.pop(0), "")]
-    fates.merged += [(label, "", "it is empty, and the image has another row") for label in empty]
-    many = (verdict for verdict, count in zip(verdicts, counts, strict=True) if count > 1)
-    fates.left_out += [(*row, SEVERAL_IN_VOTE) for verdict in many for row in verdict]
+            why = "gives it again" if earlier.node == label.node else "changes it further down"
+            fates.merged.append(earlier._replace(left_out=f"the annotator {why}"))
+            label = _together(earlier, label) if earlier.verdict == label.verdict else label
+        last[voter] = label
+    fates.kept += last.values() or [empty.pop(0)]
+    fates.merged += [label._replace(left_out="it is empty, and the image has another row") for label in empty]
 
 
 def _together(first: Label, second: Label) -> Label:

@@ -9,7 +9,7 @@ import pandas as pd
 from everylabel.common.errors import InputError
 from everylabel.common.file_names import IMAGE_SUFFIXES
 from everylabel.common.spreadsheet import name_key
-from everylabel.survey.questions import SEVERAL_IN_IMAGE, SEVERAL_IN_VOTE, choose_questions
+from everylabel.survey.questions import SEVERAL_IN_IMAGE, SEVERAL_IN_VOTE, choose_questions, shows_several
 
 _GEOMETRY = {"left", "top", "width", "height", "x", "y"}  # of boxes, polygons and the image
 
@@ -33,10 +33,10 @@ def batch_votes(sheet: pd.DataFrame, question: str | None) -> tuple[pd.DataFrame
     votes["label"] = [own[0] if len(own) == 1 else "" for own in labels]
     votes["assignmentid"] = sheet.get("assignmentid", "")
     status, reject = (sheet.get(column, votes.left_out) for column in ("assignmentstatus", "reject"))
-    is_rejected, counts = (status.str.lower() == "rejected") | (reject != ""), pd.Series(map(len, labels), votes.index)
-    several = (counts > 1).where(~is_rejected & (counts > 0)).astype(float).groupby(votes.image).transform("mean")
+    is_rejected = (status.str.lower() == "rejected") | (reject != "")
+    counts = pd.Series(map(len, labels), votes.index).mask(is_rejected, 0)
     votes.loc[counts > 1, "left_out"] = SEVERAL_IN_VOTE
-    votes.loc[several >= 0.5, "left_out"] = SEVERAL_IN_IMAGE
+    votes.loc[counts.groupby(votes.image).transform(shows_several).astype(bool), "left_out"] = SEVERAL_IN_IMAGE
     votes.loc[is_rejected, "left_out"] = "the assignment was rejected"
     return votes, note
 

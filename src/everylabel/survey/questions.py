@@ -12,6 +12,12 @@ _EXAMPLES = 3
 Answer = tuple[str, tuple[str, ...]]  # a question, and a path of names
 
 
+def shows_several(counts: Iterable[int]) -> bool:
+    """Whether an image shows several classes: at least half of the votes that name any, with these `counts`, say so."""
+    says_so = [count > 1 for count in counts if count]
+    return 2 * sum(says_so) >= len(says_so) > 0
+
+
 def is_about_the_class(question: str) -> bool:
     return any(word in question.lower() for word in _ABOUT_THE_CLASS)
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from everylabel.common.cells import as_number
 from everylabel.common.errors import InputError
 from everylabel.common.spreadsheet import column_key, possible_headers
 from everylabel.exchange.boxes import region, with_region
@@ -91,15 +92,8 @@ def _of_earlier(files: list[Row], boxes: list[Row]) -> Iterator[Label]:
         size = row["file_width"], row["file_height"]
         yield with_region(label, [row[name] for name in _CORNERS], size=size, by_corners=True)
     for row in (row for row in files if row["n_detections"] in ("0", "0.0")):
-        yield _as_said(image(row, "blank"), row["human_verified"], _surely_blank(row["max_confidence"]))
-
-
-def _surely_blank(best_box: str) -> float | str:
-    """An image is blank as surely as its best box, which is below the user's threshold, is false."""
-    try:
-        return 1 - float(best_box.replace(",", ".") or 0)
-    except ValueError:
-        return best_box
+        # An image is blank as surely as its best box, which is below the user's threshold, is false.
+        yield _as_said(image(row, "blank"), row["human_verified"], 1 - as_number(row["max_confidence"] or 0))
 
 
 def _of_later(files: list[Row], boxes: list[Row]) -> Iterator[Label]:

@@ -17,9 +17,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from everylabel.common.cells import refuse, without_blanks
 from everylabel.common.errors import InputError
 from everylabel.common.file_names import is_file
-from everylabel.common.spreadsheet import BLANKS, column_key, find_sheet, is_unnamed, read_sheet
+from everylabel.common.spreadsheet import column_key, find_sheet, is_unnamed, read_sheet
 from everylabel.common.text import read_text, read_users_json, reading_as
 from everylabel.exchange.boxes import with_region
 from everylabel.exchange.labels import NO_IMAGE, NO_SCORE, UNIDENTIFIED, UNLABELLED, Export, Files, Label, read_rows
@@ -41,6 +42,7 @@ _OBSERVATIONS = (
     *("scientificname", "classifiedby", "classificationmethod", "bboxx", "bboxy", "bboxwidth", "bboxheight"),
     *("classificationprobability", "classificationconfidence"),  # from version 1.0, and before
 )
+_COUNT = {"count": "individuals"}  # a tuple has a method of that name
 
 Events = dict[str, list[Any]]  # by mediaID, the rows of observations.csv that are about its events
 
@@ -84,14 +86,11 @@ class Package:
         with reading_as(None if declared.lower() == "utf-8" else declared):
             yield path
 
-    def table(self, name: str, columns: list[str], others: tuple[str, ...]) -> tuple[pd.DataFrame, str]:
-        """These columns of a table, with missing values empty, and the name of its file."""
+    def table(self, name: str, columns: list[str], others: tuple[str, ...]) -> pd.DataFrame:
+        """These columns of a table, with missing values empty, except in classifiedBy: Nan is a person."""
         with self.reading(name) as path:
             sheet = read_rows(path, columns, others)
-        for column in (*columns, *others):
-            is_missing = is_unnamed if column == "classifiedby" else lambda cell: cell.lower() in BLANKS
-            sheet[column] = sheet[column].mask(sheet[column].isin(set(filter(is_missing, sheet[column].unique()))), "")
-        return sheet, path.name
+        return without_blanks(sheet).assign(**sheet.filter(["classifiedby"]))
 
     def exact_table(self, name: str, column: str) -> tuple[pd.DataFrame, dict[str, str], str]:
         """A table under its own headers, those by their keys, and the path under which it is written again.
@@ -114,14 +113,13 @@ def read(files: Files, question: str | None) -> Export:
     if others := [file for file in files if file.parent != folder]:
         raise InputError(f"There are packages in both {folder.name} and {others[0].parent.name}. Give one of them.")
     package = Package(folder)
-    media, media_file = package.table("media", ["mediaid", "filepath"], _MEDIA)
-    observations, file = package.table("observations", ["observationtype"], _OBSERVATIONS)
-    observations = observations.rename(columns={"count": "individuals"})
+    media = package.table("media", ["mediaid", "filepath"], _MEDIA)
+    observations = package.table("observations", ["observationtype"], _OBSERVATIONS).rename(columns=_COUNT)
     own_rows = defaultdict(list)
     for row in observations[observations.mediaid != ""].itertuples():
         own_rows[row.mediaid].append(row)
     events = observations[observations.mediaid == ""]
-    event_rows = _events_of(media, events, own_rows, file, media_file)
+    event_rows = _events_of(media, events, own_rows)
     observed = _observer(package, observations)
 
     labels, used = [], set()
@@ -135,7 +133,7 @@ def read(files: Files, question: str | None) -> Export:
         labels += [observed(image, row) for row in (*own, *taken)] or [image]
     listed = set(media.mediaid)
     labels += [
-        Label(row.place, key, key, left_out=f"its image is not in {media_file}")
+        Label(row.place, key, key, left_out=f"its image is not in {media.index.name}")
         for key, rows in own_rows.items()
         for row in rows
         if key not in listed
@@ -145,10 +143,8 @@ def read(files: Files, question: str | None) -> Export:
         notes.append(f"{len(used):,} observations of events label each image of their event, whatever that one shows.")
     if unused := len(events) - len(used):
         notes.append(f"{unused:,} observations of events are not used: their images have their own, or are not listed.")
-    source, deployments = (
-        f"{len(observations):,} observations of {len(media):,} media files",
-        package.path("deployments"),
-    )
+    source = f"{len(observations):,} observations of {len(media):,} media files"
+    deployments = package.path("deployments")
     return Export(source, labels, notes, package.files(), deployments=(deployments, []) if deployments else None)
 
 
@@ -156,7 +152,11 @@ def _is_machine(row: Any) -> bool:
     return row.classificationmethod.lower() == "machine"
 
 
-def _events_of(media: pd.DataFrame, events: pd.DataFrame, own_rows: Events, file: str, media_file: str) -> Events:
+def _has_persons_label(rows: list[Any]) -> bool:
+    return any(row.observationtype.lower() != "unclassified" and not _is_machine(row) for row in rows)
+
+
+def _events_of(media: pd.DataFrame, events: pd.DataFrame, own_rows: Events) -> Events:
     """An image's event is named in its own row, or in an observation of it. Otherwise its time tells."""
     in_media = {medium.mediaid: _event_id(medium) for medium in media.itertuples() if _event_id(medium)}
     in_observations = {key: _event_id(row) for key, rows in own_rows.items() for row in rows if _event_id(row)}
@@ -169,13 +169,9 @@ def _events_of(media: pd.DataFrame, events: pd.DataFrame, own_rows: Events, file
         return found
     others = media[~media.mediaid.isin(set(found))]
     try:
-        return _events_by_time(events, others, file, media_file) | found
+        return _events_by_time(events, others) | found
     except InputError:
-        is_classified = (
-            any(row.observationtype.lower() != "unclassified" and not _is_machine(row) for row in own_rows.get(key, ()))
-            for key in others.mediaid
-        )
-        if not all(is_classified):
+        if not all(_has_persons_label(own_rows.get(key, [])) for key in others.mediaid):
             raise
         return found  # times that cannot be read then cost only the bursts
 
@@ -216,7 +212,7 @@ def _observer(package: Package, observations: pd.DataFrame) -> Callable[[Label, 
         label = image._replace(
             place=row.place,
             lineage=lineage(row.observationtype.lower(), row.scientificname),
-            annotator=row.classifiedby,
+            annotator=(who := "" if is_unnamed(row.classifiedby) else row.classifiedby),
             why_empty=UNIDENTIFIED if row.observationtype.lower() == "unknown" else UNLABELLED,
             common_name=(taxa.get(row.scientificname, {}).get("vernacularNames") or {}).get("eng", ""),
             individuals=row.individuals,
@@ -224,7 +220,7 @@ def _observer(package: Package, observations: pd.DataFrame) -> Callable[[Label, 
         )
         if _is_machine(row):  # people add to each other's observations, so all of theirs share one verdict
             score = row.classificationprobability or row.classificationconfidence or NO_SCORE
-            label = label.by_model(row.classifiedby or "machine", score)
+            label = label.by_model(who or "machine", score)
         box = row.bboxx, row.bboxy, row.bboxwidth, row.bboxheight
         return with_region(label, box) if row.bboxx and row.mediaid else label
 
@@ -236,7 +232,7 @@ def _event_id(row: Any) -> str:
     return row.eventid or row.sequenceid
 
 
-def _events_by_time(events: pd.DataFrame, media: pd.DataFrame, file: str, media_file: str) -> Events:
+def _events_by_time(events: pd.DataFrame, media: pd.DataFrame) -> Events:
     """An event holds the media of its deployment from its start to its end.
 
     A camera may take a time-lapse frame in the middle of a burst, so that two events hold it. It then belongs to the
@@ -244,14 +240,14 @@ def _events_by_time(events: pd.DataFrame, media: pd.DataFrame, file: str, media_
     """
     if events.empty or media.empty:
         return {}
-    media = media.assign(time=_seconds(media.timestamp, media_file)).sort_values("time")
+    media = media.assign(time=_seconds(media.timestamp)).sort_values("time")
     time_lapse = media[media.capturemethod.str.lower().str.replace(" ", "") == "timelapse"]
     time_lapse_moments = set(zip(time_lapse.deploymentid, time_lapse.time, strict=True))
     by_deployment = {name: (own.time.to_numpy(), own.mediaid.tolist()) for name, own in media.groupby("deploymentid")}
     time_lapse_frames = set(time_lapse.mediaid)
     of_own_kind: Events = defaultdict(list)
     of_other_kind: Events = defaultdict(list)
-    spans = zip(events.itertuples(), _seconds(events.eventstart, file), _seconds(events.eventend, file), strict=True)
+    spans = zip(events.itertuples(), _seconds(events.eventstart), _seconds(events.eventend), strict=True)
     for row, start, end in spans:
         is_time_lapse = {(row.deploymentid, start), (row.deploymentid, end)} <= time_lapse_moments
         times, keys = by_deployment.get(row.deploymentid, ([], []))
@@ -260,13 +256,13 @@ def _events_by_time(events: pd.DataFrame, media: pd.DataFrame, file: str, media_
     return {**of_other_kind, **of_own_kind}
 
 
-def _seconds(cells: pd.Series, file: str) -> pd.Series:
+def _seconds(cells: pd.Series) -> pd.Series:
     times = pd.to_datetime(cells, utc=True, format="ISO8601", errors="coerce")
-    if len(wrong := cells[times.isna() | ~cells.str.contains(r"(?:Z|UTC|[+-]\d\d:?\d\d)$")]):
-        raise InputError(
-            f'{file}, line {wrong.index[0]}: the time "{wrong.iloc[0]}" is not like 2020-05-30T04:57:37+02:00, so '
-            "events cannot be matched with their images. Use the file as it was exported."
-        )
+    refuse(
+        cells[times.isna() | ~cells.str.contains(r"(?:Z|UTC|[+-]\d\d:?\d\d)$")],
+        'the time "{}" is not like 2020-05-30T04:57:37+02:00, so events cannot be matched with their images. Use the '
+        "file as it was exported.",
+    )
     return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
 
 

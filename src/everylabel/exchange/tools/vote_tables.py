@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from everylabel.common.spreadsheet import BLANKS, is_unnamed
+from everylabel.common.spreadsheet import is_unnamed
 from everylabel.exchange.labels import Export, Files, Label, image_label, model_output
 from everylabel.hierarchy.lineages import unranked
 from everylabel.survey.vote_sheet import ABOVE, KEPT, as_votes, has_no_label, read_votes
@@ -38,7 +38,7 @@ def _labels(file: Path, votes: pd.DataFrame) -> list[Label]:
             group=row.group,
             verdict=f"{place} {who}",
             left_out=row.left_out,
-            sequence="" if row.sequence.lower() in BLANKS else row.sequence,
+            sequence=row.sequence,
             time=row.time,
             individuals=row.individuals,
             split=row.split,
