@@ -91,7 +91,7 @@ class Annotations:
         return replace(self, annotator=None, annotators=[], trusted=())
 
     def trusting(self, names: Iterable[str]) -> Annotations:
-        """With these annotators as experts too. Letter case does not matter."""
+        """The same annotations, with these annotators as experts too. Letter case does not matter."""
         known = {name.casefold(): name for name in self.annotators}
         for name in (names := list(names)):
             if name.strip().casefold() not in known:

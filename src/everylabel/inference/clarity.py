@@ -37,7 +37,7 @@ def sharpening(labels: HiddenLabels, likeness: Matrix, weights: Vector) -> float
 
 
 def _leads(scores: Matrix) -> Vector:
-    """Of each row's best class over its second."""
+    """The lead of each row's best class over its second."""
     second, first = np.partition(scores, -2, axis=1)[:, -2:].T
     return first - second
 

@@ -80,7 +80,7 @@ class Refiner:
         return softmax(weighted_sum(self.weights, scores) + RULED_OUT * (1 - allowed))
 
     def hedged(self, belief: Matrix, allowed: Matrix) -> Matrix:
-        """With room for what the sources cannot know."""
+        """The `belief`, with room for what the sources cannot know."""
         belief = (1 - self.guessing) * belief * allowed + self.guessing * normalised(allowed)
         # No hidden label can show how often a class that nothing names is taken for another.
         unseen = allowed * self.hiding / (allowed @ self.sizes)[:, None]
@@ -126,7 +126,7 @@ class Classifier:
         return Scores(self.classes.on_leaves(belief), logits.take(self.classes.class_of_leaf, axis=1))
 
     def refitted(self, projected: Features, belief: sparse.csr_array, weights: Vector) -> Classifier:
-        """The same weights with the sources of only these images, whose `belief` has a column per leaf."""
+        """A classifier whose sources know only these images. Their `belief` has a column per leaf."""
         points = directions(projected, self.kernel.landmarks.shape[1])
         kernel = ridge_kernel(points, weights, np.random.default_rng(0))
         by_class = sparse.csr_array(belief @ indicator(self.classes.class_of_leaf, len(self.classes)))

@@ -21,7 +21,7 @@ _LEAST_DEVIATION, _LEAST_BELIEF = 0.01, 0.005
 
 
 def cross_fit(problem: Problem, listed: int, rng: np.random.Generator) -> Posterior:
-    """As if the list were complete."""
+    """The posterior with the `listed` likeliest leaves of each image, as if the list of leaves were complete."""
     alone = _machine_weights(problem)
     folds = [
         SelfTraining(problem, (problem.fold_of != number) | (problem.fold_count == 1), alone).run(rng)
@@ -86,7 +86,7 @@ def _machine_weights(problem: Problem) -> list[float]:
 
 
 def _weight_priors(problem: Problem, machine_weights: list[float]) -> list[Normal]:
-    """In the order of `Fold.scores`."""
+    """The prior of each source's weight, in the order of `Fold.scores`."""
     of_features = [priors.MEANS_WEIGHT, priors.RIDGE_WEIGHT, priors.BURST_WEIGHT] * (problem.points is not None)
     # Beside sharp features a useless machine would do little harm, and would not be found out.
     of_machines = [Normal(weight, weight / 2 + _LEAST_DEVIATION) for weight in machine_weights]

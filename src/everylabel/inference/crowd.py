@@ -11,7 +11,7 @@ from scipy import sparse
 
 from everylabel.hierarchy.graph import Indices
 from everylabel.inference import priors
-from everylabel.inference.mistakes import Chances
+from everylabel.inference.mistakes import LabelLikelihoods
 from everylabel.inference.problem import Batch, Problem
 from everylabel.inference.tables import TINY, Matrix, Vector, indicator, notable, row_products
 
@@ -75,7 +75,7 @@ class Crowd:
     confusions: Confusions | None = None  # of each annotator
     strength: float = priors.ANNOTATOR_STRENGTHS[-1]  # κ of equation 8
 
-    def with_look_alikes(self, batch: Batch, chances: Chances) -> Chances:
+    def with_look_alikes(self, batch: Batch, chances: LabelLikelihoods) -> LabelLikelihoods:
         """The folds take look-alikes from the features alone. The crowd's mistakes show which they really are."""
         if self.look_alikes is None:
             return chances
@@ -91,7 +91,7 @@ class Crowd:
         rates = by_annotator[batch.votes.annotator] if has_own else self.rates
         return np.where(batch.votes.is_trusted[:, None], priors.EXPERT_MISTAKES, rates).astype(np.float32)
 
-    def likelihood(self, batch: Batch, chances: Chances) -> Matrix:
+    def likelihood(self, batch: Batch, chances: LabelLikelihoods) -> Matrix:
         """Votes × classes: equation 8."""
         expected = chances.mixed(self.vote_rates(batch))
         if self.confusions is None:
@@ -100,7 +100,7 @@ class Crowd:
         # A label above another says nothing about which leaf under it is right.
         return np.where((batch.votes.is_trusted | ~batch.votes.is_finest)[:, None], expected, personal) + TINY
 
-    def blame(self, batch: Batch, chances: Chances, belief: Matrix) -> Blame:
+    def blame(self, batch: Batch, chances: LabelLikelihoods, belief: Matrix) -> Blame:
         """The E step. `belief` is images × classes."""
         votes, rates = batch.votes, self.vote_rates(batch) * chances.possible
         weights = (votes.weight * ~votes.is_trusted)[:, None]

@@ -39,12 +39,20 @@ def infer(
     seed: int = 0,
     listed: int = LISTED_LEAVES,
 ) -> Posterior:
-    """The `listed` likeliest leaves of each image. Annotations may be of any rank, and some of them wrong.
+    """The probabilities of each image's likeliest leaves.
 
-    `features` are embeddings of any scale and width, with a row per image; `projected` says that they come from a
-    `Projection` already. Images with the same number in `bursts` are frames of one burst. Among those with a negative
-    number, or all if there are no `bursts`, near copies are sought. Unless the list of leaves is a `complete_list`, a
-    coarse label may mean something that is not on it. Only a label can give an image a `reserved` leaf.
+    Args:
+        tree: The hierarchy of the classes.
+        annotations: The labels, or a node index per image. They may be of any rank, and some of them wrong.
+        features: Embeddings of any scale and width, with a row per image.
+        bursts: A number per image, which the frames of a burst share. Among the images with a negative one, or among
+            all if there are no `bursts`, near copies are sought.
+        suggestions: What machines say about the images.
+        complete_list: Whether every image shows a leaf. If not, a coarse label may mean something unlisted.
+        reserved: Leaves that only a label can give to an image.
+        projected: Whether the features come from a `Projection` already.
+        seed: It decides the folds.
+        listed: How many leaves to give for each image.
     """
     all_annotations = annotations = Annotations.of(tree, annotations)
     count = annotations.image_count

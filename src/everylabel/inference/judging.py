@@ -15,7 +15,7 @@ from everylabel.inference.clarity import sharpening
 from everylabel.inference.classifier import MEANS, SOURCES
 from everylabel.inference.crowd import Blame, Crowd, shrunk
 from everylabel.inference.likelihood import LEAST_RATE, HiddenLabels, weighted_sum
-from everylabel.inference.mistakes import Chances
+from everylabel.inference.mistakes import LabelLikelihoods
 from everylabel.inference.priors import Normal
 from everylabel.inference.problem import Batch, Problem
 from everylabel.inference.rarities import with_nameless_clusters, with_rarities
@@ -32,7 +32,7 @@ class Hidden(NamedTuple):
     """A batch, with each image as its own fold sees it."""
 
     scores: Matrix  # sources × images × classes
-    chances: Chances  # per vote
+    chances: LabelLikelihoods  # per vote
 
 
 def hidden_view(folds: Sequence[Fold], batch: Batch, by_fold: Sequence[Sequence[Matrix]]) -> Hidden:
@@ -45,7 +45,7 @@ def hidden_view(folds: Sequence[Fold], batch: Batch, by_fold: Sequence[Sequence[
             target[is_own] = np.broadcast_to(source, shape)[is_own]
     parts = zip(*(fold.labels.chances(batch.labels) for fold in folds), strict=True)
     own = batch.fold_of[batch.votes.image], batch.label_of_vote
-    return Hidden(scores, Chances._make(np.stack(part)[own] for part in parts))
+    return Hidden(scores, LabelLikelihoods._make(np.stack(part)[own] for part in parts))
 
 
 def checked_count(problem: Problem) -> int:
@@ -106,7 +106,7 @@ class Judge:
         return with_rarities(batch, belief, hidden.scores)
 
     def log_likelihood(self, without: int | None = None) -> float | None:
-        """The mean over the hidden labels. With a source left out, the others are weighed anew."""
+        """The mean log likelihood of the hidden labels. With a source left out, the others are weighed anew."""
         labels, weights, rates = self.labels, self.weights, self.crowd.rates
         if not labels.counts.sum():
             return None

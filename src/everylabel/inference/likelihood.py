@@ -43,7 +43,7 @@ class HiddenLabels(NamedTuple):
         return softmax(np.tensordot(weights.astype(np.float32), self.scores, 1) + self.offset)
 
     def log_likelihood(self, weights: Vector, rates: Vector) -> tuple[float, Vector]:
-        """Its sum over the labels, and its gradient by the weights and then the rates."""
+        """The log likelihood of all labels, and its gradient by the weights and then the rates."""
         belief, chances = self.belief(weights), self.if_right + np.tensordot(rates.astype(np.float32), self.mistakes, 1)
         likelihoods = row_products(belief, chances) + TINY
         by_chances = belief * (self.counts / likelihoods)[:, None]

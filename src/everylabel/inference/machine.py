@@ -59,7 +59,7 @@ def learn_confusions(
 
 
 def machine_scores(chances: Matrix, confusions: sparse.csr_array) -> Matrix:
-    """Equation 4."""
+    """Images × classes: e of equation 4."""
     return np.log(chances @ confusions)
 
 

@@ -13,7 +13,7 @@ from everylabel.inference.problem import Problem
 from everylabel.inference.tables import Matrix, Vector, likeliest
 
 
-class Chances(NamedTuple):
+class LabelLikelihoods(NamedTuple):
     """The likelihood of some labels under each way of giving them. The first two are labels × classes."""
 
     right: Matrix
@@ -21,11 +21,11 @@ class Chances(NamedTuple):
     random: Vector  # the same for all classes
     possible: Matrix  # labels × kinds of mistake: 1 where that kind could give the label
 
-    def of(self, rows: Indices) -> "Chances":
-        return Chances._make(own[rows] for own in self)
+    def of(self, rows: Indices) -> "LabelLikelihoods":
+        return LabelLikelihoods._make(own[rows] for own in self)
 
     def by_kind(self) -> list[Matrix]:
-        """In the order of `priors.Rates`."""
+        """The likelihoods under each kind of mistake, in the order of `priors.Rates`."""
         random = np.broadcast_to(self.random[:, None], self.right.shape)
         return [random, self.look_alike, random]
 
@@ -49,7 +49,7 @@ class LabelModel(NamedTuple):
         """Per class, R(z | z)."""
         return (1 - (~self.problem.tree.is_leaf).astype(np.float32) @ self.stopping).clip(1e-6)
 
-    def chances(self, nodes: Indices) -> Chances:
+    def chances(self, nodes: Indices) -> LabelLikelihoods:
         right, random, is_leaf = (
             self.stopping[nodes].toarray(),
             self.label_shares[nodes],
@@ -60,7 +60,7 @@ class LabelModel(NamedTuple):
         else:
             look_alike = self.look_alikes[self.problem.class_of(nodes)].toarray() * self.naming_rates
         possible = np.column_stack([is_leaf, is_leaf, ~is_leaf & (nodes > 0)]).astype(np.float32)
-        return Chances(right, look_alike, random, possible)
+        return LabelLikelihoods(right, look_alike, random, possible)
 
 
 def look_alikes(sums: Features) -> sparse.csr_array:

@@ -79,9 +79,9 @@ class Posterior:
     """Per image, the number of its burst, be that given or found."""
     sources: tuple[SourceWeight, ...] = ()
     log_likelihood: float | None = None
-    """The mean over hidden labels, in nats. None where there are none."""
+    """The mean log likelihood of the hidden labels, in nats. None where there are none."""
     classifier: Classifier | None = None
-    """For new images, whose features are projected as these were. None without features, as is the next."""
+    """It names new images, whose features are projected as these were. None without features, as is the next."""
     held_out: HeldOut | None = None
 
     @property
@@ -94,7 +94,7 @@ class Posterior:
         return self.wrong > 0.5
 
     def of_images(self, rows: Indices) -> Posterior:
-        """For these images, which may repeat, and among which is every image."""
+        """The posterior of these images, which may repeat, and among which is every image."""
         per_image = "columns", "probabilities", "wrong", "given", "unlisted", "unlisted_clusters", "bursts"
         chosen = {name: getattr(self, name)[rows] for name in per_image}
         if held := self.held_out:

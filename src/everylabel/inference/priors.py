@@ -91,7 +91,7 @@ LOOK_ALIKES = 8
 LOOK_ALIKE_STRENGTH = 6.0
 """Imagined mistakes of each class that follow those chances. The crowd's own are learned beside them."""
 MISTAKES_DEVIATION = Rates(0.12, 0.15, 0.05)
-"""Of the half-normal priors on the rates of mistakes."""
+"""The deviations of the half-normal priors on the rates of mistakes."""
 SKILL_LABELS = 10.0
 """Imagined labels of each annotator, which are wrong as often as the crowd's."""
 ANNOTATOR_STRENGTHS = (1, 2, 4, 8, 16, 64, 1000)
@@ -112,7 +112,7 @@ UNSEEN_CORRELATION = 2.0
 SIZE_WEIGHT, ADJUSTMENT_WEIGHT = Normal(0.5, 1), Normal(0, 1)
 MEANS_WEIGHT, RIDGE_WEIGHT, BURST_WEIGHT = Normal(1, 1), Normal(0.5, 1), Normal(1, 0.3)
 MACHINE_WEIGHT = Normal(1, 0.5)
-"""Of a machine alone. Without labels it is taken at its word."""
+"""The weight of a machine alone. Without labels it is taken at its word."""
 STEADINESS_OF_OVERLAP, STEADINESS_OF_A_GAP = 4.5, 20
 """m² / s² of the lead of a cluster over its neighbour, up to which the two may overlap, and from which none of
 their images can. Pure noise gives 1.75."""
@@ -133,7 +133,7 @@ BLAME_ON_LABELS = 0.44
 # Refining labels (equations 11 to 13)
 
 REFINING_WEIGHT = Normal(0.7, 0.35)
-"""Of each source, as shares of its weight in judging and of that weight's deviation."""
+"""The prior of each source's weight, as shares of its weight in judging and of that weight's deviation."""
 STOPPING_WEIGHT = Normal(1, 0.2)
 GUESSING = Normal(0.05, 0.1)
 """The share of images about whose class the sources know nothing."""

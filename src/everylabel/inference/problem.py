@@ -81,7 +81,7 @@ class Problem:
         self.learned_batches = list(self._batches(0, self.learned.stop))
 
     def class_of(self, leaves: Indices) -> Indices:
-        """Of these nodes."""
+        """The class of each of these nodes."""
         return self.classes.class_of_leaf[self.tree.leaf_column[leaves]]
 
     @cached_property

@@ -103,7 +103,7 @@ def _guessing_prior(problem: Problem, judge: Judge) -> Normal:
 
 
 def _has_precise_label(batch: Batch) -> NDArray[np.bool_]:
-    """Per image. The label of a reserved class tests nothing."""
+    """Per image, whether its label is a leaf. The label of a reserved class tests nothing."""
     problem = batch.problem
     return problem.tree.is_leaf[batch.given] & problem.is_open[problem.class_of(batch.given)]
 

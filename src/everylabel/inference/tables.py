@@ -16,7 +16,7 @@ RULED_OUT = np.float32(-1000)  # a logit
 
 
 def softmax(logits: Matrix) -> Matrix:
-    """Row by row. The floor keeps clear of denormal numbers, which are very slow."""
+    """The softmax of each row. The floor keeps clear of denormal numbers, which are very slow."""
     result = logits - logits.max(axis=1, keepdims=True)
     np.exp(np.maximum(result, -40, out=result), out=result)
     result /= result.sum(axis=1, keepdims=True)

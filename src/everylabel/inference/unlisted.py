@@ -50,7 +50,7 @@ def with_unlisted(tree: Hierarchy, found: Posterior, points: Features, bursts: B
 def _probabilities(
     tree: Hierarchy, found: Posterior, coarse: Indices, neighbours: Neighbours, weights: Vector
 ) -> Vector:
-    """Per image. The shares of unlisted images, and the leaves' rates of being named, are fitted by EM."""
+    """Each image's probability of being unlisted. The taxa's shares of such, and the naming rates, are fitted by EM."""
     given, labels = found.given, found.given[coarse]
     waits, is_met = _waits(tree, given, coarse, neighbours, weights)
     columns, belief = found.columns[coarse, :_LIKELIEST_LEAVES], found.probabilities[coarse, :_LIKELIEST_LEAVES]

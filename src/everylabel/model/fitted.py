@@ -31,7 +31,7 @@ from everylabel.training.settings import Training
 if TYPE_CHECKING:
     from everylabel.model.head_classifier import HeadClassifier
 
-_FAMILIARITY, _FOLDS = "familiarity.", "folds."  # start the names of their arrays
+_FAMILIARITY, _INFERRED = "familiarity.", "inferred."  # start the names of their arrays
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Model:
     ) -> None:
         """`sheets` are further tables, by file name."""
         arrays: dict[str, NDArray[Any]] = {"mean": self.projection.mean, "components": self.projection.components}
-        prefix = _FOLDS if isinstance(self.classifier, Classifier) else ""
+        prefix = _INFERRED if isinstance(self.classifier, Classifier) else ""
         arrays |= {prefix + name: array for name, array in self.classifier.arrays().items()}
         if self.familiarity:
             arrays |= {_FAMILIARITY + name: array for name, array in self.familiarity.arrays().items()}
@@ -138,8 +138,8 @@ def _starting(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDAr
 def _stored_classifier(
     card: dict[str, Any], tree: Hierarchy, arrays: Mapping[str, NDArray[Any]]
 ) -> Classifier | HeadClassifier:
-    if of_folds := _starting(_FOLDS, arrays):
-        return Classifier.from_arrays(of_folds)
+    if inferred := _starting(_INFERRED, arrays):
+        return Classifier.from_arrays(inferred)
     # Only now, since importing torch takes seconds.
     from everylabel.methods import create_method
     from everylabel.model.head_classifier import HeadClassifier

@@ -25,7 +25,7 @@ class Learner:
         return self.posterior_from(self.table.annotations)
 
     def posterior_from(self, annotations: Annotations) -> Posterior:
-        """With these labels in place of the survey's."""
+        """The posterior with these labels in place of the survey's."""
         return infer(
             self.tree,
             annotations,
