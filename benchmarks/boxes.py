@@ -26,7 +26,8 @@ def measure(survey: Path, model: Path) -> dict[str, float]:
     accuracy = json.loads((model / "model.json").read_text())["accuracy"]
     return {
         "animals right": 100 * is_right[is_animal].mean(),
-        "animals taken for empty": 100 * (found.leaf_1 == "empty")[is_animal].mean(),
+        "animals whose likeliest class is empty": 100 * (found.leaf_1 == "empty")[is_animal].mean(),
+        "animals predicted as empty": 100 * (found.prediction == "empty")[is_animal].mean(),
         "all right, by predict": 100 * is_right.mean(),
         "all right, by fit": accuracy["top1"],
         "calibration error": accuracy["calibration_error"],
