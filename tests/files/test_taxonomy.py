@@ -173,3 +173,10 @@ def test_what_a_label_means(read, label, node):
 def test_a_shared_epithet_is_explained(read):
     matcher = LabelMatcher(read("genus,species\nGygis,alba\nArdea,alba\n"))
     assert matcher.explain("alba", "the list").endswith('Write "Ardea alba" or "Gygis alba".')
+
+
+def test_empty_frames_and_people_need_only_a_common_name(tmp_path):
+    rows = "family,genus,species,common name\nCanidae,Vulpes,vulpes,fox\nSuidae,Sus,scrofa,boar\nFelidae,Lynx,lynx,\n"
+    (tmp_path / "hierarchy.csv").write_text(rows + ",,,human\n,,,Empty\n,,,unknown animal\n")
+    tree = Hierarchy.read(tmp_path / "hierarchy.csv")
+    assert set(tree.leaves) == {"Vulpes vulpes", "Sus scrofa", "Lynx lynx", "human", "Empty"}

@@ -13,7 +13,7 @@ from urllib.request import url2pathname
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 from support.answers import record_answer, withdraw_answer
 from support.review_client import OWN, act, confirm, fields, saved, shown, submit, text
 from werkzeug.test import Client
@@ -289,6 +289,28 @@ def test_examples_are_sure_ones_and_names_stay_text(survey, visit):
     for leaf, candidate in zip((0, 1, 3, 2), page.split('class="candidate"')[1:], strict=True):  # the last is the label
         rows = [int(unquote_plus(name).split()[0]) for name in re.findall(r'src="/image\?name=([^"]*)', candidate)]
         assert [(row % 4, 2 <= row < 48) for row in rows] == [(leaf, True)] * 4
+
+
+def test_answers_give_one_example_for_each_burst(survey, visit):
+    refined = pd.read_csv(survey[1] / "refined.csv")
+    refined.assign(sequence=["", "", *["one"] * 58]).to_csv(survey[1] / "refined.csv", index=False)
+    for image in refined.image[[4, 8, 12]]:
+        record_answer(survey[1], image, "Larus fuscus", "Ben")
+    assert visit().get("/question").text.split('class="candidate"')[1].count('class="thumbnail"') == 1
+
+
+def test_the_first_questions_show_the_bursts_that_the_times_give(tmp_path):
+    (data := tmp_path / "survey").mkdir()
+    (data / "hierarchy.csv").write_text("fox\nlynx\n")
+    for row in range(6):
+        exif = Image.Exif()
+        exif[ExifTags.Base.DateTime] = f"2025:05:0{1 + row // 3} 1{row // 3}:00:0{row}"
+        Image.new("RGB", (8, 8)).save(data / f"{row}.jpg", exif=exif)
+    pd.DataFrame({"image": [f"{row}.jpg" for row in range(6)]}).to_csv(data / "images.csv", index=False)
+    np.save(data / "features.npy", np.random.default_rng(0).normal(size=(6, 8)))
+    fit(data, tmp_path / "model", FitOptions(next_images=2))
+    with review_app(data, tmp_path / "model", "Ada") as app:
+        assert re.findall(r'alt="Frame (\d) of', app.test_client().get("/question").text) == [*"123"]
 
 
 def test_search_finds_any_rank_and_common_names(survey, visit):

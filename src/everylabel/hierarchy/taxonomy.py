@@ -12,7 +12,7 @@ import pandas as pd
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.spreadsheet import BLANKS, column_key, name_key, read_column, read_sheet
 from everylabel.hierarchy.checklists import LATIN_COLUMNS, first_column
-from everylabel.hierarchy.conventions import ADDED_ROOT, MAX_NODES
+from everylabel.hierarchy.conventions import ADDED_ROOT, MAX_NODES, kind_of
 from everylabel.hierarchy.json_trees import as_records, nested_paths
 from everylabel.hierarchy.lineages import Merged, merge_lineages, unranked
 from everylabel.hierarchy.name_lists import column_of_names, listed_names
@@ -121,6 +121,7 @@ def _from_columns(sheet: pd.DataFrame, path: Path) -> Taxonomy:
         taxonomy, spelled = Taxonomy(_edges(pairs), [], "", ranks), "child"
     else:
         merged, rank_names, note = read_ranks(sheet, path)
+        merged = _with_classes_without_a_taxon(merged, sheet)
         subjects, spelled = merged.ends, rank_columns(sheet.columns).get("species", "")
         taxonomy = replace(_from_merged(merged, rank_names), note=note)
     other_names = [
@@ -133,6 +134,13 @@ def _from_columns(sheet: pd.DataFrame, path: Path) -> Taxonomy:
         if name.lower() not in BLANKS
     ]
     return replace(taxonomy, other_names=list(dict.fromkeys(other_names + taxonomy.other_names)))
+
+
+def _with_classes_without_a_taxon(merged: Merged, sheet: pd.DataFrame) -> Merged:
+    """A row with only the common name "empty" or "human" is a class at the top, and no other name for the root."""
+    names = first_column(sheet, _OTHER_NAMES)
+    ends = [end or name * (kind_of(name) != "animal") for end, name in zip(merged.ends, names, strict=True)]
+    return replace(merged, ends=ends, parents=dict.fromkeys(filter(None, ends), "") | merged.parents)
 
 
 def _from_merged(merged: Merged, rank_names: Mapping[float, str]) -> Taxonomy:

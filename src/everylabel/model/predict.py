@@ -12,7 +12,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.common.errors import InputError
+from everylabel.common.errors import InputError, counted
 from everylabel.common.files import atomic
 from everylabel.common.log import log
 from everylabel.common.progress import progress
@@ -112,7 +112,7 @@ def _answers(model: Model, images: NewImages, top: int, confidence: float) -> It
     node_ids, leaf_ids = np.array(tree.nodes, object), np.array(tree.leaves, object)
     standing = lru_cache(maxsize=None)(lambda node: (rank_of(tree, node), lineage(tree, node)))
     if bursts.has_several_frames:
-        log.info("The %d images form %d bursts, whose frames support each other.", count, len(bursts))
+        log.info("The %d images form %s, whose frames support each other.", count, counted(len(bursts), "burst"))
 
     def cells(decision: Decision) -> Iterator[tuple[Any, ...]]:
         probabilities, rows = decision.probabilities, np.arange(len(decision.nodes))

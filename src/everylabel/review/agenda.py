@@ -1,7 +1,7 @@
 """What a model wants to know: its questions, its grids, and the audit's sample."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,9 +12,9 @@ from everylabel.common.log import log
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.counts import AUDIT
 from everylabel.model.folder import CARD, NEXT, SEPARATOR
+from everylabel.report.wording import sentence
 from everylabel.review.collection import Collection
 
-CANDIDATES = 5
 _MOST_DOUBTED = 200
 _SURE = 0.9
 FLAGGED, CLUSTER, CLASS = "flagged", "cluster", "class"
@@ -24,7 +24,7 @@ PAGE = 24  # images: at the size of a laptop's screen, all show at once and an a
 @dataclass(frozen=True)
 class Question:
     image: str
-    candidates: list[str] = field(default_factory=list)
+    candidates: list[str]
     reason: str = ""
 
 
@@ -88,16 +88,11 @@ def _doubted(collection: Collection) -> list[Question]:
     rows = rows.sort_values("best_leaf_probability", kind="stable")
     typical = rows[rows.node >= 0].drop_duplicates("node", keep="last")
     named = collection.matcher.match(rows.given)
-    kinds = {
-        "Probably wrong: the image looks like something else.": wrong,
-        "Typical of a class that no label names.": typical[~typical.node.isin(named)],
-        "Unsure: neither the label nor the image settles it.": rows[rows.best_leaf_probability < _SURE],
-    }
-    asked = pd.concat([part.assign(reason=reason) for reason, part in kinds.items()]).drop_duplicates("image")
-    return [
-        Question(row.image, collection.likely_classes(row.image, CANDIDATES), row.reason)
-        for row in asked.head(_MOST_DOUBTED).itertuples()
-    ]
+    unsure = rows[rows.best_leaf_probability < _SURE]
+    kinds = {"wrong": wrong, "typical": typical[~typical.node.isin(named)], "unsure": unsure}
+    asked = pd.concat([part.assign(reason=sentence("doubt", kind=kind)) for kind, part in kinds.items()])
+    asked = asked.drop_duplicates("image").head(_MOST_DOUBTED)
+    return [Question(row.image, collection.likely_classes(row.image), row.reason) for row in asked.itertuples()]
 
 
 def _grids(collection: Collection) -> dict[tuple[str, str], Grid]:

@@ -18,6 +18,7 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import LabelMatcher, is_blank
 from everylabel.hierarchy.paths import path_to
 from everylabel.model.folder import ONLY_QUESTIONS, REFINED, read_any_card
+from everylabel.model.questions import MOST_CANDIDATES
 from everylabel.survey import Survey
 from everylabel.survey.boxes import main_boxes, read_boxes
 from everylabel.survey.image_finder import ImageFinder
@@ -87,17 +88,17 @@ class Collection:
         start = min(burst.index(image) - _MOST_FRAMES // 2, len(burst) - _MOST_FRAMES)
         return burst[max(start, 0) :][:_MOST_FRAMES]
 
-    def likely_classes(self, image: str, count: int) -> list[str]:
+    def likely_classes(self, image: str) -> list[str]:
         """The model's likeliest leaf, then that leaf's nearest relatives, the commonest first."""
         if (best := self._best_leaf.get(image)) is None:
             return []
         tree, found = self.tree, dict.fromkeys([best])
         for above in reversed([0, *path_to(tree, self.matcher.exact.get(best, 0))]):
-            if len(found) < count:
+            if len(found) < MOST_CANDIDATES:
                 leaves = tree.leaf_nodes[tree.leaves_under[[above]].indices]
-                commonest = leaves[np.argsort(-self._sizes[leaves], kind="stable")[:count]]
+                commonest = leaves[np.argsort(-self._sizes[leaves], kind="stable")[:MOST_CANDIDATES]]
                 found |= dict.fromkeys(tree.nodes[leaf] for leaf in commonest)
-        return list(islice(found, count))
+        return list(islice(found, MOST_CANDIDATES))
 
     @cached_property
     def outline(self) -> list[tuple[int, int]]:
@@ -116,9 +117,10 @@ def read_collection(root: Path | None, out: Path, data: Path) -> Collection:
     """The survey in the folder `root`, with what the model in `out` says of it. Messages call the survey `data`."""
     sources = Sources(root)
     tree = sources.hierarchy()  # the user's whole one, since the answer may be a taxon that --prune has dropped
-    survey = read_survey(sources, tree, skip_unknown=True, with_exif=False)  # refined.csv has the bursts
+    refined = _read_refined(out)
+    survey = read_survey(sources, tree, skip_unknown=True, with_exif=refined.empty)  # or else that has the bursts
     boxes = main_boxes(read_boxes(sources, survey.images, survey.names), survey.images)
-    collection = Collection(tree, replace(survey, boxes=boxes), _read_refined(out))
+    collection = Collection(tree, replace(survey, boxes=boxes), refined)
     if not collection.files:
         fetch = " `everylabel convert --fetch` downloads those on http(s)." * is_address(survey.names[0])
         raise InputError(

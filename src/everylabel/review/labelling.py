@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from everylabel.counts.confirmed import GRID, SINGLE
-from everylabel.review.agenda import CANDIDATES, PAGE, Agenda, Grid, Question
+from everylabel.review.agenda import PAGE, Agenda, Grid, Question
 from everylabel.review.answer_book import Answer, AnswerBook, Cells
 from everylabel.review.notes import RECONSIDERED, SKIPPED, WANTED, Notes
 from everylabel.review.worklist import Change, Progress, Worklist
@@ -40,14 +40,14 @@ class Labelling(Worklist):
     def is_disputed(self, image: str) -> bool:
         return image in self.book.disputed
 
+    def labelled_as(self, image: str) -> list[int]:
+        return [node for node, _ in self.collection.labels_of(image)]
+
     def question_about(self, image: str) -> Question:
-        question = self.agenda.questions.get(image)
-        question = question or Question(image, self.collection.likely_classes(image, CANDIDATES), "What is this?")
-        if self.is_disputed(image):
-            answered = [answer.name for answer in self.answers_for(image)]
-            reason = "Reviewers disagree about this image. Please look again."
-            return replace(question, candidates=[*answered, *question.candidates], reason=reason)
-        return question
+        """Where reviewers disagree, their answers are the first candidates."""
+        question = self.agenda.questions.get(image) or Question(image, self.collection.likely_classes(image))
+        rivals = [answer.name for answer in self.answers_for(image) if self.is_disputed(image)]
+        return replace(question, candidates=[*rivals, *question.candidates])
 
     def answer(self, image: str, cells: Cells) -> Change:
         mark = RECONSIDERED if self.is_disputed(image) else self._plain_mark(image)
@@ -71,6 +71,9 @@ class Labelling(Worklist):
         """For each grid, its images that nobody has answered, skipped or marked as an exception."""
         passed, grids = self._hidden | self.book.by_image.keys() | self.notes.marked_by_anybody(), self.agenda.grids
         return {key: [image for image in grid.proposals if image not in passed] for key, grid in grids.items()}
+
+    def count_unchecked(self) -> int:
+        return len(set().union(*self.unchecked().values()))
 
     def grid_page(self, first: tuple[str, str]) -> tuple[Grid, list[str], int] | None:
         """The first grid with images for this reviewer, from that one on: a page of them, and how many it has left."""

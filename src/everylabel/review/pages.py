@@ -1,12 +1,12 @@
-"""The routes that every worklist has. An answer is a form that is posted, so the next image shows once it is saved."""
+"""The routes of the review page. An answer is a form that is posted, so the next image shows once it is saved."""
 
-from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from math import ceil
 from typing import Any
 from uuid import uuid4
 
-from flask import abort, redirect, render_template, request, url_for
+from flask import Blueprint, abort, redirect, render_template, request, url_for
 from werkzeug.wrappers import Response
 
 from everylabel.common.errors import InputError
@@ -15,7 +15,7 @@ from everylabel.review import views
 from everylabel.review.answer_book import Cells
 from everylabel.review.server import picture
 from everylabel.review.session import Session
-from everylabel.review.worklist import CHANGED_SINCE, Change, Progress, Worklist
+from everylabel.review.worklist import CHANGED_SINCE, Change, Worklist
 
 _ANSWERS_PER_PAGE = 50
 _DRAWN_SINCE = "That image, or its burst, is now part of the audit, which takes only answers that are given blind."
@@ -25,39 +25,42 @@ Reply = Response | str | tuple[str, int]
 
 @dataclass(frozen=True)
 class Step:
-    """An action, as the header reports it."""
+    """An action, as the header reports it. The words are in templates/step.html."""
 
-    message: str
     change: Change
     origin: str  # the address at which it was taken
     image: str = ""  # empty for a page of a grid
+    left_alone: int = 0  # images of that page which had been dealt with elsewhere
     is_undone: bool = False
 
 
-class Pages(ABC):
-    """A public method per route."""
+class Pages:
+    """The routes that every worklist has, with a public method for each."""
 
     # Their names. Each gets the session to itself while it runs.
     shown: tuple[str, ...] = ("question", "answers", "search")
     posted: tuple[str, ...] = ("answer", "skip", "again", "remove", "undo")
 
-    def __init__(self, session: Session):
-        self.session = session
+    def __init__(self, session: Session, part: str):
+        """`part` names the session's worklist, and starts the names of its templates: "audit" or "labelling"."""
+        self.session, self._part = session, part
         self._steps: dict[str, Step] = {}  # the latest last, by the key that its button for undoing holds
 
     @property
-    @abstractmethod
-    def work(self) -> Worklist: ...
+    def work(self) -> Worklist:
+        return getattr(self.session, self._part)
 
-    @abstractmethod
-    def _question_page(self, image: str, **values: Any) -> str: ...
+    def routes(self) -> Blueprint:
+        def in_turn(name: str) -> Any:
+            with self.session.turn():
+                return getattr(self, name)()
 
-    @abstractmethod
-    def _last_page(self, progress: Progress) -> str: ...
-
-    def _nodes_near(self, image: str) -> list[int]:
-        """The nodes whose descendants the search puts first."""
-        return []
+        routes = Blueprint(self._part, __name__)
+        for method, names in (("GET", self.shown), ("POST", self.posted)):
+            for name in names:
+                routes.add_url_rule(f"/{name}", name, partial(in_turn, name), methods=[method])
+        routes.add_url_rule("/image", "image", self.image)  # outside a turn, so that a grid's images load at once
+        return routes
 
     def image(self) -> Response:
         work = self.work
@@ -70,13 +73,14 @@ class Pages(ABC):
         progress = self.work.progress()
         image = self._image() if request.args.get("image") else self.work.next_image(progress.waiting)
         if image is None:
-            return self._last_page(progress)
+            return self._render(f"{self._part}_done.html", progress=progress)
         self.work.reserve(image)
-        return self._question_page(image, progress=progress, problem=problem, back=_place_in_answers())
+        values = {"image": image, "progress": progress, "problem": problem, "back": _place_in_answers()}
+        return self._render(f"{self._part}_question.html", **values)
 
     def search(self) -> list[dict[str, Any]]:
         session, image = self.session, self.work.image_at(request.args.get("image", ""))
-        near = self._nodes_near(image) if image else []
+        near = self.work.labelled_as(image) if image else []
         found = session.search.find(request.args.get("text", ""), near, session.book.added)
         taxa = [asdict(views.taxon(session, name)) for name in found.names]
         return [own | {"is_certain": found.is_certain and position == 0} for position, own in enumerate(taxa)]
@@ -88,14 +92,11 @@ class Pages(ABC):
             change = self.work.answer(image, self._cells(request.form.get("label", "")))
         except (InputError, OSError) as error:
             return self.question(f"Not saved. {error}"), 400 if isinstance(error, InputError) else 500
-        return self._go_on(self._described(change, image), change, image)
+        return self._go_on(change, image)
 
     def skip(self) -> Reply:
         image = self._image()
-        change, title = self.work.skip(image), self.work.title(image)
-        own = self.work.own_answers([image])
-        message = f"Kept your answer “{own[-1].name}” for {title}." if own else f"Skipped {title}."
-        return self._go_on(message, change, image)
+        return self._go_on(self.work.skip(image), image)
 
     def again(self) -> Reply:
         self.work.ask_skipped_again()
@@ -118,29 +119,16 @@ class Pages(ABC):
         if request.args.get("answer") not in [f"{own.time} {own.name}" for own in self.work.own_answers([image])]:
             raise InputError(CHANGED_SINCE)
         change, here = self.work.withdraw(image), url_for(".answers", **_place_in_answers())
-        return self._report(Step(self._described(change, image), change, here, image), here)
+        return self._report(Step(change, here, image), here)
 
     def undo(self) -> Reply:
         """Takes back the step that the page showed, unless one of its answers has changed since."""
         step = self._step(key := request.args.get("step", ""))
         if step is None or step.is_undone:
             raise InputError("That step can no longer be undone. Any answer can be changed under “Your answers”.")
-        change = step.change
-        self.work.undo(change)
+        self.work.undo(step.change)
         del self._steps[key]
-        reverse = replace(change, before=change.after, after=change.before)
-        message = self._described(reverse, step.image) if step.image else f"Answers removed: {len(change.after)}."
-        return self._report(replace(step, message=f"Undone. {message}", is_undone=True), step.origin)
-
-    def _described(self, change: Change, image: str) -> str:
-        """What has become of the reviewer's answer for one image."""
-        title = self.work.title(image)
-        before, after = (answers[-1].name if answers else None for answers in (change.before, change.after))
-        if after is None:
-            return f"Removed your answer “{before}” for {title}." if before else f"Took back your skip of {title}."
-        if before not in (None, after):
-            return f"Changed your answer for {title} from “{before}” to “{after}”."
-        return f"Saved “{after}” for {title}."
+        return self._report(replace(step, is_undone=True), step.origin)
 
     def _image(self) -> str:
         """The image that the address asks about."""
@@ -161,10 +149,10 @@ class Pages(ABC):
             return self.session.book.cells_for_unlisted(request.form["unlisted"], request.form.get("group", ""))
         return self.session.book.cells_for(label)
 
-    def _go_on(self, message: str, change: Change, image: str) -> Response:
+    def _go_on(self, change: Change, image: str) -> Response:
         """Leads to the next question, or back to the list of answers if the reviewer came from there."""
         back = _place_in_answers()
-        step = Step(message, change, url_for(".question", image=self.work.key(image), **back), image)
+        step = Step(change, url_for(".question", image=self.work.key(image), **back), image)
         return self._report(step, url_for(".answers" if back else ".question", **back))
 
     def _report(self, step: Step, address: str) -> Response:
@@ -174,7 +162,8 @@ class Pages(ABC):
     def _step(self, key: str) -> Step | None:
         """The step with this key, or None if it tells of an image that an audit has drawn since."""
         step = self._steps.get(key)
-        return step if step and all(map(self.work.shows, filter(None, [step.image, *step.change.images]))) else None
+        images = filter(None, [step.image, *step.change.images]) if step else ()
+        return step if all(map(self.work.asks_about, images)) else None
 
     def _render(self, template: str, **values: Any) -> str:
         """Every page reports the latest step, even one that the browser has gone back to."""
@@ -182,6 +171,38 @@ class Pages(ABC):
         has_new_model, session.has_new_model = session.has_new_model, False
         values |= {"step": self._step(key), "step_key": key, "has_new_model": has_new_model}
         return render_template(template, session=session, work=self.work, **values)
+
+
+class PagesWithGrids(Pages):
+    shown, posted = (*Pages.shown, "grids", "grid"), (*Pages.posted, "confirm")
+
+    def grids(self) -> str:
+        return self._render("grids.html")
+
+    def grid(self) -> Reply:
+        """The grid that the address names, or the next that has images left."""
+        work, key = self.session.labelling, (request.args.get("kind", ""), request.args.get("name", ""))
+        if (page := work.grid_page(key)) is None:
+            return redirect(url_for(".question", after="grids"), 303)
+        grid, images, left = page
+        work.notes.reserve(images)
+        is_as_named = (grid.kind, grid.name) == key
+        typed = request.args if is_as_named else {}  # for the cluster's previous page
+        finished = None if is_as_named else work.agenda.grids.get(key)
+        return self._render("grid.html", grid=grid, images=images, left=left, typed=typed, finished=finished)
+
+    def confirm(self) -> Reply:
+        form = request.form
+        exceptions, confirmed = form.getlist("exception"), {}
+        for image, seen, label in zip(*map(form.getlist, ("image", "seen", "label")), strict=False):
+            self._require_seen(image, seen)
+            if image not in exceptions:
+                confirmed[image] = self._cells(label)
+        change = self.session.labelling.confirm(confirmed, exceptions)
+        left_alone = len(confirmed) + len(exceptions) - len(change.after) - len(change.earlier_marks)
+        typed: dict[str, Any] = {name: form.get(name) for name in ("unlisted", "group")}
+        here = url_for(".grid", kind=request.args.get("kind"), name=request.args.get("name"), **typed)
+        return self._report(Step(change, here, left_alone=left_alone), here)
 
 
 def _place_in_answers() -> dict[str, Any]:

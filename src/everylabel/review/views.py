@@ -36,18 +36,21 @@ def candidates(work: Labelling, question: Question) -> dict[str, list[str]]:
     """The classes to offer, with their examples. A doubted precise label is among them, so one key confirms it."""
     collection, tree = work.collection, work.collection.tree
     names = [name for name in question.candidates if name in collection.matcher.exact or name in work.book.added]
-    names += [tree.nodes[node] for node, _ in collection.labels_of(question.image) if tree.is_leaf[node]]
+    names += [tree.nodes[node] for node in work.labelled_as(question.image) if tree.is_leaf[node]]
     examples: dict[str, list[str]] = {name: [] for name in list(dict.fromkeys(names))[:_KEYS]}
     for answer in work.answers():
         if answer.name in examples and answer.mode != GRID and not work.is_disputed(answer.image):
             examples[answer.name].append(answer.image)
-    own_burst = set(collection.burst_of(question.image))
     for name, images in examples.items():
         for image in collection.examples_of(collection.matcher.exact.get(name, -1)):
             if all(answer.name == name for answer in work.answers_for(image)):
                 images.append(image)
-        examples[name] = [image for image in dict.fromkeys(images) if work.shows(image) and image not in own_burst]
-    return {name: images[:EXAMPLES] for name, images in examples.items()}
+        # One frame for each burst, and none of the burst that is asked about.
+        by_burst = {collection.burst_of(question.image)[0]: question.image}
+        for image in filter(work.shows, images):
+            by_burst.setdefault(collection.burst_of(image)[0], image)
+        examples[name] = list(by_burst.values())[1 : 1 + EXAMPLES]
+    return examples
 
 
 def groups(session: Session, classes: list[str]) -> list[tuple[str, int]]:

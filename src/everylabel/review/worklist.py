@@ -85,6 +85,10 @@ class Worklist(ABC):
     def own_answers(self, images: Iterable[str]) -> list[Answer]:
         return [answer for image in images for answer in self.answers_for(image) if answer.reviewer == self.reviewer]
 
+    def labelled_as(self, image: str) -> list[int]:
+        """The nodes of the image's labels, if the pages may know them. The search puts the classes under them first."""
+        return []
+
     def is_disputed(self, image: str) -> bool:
         return False
 
