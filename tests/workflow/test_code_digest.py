@@ -14,7 +14,7 @@ from everylabel.methods.own import load_method
 from everylabel.studies.datasets.locate import Location
 from everylabel.studies.imprecise.jobs import BEFORE_TRAINING
 
-EDIT = "\nEDITED = True\n"
+EDIT = "\nprint()\n"  # which runs on import
 
 
 @pytest.fixture
@@ -40,6 +40,11 @@ def digest(script, *modules):
 
 def append(path, text=EDIT):
     path.write_text(path.read_text() + text)
+
+
+def replace_in(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
 
 
 @pytest.mark.parametrize(
@@ -74,6 +79,45 @@ def test_what_cannot_change_a_run_does_not_retrain_it(library):
     for path in (library / "training").glob("*.py"):
         path.write_text(path.read_text().replace("training.schedule", "common.rates"))
     assert digest("finetune", "methods.chillax") == before
+
+
+def test_definitions_that_training_does_not_reach_do_not_retrain_it(library):
+    before = [digest("finetune", "methods.chillax"), digest("noise")]
+    unused = "import math\nfrom everylabel.metrics.soft import CLIP\nFLOOR = 2\n"
+    unused += "def unused():\n    return math.e * CLIP * FLOOR\n"
+    for path in [library / "hierarchy" / "graph.py", *(library / "training").glob("*.py")]:
+        append(path, unused + "class Unused:\n    def read(self):\n        pass\n")
+    replace_in(
+        library / "hierarchy" / "graph.py", "    def index(", "    @property\n    def girth(self): pass\n    def index("
+    )
+    assert [digest("finetune", "methods.chillax"), digest("noise")] == before
+
+
+@pytest.mark.parametrize(
+    ("module", "old", "new"),
+    [
+        ("hierarchy/graph", "def padded_rows(", "def padded_rows(_, "),  # a function of a method's
+        ("hierarchy/graph", "def check_indices(self", "def check_indices(self, _"),  # a method
+        ("training/heads", "BIAS_INPUT = 0.1", "BIAS_INPUT = 1"),  # a constant, three modules away
+        ("training/finetune", "self.head(self.features(images))", "self.head(images)"),  # called only by torch
+        ("training/checkpoints", "def restore(self", "def restore(self, _"),  # of an object that the store makes
+        ("features/pipeline", "def __len__(self", "def __len__(self, _"),
+        ("training/heads", "from math import ceil", "from math import floor as ceil"),
+        ("training/heads", "\nclass _Problem", "\n@torch.jit.script\ndef unused(): pass\nclass _Problem"),
+    ],
+)
+def test_an_edit_to_a_definition_that_training_may_reach_retrains_it(library, module, old, new):
+    before = digest("finetune", "methods.chillax")
+    replace_in(library / f"{module}.py", old, new)
+    assert digest("finetune", "methods.chillax") != before
+
+
+def test_a_table_is_rendered_again_when_a_bundled_file_changes(library, tmp_path, monkeypatch):
+    monkeypatch.setattr(digests, "bundled", tmp_path.joinpath)
+    (published := tmp_path / "published-results.csv").write_text("1")
+    before = digest("table")
+    published.write_text("2")
+    assert digest("table") != before
 
 
 @pytest.mark.parametrize("method", ["leaves_only", "random_leaf", "hex", "chillax"])

@@ -34,9 +34,10 @@ def test_the_two_baselines_share_a_network_on_precise_labels(project):
 
 
 def test_a_change_to_the_evaluation_plans_no_training(project):
-    for module in ("metrics/specificity", "training/decisions"):
+    unused = dict.fromkeys(["hierarchy/graph", "training/finetune"], "def unused():\n    return 1")
+    for module, added in (unused | dict.fromkeys(["metrics/specificity", "training/decisions"], "print()")).items():
         with (project.folder / "src" / "everylabel" / f"{module}.py").open("a") as source:
-            source.write("\ndef unused():\n    return 1\n")
+            source.write(f"\n{added}\n")
     methods = [*STUDY["methods"], {"use": "leaves_only", "decision": "crm"}]
     project.write_study("tiny", **STUDY | {"methods": methods, "keep_probabilities": True})
     jobs = project.planned_jobs(*RUN)

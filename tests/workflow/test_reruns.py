@@ -47,7 +47,7 @@ def project(finished):
 
 def edit(path):
     with path.open("a") as source:
-        source.write("\nEDITED = True\n")
+        source.write("\nprint()\n")
 
 
 def test_the_study_names_itself_shows_progress_and_ends_with_its_report(finished):

@@ -1,30 +1,48 @@
 """A digest of the code that a step runs, so that editing it reruns that step and no other.
 
-It covers the script and every module that this imports, at the top or in a function, directly or not. It leaves out
-what cannot change a result: comments, layout, docstrings, signatures' types, messages, and where a module lies.
+The script counts whole, as do the modules that it loads by name and all of a user's. Of the library's other modules, a
+definition counts only if counted code names it, so adding a function changes no digest. Where that is in doubt, it
+counts: a statement that defines nothing, a definition with an unknown decorator, and every method of a class with a
+base, since a framework may call those. A bundled file counts with the code that names it.
+
+It leaves out what cannot change a result: comments, layout, docstrings, signatures' types, messages, and where a module
+lies.
 """
 
 import ast
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import resolve_name
 from pathlib import Path
-from typing import NamedTuple
 
+from everylabel.common.files import file_digest
 from everylabel.common.own_code import own_source
+from everylabel.common.resources import bundled
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_PLUMBING = {
-    f"everylabel.common.{name}" for name in ("errors", "files", "log", "progress", "resources", "steps", "version")
-}
+_PLUMBING = tuple(f"common.{name}" for name in ("errors", "files", "log", "progress", "resources", "steps", "version"))
+# These only wrap a definition. Others may register it, so that it runs without being named.
+_WRAPPERS = {"cache", "lru_cache", "property", "cached_property", "classmethod", "contextmanager", "dataclass"}
+_WHOLE, _ON_IMPORT = "*", ""  # in place of a name: all of a module, and only its statements that define nothing
+_ANY_OBJECT = ""  # in place of a module: the name is an attribute's
+
+_Name = tuple[str, str]  # a module, and a name in it
 
 
-class _Import(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Piece:
+    """A statement of a module, a method, or a whole module."""
+
     module: str
-    name: str = ""  # empty for all of the module
-    is_run: bool = True  # False under TYPE_CHECKING
+    line: int
+    text: str
+    mentions: set[_Name]
+    defines: _Name | None = None  # it counts only once this is mentioned
+    methods: list["_Piece"] = field(default_factory=list)  # of a class, those that are not in its text
 
 
 @cache
@@ -33,43 +51,56 @@ def code_digest(script: Path, *modules: str, without: tuple[str, ...] = ()) -> s
 
     The library's modules in `without` are neither counted nor followed.
     """
-    of_script, imports = _read(script, "")
-    texts = {of_script, *(text for _, _, text in _counted(imports, modules, without))}
-    return hashlib.sha256("\0".join(sorted(texts)).encode()).hexdigest()[:20]
+    texts: dict[str, str] = defaultdict(str)
+    pieces = _counted(_read(script, "__main__", is_whole=True), modules, without)
+    for piece in sorted(pieces, key=lambda piece: (piece.line, piece.text)):
+        texts[piece.module] += piece.text
+    return hashlib.sha256("\0".join(sorted(filter(None, texts.values()))).encode()).hexdigest()[:20]
 
 
 def own_files(*uses: str) -> dict[str, Path]:
     """The user's modules behind these names such as "mine:Name", with those that they import, by relative path."""
-    files = {}
-    for module, path, _ in _counted([], uses, ()):
-        if not path.is_relative_to(_PACKAGE):
-            files[module.replace(".", "/") + ("/__init__.py" if path.stem == "__init__" else ".py")] = path
-    return dict(sorted(files.items()))
+    modules = {piece.module for piece in _counted([], uses, ()) if not _is_ours(piece.module)}
+    paths = {module: path for module in sorted(modules) if (path := own_source(module))}
+    return {
+        module.replace(".", "/") + ("/__init__.py" if path.stem == "__init__" else ".py"): path
+        for module, path in paths.items()
+    }
 
 
-def _counted(
-    imports: list[_Import], modules: tuple[str, ...], without: tuple[str, ...]
-) -> Iterator[tuple[str, Path, str]]:
-    """Each module that these lead to, with its file and what counts of that."""
+def _counted(start: list[_Piece], modules: tuple[str, ...], without: tuple[str, ...]) -> Iterator[_Piece]:
+    """The pieces that `start` and `modules` lead to, through the names that they mention."""
     own = [name.partition(":")[0] for name in modules if ":" in name]
-    pending = [*imports, *map(_Import, own), *(_Import(f"everylabel.{name}") for name in modules if ":" not in name)]
-    ignored, packages = _PLUMBING | {f"everylabel.{name}" for name in without}, {name.split(".")[0] for name in own}
-    seen = set()
-    while pending:
-        if (wanted := pending.pop()) in seen or not wanted.is_run:
-            continue
-        seen.add(wanted)
-        module, name, _ = wanted
-        if name and _source(f"{module}.{name}", *packages):
-            pending.append(_Import(f"{module}.{name}"))
-        elif path := _source(module, *packages):
-            text, imports = _read(path, module if path.stem == "__init__" else module.rpartition(".")[0])
-            passed_on = [_Import(own.module, name) for own in imports if name and own.name == name]
-            if path.stem == "__init__" and passed_on and module.startswith("everylabel"):
-                pending += passed_on  # the package's other exports do not matter
-            elif module not in ignored:
-                yield module, path, text
-                pending += imports
+    ignored, packages = {f"everylabel.{name}" for name in _PLUMBING + without}, {name.split(".")[0] for name in own}
+    named = [*own, *(f"everylabel.{name}" for name in modules if ":" not in name)]
+    offered, pending = [*start], [(module, _WHOLE) for module in named]
+    mentioned: set[_Name] = set()
+    opened: set[tuple[str, bool]] = set()
+    waiting: dict[_Name, list[_Piece]] = defaultdict(list)  # for their name to be mentioned
+    while offered or pending:
+        if offered:
+            if (piece := offered.pop()).defines and piece.defines not in mentioned:
+                waiting[piece.defines].append(piece)
+            else:
+                yield piece
+                offered += piece.methods
+                pending += piece.mentions
+        elif (wanted := pending.pop()) not in mentioned:
+            mentioned.add(wanted)
+            offered += waiting.pop(wanted, [])
+            module, name = wanted
+            if module in ("__main__", _ANY_OBJECT) or not (path := _source(module, *packages)):
+                continue
+            is_whole = name == _WHOLE or not _is_ours(module)
+            if path.stem == "__init__" and name.isidentifier() and _source(f"{module}.{name}", *packages):
+                pending.append((f"{module}.{name}", _WHOLE))
+            elif module not in ignored and (module, is_whole) not in opened:
+                opened.add((module, is_whole))
+                offered += _read(path, module, is_whole=is_whole)
+
+
+def _is_ours(module: str) -> bool:
+    return module.partition(".")[0] == "everylabel"
 
 
 @cache
@@ -84,33 +115,100 @@ def _source(module: str, *own_packages: str) -> Path | None:
 
 
 @cache
-def _read(path: Path, package: str) -> tuple[str, list[_Import]]:
-    """What counts of a file, and what it imports."""
+def _read(path: Path, module: str, *, is_whole: bool) -> list[_Piece]:
     try:
         tree = ast.parse(path.read_bytes())
     except SyntaxError:  # the step itself will say where
-        return path.read_text(encoding="utf-8", errors="replace"), []
-    imports = list(_strip(tree, package, is_run=True))
-    return ast.unparse(tree), imports
+        return [_Piece(module, 0, path.read_text(encoding="utf-8", errors="replace"), set())]
+    is_package = path.stem == "__init__"
+    reader = _Reader(module, module if is_package else module.rpartition(".")[0])
+    if is_whole:
+        return [reader.piece(tree)]
+    return [piece for statement in tree.body for piece in reader.pieces(statement, is_package)]
 
 
-def _strip(node: ast.AST, package: str, *, is_run: bool) -> Iterator[_Import]:
-    """Takes what cannot change a result out of the statements under `node`, and yields their imports."""
-    if isinstance(node, ast.FunctionDef):
-        node.returns = None
-        for argument in (own for own in ast.walk(node.args) if isinstance(own, ast.arg)):
-            argument.annotation = None
-    elif isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
-        node.exc = node.exc.func
-    elif isinstance(node, ast.Import):
-        yield from (_Import(alias.name, "", is_run) for alias in node.names)
-    elif isinstance(node, ast.ImportFrom) and (package or not node.level):
-        module = resolve_name("." * node.level + (node.module or ""), package)
-        yield from (_Import(module, alias.name.strip("*"), is_run) for alias in node.names)
-    for field in ("body", "orelse", "handlers", "finalbody", "cases"):
-        for child in (block := getattr(node, field, [])):
-            yield from _strip(child, package, is_run=is_run and not _is_for_typing(child))
-        block[:] = [child for child in block if not _is_inert(child)]
+@dataclass(frozen=True)
+class _Reader:
+    module: str
+    package: str
+
+    def pieces(self, node: ast.stmt, is_package: bool) -> Iterator[_Piece]:
+        """Those of one statement at the top of a module."""
+        if isinstance(node, ast.If) and _is_for_typing(node) and is_package:  # how a package lists its lazy exports
+            yield from (piece for own in node.body for piece in self.pieces(own, is_package) if piece.defines)
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            for bound, (source, name) in self._imports(node):
+                text = "" if _is_ours(source) else f"{bound} = {source}.{name}\n"
+                yield _Piece(self.module, 0, text, {(source, name)}, (self.module, bound))
+                yield _Piece(self.module, 0, "", {(source, _ON_IMPORT)})
+        elif isinstance(node, ast.ClassDef) and _is_plain(node) and not node.bases:
+            methods = [own for own in node.body if isinstance(own, ast.FunctionDef) and _is_plain(own)]
+            node.body = [own for own in node.body if own not in methods]
+            piece = self.piece(node, (self.module, node.name))
+            piece.methods.extend(self.piece(own, (_ANY_OBJECT, own.name)) for own in methods)
+            yield piece
+        elif isinstance(node, ast.ClassDef | ast.FunctionDef):
+            is_named = _is_plain(node) or node.name == "__getattr__"
+            yield self.piece(node, (self.module, node.name) if is_named else None)
+        elif names := _assigned(node):
+            yield from (self.piece(node, (self.module, name)) for name in names)
+        elif not _is_inert(node):
+            yield self.piece(node)
+
+    def piece(self, node: ast.AST, defines: _Name | None = None) -> _Piece:
+        mentions, files = set(self._strip(node)), []
+        for own in ast.walk(node):
+            match own:
+                case ast.Name(name):  # in a class's body, it may be a method's
+                    mentions |= {(self.module, name), *[(_ANY_OBJECT, name)] * isinstance(node, ast.ClassDef)}
+                case ast.Attribute(attr=name) | ast.Constant(str(name)):  # text may be for getattr
+                    mentions.add((_ANY_OBJECT, name))
+                case ast.Call(ast.Name("bundled"), [ast.Constant(str(name))]) if bundled(name).is_file():
+                    files.append(file_digest(bundled(name)))
+        text = "\n".join([ast.unparse(node), *files, ""])
+        return _Piece(self.module, getattr(node, "lineno", 0), text, mentions, defines)
+
+    def _imports(self, node: ast.Import | ast.ImportFrom) -> list[tuple[str, _Name]]:
+        """Each name that the statement binds, with what it stands for."""
+        if isinstance(node, ast.Import):
+            return [(alias.asname or alias.name.partition(".")[0], (alias.name, _WHOLE)) for alias in node.names]
+        if node.level and not self.package:
+            return []
+        source = resolve_name("." * node.level + (node.module or ""), self.package)
+        return [(alias.asname or alias.name, (source, alias.name)) for alias in node.names]
+
+    def _strip(self, node: ast.AST) -> Iterator[_Name]:
+        """Takes what cannot change a result out of the statements under `node`, and yields their imports.
+
+        It also yields the types of arguments, since code that does not count may have made those objects.
+        """
+        if isinstance(node, ast.FunctionDef):
+            yield from ((self.module, own.id) for own in ast.walk(node.args) if isinstance(own, ast.Name))
+            node.returns = None
+            for argument in (own for own in ast.walk(node.args) if isinstance(own, ast.arg)):
+                argument.annotation = None
+        elif isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
+            node.exc = node.exc.func
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            yield from (source for _, source in self._imports(node))
+        for name in ("body", "orelse", "handlers", "finalbody", "cases"):
+            for child in (block := getattr(node, name, [])):
+                yield from () if _is_for_typing(child) else self._strip(child)
+            block[:] = [child for child in block if not _is_inert(child)]
+
+
+def _is_plain(node: ast.ClassDef | ast.FunctionDef) -> bool:
+    """Whether it runs only where it is named."""
+    decorators = {ast.unparse(own).partition("(")[0] for own in node.decorator_list}
+    return decorators <= _WRAPPERS and not node.name.startswith("__")
+
+
+def _assigned(node: ast.stmt) -> list[str]:
+    """The names that a statement sets, if it sets nothing else."""
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target] if isinstance(node, ast.AnnAssign) else []
+    parts = [part for target in targets for part in (target.elts if isinstance(target, ast.Tuple) else [target])]
+    names = [part.id for part in parts if isinstance(part, ast.Name)]
+    return names if len(names) == len(parts) else []
 
 
 def _is_for_typing(node: ast.AST) -> bool:
