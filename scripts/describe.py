@@ -19,10 +19,11 @@ def main(
     train: Path,
     test: Path,
     histogram: Path | None,
+    from_embeddings: bool,
+    other_backbones: list[str],
     out: Path,
-    from_embeddings: bool = False,
-    shares_data: bool = False,
 ) -> None:
+    """`other_backbones` are those under which the study has the same images."""
     train_images, test_images = ImageSet.read(train), ImageSet.read(test)
     size = f"{len(train_images):,} training and {len(test_images):,} test images"
     is_cut = experiment.images_per_class.train or experiment.images_per_class.test
@@ -36,18 +37,21 @@ def main(
         caveats.append(embeddings.CAVEAT)
     if experiment.named_parts():
         caveats.append(names_caveat(experiment.names_model or NAMES_MODEL))
+    ignores_backbone = features_given and experiment.training.regime == "frozen"
+    if other_backbones and ignores_backbone:
+        caveats.append("The dataset brings its own features, so its frozen heads do not use the study's `backbone`.")
     tables: Any = experiment.shown_in()
     if experiment.stands_alone():
         tables = {table: experiment.titles.get(table, "") for table in (*tables, "metrics", "comparison", "backbones")}
     about = replace(
         about, caveats=caveats, tables=tables, shows_published=experiment.published, compare=experiment.compare
     )
-    if shares_data:
+    if other_backbones:
         common_title = experiment.model_copy(update={"title": None}).entry(dataset).title
         common_title = Path(experiment.path).name if experiment.path and common_title == dataset else common_title
-        about = replace(
-            about, shared_data=common_title, title=experiment.title or f"{common_title} with {about.backbone}"
-        )
+        is_ambiguous = ignores_backbone or experiment.training.describe() in other_backbones
+        title = f"{common_title} as “{dataset}”" if is_ambiguous else f"{common_title} with {about.backbone}"
+        about = replace(about, shared_data=common_title, title=experiment.title or title)
     about.write(out)
 
 

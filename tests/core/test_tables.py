@@ -72,6 +72,12 @@ def test_backbones_stand_side_by_side():
     assert "| HEX | **45.0** | not run |\n| CHILLAX | 41.0 ± 1.4 | **71.0 ± 1.4** |" in as_markdown(table)
 
 
+def test_columns_that_differ_in_more_than_the_backbone_are_told_apart():
+    short, first = runs(("chillax", "poisson", 1, [40])), replace(ABOUT, shared_data="Birds")
+    table = backbones_table(pd.concat([short, short.assign(dataset="long")]), [first, replace(first, dataset="long")])
+    assert table.sections[0].panels[0].header[2] == "long: a backbone, finetune"
+
+
 def test_published_values_are_marked_and_subtracted_only_on_the_papers_data():
     measured, about = runs(("chillax", "poisson", 1, [40, 41])), replace(ABOUT, shows_published=True)
     text = as_markdown(paper_table("table2", measured, [about]))

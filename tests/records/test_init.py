@@ -28,6 +28,7 @@ def test_nothing_is_written_where_a_file_is_in_the_way(tmp_path, name):
 
 def test_an_upgrade_sets_our_copies_aside_and_leaves_all_else(tmp_path):
     ours = {"Snakefile": 'include: "workflow/rules/common.smk"', "scripts/noise.py": "old", "docs/cluster.md": "old"}
+    ours["scripts/simulated_figure.py"] = "which this release lacks"
     theirs = ["results/_runs/a.npz", "config/paper.yaml", "scripts/mine.py", "workflow/profiles/slurm/config.yaml"]
     for name, text in (ours | dict.fromkeys(theirs, "mine")).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

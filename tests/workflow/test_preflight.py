@@ -2,7 +2,7 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
-from support.project import REPOSITORY
+from support.project import REPOSITORY, Project
 
 from everylabel.common.files import write_json
 from everylabel.studies.loading import read_study
@@ -40,3 +40,9 @@ def test_findings_give_the_measured_rate_and_name_what_would_spoil_the_study(pre
     assert "on Some card, at 200 images a second. At that rate, the study's runs take 1,212.4 hours" in lines[0]
     assert faults[0].startswith("chillax diverged on nabirds")
     assert any("ILSVRC2012 was not found" in fault for fault in faults)
+
+
+def test_priced_strategies_are_tried_too(tmp_path):
+    project = Project(tmp_path)
+    study = project.write_study("asking", priced={"datasets": ["digits"], "strategies": ["all_coarse", "coverage"]})
+    assert project.planned_jobs("preflight", "--configfile", study)["priced_questions"] == 2

@@ -87,12 +87,13 @@ rule describe:
     params:
         experiment=lambda w: STUDY.datasets[w.dataset].model_dump_json(exclude={"path", "url", "seeds"}),
         from_embeddings=lambda w: json.dumps(PLAN.locations[w.dataset].is_embeddings),
-        shares_data=lambda w: json.dumps(STUDY.shares_its_data(w.dataset)),
+        other_backbones=lambda w: STUDY.other_backbones(w.dataset),
         code=lambda _: code("describe"),
     shell:
         'python "$SCRIPTS"/step.py describe --dataset {wildcards.dataset} --experiment {params.experiment:q}'
         " --train {input.train:q} --test {input.test:q} --histogram {input.histogram:q}"
-        " --from-embeddings {params.from_embeddings} --shares-data {params.shares_data} --out {output:q} --log {log:q}"
+        " --from-embeddings {params.from_embeddings} --other-backbones {params.other_backbones:q}"
+        " --out {output:q} --log {log:q}"
 
 
 for table in RUN_TABLES:

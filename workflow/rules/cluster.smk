@@ -59,8 +59,8 @@ def spare_progress_the_retries():
     workflow.scheduler._handle_error = handle_stop_or_error
 
 
-def budget_runs_of_trial():
-    return [BUDGET.runs_file] * bool(BUDGET.planned())
+def benchmark_runs_of_trial():
+    return [jobs.runs_file for jobs in (BUDGET, PRICED) if jobs.planned()]
 
 
 def spare_preflight_the_retries():
@@ -69,7 +69,7 @@ def spare_preflight_the_retries():
 
 
 def judge_preflight():
-    findings, faults = PREFLIGHT.findings(IMPRECISE.run_files("metrics"), budget_runs_of_trial())
+    findings, faults = PREFLIGHT.findings(IMPRECISE.run_files("metrics"), benchmark_runs_of_trial())
     say("\n".join([f"Preflight, with its logs in {LOGS}/:", *(f"  {line}" for line in findings)]))
     if faults:
         stop("\n  ".join(["Mend this, or go on without what it names:", *faults]))

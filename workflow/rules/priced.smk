@@ -22,7 +22,7 @@ use rule describe as priced_describe with:
     params:
         experiment=lambda w: PRICED.description(w.dataset),
         from_embeddings=lambda w: json.dumps(PLAN.locations[w.dataset].is_embeddings),
-        shares_data="false",
+        other_backbones=[],
         code=lambda _: code("describe"),
 
 

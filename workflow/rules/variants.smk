@@ -4,7 +4,7 @@
 rule preflight:
     input:
         lambda _: LAYOUT.target(
-            IMPRECISE.run_files("metrics") + budget_runs_of_trial(),
+            IMPRECISE.run_files("metrics") + benchmark_runs_of_trial(),
             absent="" if PREFLIGHT else "preflight unless the command line names that target.",
             missing=PREFLIGHT.lack_of_space() if PREFLIGHT else (),
         ),

@@ -9,7 +9,7 @@ from everylabel.noise.setting import NoiseSetting
 from everylabel.studies.datasets.catalog import CatalogEntry
 from everylabel.studies.datasets.embeddings import or_embeddings
 from everylabel.studies.datasets.locate import Location, locate
-from everylabel.studies.settings import PRETRAINING, Study
+from everylabel.studies.settings import PRETRAINING, SECTIONS, Study
 from everylabel.training.settings import NAMED_WEIGHTS, Training
 
 ASSUMED_IMAGES_PER_SECOND = 1000  # training ResNet-50 at 224 px on one GPU; slower in proportion to the pixels
@@ -48,13 +48,17 @@ class Plan:
             return self.missing(PRETRAINING)
         if own.training.weights not in NAMED_WEIGHTS and not Path(own.training.weights).expanduser().is_file():
             return f"The weights of {dataset}, {own.training.weights}, do not exist."
-        return self.flickr_missing() if dataset in self.study.datasets and own.noise.empirical else ""
+        return next(filter(None, map(self.section_missing, own.sections_needed())), "")
 
-    def flickr_missing(self) -> str:
-        return self.study.flickr.missing(self.cache) if self.study.flickr else ""
+    def section_missing(self, key: str) -> str:
+        """What the section with this key lacks, apart from datasets; empty if nothing, or if there is none."""
+        return section.missing(self.cache) if (section := self.study.sections().get(key)) else ""
 
-    def all_missing(self) -> list[str]:
-        reasons = [*map(self.missing, self.sources), self.flickr_missing()]
+    def all_missing(self, datasets: Iterable[str] | None = None, sections: Iterable[str] = SECTIONS) -> list[str]:
+        reasons = [
+            *map(self.missing, self.sources if datasets is None else datasets),
+            *map(self.section_missing, sections),
+        ]
         return list(dict.fromkeys(filter(None, reasons)))
 
     def at_hand(self, datasets: Iterable[str]) -> list[str]:
@@ -63,8 +67,13 @@ class Plan:
     def not_run(self) -> list[str]:
         """What the report lists as not run. `all_missing` names paths of the machine, so that stays in the log."""
         titles = [self.entries[name].title for name in self.sources if self.missing(name)]
-        without_text = ["The Flickr depth study: its text or API key was not at hand."] * bool(self.flickr_missing())
-        return [f"{title}: its data or weights were not at hand." for title in titles] + without_text
+        sections = [own.when_not_run for own in self.study.sections().values() if own.missing(self.cache)]
+        return [f"{title}: its data or weights were not at hand." for title in titles] + sections
+
+    def title(self, dataset: str) -> str:
+        """With the dataset's name, if another has the same title."""
+        title = self.entries[dataset].title
+        return f"{title} ({dataset})" if sum(own.title == title for own in self.entries.values()) > 1 else title
 
     def runs(self, dataset: str) -> int:
         return section.runs_on(dataset) if (section := self.study.section_of(dataset)) else 1

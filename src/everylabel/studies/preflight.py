@@ -8,7 +8,7 @@ from typing import Any
 
 from everylabel.common.files import read_json
 from everylabel.studies.plan import Plan
-from everylabel.studies.section import Section
+from everylabel.studies.section import DatasetSection
 from everylabel.studies.settings import Study
 from everylabel.training.schedule import steps_per_epoch
 
@@ -46,14 +46,14 @@ class Preflight:
                 ]
         return []
 
-    def findings(self, metrics: list[str], budget_runs: list[str]) -> tuple[list[str], list[str]]:
+    def findings(self, metrics: list[str], benchmark_runs: list[str]) -> tuple[list[str], list[str]]:
         """What the trial's jobs showed, and what would spoil the study."""
         runs = [run for path in metrics for run in read_json(Path(path))["runs"]]
         by_dataset = {name: [run for run in runs if run["dataset"] == name] for name in self.trial.datasets}
         lines = [self._describe(name, own) for name, own in by_dataset.items() if own]
-        for path in budget_runs:
+        for path in benchmark_runs:
             runs += csv.DictReader(Path(path).read_text(encoding="utf-8").splitlines())
-            lines.append("The budget benchmark: every strategy ran.")
+            lines.append(f"The {Path(path).stem.removesuffix('_runs')} benchmark: every strategy ran.")
         diverged = dict.fromkeys(
             f"{run.get('method') or run['strategy']} diverged on {run['dataset']}. Lower the learning rates."
             for run in runs
@@ -74,7 +74,7 @@ class Preflight:
         return f"{line}, at {rate:,.0f} images a second.{estimate}"
 
 
-def _trial_of(section: Section) -> Any:
+def _trial_of(section: DatasetSection) -> Any:
     smallest = section.smallest()
     return smallest.model_copy(update={"datasets": {name: _cut_short(own) for name, own in smallest.datasets.items()}})
 

@@ -20,7 +20,10 @@ PROFILE = Path("workflow/profiles/slurm")
 BACKUP = "before-upgrade"
 _USERS = ("config", "workflow/profiles")  # copied once, to be edited
 _OURS = ("config/README.md", "docs", "profiles", "workflow/schemas")  # an upgrade renews these
-_ONCE_COPIED = ("envs", "scripts", "workflow/report", "workflow/resources", "workflow/rules")  # by release 0.1.0
+# Earlier releases copied the workflow: these folders, which then also had these files.
+_ONCE_COPIED = ("envs", "scripts", "workflow/report", "workflow/resources", "workflow/rules")
+_GONE_RULES = ("budget_inputs", "flickr_inputs", "fork_server", "inputs", "preflight", "report_inputs")
+_GONE = ("scripts/simulated_figure.py", *(f"workflow/rules/{name}.smk" for name in _GONE_RULES))
 
 
 def init(folder: str | Path) -> list[Path]:
@@ -58,11 +61,7 @@ def upgrade(folder: str | Path) -> Path | None:
     files = _project_files(folder)
     outdated = [folder / name for name in _shipped(_OURS) if not _holds(folder / name, files[folder / name])]
     if runs_copied_rules:
-        outdated += [
-            snakefile,
-            *(folder / name for name in _shipped(_ONCE_COPIED)),
-            folder / "workflow/rules/preflight.smk",
-        ]
+        outdated += [snakefile, *(folder / name for name in (*_shipped(_ONCE_COPIED), *map(Path, _GONE)))]
     outdated = [path for path in outdated if path.is_file()]
 
     backup = folder / f"{BACKUP}-{len(list(folder.glob(f'{BACKUP}-*'))) + 1}"

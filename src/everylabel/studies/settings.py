@@ -9,12 +9,13 @@ from everylabel.studies.budget.settings import BudgetSettings, PricedSettings
 from everylabel.studies.datasets.source import Source
 from everylabel.studies.flickr.settings import FlickrSettings
 from everylabel.studies.imprecise.settings import Experiment, Grid, ImagesPerClass, NoiseGrid
-from everylabel.studies.section import Section
+from everylabel.studies.section import DatasetSection, Section
 from everylabel.training.settings import Finetune, Training
 
 PRETRAINING = "inat2018"  # its dataset's name, and the `weights` that ask for it
-BENCHMARKS = ("budget", "priced")  # the keys of the sections below the top, which have datasets and seeds of their own
-KINDS = ("datasets", *BENCHMARKS, "flickr")  # a study has at least one of these keys
+BENCHMARKS = ("budget", "priced")  # the keys of the sections that have datasets and seeds of their own
+SECTIONS = (*BENCHMARKS, "flickr")  # the keys of all sections below the top
+KINDS = ("datasets", *SECTIONS)  # a study has at least one of these keys
 
 
 class Pretraining(Source):
@@ -30,7 +31,7 @@ class Pretraining(Source):
         return merge(cls.model_fields["training"].default.model_dump(), given)
 
 
-class Study(Section, Grid):
+class Study(DatasetSection, Grid):
     """The section on imprecise labels stands at the top, and the other kinds of study under their keys."""
 
     shared, run_noun = Grid, "run"
@@ -68,7 +69,7 @@ class Study(Section, Grid):
     def _consistent(self) -> Self:
         if not any(getattr(self, key) for key in KINDS):
             raise ValueError(f"the study has nothing to run. Give `{'`, `'.join(KINDS)}` or `extends`.")
-        names = [name for section in self.sections() for name in section.datasets]
+        names = [name for section in self.with_datasets() for name in section.datasets]
         names += [PRETRAINING] * self.pretrains()
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f'two datasets are named "{repeated[0]}". Rename one, and give it a `source`.')
@@ -85,15 +86,15 @@ class Study(Section, Grid):
         unused = {*Grid.model_fields, "cache", "request_gpu", *["pretraining"] * (not self.pretrains())}
         return self.model_dump(mode="json", exclude=unused, exclude_none=True)
 
-    def shares_its_data(self, dataset: str) -> bool:
-        """Whether another of `datasets` has the same images under another network."""
+    def other_backbones(self, dataset: str) -> list[str]:
+        """The backbones, in words, of those of `datasets` that have the same images and are trained otherwise."""
 
         def images(name: str) -> tuple[Any, ...]:
             own = self.datasets[name]
             return own.path or own.url or own.source or name, own.images_per_class
 
         others = (own for name, own in self.datasets.items() if images(name) == images(dataset))
-        return any(own.training != self.datasets[dataset].training for own in others)
+        return [own.training.describe() for own in others if own.training != self.datasets[dataset].training]
 
     def runs_on(self, dataset: str) -> int:
         return self.datasets[dataset].run_count()
@@ -109,15 +110,19 @@ class Study(Section, Grid):
         datasets = {name: own.model_copy(update=few | {"seeds": own.seeds[:1]}) for name, own in self.datasets.items()}
         return self.model_copy(update={"datasets": datasets})
 
-    def benchmarks(self) -> dict[str, Section]:
+    def benchmarks(self) -> dict[str, DatasetSection]:
         return {key: section for key in BENCHMARKS if (section := getattr(self, key))}
 
-    def sections(self) -> list[Section]:
+    def sections(self) -> dict[str, Section]:
+        """Those below the top, by their keys."""
+        return {key: section for key in SECTIONS if (section := getattr(self, key))}
+
+    def with_datasets(self) -> list[DatasetSection]:
         return [self, *self.benchmarks().values()]
 
-    def section_of(self, dataset: str) -> Section | None:
+    def section_of(self, dataset: str) -> DatasetSection | None:
         """The section that lists this dataset; None for that of the pre-training."""
-        return next((section for section in self.sections() if dataset in section.datasets), None)
+        return next((section for section in self.with_datasets() if dataset in section.datasets), None)
 
     def pretrains(self) -> bool:
         return any(own.training.weights == PRETRAINING for own in self._studied().values())
@@ -127,4 +132,4 @@ class Study(Section, Grid):
         return self._studied() | ({PRETRAINING: self.pretraining} if self.pretrains() else {})
 
     def _studied(self) -> dict[str, Any]:
-        return {name: one for section in self.sections() for name, one in section.datasets.items()}
+        return {name: one for section in self.with_datasets() for name, one in section.datasets.items()}

@@ -29,14 +29,14 @@ class Workload:
     plan: Plan
     runs: dict[str, int]  # those still to train, for each dataset that has pending jobs
     to_embed: set[str]  # the datasets whose features are still to be made
-    has_flickr: bool
+    sections: list[str]  # the keys of those that have pending jobs
     missing: list[str]
 
     @classmethod
     def of_whole_study(cls, plan: Plan) -> Workload:
         runs = {name: plan.trainings(name) for name in plan.sources}
         frozen = {name for name, own in plan.sources.items() if own.training.regime == "frozen"}
-        return cls(plan, runs, frozen, bool(plan.study.flickr), plan.all_missing())
+        return cls(plan, runs, frozen, list(plan.study.sections()), plan.all_missing())
 
     @classmethod
     def of_jobs(cls, plan: Plan, jobs: Sequence[Job]) -> Workload:
@@ -45,24 +45,20 @@ class Workload:
         involved = {job.dataset for job in pending}
         involved |= {name for name, own in plan.locations.items() if any(path in downloads for path, _ in own.archives)}
         datasets = [name for name in plan.sources if name in involved]
-        has_flickr = any(job.rule.startswith("flickr_") for job in pending)
-
-        if any(job.rule == "report" for job in jobs):  # a real run of the whole study plans no job for missing data
-            missing = plan.all_missing()
-        else:
-            reasons = [*map(plan.missing, datasets), plan.flickr_missing() if has_flickr else ""]
-            missing = list(dict.fromkeys(filter(None, reasons)))
+        sections = [key for key in plan.study.sections() if any(job.rule.startswith(f"{key}_") for job in pending)]
+        # A real run of the whole study plans no job for missing data.
+        is_whole = any(job.rule == "report" for job in jobs)
+        missing = plan.all_missing() if is_whole else plan.all_missing(datasets, sections)
         runs = {name: _pending_runs(plan, name, [job for job in jobs if job.dataset == name]) for name in datasets}
-        return cls(plan, runs, {job.dataset for job in pending if job.rule == "features"}, has_flickr, missing)
+        return cls(plan, runs, {job.dataset for job in pending if job.rule == "features"}, sections, missing)
 
     def gpu_hours(self, dataset: str) -> float:
         return self.plan.hours_of_one_training(dataset) * self.runs[dataset]
 
     def lines(self) -> list[str]:
         plan = self.plan
-        lines = [f"  {plan.entries[name].title}: {self._work_on(name)}" for name in self.runs]
-        if self.has_flickr and plan.study.flickr:
-            lines.append(f"  Flickr: {plan.study.flickr.describe()}")
+        lines = [f"  {plan.title(name)}: {self._work_on(name)}" for name in self.runs]
+        lines += [f"  {line}" for key in self.sections if (line := plan.study.sections()[key].describe())]
         if hours := sum(map(self.gpu_hours, self.runs)):
             tuned = sum(count for name, count in self.runs.items() if plan.sources[name].training.regime == "finetune")
             lines.append(

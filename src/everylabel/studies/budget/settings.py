@@ -24,7 +24,7 @@ from everylabel.methods.own import method_folder
 from everylabel.studies.datasets.catalog import CatalogEntry
 from everylabel.studies.datasets.formats import FORMATS
 from everylabel.studies.datasets.source import Source
-from everylabel.studies.section import Section
+from everylabel.studies.section import DatasetSection
 from everylabel.training.settings import Training
 
 MEASURED_ACCEPTANCE = {"cifar10h": 0, "turkey": 0.14, "micebone": 0.41, "plankton": 0.65}
@@ -33,7 +33,7 @@ _Some = Field(min_length=1), OneOrMany, Distinct
 _Rising = *_Some, AfterValidator(sorted)
 
 
-class Benchmark(Section):
+class Benchmark(DatasetSection):
     """Every dataset gets the same strategies, and the same grid."""
 
     @abstractmethod

@@ -48,6 +48,10 @@ class Source(Settings):
         """Which of "train" and "test" the study compares with the class names."""
         return set()
 
+    def sections_needed(self) -> list[str]:
+        """The keys of the study's other sections, whose results the runs on this dataset start from."""
+        return []
+
     def require_findable(self, name: str) -> Self:
         if (self.source or name) not in CATALOG and not (self.format or self.path or self.url):
             raise ValueError(f'unknown dataset "{name}".{suggest(name, CATALOG)} For your own data, give its path.')

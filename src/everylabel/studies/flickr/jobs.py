@@ -16,7 +16,7 @@ class FlickrJobs:
         self.folder = f"{self.layout.out}/flickr"
         self.counts = [f"{self.folder}/{name}" for name in ("source.json", "counts.csv", "histograms.csv")]
         self._downloads = data.downloads
-        if self.source == "api" and not data.plan.flickr_missing():
+        if self.source == "api" and not data.plan.section_missing("flickr"):
             data.also_fetched += self.text_files()
         download = str(download_path(self.cache, YFCC100M))
         if self.settings and self.settings.download and download in self._paths():
@@ -28,14 +28,18 @@ class FlickrJobs:
         return [path for path in self._paths() if is_made or path in self._downloads or Path(path).exists()]
 
     def results(self) -> list[str]:
-        return self._files() if self.settings and self.layout.is_planned(self.layout.plan.flickr_missing()) else []
+        return (
+            self._files()
+            if self.settings and self.layout.is_planned(self.layout.plan.section_missing("flickr"))
+            else []
+        )
 
     def target(self) -> list[str]:
         absent = "figure4, because it has no `flickr` section." * (not self.settings)
-        return self.layout.target(self._files(), absent=absent, missing=[self.layout.plan.flickr_missing()])
+        return self.layout.target(self._files(), absent=absent, missing=[self.layout.plan.section_missing("flickr")])
 
     def contents(self) -> dict[str, Any]:
-        return {"has_flickr": bool(self.settings) and not self.layout.plan.flickr_missing()}
+        return {"has_flickr": bool(self.settings) and not self.layout.plan.section_missing("flickr")}
 
     def _paths(self) -> list[str]:
         return [file.path for file in self.settings.inputs(self.cache)] if self.settings else []

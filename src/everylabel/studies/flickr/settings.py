@@ -15,6 +15,7 @@ from everylabel.common.settings import OneOrMany, Settings
 from everylabel.common.text import reading_as
 from everylabel.studies.datasets.catalog import MB
 from everylabel.studies.datasets.locate import data_folder, download_path
+from everylabel.studies.section import Section
 
 FieldName = Literal["title", "description", "tags"]
 FIELDS: tuple[FieldName, ...] = get_args(FieldName)
@@ -106,7 +107,9 @@ class TextFile(Settings):
         return []
 
 
-class FlickrSettings(Settings):
+class FlickrSettings(Section):
+    when_not_run = "The Flickr depth study: its text or API key was not at hand."
+
     source: Literal["api", "yfcc100m", "files", "invented"]
     """Where the text comes from. No source stands in for another."""
     files: Annotated[list[TextFile], OneOrMany] = []
@@ -163,7 +166,6 @@ class FlickrSettings(Settings):
         return [next((copy for copy in copies if copy.matches()), TextFile(path=str(download_path(cache, YFCC100M))))]
 
     def missing(self, cache: Path = DEFAULT_CACHE) -> str:
-        """Why the depth study cannot run; empty if it can."""
         absent = [entry.path for entry in self.inputs(cache) if not Path(entry.path).is_file()]
         if not absent or self.download:
             return ""
@@ -185,12 +187,14 @@ class FlickrSettings(Settings):
         )
 
     def describe(self) -> str:
-        """A line for the overview before a run."""
-        if self.source == "api":
-            return f"{self.api.records:,} photos from the API, taken from {self.api.first_day} to {self.api.last_day}"
-        if self.source == "yfcc100m":
-            return "YFCC100M" + f", a download of {_YFCC100M_SIZE} unless there is a copy" * self.download
-        return "invented captions" if self.source == "invented" else self.title or "text from files"
+        api = self.api
+        texts = {
+            "api": f"{api.records:,} photos from the API, taken from {api.first_day} to {api.last_day}",
+            "yfcc100m": "YFCC100M" + f", a download of {_YFCC100M_SIZE} unless there is a copy" * self.download,
+            "files": self.title or "text from files",
+            "invented": "invented captions",
+        }
+        return f"Flickr: {texts[self.source]}"
 
     def origin(self) -> tuple[str, str, str]:
         """The text's title and credit, and whether it is the `paper`'s kind of data, a `proxy` or `invented`."""

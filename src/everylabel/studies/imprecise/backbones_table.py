@@ -35,13 +35,13 @@ def backbones_table(runs: pd.DataFrame, datasets: Sequence[About]) -> Table:
         sections.append(Section(f"Measured on {title} ({columns[0].size}).{wrong}", panels))
 
     notes = [_NOTE, *notes_on_marks(sections), *caveats_of(list(by_name.values()))]
-    runs = runs.assign(backbone=[_heading(by_name[name]) for name in runs.dataset])
+    runs = runs.assign(backbone=[_network(by_name[name]) for name in runs.dataset])
     top1 = runs.groupby(["dataset", "backbone", "method", "noise", "level", "inaccuracy"]).top1
     sheet = top1.agg(top1="mean", top1_std="std").round(4).reset_index()
     return Table(own_table_title("backbones", datasets) or "Top-1 accuracy (%) by backbone", sections, sheet, notes)
 
 
-def _heading(about: About) -> str:
+def _network(about: About) -> str:
     return f"{about.backbone}, {about.regime}"
 
 
@@ -54,4 +54,6 @@ def _panel(runs: pd.DataFrame, columns: Sequence[About], noise: str, level: floa
 
     names = [Cell(titles.method(method)) for method in methods_in(runs)]
     cells = [with_best_marked([cell(about, method) for method in methods_in(runs)]) for about in columns]
-    return Panel.of_columns([titles.setting(noise, level), *map(_heading, columns)], [names, *cells])
+    is_ambiguous = len(set(map(_network, columns))) < len(columns)
+    headings = [f"{about.dataset}: " * is_ambiguous + _network(about) for about in columns]
+    return Panel.of_columns([titles.setting(noise, level), *headings], [names, *cells])

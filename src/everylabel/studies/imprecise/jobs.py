@@ -180,7 +180,7 @@ class ImpreciseJobs:
         if table == "comparison":
             return [name for name, own in self.datasets.items() if own.compare]
         if table == "backbones":
-            return list(filter(self.layout.study.shares_its_data, self.datasets))
+            return list(filter(self.layout.study.other_backbones, self.datasets))
         return [name for name, own in self.datasets.items() if table is None or table in own.shown_in()]
 
     def tuned(self) -> list[str]:

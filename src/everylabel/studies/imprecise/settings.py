@@ -251,6 +251,9 @@ class Experiment(Grid, Source):
     def named_parts(self) -> set[str]:
         return set(filter(None, map(self.names_of, self.methods)))
 
+    def sections_needed(self) -> list[str]:
+        return ["flickr"] if self.noise.empirical else []
+
     def stands_alone(self) -> bool:
         """Whether these runs are a study of the user's own, whose tables should not speak of the paper."""
         is_new = bool(self.noise.own) or any(method not in METHODS for method in self.methods)
