@@ -46,7 +46,7 @@ verify: .venv-verify/.installed
 
 .venv-verify/.installed: $(LOCK)
 	$(PYTHON) -m venv .venv-verify
-	.venv-verify/bin/pip install --quiet --constraint $(LOCK) numpy pandas scipy pydantic typer tqdm charset-normalizer
+	.venv-verify/bin/pip install --quiet --constraint $(LOCK) numpy pandas scipy pydantic jinja2 typer tqdm charset-normalizer
 	.venv-verify/bin/pip install --quiet --no-deps --editable .
 	touch $@
 

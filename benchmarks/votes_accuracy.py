@@ -78,7 +78,7 @@ def draw_reliability(labels: pd.DataFrame, folder: Path) -> None:
     axes.axline((50, 50), slope=1, color="0.6", linewidth=1, linestyle="--")
     sns.lineplot(labels, x="confidence", y="right", hue="Votes", marker="o", err_style="bars", seed=0, ax=axes)
     axes.set(xlabel="Mean confidence (%)", ylabel="Labels right (%)")
-    add_footnote(figure, ["Measured on real votes, in fifths of each set's images by confidence, with 95% intervals."])
+    add_footnote(figure, "Measured on real votes, in fifths of each set's images by confidence, with 95% intervals.")
     figure.savefig(folder / "reliability.png", dpi=100)
 
 

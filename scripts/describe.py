@@ -8,9 +8,9 @@ from everylabel.common.files import read_json
 from everylabel.common.steps import run_step
 from everylabel.features.image_set import ImageSet
 from everylabel.features.settings import NAMES_MODEL
-from everylabel.studies.datasets import embeddings
+from everylabel.studies.imprecise import say
 from everylabel.studies.imprecise.settings import Experiment
-from everylabel.studies.presentation.about import describe, names_caveat
+from everylabel.studies.presentation.about import describe
 
 
 def main(
@@ -34,9 +34,9 @@ def main(
     )
     caveats = about.caveats + ([f"Empirical noise: {read_json(histogram)['mapping']}"] if histogram else [])
     if from_embeddings:
-        caveats.append(embeddings.CAVEAT)
+        caveats.append(say("embeddings_caveat"))
     if experiment.named_parts():
-        caveats.append(names_caveat(experiment.names_model or NAMES_MODEL))
+        caveats.append(say("names_caveat", experiment.names_model or NAMES_MODEL))
     ignores_backbone = features_given and experiment.training.regime == "frozen"
     if other_backbones and ignores_backbone:
         caveats.append("The dataset brings its own features, so its frozen heads do not use the study's `backbone`.")

@@ -55,10 +55,8 @@ class Plan:
         return section.missing(self.cache) if (section := self.study.sections().get(key)) else ""
 
     def all_missing(self, datasets: Iterable[str] | None = None, sections: Iterable[str] = SECTIONS) -> list[str]:
-        reasons = [
-            *map(self.missing, self.sources if datasets is None else datasets),
-            *map(self.section_missing, sections),
-        ]
+        names = self.sources if datasets is None else datasets
+        reasons = [*map(self.missing, names), *map(self.section_missing, sections)]
         return list(dict.fromkeys(filter(None, reasons)))
 
     def at_hand(self, datasets: Iterable[str]) -> list[str]:

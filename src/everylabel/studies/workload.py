@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from everylabel.common.errors import counted
 from everylabel.studies.plan import ASSUMED_IMAGES_PER_SECOND, Plan
-from everylabel.studies.presentation.wording import counted
 
 _RULES_OF_ONE_RUN = ("finetune", "budget_finetune", "pretrain")
 # A target needs all of a dataset's jobs of these rules or none, and the jobs share its runs about evenly.

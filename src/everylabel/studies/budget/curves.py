@@ -7,8 +7,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from everylabel.budget.strategies import CEILING, PRICED_STRATEGIES, STRATEGIES, strategy_title
+from everylabel.studies.budget import say
 from everylabel.studies.budget.leaderboard import SHOWN, describe_runs, ranked_strategies, summarise
-from everylabel.studies.budget.priced_table import at_price, describe_priced
+from everylabel.studies.budget.priced_table import at_price
 from everylabel.studies.budget.settings import PricedGrid
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.intervals import half_interval
@@ -68,14 +69,14 @@ def priced_curves(runs: pd.DataFrame, about: About, grid: PricedGrid) -> Figure:
         axes.set(xlabel="Cost, in precise questions", ylabel="Top-1 accuracy (%)")
     lowest, highest = min(runs.top1.min(), grid.target), max(runs.top1.max(), grid.target)
     panels[0].set_ylim(max(0, lowest - _PADDING), min(100, highest + _PADDING))
-    return _finished(figure, panels[0], about, describe_priced(grid), f"The thin line is {grid.target:g}%.")
+    return _finished(figure, panels[0], about, say("priced_caption", grid), f"The thin line is {grid.target:g}%.")
 
 
 def _finished(figure: Figure, with_legend: Axes, about: About, *sentences: str) -> Figure:
     """The legend of one panel goes above them all."""
     with_legend.legend().remove()
     figure.legend(*with_legend.get_legend_handles_labels(), loc="outside upper center", ncols=5, fontsize=8)
-    add_footnote(figure, [about.caption, *sentences, *about.caveats])
+    add_footnote(figure, about.caption, *sentences, *about.caveats)
     return figure
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from everylabel.annotations.table import Annotations
 from everylabel.common.files import read_versioned, write_versioned
+from everylabel.studies.budget import say
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table
 
@@ -63,13 +64,6 @@ def datasets_table(folder: Path, datasets: Sequence[About]) -> Table:
                 texts = ["–" if value in (None, "") else format(value, form) for value, form in values]
                 rows.append([Cell(text) for text in (f"{about.title}, {origin}", *texts)])
                 records.append({"dataset": about.dataset, "origin": origin, **asdict(facts)})
-    notes = ["An image's class is that of most of its votes. Agreement is the share of votes for that class."]
-    if any(about.source in PUBLISHED for about in datasets):
-        notes.append("Published values are from Table 1 of Schmarje et al. (2021).")
-    if any(about.source in ("turkey", "micebone") for about in datasets):
-        notes.append("Turkey and MiceBone have grown since.")
-    for about in datasets:
-        if sentences := [*about.caveats, *[f"{about.credit}."] * bool(about.credit)]:
-            notes.append(f"{about.title}: {' '.join(sentences)}")
+    notes = say.each("datasets_notes", datasets, any(about.source in PUBLISHED for about in datasets))
     section = Section("Measured on all images that have a vote.", [Panel([*_HEADER, "Agreement (%)"], rows)])
     return Table("Datasets of the annotation-budget benchmark", [section], pd.DataFrame(records), notes)

@@ -45,5 +45,5 @@ def budget_examples(votes: Annotations, paths: Sequence[Path], about: About) -> 
         panels[0].set_ylabel(name)
     figure.suptitle(f"{about.title}: the two classes that annotators confuse most")
     credit = [f"{about.credit}."] * bool(about.credit)
-    add_footnote(figure, [f'Below each image, its votes for "{one}" and for "{other}".', *about.caveats, *credit])
+    add_footnote(figure, f'Below each image, its votes for "{one}" and for "{other}".', *about.caveats, *credit)
     return figure

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from everylabel.studies.budget import say
 from everylabel.studies.budget.settings import PricedGrid
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.intervals import half_interval
@@ -32,14 +33,6 @@ def is_upper_bound(costs: pd.Series, grid: PricedGrid) -> bool:
     return bool((costs <= grid.costs[0]).any())
 
 
-def describe_priced(grid: PricedGrid) -> str:
-    seeds = f"Means with 95% intervals over {len(grid.seeds)} seeds." if len(grid.seeds) > 1 else "One seed."
-    return (
-        f"A precise question costs 1, and a coarse one asks down to depth {grid.coarse_depth}. The expert is simulated "
-        f"by the dataset's labels, and never errs. Every strategy's answers go to refine. {seeds}"
-    )
-
-
 def priced_table(runs: pd.DataFrame, about: About, grid: PricedGrid) -> Table:
     panels, records = [], []
     for price in grid.coarse_prices:
@@ -56,15 +49,9 @@ def priced_table(runs: pd.DataFrame, about: About, grid: PricedGrid) -> Table:
                 is_bound = is_upper_bound(paid[name], grid)
                 record = origin | _record(f"cost of top1 {grid.target:g}", paid[name]) | {"is_upper_bound": is_bound}
                 records.append(record | {"ci95": np.nan} if is_bound else record)
-    notes = [
-        f"Bold is the best mean. The cost of {grid.target:g}% is interpolated between rounds, seed by seed; – means "
-        f"that some seed had not reached it at cost {grid.costs[-1]:g}, and ≤ that some seed had by the first round, "
-        "below which nothing was measured. Seeds share the training and test images.",
-        *about.notes,
-    ]
-    section = Section(f"{about.caption} {describe_priced(grid)}", panels)
+    section = Section(f"{about.caption} {say('priced_caption', grid)}", panels)
     title = f"Priced questions on {about.title}: top-1 accuracy (%)"
-    return Table(title, [section], pd.DataFrame(records).round(4), notes)
+    return Table(title, [section], pd.DataFrame(records).round(4), [say("priced_note", grid), *about.notes])
 
 
 def _cost_cells(paid: pd.DataFrame, grid: PricedGrid) -> list[Cell]:

@@ -9,10 +9,6 @@ from everylabel.studies.datasets.locate import Location
 from everylabel.training.settings import Training
 
 NAME_SCORES_FILE = "name_scores.npz"
-CAVEAT = (
-    "No image was read: the study started from the features that come with everylabel, which were computed from the "
-    "images and stored in half precision."
-)
 
 
 def or_embeddings(found: Location, dataset: Any, entry: CatalogEntry) -> Location:

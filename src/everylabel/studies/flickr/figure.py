@@ -6,10 +6,11 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from everylabel.studies.flickr import MODEL_NAMES, say
 from everylabel.studies.flickr.fits import MODELS, log_chances
 from everylabel.studies.flickr.results import Depths, select
 from everylabel.studies.flickr.settings import FIELDS
-from everylabel.studies.flickr.tables import NAMES, SYMBOLS
+from everylabel.studies.flickr.tables import SYMBOLS
 from everylabel.studies.flickr.variants import FITTED_VARIANTS
 from everylabel.studies.presentation.style import add_footnote, new_figure, series_style
 
@@ -35,11 +36,7 @@ def flickr_figure(depths: Depths) -> Figure:
     grid[0, 0].set_ylim(0, 1.25 * grid[0, 0].get_ylim()[1])  # room for the legends
     subject = "a demonstration, not a finding" if origin.data == "invented" else "depth in WordNet"
     figure.suptitle(f"{origin.title}: {subject}", fontweight="bold")
-    key = (
-        "Grey: the depth of each image's deepest noun. Lines: maximum-likelihood fits; bold: clearly the likelier. "
-        "TV: total variation distance."
-    )
-    add_footnote(figure, [origin.caption, key])
+    add_footnote(figure, say("footnote", origin))
     return figure
 
 
@@ -54,7 +51,8 @@ def _draw(axes: Axes, images: np.ndarray, fits: pd.DataFrame) -> None:
         return
     for fit in fits.itertuples():
         chances = np.exp(log_chances(fit.model, fit.shift, fit.level, fit.below, len(images)))
-        label = f"{NAMES[fit.model]}, {SYMBOLS[fit.model]} {fit.level:.2f}, shift {fit.shift}, TV {fit.distance:.2f}"
+        name, symbol = MODEL_NAMES[fit.model], SYMBOLS[fit.model]
+        label = f"{name}, {symbol} {fit.level:.2f}, shift {fit.shift}, TV {fit.distance:.2f}"
         axes.plot(depths, 100 * chances, **series_style(3 * MODELS.index(fit.model)), markersize=3.5, label=label)
     legend = axes.legend(loc="upper center", fontsize=7.5, handlelength=2, borderaxespad=0)
     for text, is_better in zip(legend.get_texts(), fits.model == fits.better, strict=True):

@@ -15,8 +15,8 @@ class FlickrJobs:
         self.source = self.settings.source if self.settings else None
         self.folder = f"{self.layout.out}/flickr"
         self.counts = [f"{self.folder}/{name}" for name in ("source.json", "counts.csv", "histograms.csv")]
-        self._downloads = data.downloads
-        if self.source == "api" and not data.plan.section_missing("flickr"):
+        self._downloads, self._missing = data.downloads, data.plan.section_missing("flickr")
+        if self.source == "api" and not self._missing:
             data.also_fetched += self.text_files()
         download = str(download_path(self.cache, YFCC100M))
         if self.settings and self.settings.download and download in self._paths():
@@ -28,18 +28,14 @@ class FlickrJobs:
         return [path for path in self._paths() if is_made or path in self._downloads or Path(path).exists()]
 
     def results(self) -> list[str]:
-        return (
-            self._files()
-            if self.settings and self.layout.is_planned(self.layout.plan.section_missing("flickr"))
-            else []
-        )
+        return self._files() if self.settings and self.layout.is_planned(self._missing) else []
 
     def target(self) -> list[str]:
         absent = "figure4, because it has no `flickr` section." * (not self.settings)
-        return self.layout.target(self._files(), absent=absent, missing=[self.layout.plan.section_missing("flickr")])
+        return self.layout.target(self._files(), absent=absent, missing=[self._missing])
 
     def contents(self) -> dict[str, Any]:
-        return {"has_flickr": bool(self.settings) and not self.layout.plan.section_missing("flickr")}
+        return {"has_flickr": bool(self.settings) and not self._missing}
 
     def _paths(self) -> list[str]:
         return [file.path for file in self.settings.inputs(self.cache)] if self.settings else []

@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from everylabel.common.files import read_versioned, write_versioned
+from everylabel.studies.flickr import say
 from everylabel.studies.flickr.fits import MOST_BELOW, OTHER_LIMITS, Fit, compare
 from everylabel.studies.flickr.settings import FIELDS
 from everylabel.studies.flickr.variants import FITTED_VARIANTS
@@ -20,11 +21,6 @@ from everylabel.studies.flickr.variants import FITTED_VARIANTS
 FORMAT_VERSION = 2  # dropped the first and the last of `days`
 _ESTIMATES = [name + end for name in (*Fit._fields, "lead") for end in ("", "_low", "_high")]
 _FIT_COLUMNS = ["field", "variant", "most_below", "model", "images", *_ESTIMATES, "better", "resamples", "seed"]
-_CAVEATS = {
-    "paper": "",
-    "proxy": "This is not the paper's crawl of 2019.",
-    "invented": "The text is invented, and says nothing about Flickr.",
-}
 
 
 @dataclass(frozen=True)
@@ -41,15 +37,7 @@ class Origin:
 
     @property
     def caption(self) -> str:
-        credit = f" ({self.credit})" if self.credit else ""
-        sample = f", one in {self.keep_one_in:,} of all" if self.keep_one_in > 1 else ""
-        dates = ", of whose dates the middle 90% lie between {} and {}".format(*self.days) if self.days else ""
-        lacking = f"{self.records - self.dated:,}" if self.dated else "all"
-        undated = f"; {lacking} lack a date of the form YYYY-MM-DD" * (self.dated < self.records)
-        malformed = sum(file["malformed"] for file in self.files)
-        skipped = f" Malformed rows, left out: {malformed:,}." if malformed else ""
-        size = f"{self.records:,} records{sample}{dates}{undated}"
-        return f"Measured on: {self.title}{credit}. {size}.{skipped} {_CAVEATS[self.data]}".strip()
+        return say("caption", self)
 
     def write(self, folder: Path) -> None:
         write_versioned(folder / "source.json", FORMAT_VERSION, asdict(self))

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from everylabel.studies.flickr import MODEL_NAMES, say
 from everylabel.studies.flickr.fits import FEWEST_GROUPS, MOST_BELOW, OTHER_LIMITS
 from everylabel.studies.flickr.results import Depths, Origin, select
 from everylabel.studies.flickr.settings import FIELDS
 from everylabel.studies.flickr.variants import FITTED_VARIANTS, RULES, VARIANTS
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table
 
-NAMES = {"geometric": "geometric", "poisson": "Poisson", "neither": "neither"}
 SYMBOLS = {"geometric": "q", "poisson": "λ"}
 
 
@@ -34,13 +34,7 @@ def _fits_table(depths: Depths) -> Table:
         for field in FIELDS
     ]
     by_limit = Panel(["Most images below the shift", *(f"{limit:.0%}" for limit in limits)], outcomes)
-    notes = [
-        f"Both models are scored on all images: up to {MOST_BELOW:.0%} may lie below the shift, where a model spreads "
-        "them evenly. Distance: total variation, from 0 to 1. Lead: log-likelihood per image, less the other model's; "
-        "bold where its interval lies above 0. Brackets: 95% bootstrap intervals, in which equal texts move together."
-    ]
-    if len(fits) < 2 * len(FIELDS) * len(FITTED_VARIANTS):
-        notes.append(f"A field needs a noun in at least {FEWEST_GROUPS} different texts to be fitted.")
+    notes = say.each("fits_notes", MOST_BELOW, FEWEST_GROUPS, len(fits) < 2 * len(FIELDS) * len(FITTED_VARIANTS))
     sections = [
         Section(origin.caption, panels),
         Section(f"{origin.title}: the better model, under other limits on the shift.", [by_limit]),
@@ -55,7 +49,7 @@ def _fit_row(fit: Any) -> list[Cell]:
 
     is_better = fit.better == fit.model
     return [
-        Cell(f"{fit.field}, {NAMES[fit.model]}", is_better),
+        Cell(f"{fit.field}, {MODEL_NAMES[fit.model]}", is_better),
         Cell(f"{fit.images:,}"),
         Cell(interval("shift", ".0f")),
         Cell(f"{SYMBOLS[fit.model]} = {interval('level', '.2f')}"),
@@ -66,7 +60,7 @@ def _fit_row(fit: Any) -> list[Cell]:
 
 
 def _outcome(fits: pd.DataFrame) -> Cell:
-    winners = [f"{NAMES[fit.model]}, shift {fit.shift}" for fit in fits.itertuples() if fit.model == fit.better]
+    winners = [f"{MODEL_NAMES[fit.model]}, shift {fit.shift}" for fit in fits.itertuples() if fit.model == fit.better]
     return Cell("–" if fits.empty else "".join(winners) or "neither")
 
 
@@ -84,12 +78,8 @@ def _variants_table(depths: Depths) -> Table:
         heading = f"{field.capitalize()}: in {by_variant.with_field.max():,}, filled in {by_variant.with_text.max():,}"
         header = [heading, "With a noun", "Coverage (%)", "Mean depth", "Distance from paper"]
         panels.append(Panel(header, [_variant_row(row) for row in by_variant.itertuples()]))
-    note = (
-        "Each row between paper and cleaned changes one choice; cleaned changes all. Coverage: the share with a noun, "
-        "of the records whose source has the field. Distance: total variation between the two histograms, from 0 to 1."
-    )
     title = "How far the choices that the paper leaves open move the depths"
-    return Table(title, [Section(origin.caption, panels)], _with_origin(sheet, origin), [note])
+    return Table(title, [Section(origin.caption, panels)], _with_origin(sheet, origin), [say("variants_note")])
 
 
 def _shares(images: np.ndarray) -> np.ndarray:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from everylabel.studies.imprecise.cells import caveats_of, measured_cell, notes_on_marks
+from everylabel.studies.imprecise import say
+from everylabel.studies.imprecise.cells import measured_cell, notes_below
 from everylabel.studies.imprecise.runs import (
     METRICS,
     in_setting,
@@ -17,11 +18,6 @@ from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.runs import without_diverged
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table, with_best_marked
 
-_NOTE = (
-    "Mean ± standard deviation over seeds. Bold: the best mean with that backbone. Of more than three noise settings, "
-    "the CSV file has the rest."
-)
-
 
 def backbones_table(runs: pd.DataFrame, datasets: Sequence[About]) -> Table:
     """A section per set of images, at its least inaccuracy, with a panel for each of up to three noise settings."""
@@ -30,11 +26,10 @@ def backbones_table(runs: pd.DataFrame, datasets: Sequence[About]) -> Table:
     for title in dict.fromkeys(about.shared_data for about in by_name.values()):
         columns = [about for about in by_name.values() if about.shared_data == title]
         own = with_fewest_wrong_labels(runs[runs.dataset.isin([about.dataset for about in columns])])
-        wrong = f" First, {100 * share:g}% of labels are made random." if (share := own.inaccuracy.min()) else ""
         panels = [_panel(own, columns, *setting) for setting in telling_settings(own)]
-        sections.append(Section(f"Measured on {title} ({columns[0].size}).{wrong}", panels))
+        sections.append(Section(say("backbones_caption", columns[0], own.inaccuracy.min()), panels))
 
-    notes = [_NOTE, *notes_on_marks(sections), *caveats_of(list(by_name.values()))]
+    notes = notes_below("backbones", sections, list(by_name.values()))
     runs = runs.assign(backbone=[_network(by_name[name]) for name in runs.dataset])
     top1 = runs.groupby(["dataset", "backbone", "method", "noise", "level", "inaccuracy"]).top1
     sheet = top1.agg(top1="mean", top1_std="std").round(4).reset_index()

@@ -6,16 +6,14 @@ from dataclasses import replace
 import pandas as pd
 
 from everylabel.noise.setting import SIMULATED
+from everylabel.studies.imprecise import say
 from everylabel.studies.imprecise.runs import METRICS
-from everylabel.studies.imprecise.titles import SIMULATED_NOTE, Titles
+from everylabel.studies.imprecise.titles import Titles
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.runs import MARK, NOTE, failures
+from everylabel.studies.presentation.runs import MARK, failures
 from everylabel.studies.presentation.table import Cell, Section, figure_cell
 
-MARK_NOTES = {
-    "†": "† With at least one seed the method was left no sample; such a run counts as guessing at random.",
-    MARK: NOTE,
-}
+MARKS = ("†", MARK)  # of a cell with a run that had no sample, and with one that failed
 
 
 def mean_of_seeds(runs: pd.DataFrame, metric: str, decimals: int, compared: Sequence[str] = METRICS) -> Cell:
@@ -35,29 +33,17 @@ def measured_cell(runs: pd.DataFrame, metric: str, decimals: int) -> Cell:
     return replace(cell, text=cell.text + marks_of(runs))
 
 
-def notes_on_marks(sections: Sequence[Section], notes: dict[str, str] = MARK_NOTES) -> list[str]:
-    return [note for mark, note in notes.items() if any(section.shows(mark) for section in sections)]
-
-
-def notes_on_runs(runs: pd.DataFrame) -> list[str]:
-    one_run = ["Seeds that all gave the very same result are one run, and have no ±."] * (runs.seed.nunique() > 1)
-    return [SIMULATED_NOTE] * bool(runs.noise.isin(SIMULATED).any()) + one_run
-
-
-def caveats_of(datasets: Sequence[About]) -> list[str]:
-    return sorted({caveat for about in datasets for caveat in about.caveats})
-
-
-def over_seeds(runs: pd.DataFrame, what: str = "Mean ± standard deviation") -> str:
-    return f"{what} over {seeds} seeds." if (seeds := runs.seed.nunique()) > 1 else "One seed."
+def notes_below(
+    table: str, sections: Sequence[Section], datasets: Sequence[About], runs: pd.DataFrame | None = None
+) -> list[str]:
+    """The notes of the macro `<table>_notes`, those on the `runs` that are shown, and the datasets' caveats."""
+    cells = " ".join(cell.text for own in sections for panel in own.panels for row in panel.rows for cell in row)
+    notes = say.each(f"{table}_notes", cells)
+    if runs is not None:
+        notes += say.each("runs_notes", runs.noise.isin(SIMULATED).any(), runs.seed.nunique())
+    return notes + sorted({caveat for about in datasets for caveat in about.caveats})
 
 
 def section_caption(about: About, runs: pd.DataFrame) -> str:
-    labels = ""
-    if inaccuracy := runs.inaccuracy.iloc[0]:
-        labels = f" First, {100 * inaccuracy:g}% of labels are replaced by a random leaf."
-    elif Titles(runs).has_coarse_labels:
-        labels = (
-            f" As given, {runs.precise_share[runs.noise == 'none'].mean():.1f}% of the training labels name a leaf."
-        )
-    return f"{about.caption}{labels} {over_seeds(runs)}"
+    as_given = runs.precise_share[runs.noise == "none"].mean()
+    return say("caption", about, runs, as_given if Titles(runs).has_coarse_labels else None)

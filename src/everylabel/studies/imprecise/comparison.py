@@ -8,7 +8,8 @@ import pandas as pd
 
 from everylabel.metrics.outcomes import Outcomes
 from everylabel.noise.setting import NoiseSetting
-from everylabel.studies.imprecise.cells import caveats_of, measured_cell, notes_on_marks
+from everylabel.studies.imprecise import say
+from everylabel.studies.imprecise.cells import measured_cell, notes_below
 from everylabel.studies.imprecise.evidence import Key, Measured
 from everylabel.studies.imprecise.runs import METRICS, settings_in
 from everylabel.studies.imprecise.titles import Titles, own_table_title
@@ -17,15 +18,8 @@ from everylabel.studies.presentation.intervals import Estimate
 from everylabel.studies.presentation.runs import without_diverged
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table
 from everylabel.studies.presentation.verdicts import FAILS, HOLDS, OPEN, Findings, Headline
-from everylabel.studies.presentation.wording import counted, listed, sentences
 
 AHEAD, BEHIND, UNDECIDED = "ahead", "behind", "undecided"
-_NOTE = (
-    "Brackets hold 95% intervals, and a lead is bold if its interval lies above 0. An interval adds, in squares, a "
-    "paired bootstrap over the test images and a t-interval of differences paired by seed. It is not corrected for the "
-    "number of comparisons."
-)
-_ONE_SEED = "There is one seed, so the intervals cover only the choice of test images."
 
 
 def comparison_table(runs: pd.DataFrame, datasets: Sequence[About], outcomes: Mapping[str, Outcomes]) -> Table:
@@ -35,24 +29,19 @@ def comparison_table(runs: pd.DataFrame, datasets: Sequence[About], outcomes: Ma
         own = without_diverged(runs[runs.dataset == about.dataset], METRICS)
         for method, rivals in about.compare.items():
             sheets.append(leads := _leads(own, method, rivals, outcomes))
-            seeds = f"Means over {own.seed.nunique()} seeds." if own.seed.nunique() > 1 else _ONE_SEED
-            caption = sentences(about.caption, seeds, _unequal_tuning(own, method, rivals))
+            titles, fixed = Titles(own), _untuned_rivals(own, method, rivals)
+            names = titles.method(method), [*map(titles.method, fixed)]
+            caption = say("comparison_caption", about, own.seed.nunique(), *names)
             sections.append(Section(caption, [_panel(own, method, leads)]))
-    notes = [_NOTE, *notes_on_marks(sections), *caveats_of(datasets)]
+    notes = notes_below("comparison", sections, datasets)
     title = own_table_title("comparison", datasets) or "Top-1 accuracy (%), and the lead over each rival in points"
     return Table(title, sections, pd.concat(sheets, ignore_index=True).round(4), notes)
 
 
-def _unequal_tuning(runs: pd.DataFrame, method: str, rivals: Sequence[str]) -> str:
-    """Choosing a penalty for each run can be worth several points by itself."""
-    swept, titles = set(runs.method[runs.chosen.notna()] if "chosen" in runs else ()), Titles(runs)
-    fixed = [titles.method(rival) for rival in rivals if rival not in swept]
-    if method not in swept or not fixed:
-        return ""
-    return (
-        f"The settings of {titles.method(method)} were chosen for each run on held-out training images, and those of "
-        f"{listed(fixed)} were fixed, so a part of the lead may be due to that."
-    )
+def _untuned_rivals(runs: pd.DataFrame, method: str, rivals: Sequence[str]) -> list[str]:
+    """The rivals without a sweep, if the method has one. That can be worth several points by itself."""
+    swept = set(runs.method[runs.chosen.notna()] if "chosen" in runs else ())
+    return [rival for rival in rivals if method in swept and rival not in swept]
 
 
 def _leads(runs: pd.DataFrame, method: str, rivals: Sequence[str], outcomes: Mapping[str, Outcomes]) -> pd.DataFrame:
@@ -94,17 +83,9 @@ def comparison_findings(table: Table, runs: pd.DataFrame, datasets: Sequence[Abo
         own = runs[runs.dataset == dataset]
         titles, by_setting = Titles(own), leads.groupby(list(NoiseSetting._fields)).outcome
         won = by_setting.agg(lambda outcomes: (outcomes == AHEAD).all()).sum()
-        rivals = listed([titles.method(rival) for rival in leads.rival.unique()])
-        title = (
-            f"On {dataset_titles[dataset]}, {titles.method(method)} is clearly ahead of {rivals} in {won} of "
-            f"{counted(by_setting.ngroups, 'setting')}."
-        )
-        paragraphs = [
-            f"Against {titles.method(rival)}, it is ahead in {(one.outcome == AHEAD).sum()}, behind in "
-            f"{(one.outcome == BEHIND).sum()} and undecided in {(one.outcome == UNDECIDED).sum()}."
-            for rival, one in leads.groupby("rival", sort=False)
-        ]
+        outcomes = [(titles.method(rival), list(one)) for rival, one in leads.groupby("rival", sort=False).outcome]
         verdict = HOLDS if won == by_setting.ngroups else FAILS if (leads.outcome == BEHIND).all() else OPEN
-        text = " ".join([*paragraphs, *[_ONE_SEED] * (own.seed.nunique() == 1)])
-        headlines.append(Headline(verdict, title, [text], "comparison"))
+        subject = dataset_titles[dataset], own.seed.nunique(), titles.method(method)
+        texts = say.each("comparison_headline", *subject, outcomes, won, by_setting.ngroups)
+        headlines.append(Headline(verdict, "comparison", *texts))
     return Findings(headlines)

@@ -7,6 +7,7 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from everylabel.studies.imprecise import say
 from everylabel.studies.imprecise.runs import panels_in
 from everylabel.studies.imprecise.titles import NO_ADDED_NOISE, level_title, model_title
 from everylabel.studies.presentation.about import About
@@ -34,7 +35,5 @@ def depth_figure(datasets: Sequence[tuple[About, pd.DataFrame]]) -> Figure:
             if panel != "none":  # below the panel, since any corner of it may hold a line
                 axes.legend(fontsize=8, handlelength=2.4, loc="upper center", bbox_to_anchor=(0.5, -0.2))
         panels[0].set(ylabel="Training labels (%)", ylim=(0, None))
-        source = f"{about.title} ({about.size}). Lines: expected. Markers: really drawn, over all seeds."
-        source += " Under simulated annotators, lines only join the markers." * ("simulated" in levels)
-        add_footnote(row, [source, *(caveat for caveat in about.caveats if "backbone" not in caveat)])
+        add_footnote(row, say("depths_footnote", about, "simulated" in levels))
     return figure

@@ -42,5 +42,5 @@ def examples_figure(
         ]
         text = "\n".join(textwrap.fill(line, 23) for line in lines)
         axes.text(0, -0.04, text, transform=axes.transAxes, va="top", fontsize=7)
-    add_footnote(figure, footnote)
+    add_footnote(figure, *footnote)
     return figure

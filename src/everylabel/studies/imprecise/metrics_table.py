@@ -5,14 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from everylabel.studies.imprecise.cells import (
-    caveats_of,
-    marks_of,
-    mean_of_seeds,
-    notes_on_marks,
-    notes_on_runs,
-    section_caption,
-)
+from everylabel.studies.imprecise.cells import marks_of, mean_of_seeds, notes_below, section_caption
 from everylabel.studies.imprecise.runs import in_setting, methods_in, telling_settings, with_fewest_wrong_labels
 from everylabel.studies.imprecise.titles import Titles, own_table_title
 from everylabel.studies.presentation.about import About
@@ -45,12 +38,6 @@ _HALVES = {
     },
 }
 _COLUMNS = {metric: column for half in _HALVES.values() for metric, column in half.items()}
-_NOTES = [
-    "Bold: the best mean. hP, hR and hF1 are hierarchical precision, recall and F1. ECE is the expected calibration "
-    "error.",
-    "The distance of two classes is the height of their lowest common ancestor. Mistake height is its mean over wrong "
-    "predictions, and Distance@k its mean over the k best-ranked classes of all images.",
-]
 
 
 def metrics_table(runs: pd.DataFrame, datasets: Sequence[About]) -> Table:
@@ -74,7 +61,7 @@ def metrics_table(runs: pd.DataFrame, datasets: Sequence[About]) -> Table:
                 numbers = numbers_of({metric: column[row] for metric, column in cells.items()})
                 records.append({"method": method, **origin, **setting, **numbers})
         sections += [Section(f"{subject} {section_caption(about, own)}", panels[subject]) for subject in _HALVES]
-    notes = _NOTES + notes_on_marks(sections) + notes_on_runs(pd.concat(shown)) + caveats_of(datasets)
+    notes = notes_below("metrics", sections, datasets, pd.concat(shown))
     return Table(own_table_title("metrics", datasets) or TITLE, sections, pd.DataFrame(records), notes)
 
 

@@ -8,14 +8,7 @@ import pandas as pd
 
 from everylabel.metrics.outcomes import Outcomes
 from everylabel.noise.setting import SIMULATED, NoiseSetting
-from everylabel.studies.imprecise.cells import (
-    MARK_NOTES,
-    caveats_of,
-    measured_cell,
-    notes_on_marks,
-    notes_on_runs,
-    section_caption,
-)
+from everylabel.studies.imprecise.cells import MARKS, measured_cell, notes_below, section_caption
 from everylabel.studies.imprecise.claims import main_claim_cases
 from everylabel.studies.imprecise.evidence import DATASET_TITLES, NUMERALS, Measured, published_table
 from everylabel.studies.imprecise.runs import METRICS, in_setting, methods_in, panels_in, settings_in
@@ -24,7 +17,7 @@ from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.runs import without_diverged
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table, figure_cell, numbers_of, with_best_marked
 from everylabel.studies.presentation.verdicts import FAILS, HOLDS, OPEN
-from everylabel.studies.presentation.wording import capitalised, signed
+from everylabel.studies.presentation.wording import signed
 
 Column = tuple[str, float]  # noise model and level
 
@@ -43,14 +36,6 @@ LAYOUTS = {
 }
 _MAIN_CLAIM = "CHILLAX beats both baselines"
 _CASE_WORDS = {HOLDS: "yes", FAILS: "no", OPEN: "open"}
-_NOTES = {
-    "‡": "‡ Not from the paper's table.",
-    **MARK_NOTES,
-    _MAIN_CLAIM: f"{_MAIN_CLAIM}: yes if the 95% intervals of its leads over both baselines lie above 0, "
-    "no if one lies wholly at or below 0, and otherwise open. "
-    "Each is a case of the paper's main claim.",
-    "–": "– No value: not published or, for LCA depth, no mistake was made.",
-}
 _WIDEST_PANEL = 7  # columns of figures that fit across a page
 
 
@@ -75,8 +60,7 @@ def paper_table(
             if name == "table2" and outcomes and not stands_alone(about):
                 rows += _main_claim_row(Measured(own, outcomes), rows[0])
             sections.append(Section(section_caption(about, own), _panels(name, own, rows, about)))
-    notes = ["Bold: the best measured mean in its column.", *notes_on_marks(sections, _NOTES)]
-    notes += notes_on_runs(runs) + caveats_of(datasets)
+    notes = notes_below("paper", sections, datasets, runs)
     return Table(_title(name, datasets), sections, pd.DataFrame(records), notes)
 
 
@@ -85,7 +69,7 @@ def _title(name: str, datasets: Sequence[About]) -> str:
     if not any(map(stands_alone, datasets)):
         return f"Table {NUMERALS[name]}: {usual}"
     usual = usual.replace("with imprecise labels", "under label noise")  # a user's noise may also make them wrong
-    return own_table_title(name, datasets) or capitalised(usual)
+    return own_table_title(name, datasets) or usual[0].upper() + usual[1:]
 
 
 def _rows(name: str, runs: pd.DataFrame, about: About) -> list[_Row]:
@@ -187,7 +171,5 @@ def _record(row: _Row, about: About, inaccuracy: float) -> dict[str, object]:
         "inaccuracy": inaccuracy,
         **(origin if is_ours else dict.fromkeys(origin, "")),
         **numbers_of(cells),
-        "marks": "; ".join(
-            f"{mark} {name}" for name, cell in cells.items() for mark in MARK_NOTES if mark in cell.text
-        ),
+        "marks": "; ".join(f"{mark} {name}" for name, cell in cells.items() for mark in MARKS if mark in cell.text),
     }

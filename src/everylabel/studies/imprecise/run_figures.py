@@ -10,7 +10,7 @@ from matplotlib.figure import Figure, SubFigure
 
 from everylabel.methods import METHODS
 from everylabel.noise.setting import SIMULATED, is_own_noise
-from everylabel.studies.imprecise.cells import over_seeds
+from everylabel.studies.imprecise import say
 from everylabel.studies.imprecise.runs import (
     in_setting,
     levels_in,
@@ -18,15 +18,11 @@ from everylabel.studies.imprecise.runs import (
     telling_settings,
     with_fewest_wrong_labels,
 )
-from everylabel.studies.imprecise.titles import SIMULATED_NOTE, Titles, level_title, stands_alone
+from everylabel.studies.imprecise.titles import Titles, level_title, stands_alone
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.style import ERROR_BARS, add_footnote, new_figure, series_style, series_styles
 
 _IN_PAPER = [name for name, entry in METHODS.items() if entry.in_paper]
-_SPECIFICITY = (
-    "For each image, a method names the narrowest class whose probability exceeds a threshold, which falls from 0.999 "
-    "on the left to 0 on the right. Specificity is that class's information as a share of a leaf's."
-)
 
 
 def accuracy_figure(runs: pd.DataFrame, datasets: Sequence[About]) -> Figure:
@@ -55,7 +51,7 @@ def accuracy_figure(runs: pd.DataFrame, datasets: Sequence[About]) -> Figure:
                 axes.set(title=titles.model(model), xlabel="Precise training labels (%)", xlim=(-3, 103))
         panels[0].set_ylabel("Top-1 accuracy (%)")
         add_method_legend(panels[-1])
-        _add_footnote(row, own, about, over_seeds(own), "‡ Not from the paper of Brust et al." * bool(marked))
+        add_footnote(row, say("footnote", about, own, is_marked=bool(marked)))
     return figure
 
 
@@ -85,7 +81,7 @@ def simulated_figure(runs: pd.DataFrame, datasets: Sequence[About]) -> Figure:
         )
         axes.set(xlabel="", ylabel="Top-1 accuracy (%)")
         sns.move_legend(axes, "lower center", bbox_to_anchor=(0.5, 1), ncols=6, title=None)
-        _add_footnote(row, own, about, over_seeds(own), SIMULATED_NOTE)
+        add_footnote(row, say("footnote", about, own, has_simulated=True))
     return figure
 
 
@@ -117,7 +113,7 @@ def specificity_figure(curves: pd.DataFrame, runs: pd.DataFrame, datasets: Seque
         panels[0].set_ylabel("Correct (%)")
         add_method_legend(panels[-1])
         has_simulated = any(noise in SIMULATED for noise, _ in settings)
-        _add_footnote(row, own, about, _SPECIFICITY, over_seeds(own, "Mean"), SIMULATED_NOTE * has_simulated)
+        add_footnote(row, say("specificity_footnote", about, own, has_simulated))
     return figure
 
 
@@ -138,8 +134,3 @@ def _rows(
 ) -> Iterator[tuple[SubFigure, pd.DataFrame, About]]:
     for row, about in zip(figure.subfigures(len(datasets), squeeze=False).flat, datasets, strict=True):
         yield row, with_fewest_wrong_labels(runs, about.dataset), about
-
-
-def _add_footnote(row: SubFigure, runs: pd.DataFrame, about: About, *sentences: str) -> None:
-    wrong = f"Inaccuracy {runs.inaccuracy.iloc[0]:g}." * bool(runs.inaccuracy.iloc[0])
-    add_footnote(row, filter(None, [about.caption, wrong, *sentences, *about.caveats]))

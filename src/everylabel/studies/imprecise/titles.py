@@ -17,11 +17,6 @@ MODEL_TITLES = {
     "simulated": "Simulated annotators",
     "none": "No imprecision",
 }
-SIMULATED_NOTE = (
-    "Simulated annotators are not people: they see the features that the methods see. Easy images and familiar "
-    "classes get as many precise labels as under Poisson noise. Refine gets a crowd's votes, and the other methods its "
-    "community taxon."
-)
 
 
 def level_title(model: str, level: float) -> str:

@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from everylabel.studies.imprecise import say
 from everylabel.studies.imprecise.run_figures import add_method_legend, method_styles
 from everylabel.studies.imprecise.titles import Titles
 from everylabel.studies.presentation.style import add_footnote, new_figure, series_style
@@ -16,10 +17,6 @@ MEASURES = {
     "images_per_second": "Images a second",
 }
 RUN = ["dataset", "method", "noise", "level", "inaccuracy", "seed"]
-_EXPLANATION = (
-    "A line per run. Accuracy is on training images that are held out, and counts any leaf under an image's degraded "
-    "label as right, so compare it only within a noise setting. Each method has its own loss."
-)
 
 
 def training_figure(runs: pd.DataFrame, epochs: pd.DataFrame, titles: Mapping[str, str]) -> Figure:
@@ -39,5 +36,5 @@ def training_figure(runs: pd.DataFrame, epochs: pd.DataFrame, titles: Mapping[st
             if logged[measure].isna().all():
                 axes.text(0.5, 0.5, "Not logged", ha="center", transform=axes.transAxes)
         add_method_legend(panels[-1])
-        add_footnote(row, [f"Measured on {title}.", _EXPLANATION])
+        add_footnote(row, say("training_footnote", title))
     return figure

@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from everylabel.common.files import read_versioned, write_versioned
-from everylabel.methods import NAMES_MARK
 from everylabel.studies.datasets.catalog import CatalogEntry
 from everylabel.training.settings import Training
 
@@ -55,14 +54,6 @@ class About:
     def read(cls, path: Path) -> About:
         fields = read_versioned(path, FORMAT_VERSION)
         return cls(**{key: value for key, value in fields.items() if key != "edition"})  # which 0.1.0 stored
-
-
-def names_caveat(model: str) -> str:
-    return (
-        f"{NAMES_MARK} Results with class names (zero_shot and refine_names) use more than the paper of Brust et al. "
-        f"allows. A second backbone, {model}, compares the images with the names. Such models learn from captioned "
-        "images on the web, so it has probably seen these classes, and perhaps these very photographs."
-    )
 
 
 def describe(

@@ -7,7 +7,6 @@ import pandas as pd
 
 FAILURES = {"diverged": "diverged", "at_chance": "stayed at chance"}
 MARK = "§"
-NOTE = f"{MARK} A run diverged, and is left out of the mean, or stayed at chance, and counts. The report lists them."
 
 
 def read_runs_csv(path: Path) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """What all figures share. Series differ in marker and dash as well as colour, so they read in grey print."""
 
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +61,7 @@ def series_styles(indices: Mapping[str, int]) -> dict[str, Any]:
     }
 
 
-def add_footnote(figure: Any, sentences: Iterable[str]) -> None:
+def add_footnote(figure: Any, *sentences: str) -> None:
     """Says below a figure or subfigure where its numbers come from."""
     figure.supxlabel(textwrap.fill(" ".join(sentences), 150), x=0.01, ha="left", fontsize=7.5, color="0.25")
 

@@ -33,9 +33,6 @@ class Section:
     caption: str
     panels: list[Panel]
 
-    def shows(self, mark: str) -> bool:
-        return any(mark in cell.text for panel in self.panels for row in panel.rows for cell in row)
-
 
 @dataclass(frozen=True)
 class Table:

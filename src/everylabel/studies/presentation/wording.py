@@ -1,27 +1,54 @@
-"""Joins words and sentences."""
+"""The templates that hold what tables, figures and the report say, and how they write numbers and lists."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
+from everylabel.common.errors import counted
+from everylabel.common.resources import bundled
 
-def listed(words: Sequence[str]) -> str:
-    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
-
-
-def sentences(*parts: str) -> str:
-    return " ".join(filter(None, parts))
-
-
-def uncapitalised(sentence: str) -> str:
-    return sentence[0].lower() + sentence[1:]
+_END = "\0"  # of one of a macro's texts; no title can hold it
 
 
-def capitalised(words: str) -> str:
-    """Unlike `str.capitalize`, this leaves the names in them as they are."""
-    return words[0].upper() + words[1:]
+class Sentences:
+    """The macros of one template in workflow/resources/sentences/, which may use these `filters` beside the usual."""
+
+    def __init__(self, template: Path, **filters: Callable[[Any], str]):
+        self._template, self._filters = template, filters
+
+    def __call__(self, macro: str, /, *values: Any, **named: Any) -> str:
+        return " ".join(self.each(macro, *values, **named))
+
+    def each(self, macro: str, /, *values: Any, **named: Any) -> list[str]:
+        """The macro's texts, without those that are empty."""
+        return list(filter(None, map(_flowing, getattr(self._macros, macro)(*values, **named).split(_END))))
+
+    @cached_property
+    def _macros(self) -> Any:
+        from jinja2 import DictLoader, Environment, StrictUndefined
+
+        shared = DictLoader({"shared.jinja": bundled("sentences/shared.jinja").read_text(encoding="utf-8")})
+        environment = Environment(loader=shared, undefined=StrictUndefined, finalize=_flowing)
+        environment.globals["end"] = _END
+        environment.filters |= {"g": "{:g}".format, "count": "{:,}".format, "fixed": "{:.{}f}".format}
+        environment.filters |= {"percent": lambda share: f"{100 * share:g}%", "uncapitalised": _uncapitalised}
+        environment.filters |= {"counted": counted, "listed": _listed, **self._filters}
+        return environment.from_string(self._template.read_text(encoding="utf-8")).module
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def _flowing(value: Any) -> str:
+    """The text without the line breaks and indentation of its template."""
+    return " ".join(str(value).split())
+
+
+def _listed(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _uncapitalised(sentence: str) -> str:
+    return sentence.lstrip()[:1].lower() + sentence.lstrip()[1:]
 
 
 def signed(value: float, decimals: int) -> str:
