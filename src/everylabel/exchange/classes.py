@@ -66,8 +66,7 @@ def classes_of(labels: list[Label], checklist: Hierarchy | None = None) -> tuple
     # A path of names counts from 0, and has no ranks.
     is_ranked = any(lineage and lineage[0][0] != 0 for lineage in set(lineages))
     merged = merge_lineages(lineages, RANK_NAMES if is_ranked else {})
-    ranks = {node: RANK_NAMES[rank] for node, rank in merged.ranks.items() if is_ranked and rank in RANK_NAMES}
-    lowest = defaultdict[str, float](float)
+    ranks, lowest = merged.rank_names, defaultdict[str, float](float)
     for node, parent in merged.parents.items():
         lowest[parent] = max(lowest[parent], merged.ranks[node])
     inner = set(merged.parents.values())

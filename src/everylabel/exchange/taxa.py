@@ -1,14 +1,14 @@
 """Turns a tool's name for a class into its lineage, which `TaxonMatcher` can find on the user's list."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 
 from everylabel.hierarchy.conventions import BLANK, HUMAN, VEHICLE
-from everylabel.hierarchy.lineages import GENUS, NO_RANK, RANK, SPECIES, SUBSPECIES, TOP, Lineage, unranked
+from everylabel.hierarchy.lineages import GENUS, NO_RANK, RANK, SPECIES, TOP, Lineage, by_rank, unranked
 from everylabel.hierarchy.names import (
     BELOW_GENUS,
     determined_part,
+    has_one_genus,
     is_placeholder,
     parse_scientific,
     part_of_genus,
@@ -37,28 +37,21 @@ def taxon(higher: Mapping[str, str], name: str = "", rank: str = "") -> Lineage:
         if rank in RANK or GENUS not in steps:  # otherwise it is the genus, or an unknown part of that
             steps[min(RANK.get(rank, given), SPECIES)] = first
     elif len(words) > 1:
-        steps.setdefault(GENUS, first)
-        steps.setdefault(SPECIES, " ".join(words[:2]))
-        if len(words) > 2 and max(steps) == SPECIES:
-            steps[SUBSPECIES] = " ".join(words)
+        steps = by_rank(words if max(steps, default=0) <= SPECIES else words[:2]) | steps
     elif name not in steps.values():  # a hybrid, a morphospecies or a common name
         steps[SPECIES] = name
-        if " × " in name and _has_one_genus(name):
+        if " × " in name and has_one_genus(name):
             steps.setdefault(GENUS, first)
     return tuple(sorted(steps.items()))
 
 
 def _sure_part(name: str) -> str:
     """Larus for "Larus cf. fuscus", "Larus fuscus agg." and "Larus fuscus/canus": doubt makes a label coarser."""
-    before, after = split_at_doubt(name) or (name.partition("/")[0] if _has_one_genus(name) else name, "")
+    before, after = split_at_doubt(name) or (name.partition("/")[0] if has_one_genus(name) else name, "")
     words = parse_scientific(before if before else after)[0]
     if before == name or not words:
         return name
     return " ".join(words if before and after else words[:-1]) or name
-
-
-def _has_one_genus(name: str) -> bool:
-    return len(set(re.findall(r"[A-Z][a-z]+", name))) == 1
 
 
 @cache

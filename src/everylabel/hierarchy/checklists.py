@@ -3,17 +3,19 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from pathlib import Path
+from graphlib import CycleError, TopologicalSorter
 
 import pandas as pd
 
+from everylabel.common.cells import first_column
 from everylabel.common.errors import InputError, and_more
-from everylabel.common.spreadsheet import BLANKS, column_key, fold, name_key
-from everylabel.hierarchy.lineages import GENUS, RANK, SPECIES, SUBSPECIES, Lineage
+from everylabel.common.spreadsheet import fold, name_key
+from everylabel.hierarchy.lineages import GENUS, RANK, SPECIES, SUBSPECIES, Lineage, by_rank
 from everylabel.hierarchy.names import (
     BELOW_GENUS,
     PartOfGenus,
     determined_part,
+    has_one_genus,
     is_authorship,
     is_epithet,
     parse_scientific,
@@ -34,52 +36,46 @@ _ACROSS_SPECIES = {"slash", "spuh", "hybrid"}
 _UNCERTAIN = re.compile(r"/| or | (cf|aff)\.? | spp?\.? \(")
 _UNRANKED_STEP = 2**-10
 
-Cells = dict[float, str]
 
-
-@dataclass
+@dataclass(eq=False)
 class Entry:
     """A row of a checklist."""
 
     line: int
-    cells: Cells  # its lineage, by rank
-    name: str = ""  # as written in the column that names the row
+    cells: dict[float, str]  # its lineage, by rank
+    name: str  # as written in the column that names the row
+    rank: str = ""  # where a column states it
+    parent: "Entry | None" = None
+    has_children: bool = False
     is_taxon: bool = True  # otherwise only another name, for the lowest of its cells that is one
 
     def lineage(self) -> Lineage:
         return tuple(sorted(self.cells.items()))
 
-
-def first_column(sheet: pd.DataFrame, keys: tuple[str, ...]) -> list[str]:
-    """The cells of the first of these columns that the sheet has, with blanks empty. All empty if it has none."""
-    columns = {column_key(column): column for column in sheet}
-    cells = next((sheet[columns[key]].tolist() for key in keys if key in columns), [""] * len(sheet))
-    blanks = {cell for cell in set(cells) if cell.lower() in BLANKS}
-    return ["" if cell in blanks else cell for cell in cells]
+    def above(self, rank: float) -> dict[float, str]:
+        return {upper: name for upper, name in self.cells.items() if upper < rank}
 
 
-def complete_entries(entries: list[Entry], sheet: pd.DataFrame, path: Path, *, is_latin: bool) -> list[str]:
+def complete_entries(entries: list[Entry], sheet: pd.DataFrame, *, is_latin: bool) -> list[str]:
     """Puts each entry's own name into its cells, and marks those that are no taxa. Returns warnings."""
-    ids, ranks = _keys(sheet, _IDS), [fold(rank) for rank in first_column(sheet, ("taxonrank", "rank"))]
+    ids, ranks = _keys(sheet, _IDS), first_column(sheet, ("taxonrank", "rank"))
     by_id = {key: entry for key, entry in zip(ids, entries, strict=True) if key}
     by_name = {entry.name: entry for entry in entries if entry.name}
-    links = zip(_keys(sheet, PARENT_IDS), first_column(sheet, ("parentnameusage",)), strict=True)
-    parents = [by_id.get(key) or by_name.get(name) for key, name in links]
-    accepted, warnings = _synonyms(entries, sheet, ids, by_id, by_name, path)
+    links = zip(entries, ranks, _keys(sheet, PARENT_IDS), first_column(sheet, ("parentnameusage",)), strict=True)
+    for entry, rank, key, name in links:
+        entry.rank = fold(rank)
+        if (parent := by_id.get(key) or by_name.get(name)) and parent is not entry:
+            entry.parent, parent.has_children = parent, True
+    accepted, warnings = _synonyms(entries, sheet, by_id, by_name)
     if is_latin:
         for entry, author in zip(entries, first_column(sheet, ("scientificnameauthorship",)), strict=True):
             entry.name = entry.name.removesuffix(f" {author}")
-        _place_names(entries, ranks, [fold(cell) for cell in first_column(sheet, ("category",))], parents)
-    _follow_parents(entries, ranks, parents, path, is_latin=is_latin)
+        _place_names(entries, first_column(sheet, ("category",)).map(fold))
+    _follow_parents(entries, str(sheet.index.name), is_latin=is_latin)
     for entry, taxon in accepted:
         entry.cells = taxon.cells
-    if not is_latin:
-        return warnings
     is_published = any(ids) or any(ranks)
-    if is_published:
-        return warnings + _fold_into_species(_sole_subspecies(entries))
-    _set_beside_species(_sole_subspecies(entries), entries)
-    return warnings
+    return warnings + (_settle_sole_subspecies(entries, is_published=is_published) if is_latin else [])
 
 
 def _keys(sheet: pd.DataFrame, columns: tuple[str, ...]) -> list[str]:
@@ -87,69 +83,57 @@ def _keys(sheet: pd.DataFrame, columns: tuple[str, ...]) -> list[str]:
 
 
 def _synonyms(
-    entries: list[Entry],
-    sheet: pd.DataFrame,
-    ids: list[str],
-    by_id: dict[str, Entry],
-    by_name: dict[str, Entry],
-    path: Path,
+    entries: list[Entry], sheet: pd.DataFrame, by_id: dict[str, Entry], by_name: dict[str, Entry]
 ) -> tuple[list[tuple[Entry, Entry]], list[str]]:
     """Each synonym with its accepted entry. One that only spells out its accepted name is renamed."""
     pairs, orphans = [], []
-    columns = _keys(sheet, _ACCEPTED_IDS), first_column(sheet, _ACCEPTED_NAMES)
+    columns = _keys(sheet, _IDS), _keys(sheet, _ACCEPTED_IDS), first_column(sheet, _ACCEPTED_NAMES)
     statuses = first_column(sheet, ("taxonomicstatus", "taxonstatus", "status"))
-    for entry, own, status, key, name in zip(entries, ids, statuses, *columns, strict=True):
+    for entry, status, own, key, name in zip(entries, statuses, *columns, strict=True):
         if not (key not in ("", own) or name not in ("", entry.name) or _NOT_ACCEPTED.search(status.lower())):
             continue
         if (taxon := by_id.get(key) or by_name.get(name)) and taxon is not entry:
             entry.is_taxon = False
             pairs.append((entry, taxon))
         elif name:
-            entry.name = name
-            entry.cells = {rank: cell for rank, cell in entry.cells.items() if rank < GENUS}
+            entry.name, entry.cells = name, entry.above(GENUS)
         else:
-            entry.is_taxon, entry.cells = False, {rank: cell for rank, cell in entry.cells.items() if rank < GENUS}
+            entry.is_taxon, entry.cells = False, entry.above(GENUS)
             orphans.append(entry)
-    if not orphans:
-        return pairs, []
     return pairs, [
-        f'on line {orphans[0].line}, "{orphans[0].name}" is a synonym of a name that {path.name} lacks, so it counts '
-        f"as a coarse label.{and_more(len(orphans), 'such synonym')}"
+        f'on line {first.line}, "{first.name}" is a synonym of a name that {sheet.index.name} lacks, so it counts as a '
+        f"coarse label.{and_more(len(orphans), 'such synonym')}"
+        for first in orphans[:1]
     ]
 
 
-def _place_names(entries: list[Entry], ranks: list[str], categories: list[str], parents: list[Entry | None]) -> None:
+def _place_names(entries: list[Entry], categories: pd.Series) -> None:
     parsed = [parse_scientific(entry.name) for entry in entries]
     spellings = defaultdict(set)
     for entry, (words, _) in zip(entries, parsed, strict=True):
         spellings[" ".join(words)].add(entry.name)
     known = {name: rank for entry in entries for rank, name in entry.cells.items() if rank < SPECIES}
     known = {words[0]: GENUS for words, _ in parsed if len(words) > 1} | known
-    with_column, with_children = set(known.values()), set(map(id, parents))
-    parts_of_genera = _place_parts_of_genera(entries, ranks, with_children)
-    for entry, (words, rest), rank, category in zip(entries, parsed, ranks, categories, strict=True):
-        if not entry.name or not entry.is_taxon or id(entry) in parts_of_genera:
+    with_column, parts_of_genera = set(known.values()), _place_parts_of_genera(entries)
+    for entry, (words, rest), category in zip(entries, parsed, categories, strict=True):
+        if not entry.name or not entry.is_taxon or entry in parts_of_genera:
             continue
         if category in _WITHIN_SPECIES | _ACROSS_SPECIES or _UNCERTAIN.search(entry.name):
             _place_uncertain(entry, category)
         elif len(words) > 1:
-            entry.cells.setdefault(GENUS, words[0])
-            entry.cells[SPECIES] = " ".join(words[:2])
-            if len(words) > 2:
-                entry.cells = {level: name for level, name in entry.cells.items() if level <= SPECIES}
-                entry.cells[SUBSPECIES] = " ".join(words)
-            if rest and not is_authorship(rest) and len(spellings[" ".join(words)]) > 1 and not rank:
+            above = entry.above(SPECIES)
+            entry.cells = (entry.cells if len(words) == 2 else {}) | by_rank(words) | above
+            if rest and not is_authorship(rest) and len(spellings[" ".join(words)]) > 1 and not entry.rank:
                 entry.cells[RANK["form"]] = entry.name  # such as "(juvenile)"
-        elif words and (not rest or is_authorship(rest) or RANK.get(rank, SPECIES) < SPECIES):
-            above = {level: without_qualifier(name) for level, name in entry.cells.items()}
-            own = next((level for level, name in above.items() if name_key(name) == name_key(words[0])), None)
+        elif words and (not rest or is_authorship(rest) or RANK.get(entry.rank, SPECIES) < SPECIES):
+            key = name_key(words[0])
+            own = next((level for level, name in entry.cells.items() if name_key(without_qualifier(name)) == key), None)
             # A taxon with children but no rank, such as Biota, is no species.
-            unranked = max(above, default=-1) + _UNRANKED_STEP if id(entry) in with_children else SPECIES
-            level = RANK.get(rank, known.get(words[0], unranked) if own is None else own)
-            cell = entry.cells[level] if level == own else words[0]
-            entry.cells = {upper: name for upper, name in entry.cells.items() if upper < level} | {level: cell}
+            unranked = max(entry.cells, default=-1) + _UNRANKED_STEP if entry.has_children else SPECIES
+            level = RANK.get(entry.rank, known.get(words[0], unranked) if own is None else own)
+            entry.cells = entry.above(level) | {level: entry.cells[level] if level == own else words[0]}
             # No species can be known to lie in a subfamily that has no column.
-            entry.is_taxon = level in with_column or level >= SPECIES or id(entry) in with_children
+            entry.is_taxon = level in with_column or level >= SPECIES or entry.has_children
         else:
             first, _, others = entry.name.partition(" ")
             if others[:1].islower() and known.get(first, GENUS) == GENUS:
@@ -157,30 +141,27 @@ def _place_names(entries: list[Entry], ranks: list[str], categories: list[str], 
             entry.cells[SPECIES] = entry.name
 
 
-def _place_parts_of_genera(entries: list[Entry], ranks: list[str], with_children: set[int]) -> set[int]:
-    """Places the rows of subgenera and sections, and gives their ids. Species that name such a row go under it."""
-    own_rows: list[tuple[Entry, PartOfGenus, str]] = []
-    members = defaultdict(list)
-    for entry, rank in zip(entries, ranks, strict=True):
+def _place_parts_of_genera(entries: list[Entry]) -> set[Entry]:
+    """Places the rows of subgenera and sections, and gives them. Species that name such a row go under it."""
+    own_rows, members, placed = dict[Entry, PartOfGenus](), defaultdict(list), set()
+    for entry in entries:
         part, cell = part_of_genus(entry.name), entry.cells.get(RANK["subgenus"], "")
-        if part and rank in (*BELOW_GENUS, "") and not is_epithet(part.rest.partition(" ")[0]):
-            own_rows.append((entry, part, rank))
+        if part and entry.rank in (*BELOW_GENUS, "") and not is_epithet(part.rest.partition(" ")[0]):
+            own_rows[entry] = part
         elif part := part or part_of_genus(cell):
             members[part.genus, part.name].append(entry)
         elif cell:
             members[entry.cells.get(GENUS, entry.name.partition(" ")[0]), cell].append(entry)
-    placed = set()
-    for entry, part, rank in own_rows:
+    for entry, part in own_rows.items():
         species = members[part.genus, part.name]
-        has_members = bool(species) or id(entry) in with_children
-        if entry.is_taxon and (rank or has_members):  # otherwise the brackets may hold an author
-            level = RANK[rank or part.rank]
-            above = {upper: name for upper, name in entry.cells.items() if upper < level}
-            entry.cells = {GENUS: part.genus} | above | {level: part.whole_name}
+        has_members = bool(species) or entry.has_children
+        if entry.is_taxon and (entry.rank or has_members):  # otherwise the brackets may hold an author
+            level = RANK[entry.rank or part.rank]
+            entry.cells = {GENUS: part.genus} | entry.above(level) | {level: part.whole_name}
             entry.is_taxon = has_members  # as a leaf, it would stand beside its own species
             for member in species:
                 member.cells[level] = part.whole_name
-            placed.add(id(entry))
+            placed.add(entry)
     return placed
 
 
@@ -191,7 +172,7 @@ def _place_uncertain(entry: Entry, category: str) -> None:
     cells = {rank: name for rank, name in entry.cells.items() if rank <= GENUS}
     if named := [rank for rank, name in cells.items() if name_key(name) == determined_part(text)]:
         cells = {rank: name for rank, name in cells.items() if rank <= named[0]}
-    elif len(set(re.findall(r"[A-Z][a-z]+", text))) == 1:
+    elif has_one_genus(text):
         cells.setdefault(GENUS, first)
     else:
         cells.pop(GENUS, None)
@@ -200,54 +181,39 @@ def _place_uncertain(entry: Entry, category: str) -> None:
     entry.is_taxon = SPECIES in entry.cells and "[un" not in entry.name  # undescribed, unrecognized
 
 
-def _follow_parents(
-    entries: list[Entry], ranks: list[str], parents: list[Entry | None], path: Path, *, is_latin: bool
-) -> None:
+def _follow_parents(entries: list[Entry], file_name: str, *, is_latin: bool) -> None:
     """An entry whose parent is in the file lies under that one, whatever its columns say."""
-    rows = {id(entry): row for row, entry in enumerate(entries)}
-    is_done = [False] * len(entries)
-    for start in range(len(entries)):
-        waiting: dict[int, None] = {}
-        row: int | None = start
-        while row is not None and not is_done[row]:
-            if row in waiting:
-                raise InputError(f"{path.name}, line {entries[row].line}: this taxon is among its own ancestors.")
-            waiting[row] = None
-            row = None if parents[row] is entries[row] else rows.get(id(parents[row]))
-        for row in reversed(waiting):
-            entry, parent, is_done[row] = entries[row], parents[row], True
-            if entry.name and not is_latin:
-                entry.cells[RANK.get(ranks[row], max(entry.cells, default=-1) + _UNRANKED_STEP)] = entry.name
-            if parent and parent is not entry and parent.cells and entry.cells and entry.is_taxon:
-                own, lowest = max(entry.cells), max(parent.cells)
-                above = {rank: name for rank, name in entry.cells.items() if rank < min(own, min(parent.cells))}
-                entry.cells = above | parent.cells | {max(own, lowest + _UNRANKED_STEP): entry.cells[own]}
+    try:
+        top_down = list(TopologicalSorter({own: [own.parent] if own.parent else [] for own in entries}).static_order())
+    except CycleError as cycle:
+        raise InputError(f"{file_name}, line {cycle.args[1][0].line}: this taxon is among its own ancestors.") from None
+    for entry in top_down:
+        if entry.name and not is_latin:
+            entry.cells[RANK.get(entry.rank, max(entry.cells, default=-1) + _UNRANKED_STEP)] = entry.name
+        if entry.parent and (above := entry.parent.cells) and entry.cells and entry.is_taxon:
+            own = max(entry.cells)
+            level = max(own, max(above) + _UNRANKED_STEP)
+            entry.cells = entry.above(min(own, *above)) | above | {level: entry.cells[own]}
 
 
-def _sole_subspecies(entries: list[Entry]) -> list[Entry]:
-    """The subspecies that are the only child of a listed species, and so would take all its images."""
+def _settle_sole_subspecies(entries: list[Entry], *, is_published: bool) -> list[str]:
+    """A subspecies that is the only child of a listed species would take all its images. Returns warnings.
+
+    Someone who types both the wolf and the dog wants two classes, so the species' row becomes a leaf of its own. A
+    published list has a row for every taxon, whether or not anybody tells it apart, so there the two become one.
+    """
     taxa = [entry for entry in entries if entry.is_taxon and SPECIES in entry.cells]
     listed = {entry.cells[SPECIES] for entry in taxa if max(entry.cells) == SPECIES}
     below = Counter(species for species, _ in {(entry.cells[SPECIES], entry.cells[max(entry.cells)]) for entry in taxa})
-    subspecies = (entry for entry in taxa if max(entry.cells) > SPECIES)
-    return [entry for entry in subspecies if entry.cells[SPECIES] in listed and below[entry.cells[SPECIES]] == 2]
-
-
-def _set_beside_species(sole: list[Entry], entries: list[Entry]) -> None:
-    """Someone who types both the wolf and the dog wants two classes. The species' row becomes a leaf of its own."""
-    species = {entry.cells[SPECIES] for entry in sole}
-    for entry in entries:
-        if entry.is_taxon and entry.cells.get(SPECIES) in species and max(entry.cells) == SPECIES:
+    folded = []
+    for entry in (entry for entry in taxa if entry.cells[SPECIES] in listed and below[entry.cells[SPECIES]] == 2):
+        if is_published and max(entry.cells) > SPECIES:
+            entry.cells = entry.above(SPECIES) | {SPECIES: entry.cells[SPECIES]}
+            folded.append(entry)
+        elif not is_published and max(entry.cells) == SPECIES:
             entry.cells[SUBSPECIES] = entry.cells[SPECIES]
-
-
-def _fold_into_species(sole: list[Entry]) -> list[str]:
-    """A published list has a row for every taxon, whether or not anybody tells it apart."""
-    for entry in sole:
-        entry.cells = {rank: name for rank, name in entry.cells.items() if rank <= SPECIES}
-    if not sole:
-        return []
     return [
-        f'on line {sole[0].line}, "{sole[0].name}" is the only subspecies listed, so it counts as '
-        f'"{sole[0].cells[SPECIES]}".{and_more(len(sole), "such row")}'
+        f'on line {first.line}, "{first.name}" is the only subspecies listed, so it counts as "{first.cells[SPECIES]}".'
+        + and_more(len(folded), "such row")
+        for first in folded[:1]
     ]

@@ -10,7 +10,7 @@ _CHILDREN_KEYS = ("children", "subcategory", "subcategories", "childs", "items")
 _WRAPPERS = ("categories", "results", "taxa", "items")
 
 
-def as_records(value: Any) -> pd.DataFrame | None:
+def as_records(value: Any, file_name: str) -> pd.DataFrame | None:
     """Flat records as the sheet that they would make, numbered from 1."""
     if isinstance(value, dict) and not _key(value, _NAME_KEYS):
         value = value.get(_key(value, _WRAPPERS))
@@ -19,7 +19,7 @@ def as_records(value: Any) -> pd.DataFrame | None:
     if not all(isinstance(record, dict) and not _key(record, _CHILDREN_KEYS) for record in value):
         return None
     rows = [{key.lower(): str(cell).strip() for key, cell in row.items() if cell is not None} for row in value]
-    return pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype=object).fillna("")
+    return pd.DataFrame(rows, index=pd.RangeIndex(1, len(rows) + 1, name=file_name), dtype=object).fillna("")
 
 
 def nested_paths(value: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:

@@ -32,6 +32,7 @@ Lineage = tuple[tuple[float, str], ...]
 class Merged:
     parents: dict[str, str]  # empty for a top node
     ranks: dict[str, float]
+    rank_names: dict[str, str]  # by node, where its rank has a name
     ends: list[str]  # the node that each lineage leads to; empty for an empty one
     warnings: list[str]
     numbered: list[tuple[str, str]]  # earlier releases numbered namesakes under namesakes: such a name, and its node
@@ -48,6 +49,12 @@ class _Node:
 
 def unranked(names: Sequence[str]) -> Lineage:
     return tuple(enumerate(names))
+
+
+def by_rank(words: Sequence[str]) -> dict[float, str]:
+    """The genus, the species and any subspecies in the words of a scientific name."""
+    names: dict[float, str] = {GENUS: words[0], SPECIES: " ".join(words[:2])}
+    return names | ({SUBSPECIES: " ".join(words)} if len(words) > 2 else {})
 
 
 def merge_lineages(lineages: Sequence[Lineage], rank_names: Mapping[float, str]) -> Merged:
@@ -79,6 +86,7 @@ def merge_lineages(lineages: Sequence[Lineage], rank_names: Mapping[float, str])
     return Merged(
         {node.id: node.parent.id if node.parent else "" for node in everything},
         {node.id: node.rank for node in everything},
+        {node.id: rank_names[node.rank] for node in everything if node.rank in rank_names},
         [end.id if (end := reached[lineage]) else "" for lineage in lineages],
         warnings,
         [(node.numbered_id, node.id) for node in everything if node.numbered_id not in ("", node.id)],
@@ -118,14 +126,14 @@ def _name_by_ancestors(namesakes: list[_Node], taken: Counter[str]) -> None:
 
 def _name_apart(namesakes: list[list[_Node]], rank_names: Mapping[float, str]) -> list[str]:
     """Gives each node an id: its name, with its parent or rank in brackets where others share it."""
-    groups, twins = list[list[_Node]](), list[list[_Node]]()
+    groups, homonyms = list[list[_Node]](), list[list[_Node]]()
     for node, *others in namesakes:
         node.id = "" if others else node.name
     taken = Counter(nodes[0].name for nodes in namesakes)
     for nodes in (nodes for nodes in namesakes if len(nodes) > 1):
         # A label with the name of both a group and its member means the member.
         member = nodes[1] if len(nodes) == 2 and nodes[1].parent is nodes[0] else None
-        (groups if member else twins).append(nodes)
+        (groups if member else homonyms).append(nodes)
         for node in nodes:
             place = node.parent.name if node.parent and not member else rank_names.get(node.rank, "group")
             wanted = f"{node.name} ({place})"
@@ -140,6 +148,6 @@ def _name_apart(namesakes: list[list[_Node]], rank_names: Mapping[float, str]) -
     ]
     return warnings + [
         f'"{one.name}" is in {2 + len(more)} places, so it is a node in each: "{one.id}" and "{another.id}".'
-        + and_more(len(twins), "such name")
-        for one, another, *more in twins[:1]
+        + and_more(len(homonyms), "such name")
+        for one, another, *more in homonyms[:1]
     ]

@@ -105,6 +105,11 @@ def is_epithet(word: str) -> bool:
     return word not in _NO_EPITHETS and bool(_EPITHET.fullmatch(word))
 
 
+def has_one_genus(name: str) -> bool:
+    """Whether both parts of a name like "Larus fuscus/canus" are of one genus."""
+    return len(set(re.findall(r"[A-Z][a-z]+", name))) == 1
+
+
 def has_latin_ending(word: str) -> bool:
     return word.endswith(("a", "ae", "i", "is", "us", "um"))
 

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, lru_cache
-from pathlib import Path
 
 import pandas as pd
 
+from everylabel.common.cells import first_column
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.spreadsheet import column_key, name_key
-from everylabel.hierarchy.checklists import LATIN_COLUMNS, PARENT_IDS, Entry, complete_entries, first_column
+from everylabel.hierarchy.checklists import LATIN_COLUMNS, PARENT_IDS, Entry, complete_entries
 from everylabel.hierarchy.lineages import GENUS, RANK, RANK_NAMES, RANK_ORDER, SPECIES, Lineage, Merged, merge_lineages
 from everylabel.hierarchy.names import determined_part, is_placeholder, without_qualifier
 
@@ -48,8 +48,8 @@ def is_checklist(header: Iterable[str]) -> bool:
     return bool(rank_columns(header) or keys & set(LATIN_COLUMNS) or ("name" in keys and keys & set(PARENT_IDS)))
 
 
-def read_ranks(sheet: pd.DataFrame, path: Path) -> tuple[Merged, dict[float, str], str]:
-    """The tree, in which each row ends at the node that it is about, the names of its ranks, and a note."""
+def read_ranks(sheet: pd.DataFrame) -> tuple[Merged, str]:
+    """The tree, in which each row ends at the node that it is about, and a note."""
     columns, latin = rank_columns(sheet.columns), first_column(sheet, LATIN_COLUMNS)
     if "category" in columns and set(sheet[columns["category"]].str.lower()) & {"species"}:
         columns = {}  # eBird's kinds of rows
@@ -60,7 +60,7 @@ def read_ranks(sheet: pd.DataFrame, path: Path) -> tuple[Merged, dict[float, str
     table = table.loc[:, (table != "").any()]
     if "order" in table and table.order.str.isdigit().all() and table.order.is_unique:
         table = table.drop(columns="order")  # it numbers the rows
-    note = f"{path.name} has the ranks {', '.join(map(_rank_name, table))}." if len(table.columns) else ""
+    note = f"{sheet.index.name} has the ranks {', '.join(map(_rank_name, table))}." if len(table.columns) else ""
     if _is_outline(table):
         note += f" It names each {table.columns[0]} once, so blanks that start a row repeat the row above."
         table = _filled_down(table)
@@ -85,10 +85,10 @@ def read_ranks(sheet: pd.DataFrame, path: Path) -> tuple[Merged, dict[float, str
         Entry(line, {number: cell for number, cell in zip(numbers, cells, strict=True) if cell}, name)
         for (line, *cells), name in zip(table.itertuples(), names, strict=True)
     ]
-    warnings = complete_entries(entries, sheet, path, is_latin=is_latin)
+    warnings = complete_entries(entries, sheet, is_latin=is_latin)
     rank_names = RANK_NAMES | {number: _rank_name(rank) for number, rank in zip(numbers, table, strict=True)}
-    merged = merge_lineages(_lineages(entries, path), rank_names)
-    return replace(merged, warnings=warnings + merged.warnings), rank_names, note
+    merged = merge_lineages(_lineages(entries, str(sheet.index.name)), rank_names)
+    return replace(merged, warnings=warnings + merged.warnings), note
 
 
 def _name(cell: str) -> str:
@@ -96,7 +96,7 @@ def _name(cell: str) -> str:
 
 
 def _rank_name(key: str) -> str:
-    return _NUMBERED.sub(r"level \1", key) if _NUMBERED.fullmatch(key) else key
+    return _NUMBERED.sub(r"level \1", key)
 
 
 def _is_outline(table: pd.DataFrame) -> bool:
@@ -169,7 +169,7 @@ def _joined(upper: str, name: str) -> str:
     return f"{without_qualifier(upper)} {epithet}" if epithet[:1].islower() else name
 
 
-def _lineages(entries: list[Entry], path: Path) -> list[Lineage]:
+def _lineages(entries: list[Entry], file_name: str) -> list[Lineage]:
     key = cache(name_key)
     plain = [_without_repeats(entry.lineage()) for entry in entries]
     taxa = [lineage for entry, lineage in zip(entries, plain, strict=True) if entry.is_taxon]
@@ -182,7 +182,7 @@ def _lineages(entries: list[Entry], path: Path) -> list[Lineage]:
             known = (path_to.get((rank, key(name))) for rank, name in reversed(lineage))
             lineage = lineage if lineage in paths else next(filter(None, known), ())
         elif lineage and (lineage[-1][0], key(lineage[-1][1])) in inner:
-            lineage += _namesake_leaf(entry, *lineage[-1], path)
+            lineage += _namesake_leaf(entry, *lineage[-1], file_name)
         lineages.append(lineage)
     return lineages
 
@@ -204,12 +204,12 @@ def _keys(name: str) -> tuple[str, str | None]:
     return name_key(name), determined_part(name)
 
 
-def _namesake_leaf(entry: Entry, rank: float, name: str, path: Path) -> Lineage:
+def _namesake_leaf(entry: Entry, rank: float, name: str, file_name: str) -> Lineage:
     """The member that a row names like its group, which has others. Above a genus, such a row is only filled up."""
     repeats = [(lower, cell) for lower, cell in entry.lineage() if lower > rank and name_key(cell) == name_key(name)]
     if repeats and rank == GENUS and repeats[-1][0] == SPECIES:
         raise InputError(
-            f'{path.name}, line {entry.line}: "{name}" is both a species and the genus of other species. If two things '
+            f'{file_name}, line {entry.line}: "{name}" is both a species and the genus of other species. If two things '
             f'share the name, rename one, as in "{name} (species)", here and in the labels. If not, empty that cell.'
         )
     is_latin = rank >= 0 and name.isalpha() and name.istitle()

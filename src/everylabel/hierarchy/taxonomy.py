@@ -2,16 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from everylabel.common.cells import first_column, refuse
 from everylabel.common.errors import InputError, and_more
 from everylabel.common.spreadsheet import BLANKS, column_key, name_key, read_column, read_sheet
-from everylabel.hierarchy.checklists import LATIN_COLUMNS, first_column
+from everylabel.hierarchy.checklists import LATIN_COLUMNS
 from everylabel.hierarchy.conventions import ADDED_ROOT, MAX_NODES, kind_of
 from everylabel.hierarchy.json_trees import as_records, nested_paths
 from everylabel.hierarchy.lineages import Merged, merge_lineages, unranked
@@ -49,7 +49,7 @@ def read_taxonomy(path: Path, parsed: Any) -> Taxonomy:
 def from_frame(sheet: pd.DataFrame, name: Path) -> Taxonomy:
     """The taxonomy in a table of any layout that is in memory."""
     if {"child", "parent"} <= set(sheet) or _is_other_layout(list(sheet)):
-        return _from_columns(sheet, name)
+        return _from_columns(sheet)
     if len(sheet.columns) != 1:
         raise InputError(f"{name} has no header with the columns child, parent{_OTHER_LAYOUTS}.")
     return _from_list(sheet.iloc[:, 0].tolist(), name)
@@ -64,7 +64,7 @@ def _from_table(path: Path) -> Taxonomy:
         if (lines := read_column(path, max_rows=MAX_NODES)) is None:
             raise
         return _from_list(lines, path)
-    return _from_columns(sheet, path)
+    return _from_columns(sheet)
 
 
 def _is_other_layout(header: list[str]) -> bool:
@@ -90,12 +90,12 @@ def is_tree(value: Any) -> bool:
 
 
 def _from_json(value: Any, path: Path) -> Taxonomy:
-    if (records := as_records(value)) is not None:
+    if (records := as_records(value, path.name)) is not None:
         if "child" not in records and "parent" in records:
             has_ids = "id" in records and records.parent.isin(set(records.id)).any() and "name" in records
             records = records.rename(columns={"parent": "parent_id"} if has_ids else {"name": "child"})
         if {"child", "parent"} <= set(records) or is_checklist(list(records)):
-            return _from_columns(records, path)
+            return _from_columns(records)
     try:
         paths = [] if records is not None else list(nested_paths(value))
     except (RecursionError, ValueError):
@@ -105,25 +105,24 @@ def _from_json(value: Any, path: Path) -> Taxonomy:
             f'{path.name} {_NO_TREE}. Give nested objects with a "name" and "children", or '
             "records with a field per rank, or save it as a CSV file with the columns child and parent."
         )
-    return _from_merged(merge_lineages(list(map(unranked, paths)), {}), {})
+    return _from_merged(merge_lineages(list(map(unranked, paths)), {}), "")
 
 
-def _from_columns(sheet: pd.DataFrame, path: Path) -> Taxonomy:
+def _from_columns(sheet: pd.DataFrame) -> Taxonomy:
     if sheet.empty:
-        raise InputError(f"{path.name} has no rows below its header.")
+        raise InputError(f"{sheet.index.name} has no rows below its header.")
     if not is_checklist(list(sheet)) and (names := column_of_names(list(sheet))):
         sheet = sheet.rename(columns={names: "child"}).assign(parent="")
     if {"child", "parent"} <= set(sheet):
-        pairs, subjects = _read_pairs(sheet, path)
-        ranks = {
-            node: rank.lower() for node, rank in zip(subjects, first_column(sheet, ("rank",)), strict=True) if rank
-        }
+        pairs = _read_pairs(sheet)
+        subjects, stated = [subject for subject, _ in pairs], first_column(sheet, ("rank",))
+        ranks = {node: rank.lower() for node, rank in zip(subjects, stated, strict=True) if rank}
         taxonomy, spelled = Taxonomy(_edges(pairs), [], "", ranks), "child"
     else:
-        merged, rank_names, note = read_ranks(sheet, path)
+        merged, note = read_ranks(sheet)
         merged = _with_classes_without_a_taxon(merged, sheet)
         subjects, spelled = merged.ends, rank_columns(sheet.columns).get("species", "")
-        taxonomy = replace(_from_merged(merged, rank_names), note=note)
+        taxonomy = _from_merged(merged, note)
     other_names = [
         (name, node or ADDED_ROOT)
         for column in sheet
@@ -143,9 +142,8 @@ def _with_classes_without_a_taxon(merged: Merged, sheet: pd.DataFrame) -> Merged
     return replace(merged, ends=ends, parents=dict.fromkeys(filter(None, ends), "") | merged.parents)
 
 
-def _from_merged(merged: Merged, rank_names: Mapping[float, str]) -> Taxonomy:
-    ranks = {node: rank_names[rank] for node, rank in merged.ranks.items() if rank in rank_names}
-    return Taxonomy(_edges(list(merged.parents.items())), merged.numbered, "", ranks, merged.warnings)
+def _from_merged(merged: Merged, note: str) -> Taxonomy:
+    return Taxonomy(_edges(list(merged.parents.items())), merged.numbered, note, merged.rank_names, merged.warnings)
 
 
 def _edges(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
@@ -174,31 +172,28 @@ def _stray_roots(edges: list[tuple[str, str]]) -> list[str]:
         for top in map(top_like.get, likenesses(node))
         if top and top != node
     }
-    if not strays:
-        return []
-    top, node = next(iter(strays.items()))
     return [
         f'"{top}" has no parent, so it is a second root. If it is meant to be "{node}", spell them alike.'
         + and_more(len(strays), "such root")
+        for top, node in list(strays.items())[:1]
     ]
 
 
-def _read_pairs(sheet: pd.DataFrame, path: Path) -> tuple[list[tuple[str, str]], list[str]]:
-    """Pairs in which a top node's parent is empty, and the node that each row is about."""
-    if len(nameless := sheet.index[sheet.child == ""]):
-        raise InputError(f"{path.name}, line {nameless[0]}: the child is empty. Fill it in, or remove the row.")
+def _read_pairs(sheet: pd.DataFrame) -> list[tuple[str, str]]:
+    """For each row, the node that it is about and its parent, which is empty for a top node."""
+    refuse(sheet[sheet.child == ""], "the child is empty. Fill it in, or remove the row.")
     pairs = list(zip(sheet.child, _spelled_as_children(sheet.child.tolist(), sheet.parent.tolist()), strict=True))
 
     # Some exports make the top node its own parent.
     placed = {child for child, parent in pairs if parent not in ("", child)}
     has_children = {parent for child, parent in pairs if parent not in ("", child)}
     other_tops = has_children - placed - {child for child, parent in pairs if child == parent}
-    for line, (child, parent) in zip(sheet.index, pairs, strict=True):
-        if child == parent and (child in placed or (other_tops and child in has_children)):
-            raise InputError(
-                f'{path.name}, line {line}: "{child}" is its own parent, which makes a cycle. Remove the row or, if '
-                f'two things share the name, rename one, as in "{child} (species)", here and in the labels.'
-            )
+    inner_nodes = placed | (has_children if other_tops else set())
+    refuse(
+        sheet.child[[child == parent and child in inner_nodes for child, parent in pairs]],
+        '"{0}" is its own parent, which makes a cycle. Remove the row or, if two things share the name, rename one, '
+        'as in "{0} (species)", here and in the labels.',
+    )
 
     # A row for "Larus sp." adds no class beside Larus.
     inner = {name_key(parent): parent for _, parent in pairs if parent}
@@ -208,7 +203,7 @@ def _read_pairs(sheet: pd.DataFrame, path: Path) -> tuple[list[tuple[str, str]],
         subject = child if genus is None else inner.get(genus or name_key(parent), child)
         says_more = subject != parent and (subject == child or subject not in placed)
         kept.append((subject, parent if says_more else ""))
-    return kept, [subject for subject, _ in kept]
+    return kept
 
 
 def _spelled_as_children(children: list[str], parents: list[str]) -> list[str]:
