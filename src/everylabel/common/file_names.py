@@ -3,8 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from everylabel.common.errors import InputError, and_more
@@ -15,7 +14,8 @@ IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif", ".jp2"),
     *(".ppm", ".pgm", ".heic", ".heif", ".hif"),
 )
-# Where systems keep thumbnails, snapshots and deleted files. Names that start with a dot are hidden anyway.
+# Where systems keep thumbnails, snapshots and deleted files. Names that start with a dot, or with Excel's
+# ~$, are hidden anyway.
 _SYSTEM_NAMES = {
     *("$recycle.bin", "recycler", "system volume information", "thumbs.db", "desktop.ini"),  # Windows
     *("__macosx", "network trash folder", "temporary items"),  # macOS
@@ -32,17 +32,9 @@ def is_address(name: str) -> bool:
     return bool(re.match(r"[a-z][a-z0-9]+://", name, re.IGNORECASE))
 
 
-@dataclass
-class _PassedOver:
-    hidden: list[str] = field(default_factory=list)  # images and folders, by their paths
-    other_kinds: Counter[str] = field(default_factory=Counter)  # files, by their suffixes
-    unreadable: list[OSError] = field(default_factory=list)  # folders
-    dead_links: list[Path] = field(default_factory=list)  # to folders, as far as their names tell
-
-
 def image_files(folder: Path) -> Iterator[str]:
     """The images at any depth, relative to the folder and in a fixed order, without hidden and system files."""
-    return _walk(folder, _PassedOver())
+    return (name for name in walk(folder) if name.lower().endswith(IMAGE_SUFFIXES))
 
 
 def has_images(folder: Path) -> bool:
@@ -52,51 +44,53 @@ def has_images(folder: Path) -> bool:
 
 def list_images(folder: Path) -> list[str]:
     """Lists the images as `image_files` does, and reports what it passes over."""
-    images = list(_walk(folder, passed := _PassedOver()))
-    if passed.dead_links:
-        link, more = passed.dead_links[0], and_more(len(passed.dead_links), "such link")
-        raise InputError(
-            f"{link} is a link to {link.readlink()}, which does not exist.{more} Its images would be missing from the "
-            "results. Connect that drive, or remove the link."
-        )
-    for suffix in _OWN_SUFFIXES:
-        del passed.other_kinds[suffix]
-    if passed.hidden:
-        more = and_more(len(passed.hidden), "such name")
-        log.info('%s: left out "%s", which is hidden, deleted or made by the system.%s', folder, passed.hidden[0], more)
-    if passed.other_kinds:
-        kinds = ", ".join(f"{count:,} {suffix}" for suffix, count in passed.other_kinds.most_common())
-        log.warning("%s: left out files that are not images of a known kind: %s.", folder, kinds)
-    for error in passed.unreadable:
+
+    def report_unreadable(error: OSError) -> None:
         log.warning("%s cannot be read (%s), so any images in it are left out.", error.filename, error.strerror)
+
+    images, others, hidden = list[str](), list[Path](), list[str]()
+    for name in walk(folder, hidden.append, report_unreadable):
+        if name.lower().endswith(IMAGE_SUFFIXES):
+            images.append(name)
+        elif not name.lower().endswith(_OWN_SUFFIXES):
+            others.append(folder / name)
+    if links := [path for path in others if not _SUFFIX.fullmatch(path.name) and not path.exists()]:
+        raise InputError(
+            f"{links[0]} is a link to {links[0].readlink()}, which does not exist.{and_more(len(links), 'such link')} "
+            "Its images would be missing from the results. Connect that drive, or remove the link."
+        )
+    if hidden := [name for name in hidden if name.lower().endswith(IMAGE_SUFFIXES) or (folder / name).is_dir()]:
+        more = and_more(len(hidden), "such name")
+        log.info('%s: left out "%s", which is hidden, deleted or made by the system.%s', folder, hidden[0], more)
+    if suffixes := Counter(path.suffix.lower() or "without a suffix" for path in others):
+        kinds = ", ".join(f"{count:,} {suffix}" for suffix, count in suffixes.most_common())
+        log.warning("%s: left out files that are not images of a known kind: %s.", folder, kinds)
     return images
 
 
-def _walk(folder: Path, passed: _PassedOver) -> Iterator[str]:
+def walk(
+    folder: Path,
+    on_hidden: Callable[[str], None] = lambda _: None,
+    on_error: Callable[[OSError], None] | None = None,
+    *,
+    follow_links: bool = True,
+) -> Iterator[str]:
+    """The files at any depth that are not hidden, by their paths from the folder. No folder is entered twice."""
     visited = set()
-    for parent, folders, files in os.walk(folder, onerror=passed.unreadable.append, followlinks=True):
-        here = Path(parent)
-        if (real := here.resolve()) in visited:
+    for parent, folders, files in os.walk(folder, onerror=on_error, followlinks=follow_links):
+        if (real := Path(parent).resolve()) in visited:
             folders.clear()
             continue
         visited.add(real)
-        prefix = "" if here == folder else f"{here.relative_to(folder).as_posix()}/"
-        passed.hidden += sorted(prefix + name for name in folders if _is_hidden(name))
+        prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
+        for name in filter(_is_hidden, sorted(folders) + sorted(files)):
+            on_hidden(prefix + name)
         folders[:] = sorted(name for name in folders if not _is_hidden(name))
-        for name in sorted(files):
-            is_image = name.lower().endswith(IMAGE_SUFFIXES)
-            if _is_hidden(name):
-                passed.hidden += [prefix + name] * is_image
-            elif is_image:
-                yield prefix + name
-            elif not _SUFFIX.fullmatch(name) and (here / name).is_symlink() and not (here / name).exists():
-                passed.dead_links.append(here / name)
-            else:
-                passed.other_kinds[Path(name).suffix.lower() or "without a suffix"] += 1
+        yield from (prefix + name for name in sorted(files) if not _is_hidden(name))
 
 
 def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name.lower() in _SYSTEM_NAMES
+    return name.startswith((".", "~$")) or name.lower() in _SYSTEM_NAMES
 
 
 def slashed(name: str) -> str:

@@ -1,8 +1,6 @@
 """Tells from their contents which tool wrote the files at a path, and has that tool's reader read them."""
 
-import os
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +9,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from everylabel.common.errors import InputError
+from everylabel.common.file_names import walk
 from everylabel.common.spreadsheet import SUFFIXES, column_key, possible_headers, read_column
 from everylabel.common.text import read_users_json
 from everylabel.exchange.labels import NO_IMAGE, VIDEOS_AND_SOUNDS, Export, Files, Label
@@ -64,20 +63,12 @@ def read_contents(
 
 def _by_kind(source: Path) -> dict[ModuleType, Files]:
     found = defaultdict[ModuleType, Files](dict)
-    for file in _files(source) if source.is_dir() else [source]:
+    names = (name for name in walk(source, follow_links=False) if name.lower().endswith(_READ_SUFFIXES))
+    for file in [source / name for name in names if name.count("/") <= _DEEPEST] if source.is_dir() else [source]:
         value = read_users_json(file) if file.suffix.lower() == ".json" else None
         if kind := _kind(file, value, may_be_any_list=file == source or file.stem.lower() in _CHECKLIST_NAMES):
             found[kind][file] = value
     return dict(found)
-
-
-def _files(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
-        here = Path(parent)
-        is_deep = len(here.relative_to(folder).parts) >= _DEEPEST
-        folders[:] = [] if is_deep else sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        wanted = (name for name in sorted(names) if name.lower().endswith(_READ_SUFFIXES))
-        yield from (here / name for name in wanted if not name.startswith((".", "~$")))
 
 
 def _kind(file: Path, value: Any, *, may_be_any_list: bool) -> ModuleType | None:
