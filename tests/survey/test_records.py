@@ -258,3 +258,17 @@ def test_the_report_withholds_the_burst_of_a_mixed_frame_that_shows_a_person(fit
     found = fit(survey, tmp_path / "model", FitOptions()).findings
     is_withheld = dict(zip(found.refined.image, found.may_show_a_person, strict=True))
     assert (is_withheld["north/0-0.jpg"], is_withheld["north/4-0.jpg"]) == (True, False)  # both show a fox
+
+
+def test_an_export_tells_of_a_card_that_no_fit_has_seen_and_adds_no_images_to_the_survey(fitted, tmp_path, caplog):
+    survey = shutil.copytree(fitted[0], tmp_path / "survey")
+    everylabel.export(survey, fitted[1], survey / "records", format="camtrapr")
+    assert "no part in the fit" not in caplog.text
+    (survey / "features.npy").unlink()
+    for name in ["north/card 2/1.jpg", *pd.read_csv(survey / "labels.csv").image]:
+        (survey / name).parent.mkdir(parents=True, exist_ok=True)
+        (survey / name).touch()
+    everylabel.export(survey, fitted[1], survey / "records", format="camtrapr")
+    assert '"north/card 2/1.jpg" had no part in the fit' in caplog.text
+    with pytest.raises(InputError, match="count each image twice"):
+        everylabel.export(survey, fitted[1], survey / "package", format="camtrap-dp")

@@ -12,7 +12,8 @@ import pandas as pd
 
 from everylabel.common.archives import as_folder
 from everylabel.common.cells import as_numbers, refuse
-from everylabel.common.errors import InputError, counted, suggest
+from everylabel.common.errors import InputError, and_more, counted, suggest
+from everylabel.common.log import log
 from everylabel.common.outputs import OutputFolder, require_writable
 from everylabel.common.spreadsheet import column_key, read_sheet
 from everylabel.common.text import reading_as
@@ -82,6 +83,12 @@ def export(
 
         def records() -> Records:
             sightings = read_sightings(model)
+            if len(unseen := pd.Index([row.image for row in rows]).difference(sightings.image)):
+                log.warning(
+                    'warning: "%s" had no part in the fit, and makes no record.%s If you have added or renamed images '
+                    "since, fit again, or the rates are too low.",
+                    *(unseen[0], and_more(len(unseen), "such image")),
+                )
             return find_records(sightings, read_deployments(Sources(survey), sightings.group), minutes)
 
         goes_back = origin is not None and FORMATS.get(_own_format(origin)) is tool
@@ -191,6 +198,8 @@ def _originals(survey: Path, origin: Origin | None) -> Iterator[dict[str, Path]]
 
 
 def _write_folder(written: Written, out: Path, survey: Path) -> list[Path]:
+    if written.links and out.resolve().is_relative_to(survey.resolve()):
+        raise InputError(f"{out} lies within the survey, whose next fit would count each image twice. Choose another.")
     folder = OutputFolder(out, "export", [*written.texts, *written.replaces])
     for name, source in written.links.items():
         link(source, out / name, copy=not source.is_relative_to(survey))  # the others were unpacked for a moment
