@@ -46,9 +46,9 @@ def start_package(results: Results, folder: Path) -> tuple[list[Result], list[st
     """Writes the package into `folder`, without the model's observations. Gives its images, and an account."""
     records = results.records()
     deployments = _located(records)
+    mixed = read_mixed(Sources(results.survey), results.tree)
     frames = records.frames.drop_duplicates("image").join(deployments[["name", "utc_offset"]], on="deployment")
     taken = {frame.image: (frame.name, _stamp(frame.time, frame.utc_offset)) for frame in frames.itertuples()}
-    mixed = read_mixed(Sources(results.survey), results.tree)
     rows = {name: Result.unjudged(name) for name in mixed.image} | {row.image: row for row in results.rows}
     rows = {name: row for name, row in rows.items() if name in taken}
     labels = [(row.image, row.given) for row in rows.values() if row.given]
@@ -58,7 +58,7 @@ def start_package(results: Results, folder: Path) -> tuple[list[Result], list[st
         "deployments": [_deployment(own) for own in deployments.itertuples()],
         "media": [_medium(row, *taken[name]) for name, row in rows.items()],
         "observations": [
-            _observation(number, rows[name].key, *taken[name], *described(node))
+            observation(f"label-{number}", rows[name].key, *taken[name], *described(node), method="human")
             for number, (name, node) in enumerate(dict.fromkeys(labels), start=1)
         ],
     }
@@ -119,9 +119,12 @@ def _medium(row: Result, deployment: str, time: str) -> dict[str, str]:
     }
 
 
-def _observation(number: int, medium: str, deployment: str, time: str, kind: str, name: str) -> dict[str, str]:
+def observation(
+    identifier: str, medium: str, deployment: str, time: str, kind: str, name: str, *, method: str
+) -> dict[str, str]:
+    """A row of observations.csv about one image."""
     return {
-        "observationID": f"label-{number}",
+        "observationID": identifier,
         "deploymentID": deployment,
         "mediaID": medium,
         "eventStart": time,
@@ -129,7 +132,7 @@ def _observation(number: int, medium: str, deployment: str, time: str, kind: str
         "observationLevel": "media",
         "observationType": kind,
         "scientificName": name,
-        "classificationMethod": "human",
+        "classificationMethod": method,
     }
 
 

@@ -2,6 +2,7 @@
 
 import filecmp
 from collections import Counter, defaultdict
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -13,9 +14,7 @@ from everylabel.common.progress import progress
 from everylabel.common.spreadsheet import without_empty_columns
 from everylabel.exchange import fetching
 from everylabel.exchange.labels import Label
-from everylabel.survey.paths import clashes, files_in, is_absolute
-
-IMAGES = "images"
+from everylabel.survey.paths import USUAL_FOLDER, clashes, files_in, is_absolute
 
 
 class Photographs:
@@ -62,8 +61,8 @@ class Photographs:
 
         With them come the causes for which others could not be fetched.
         """
-        has_own_folder = all(file.startswith(f"{IMAGES}/") for file in found.values())
-        here = {key: file if has_own_folder else f"{IMAGES}/{file}" for key, file in found.items()}
+        has_own_folder = all(file.startswith(f"{USUAL_FOLDER}/") for file in found.values())
+        here = {key: file if has_own_folder else f"{USUAL_FOLDER}/{file}" for key, file in found.items()}
         for key in progress(found, "Copying images" if self.is_archive else "Linking images"):
             link(self.root / found[key], out / here[key], copy=self.is_archive)
         if len(here) < len(images):
@@ -121,14 +120,12 @@ def _find_on_disk(images: list[Label], root: Path, *, search: bool) -> tuple[dic
         return {}, []
     found, contested = dict[str, str](), []
     is_only_a_name = {label.key: label.key == slashed(label.image) for label in images}
+    fits = files_in(root) if search else partial(_beside, root)
     for wanted in ({label.key: label.image for label in images}, _original_names(images)):
-        names = {key: slashed(name) for key, name in wanted.items() if key not in found}
-        fitting = map(files_in(root), names.values()) if search else ([_beside(root, name)] for name in names.values())
-        guesses = [files[0] if len(files) == 1 else "" for files in fitting]
         claimants, taken = defaultdict(list), set(found.values())
-        for (key, name), guess in zip(names.items(), guesses, strict=True):
-            if file := next((path for path in (name, guess) if _is_image_within(root, path)), ""):
-                claimants[file].append(key)
+        for key, name in wanted.items():
+            if key not in found and len(files := fits(name)) == 1 and _is_image_within(root, files[0]):
+                claimants[files[0]].append(key)
         for file, keys in claimants.items():
             are_spellings = all(map(is_only_a_name.get, keys)) and not clashes(keys, [file] * len(keys))
             if (len(keys) == 1 or are_spellings) and file not in taken:
@@ -138,13 +135,11 @@ def _find_on_disk(images: list[Label], root: Path, *, search: bool) -> tuple[dic
     return found, list(dict.fromkeys(contested))
 
 
-def _beside(root: Path, name: str) -> str:
-    """The path in the usual folder or, for one from another computer, the longest end of it that is here."""
-    if not is_absolute(name) or is_file(root, name):
-        return f"{IMAGES}/{name}"
-    parts = name.split("/")
-    ends = ("/".join(parts[start:]) for start in range(1, len(parts)))
-    return next((end for end in ends if _is_image_within(root, end)), "")
+def _beside(root: Path, name: str) -> list[str]:
+    """The path as it is or in the usual folder or, for one from another computer, the longest end that is here."""
+    parts, is_foreign = slashed(name).split("/"), is_absolute(name) and not is_file(root, name)
+    ends = ("/".join(parts[start:]) for start in range(len(parts) if is_foreign else 1))
+    return [path for path in (*ends, f"{USUAL_FOLDER}/{slashed(name)}") if _is_image_within(root, path)][:1]
 
 
 def _is_image_within(root: Path, path: str) -> bool:

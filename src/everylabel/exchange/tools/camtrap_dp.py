@@ -24,7 +24,7 @@ from everylabel.common.spreadsheet import column_key, find_sheet, is_unnamed, re
 from everylabel.common.text import read_text, read_users_json, reading_as
 from everylabel.exchange.boxes import with_region
 from everylabel.exchange.labels import NO_IMAGE, NO_SCORE, UNIDENTIFIED, UNLABELLED, Export, Files, Label, read_rows
-from everylabel.exchange.new_package import PEOPLE, start_package, type_and_name
+from everylabel.exchange.new_package import PEOPLE, observation, start_package, type_and_name
 from everylabel.exchange.photographs import stays_within
 from everylabel.exchange.results import Results, Written, json_text, table_text
 from everylabel.exchange.taxa import taxon
@@ -326,7 +326,7 @@ def _with_observations(
     is_ours = (table[columns["classifiedby"]] == OWN_SOURCE) & (table[columns["classificationmethod"]] == "machine")
     table = table[~is_ours]
 
-    taken, added = set(table[columns["observationid"]]), []
+    taken, added, fitted = set(table[columns["observationid"]]), [], f"{results.fitted:%Y-%m-%dT%H:%M:%SZ}"
     own_spellings = {" ".join(parse_scientific(name)[0]): name for name in table[columns["scientificname"]].unique()}
     own_spellings |= {name: name for name in own_spellings.values()}
     described = cache(lambda node: type_and_name(node, results))
@@ -336,24 +336,13 @@ def _with_observations(
         identifier = f"{OWN_SOURCE}-{result.key}"
         while identifier in taken:
             identifier += "+"
-        event = dict(image.image_ids)["eventID"]
-        added.append(
-            {
-                "observationid": identifier,
-                "deploymentid": image.group,
-                "mediaid": result.key,
-                **dict.fromkeys(("eventid", "sequenceid"), event),  # the second names are those before version 1.0
-                **dict.fromkeys(("eventstart", "eventend", "timestamp"), image.time),
-                "observationlevel": "media",
-                "observationtype": kind,
-                "scientificname": name and own_spellings.get(name, name),
-                "classificationmethod": "machine",
-                "classifiedby": OWN_SOURCE,
-                "classificationtimestamp": results.fitted.strftime("%Y-%m-%dT%H:%M:%SZ"),
-                probability.lower(): f"{result.confidence:g}" if result.node else "",
-            }
-        )
-    rows = pd.DataFrame(added, dtype=object).rename(columns=columns).reindex(columns=table.columns, fill_value="")
+        event, name = dict(image.image_ids)["eventID"], name and own_spellings.get(name, name)
+        row = observation(identifier, result.key, image.group, image.time, kind, name, method="machine")
+        row |= {"eventID": event, "classifiedBy": OWN_SOURCE, "classificationTimestamp": fitted}
+        row |= {"sequenceID": event, "timestamp": image.time}  # before version 1.0
+        added.append(row | {probability: f"{result.confidence:g}" if result.node else ""})
+    rows = pd.DataFrame(added, dtype=object).rename(columns=lambda name: columns.get(name.lower(), name))
+    rows = rows.reindex(columns=table.columns, fill_value="")
     return pd.concat([table, rows], ignore_index=True), added
 
 
@@ -383,7 +372,7 @@ def _descriptor(
                 resource.pop(key, None)
     listed = {entry.get("scientificName") for entry in descriptor.get("taxonomic") or []}
     ranks = {without_qualifier(node): rank for node, rank in results.tree.rank_of().items() if rank in _RANKS}
-    for name in sorted({row["scientificname"] for row in added} - listed - {""}):
+    for name in sorted({row["scientificName"] for row in added} - listed - {""}):
         entry = {"scientificName": name} | ({"taxonRank": ranks[name]} if name in ranks else {})
         descriptor["taxonomic"] = [*(descriptor.get("taxonomic") or []), entry]
     levels = descriptor.get("project", {}).get("observationLevel")

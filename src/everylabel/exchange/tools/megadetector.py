@@ -18,7 +18,6 @@ from everylabel.exchange.labels import (
     model_output,
     shared_start,
 )
-from everylabel.exchange.photographs import IMAGES
 from everylabel.exchange.results import Result, Results, Written, json_text
 from everylabel.exchange.taxa import FIVE_RANKS, NO_RESULT, by_five_ranks, by_name_alone
 from everylabel.exchange.tools import addaxai, deepfaune, speciesnet, timelapse
@@ -26,7 +25,7 @@ from everylabel.hierarchy.conventions import ANIMAL, kind_of
 from everylabel.hierarchy.lineages import TOP, Lineage
 from everylabel.hierarchy.names import without_qualifier
 from everylabel.survey.boxes import LOWEST_SCORE
-from everylabel.survey.paths import is_absolute
+from everylabel.survey.paths import USUAL_FOLDER, is_absolute
 from everylabel.survey.suggestions import OWN_SOURCE
 
 TITLE = "MegaDetector"
@@ -272,7 +271,7 @@ def _make_paths_relative(entries: list[Document], results: dict[str, Result]) ->
     if not whole:
         return ""
     paths = [slashed(entry["file"]) for entry in whole]
-    ends = ((path, "/" + results[path].file.removeprefix(f"{IMAGES}/")) for path in paths if path in results)
+    ends = ((path, "/" + results[path].file.removeprefix(f"{USUAL_FOLDER}/")) for path in paths if path in results)
     roots = [path.removesuffix(end) for path, end in ends if path.endswith(end)]
     folders = [folder.split("/") for folder in (*roots, *(path.rpartition("/")[0] for path in paths))]
     shared = shared_start(folders)
