@@ -41,7 +41,7 @@ rule unpack:
         runtime=growing(480),
     params:
         location=lambda w: DATA_JOBS.location_of(w.dataset),
-        code=lambda _: code("unpack", without=("studies.datasets.catalog",)),
+        code=lambda _: code("unpack"),
     shell:
         'python "$SCRIPTS"/step.py unpack --location {params.location:q} --out {output:q} --log {log:q}'
 

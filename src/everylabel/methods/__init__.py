@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
-from numbers import Real
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal
 
 from everylabel.common.errors import InputError, suggest
@@ -17,10 +17,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Range:
-    """The values that a numeric option may take, both ends included."""
+    """The values that a numeric option may take."""
 
     least: float
     most: float
+    includes_least: bool = True
+    is_whole: bool = False
+
+    def __contains__(self, value: Any) -> bool:
+        is_number = isinstance(value, Integral if self.is_whole else Real) and not isinstance(value, bool)
+        return is_number and (self.least < value <= self.most or (self.includes_least and value == self.least))
+
+    def __str__(self) -> str:
+        start = f"from {self.least:g}" if self.includes_least else f"above {self.least:g} and up"
+        return f"a {'whole ' * self.is_whole}number {start} to {self.most:g}"
+
+
+Options = Mapping[str, tuple[str, ...] | Range]  # each with its allowed values
 
 
 @dataclass(frozen=True)
@@ -31,7 +44,7 @@ class MethodEntry:
     title: str
     in_paper: bool = True
     needs_features: bool = False
-    options: Mapping[str, tuple[Any, ...] | Range] = field(default_factory=dict)  # each with its allowed values
+    options: Options = field(default_factory=dict)
     needs_finetuning: bool = False
     names_of: Literal["train", "test"] | None = None  # the images that it needs compared with the class names
 
@@ -63,17 +76,21 @@ FROZEN_METHODS = [name for name in LABEL_METHODS if not METHODS[name].needs_fine
 def check_method(name: str, options: Mapping[str, Any]) -> None:
     if name not in METHODS:
         raise InputError(f'unknown method "{name}".{suggest(name, METHODS)}')
-    known = METHODS[name].options
+    for option, value in options.items():
+        if isinstance(METHODS[name].options.get(option), Range):
+            refuse_several_values(name, option, value)
+    check_options(name, options, METHODS[name].options)
+
+
+def check_options(name: str, options: Mapping[str, Any], known: Options) -> None:
+    """Checks the options that are given to a shipped method or strategy."""
     for option, value in options.items():
         if option not in known:
             raise InputError(f'{name} has no option "{option}".{suggest(option, known)}')
-        allowed = known[option]
-        if isinstance(allowed, Range):
-            require_number(name, option, value)
-            if not allowed.least <= value <= allowed.most:
-                raise InputError(f"{name}'s {option} must lie from {allowed.least} to {allowed.most}, not at {value}.")
-        elif value not in allowed:
-            raise InputError(f'{name} has no {option} "{value}".{suggest(str(value), map(str, allowed))}')
+        if value not in (allowed := known[option]):
+            if isinstance(allowed, Range):
+                raise InputError(f"{option} of {name} must be {allowed}, not {value!r}.")
+            raise InputError(f'{name} has no {option} "{value}".{suggest(str(value), allowed)}')
 
 
 def check_frozen_method(name: str) -> None:
@@ -89,13 +106,10 @@ def check_frozen_method(name: str) -> None:
         )
 
 
-def require_number(name: str, option: str, value: Any) -> None:
-    if isinstance(value, Real) and not isinstance(value, bool):
-        return
-    remedy = ""
-    if isinstance(value, list) and value:
-        remedy = f" To choose among several values, list them under `sweep`, as in sweep: {{{option}: {value}}}."
-    raise InputError(f"{name}'s {option} is one number, not {value!r}.{remedy}")
+def refuse_several_values(name: str, option: str, value: Any) -> None:
+    if isinstance(value, list):
+        remedy = f"To choose among several values, list them under `sweep`, as in sweep: {{{option}: {value}}}."
+        raise InputError(f"{name}'s {option} is one number, not {value!r}. {remedy}")
 
 
 def create_method(name: str, tree: Hierarchy, **options: Any) -> Method:

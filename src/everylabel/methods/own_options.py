@@ -6,11 +6,14 @@ from typing import Any
 
 from everylabel.common.errors import InputError, suggest
 from everylabel.common.own_code import own_source
-from everylabel.methods import METHODS, check_method, require_number
+from everylabel.methods import METHODS, check_method, refuse_several_values
 
 
 def check_own_options(use: str, options: Mapping[str, Any]) -> None:
-    """What the module's own text does not settle, such as a constructor from elsewhere, is left to the first job."""
+    """Checks the options of a user's method from its source, since importing it would bring torch into every dry run.
+
+    What the module's own text does not settle, such as a constructor from elsewhere, is left to the first job.
+    """
     source = own_source(use)
     if not (options and source and source.suffix == ".py"):
         return
@@ -40,8 +43,8 @@ def _check_against(arguments: ast.arguments, use: str, options: Mapping[str, Any
     for option, value in options.items():
         if option not in is_number and not arguments.kwarg:
             raise InputError(f'{use} has no option "{option}".{suggest(option, is_number)}')
-        if is_number.get(option) and isinstance(value, list | dict):
-            require_number(use, option, value)
+        if is_number.get(option):
+            refuse_several_values(use, option, value)
 
 
 def _is_number(parameter: ast.arg, default: ast.expr | None) -> bool:

@@ -13,7 +13,7 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.metrics.heights import lca_heights_with_leaves
 from everylabel.metrics.ranking import DISTANCE_RANKS
 from everylabel.metrics.specificity import confident_nodes
-from everylabel.training.predictions import RankedRun, guess_leaves, rank_leaves
+from everylabel.training.predictions import RankedRun, rank_leaves
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -52,7 +52,9 @@ class Decider:
         leaves = len(self.tree.leaves)
         uniform = np.broadcast_to(np.float32(1 / leaves), (images, leaves))
         nodes = confident_nodes(self.tree, uniform[:1]).repeat(images, axis=0)
-        run = RankedRun({}, guess_leaves(images, leaves, seed, _RANKS), uniform[:, 0], nodes)
+        rng = np.random.default_rng(seed)
+        ranking = np.array([rng.choice(leaves, min(_RANKS, leaves), replace=False) for _ in range(images)])
+        run = RankedRun({}, ranking, uniform[:, 0], nodes)
         return replace(run, probabilities=uniform) if self.keeps_probabilities else run
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from everylabel.common.errors import InputError
-from everylabel.common.files import atomic, require_version
+from everylabel.common.files import atomic, damage_reported, require_version
 from everylabel.hierarchy import Hierarchy
 from everylabel.noise.setting import NoiseSetting
 
@@ -35,9 +35,6 @@ class RankedRun:
     confident_nodes: NDArray[Any] | None = None  # images × the thresholds of `metrics.specificity`
     probabilities: NDArray[Any] | None = None  # images × leaves, if the study keeps them
 
-    def abridged(self) -> RankedRun:
-        return RankedRun(self.facts, self.ranking[:, :RANKS])
-
 
 _OPTIONAL = ("confidence", "confident_nodes", "probabilities")
 
@@ -55,21 +52,13 @@ def rank_leaves(scores: Iterable[Tensor], ranks: int = RANKS) -> NDArray[Any]:
     return np.concatenate([chunk.topk(min(ranks, chunk.shape[1])).indices.numpy() for chunk in scores])
 
 
-def guess_leaves(images: int, leaves: int, seed: int, ranks: int = RANKS) -> NDArray[Any]:
-    """What stands in for a method that was left no sample to learn from."""
-    rng = np.random.default_rng(seed)
-    return np.array([rng.choice(leaves, min(ranks, leaves), replace=False) for _ in range(images)])
-
-
 def write_runs(path: Path, runs: Sequence[RankedRun]) -> None:
     """Each array gets the runs as its last axis: they mostly agree on an image, which compresses well."""
     arrays: dict[str, Any] = {"rankings": _stacked([run.ranking for run in runs])}
     for name in _OPTIONAL:
         if getattr(runs[0], name) is not None:
             arrays[name] = _stacked([getattr(run, name) for run in runs])
-    header = json.dumps({"version": FORMAT_VERSION, "runs": [run.facts for run in runs]})
-    with atomic(path) as partial:
-        np.savez_compressed(partial, header=header, **arrays)
+    write_arrays(path, {"version": FORMAT_VERSION, "runs": [run.facts for run in runs]}, arrays)
 
 
 def _stacked(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
@@ -79,20 +68,33 @@ def _stacked(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
 
 def read_runs(path: Path, *, with_probabilities: bool = True) -> list[RankedRun]:
     """The runs in a file of predictions/ or probabilities/. No metric needs the probabilities, which can be huge."""
-    wanted = [name for name in _OPTIONAL if with_probabilities or name != "probabilities"]
-    try:
-        with np.load(path, allow_pickle=False) as stored:
-            header, rankings = json.loads(str(stored["header"])), stored["rankings"]
-            optional = {name: stored[name] for name in wanted if name in stored}
-    except (BadZipFile, EOFError, KeyError, ValueError, zlib.error):
-        raise InputError(f"{path} does not hold predictions, or is damaged.") from None
-    require_version(path, header.get("version"), FORMAT_VERSION)
-    runs = []
-    for index, facts in enumerate(header["runs"]):
-        own = {name: array[..., index] for name, array in optional.items()}
-        runs.append(RankedRun(facts, rankings[..., index].astype(np.int64), **own))
-    return runs
+    header, arrays = read_arrays(path, FORMAT_VERSION, without="" if with_probabilities else "probabilities")
+    with damage_reported(path, "Or it does not hold predictions."):
+        rankings = arrays.pop("rankings").astype(np.int64)
+        return [
+            RankedRun(facts, rankings[..., index], **{name: array[..., index] for name, array in arrays.items()})
+            for index, facts in enumerate(header["runs"])
+        ]
 
 
 def write_abridged(source: Path, target: Path) -> None:
-    write_runs(target, [run.abridged() for run in read_runs(source, with_probabilities=False)])
+    runs = read_runs(source, with_probabilities=False)
+    write_runs(target, [RankedRun(run.facts, run.ranking[:, :RANKS]) for run in runs])
+
+
+def write_arrays(path: Path, header: dict[str, Any], arrays: dict[str, Any]) -> None:
+    """Writes compressed arrays under a header, which is anything that JSON can hold and has the format's `version`."""
+    with atomic(path) as partial:
+        np.savez_compressed(partial, header=json.dumps(header), **arrays)
+
+
+def read_arrays(path: Path, version: int, without: str = "") -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    """The header and the arrays of `write_arrays`, in a format up to this `version`."""
+    try:
+        with np.load(path, allow_pickle=False) as stored:
+            header = json.loads(str(stored["header"]))
+            arrays = {name: stored[name] for name in stored if name not in ("header", without)}
+    except (BadZipFile, EOFError, KeyError, TypeError, ValueError, zlib.error):
+        raise InputError(f"{path} does not hold a study's results, or is damaged.") from None
+    require_version(path, header.get("version"), version)
+    return header, arrays

@@ -11,14 +11,10 @@ from typing import Any, NamedTuple
 from everylabel.budget.settings import StrategySettings
 from everylabel.common.errors import InputError, suggest
 from everylabel.common.own_code import OWN_NAME, load_own, why_not_found
+from everylabel.methods import Options, Range, check_options
 
 CEILING = "all_votes"  # no strategy: the harness delivers the true soft labels
 ALWAYS_RUN = ("smoothing", CEILING)
-
-
-class Positive(NamedTuple):
-    kind: type
-    most: float
 
 
 @dataclass(frozen=True)
@@ -27,12 +23,13 @@ class StrategyEntry:
 
     title: str
     module: str
-    options: Mapping[str, Positive | list[str]] = field(default_factory=dict)  # each with its allowed values
+    options: Options = field(default_factory=dict)
     peer: str = ""  # the optional package that it runs
     asks_coarsely: bool = True  # if not, one run of priced questions serves all prices
 
 
-_COUNT, _STRENGTH, _SHARE = Positive(int, 1000), Positive(float, 1000), Positive(float, 0.9)
+_COUNT = Range(1, 1000, is_whole=True)
+_STRENGTH, _SHARE, _UP_TO_ALL = (Range(0, most, includes_least=False) for most in (1000, 0.9, 1))
 _IN_ROUNDS = {"rounds": _COUNT, "opening_share": _SHARE}
 STRATEGIES = {
     "many_roughly": StrategyEntry("Many images roughly", "counting"),
@@ -49,11 +46,9 @@ STRATEGIES = {
 PRICED_STRATEGIES = {
     "precise_random": StrategyEntry("All precise, at random", "priced", asks_coarsely=False),
     "all_coarse": StrategyEntry("All coarse", "priced"),
-    "coarse_then_precise": StrategyEntry(
-        "Coarse, then precise at random", "priced", {"coarse_share": Positive(float, 1)}
-    ),
+    "coarse_then_precise": StrategyEntry("Coarse, then precise at random", "priced", {"coarse_share": _UP_TO_ALL}),
     "uncertainty": StrategyEntry(
-        "Uncertainty sampling", "priced", {"measure": ["confidence", "margin", "entropy"]}, asks_coarsely=False
+        "Uncertainty sampling", "priced", {"measure": ("confidence", "margin", "entropy")}, asks_coarsely=False
     ),
     "coverage": StrategyEntry("Coverage (ours)", "priced", {"least_gain": _STRENGTH}),
 }
@@ -71,15 +66,7 @@ def check_strategy(use: str, options: Mapping[str, Any], shipped: Mapping[str, S
         return
     if use not in shipped:
         raise InputError(f'unknown strategy "{use}".{suggest(use, shipped)} Name your own as module:function.')
-    for option, value in options.items():
-        match shipped[use].options.get(option):
-            case None:
-                raise InputError(f'{use} has no option "{option}".{suggest(option, shipped[use].options)}')
-            case Positive(kind, most) if type(value) not in (int, kind) or not 0 < value <= most:
-                number = "a whole number" if kind is int else "a number"
-                raise InputError(f"{option} of {use} must be {number} above 0 and up to {most:g}, not {value!r}.")
-            case list(choices) if value not in choices:
-                raise InputError(f'{use} has no {option} "{value}".{suggest(str(value), choices)}')
+    check_options(use, options, shipped[use].options)
 
 
 def strategy_modules(use: str) -> list[str]:

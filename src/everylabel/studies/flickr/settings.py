@@ -13,7 +13,6 @@ from everylabel.common.files import fingerprint
 from everylabel.common.resources import bundled
 from everylabel.common.settings import OneOrMany, Settings
 from everylabel.common.text import reading_as
-from everylabel.studies.datasets.catalog import MB
 from everylabel.studies.datasets.locate import data_folder, download_path
 from everylabel.studies.section import Section
 
@@ -27,7 +26,7 @@ YFCC100M = Archive(
     "yfcc100m_dataset.sql",
     "https://multimedia-commons.s3-us-west-2.amazonaws.com/tools/etc/yfcc100m_dataset.sql",
     "md5:b8e3fa7f40ee2f309d63b8de8d755495",
-    65_600 * MB,
+    65_600_000_000,
 )
 # Copies of the same records, so only the first that exists is read.
 _YFCC100M_NAMES = [f"yfcc100m_dataset{end}" for end in (".sql", "", ".bz2", ".gz", "-[0-9].bz2", "-[0-9]")]

@@ -1,62 +1,19 @@
 """CUB-200-2011: the files of NABirds, but no hierarchy. Ours is order, family, kind of bird, class.
 
-The kind is the last word of a class's name. A language model wrote the tables below from general knowledge; a test
-compares them with the eBird taxonomy.
+The kind is the last word of a class's name. workflow/resources/cub-families.csv has the family of each kind, and of the
+few birds that are in another family than their namesakes. A language model wrote it from general knowledge; a test
+compares it with the eBird taxonomy.
 """
 
+import csv
 from pathlib import Path
 
 from everylabel.common.errors import InputError
+from everylabel.common.resources import bundled
 from everylabel.hierarchy import Hierarchy
 from everylabel.studies.datasets.formats.nabirds import read_pairs, read_samples
 
 __all__ = ["read_hierarchy", "read_samples"]
-
-_KINDS = {
-    "Anseriformes": {"Anatidae": "Gadwall Mallard Merganser"},
-    "Apodiformes": {"Trochilidae": "Hummingbird Violetear"},
-    "Caprimulgiformes": {"Caprimulgidae": "Nighthawk Widow Will"},
-    "Charadriiformes": {
-        "Alcidae": "Auklet Guillemot Puffin",
-        "Laridae": "Gull Kittiwake Tern",
-        "Stercorariidae": "Jaeger",
-    },
-    "Coraciiformes": {"Alcedinidae": "Kingfisher"},
-    "Cuculiformes": {"Cuculidae": "Ani Cuckoo Geococcyx"},
-    "Gaviiformes": {"Gaviidae": "Loon"},
-    "Passeriformes": {
-        "Alaudidae": "Lark",
-        "Bombycillidae": "Waxwing",
-        "Cardinalidae": "Bunting Cardinal Grosbeak Tanager",
-        "Certhiidae": "Creeper",
-        "Corvidae": "Crow Jay Nutcracker Raven",
-        "Fringillidae": "Finch Goldfinch",
-        "Hirundinidae": "Swallow",
-        "Icteridae": "Blackbird Bobolink Cowbird Grackle Meadowlark Oriole",
-        "Icteriidae": "Chat",
-        "Laniidae": "Shrike",
-        "Mimidae": "Catbird Mockingbird Thrasher",
-        "Motacillidae": "Pipit",
-        "Parulidae": "Ovenbird Redstart Warbler Waterthrush Yellowthroat",
-        "Passerellidae": "Junco Sparrow Towhee",
-        "Sittidae": "Nuthatch",
-        "Sturnidae": "Starling",
-        "Troglodytidae": "Wren",
-        "Tyrannidae": "Flycatcher Kingbird Pewee Sayornis",
-        "Vireonidae": "Vireo",
-    },
-    "Pelecaniformes": {"Pelecanidae": "Pelican"},
-    "Piciformes": {"Picidae": "Flicker Woodpecker"},
-    "Podicipediformes": {"Podicipedidae": "Grebe"},
-    "Procellariiformes": {"Diomedeidae": "Albatross", "Procellariidae": "Fulmar"},
-    "Suliformes": {"Fregatidae": "Frigatebird", "Phalacrocoracidae": "Cormorant"},
-}
-_MISLEADING_NAMES = {  # of songbirds in another family than their namesakes
-    "Evening Grosbeak": "Fringillidae",
-    "House Sparrow": "Passeridae",
-    "Pine Grosbeak": "Fringillidae",
-    "Spotted Catbird": "Ptilonorhynchidae",
-}
 
 
 def read_hierarchy(root: Path) -> Hierarchy:
@@ -72,10 +29,8 @@ def read_hierarchy(root: Path) -> Hierarchy:
 
 
 def order_and_family(name: str) -> tuple[str, str]:
-    if name in _MISLEADING_NAMES:
-        return "Passeriformes", _MISLEADING_NAMES[name]
-    for order, families in _KINDS.items():
-        for family, kinds in families.items():
-            if name.rpartition(" ")[2] in kinds.split():
-                return order, family
+    with bundled("cub-families.csv").open(encoding="utf-8") as rows:
+        known = {row["name"]: (row["order"], row["family"]) for row in csv.DictReader(rows)}
+    if found := known.get(name) or known.get(name.rpartition(" ")[2]):
+        return found
     raise InputError(f'classes.txt: "{name}" is no class of CUB-200-2011. For other birds, use the format `table`.')
