@@ -22,11 +22,10 @@ from tempfile import TemporaryDirectory
 
 from everylabel.common.resources import bundled
 from everylabel.hierarchy.wordnet import open_wordnet
-from everylabel.studies.flickr.depth import DepthFinder
+from everylabel.studies.flickr.depth import DepthFinder, plain_text, tokenise
 from everylabel.studies.flickr.readers import read_rows
 from everylabel.studies.flickr.settings import TextFile
 from everylabel.studies.flickr.tally import count_depths
-from everylabel.studies.flickr.text import plain_text, tokenise
 
 SAMPLE = 5000  # records for the baseline
 UNKNOWN_WORDS = 1_000_000  # names, other languages and tags run together

@@ -8,8 +8,7 @@ import surveys
 from everylabel.common.archives import as_folder
 from everylabel.common.files import copy_file, save_array
 from everylabel.common.resources import bundled
-from everylabel.studies.datasets.embeddings import NAME_SCORES_FILE
-from everylabel.studies.datasets.locate import data_folder
+from everylabel.studies.datasets.locate import NAME_SCORES_FILE, data_folder
 
 
 def ship(name: str, *, with_name_scores: bool) -> None:

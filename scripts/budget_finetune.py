@@ -39,8 +39,8 @@ def main(
     else:
         from everylabel.budget.fixed_model import SoftTargets, TrainingSet
         from everylabel.features.devices import hardware
-        from everylabel.training.chance import DIVERGED
         from everylabel.training.finetune import DivergedError, Finetuner
+        from everylabel.training.validation import DIVERGED
 
         part = take_slice(np.load(folds), number)
         pool, test = image_set.select(part.pool).paths(), image_set.select(part.test).paths()

@@ -12,7 +12,7 @@ from everylabel.features.image_set import ImageSet
 from everylabel.features.images import describe_faults, digest_images
 from everylabel.features.names import NameScorer
 from everylabel.hierarchy import Hierarchy
-from everylabel.studies.datasets.embeddings import NAME_SCORES_FILE
+from everylabel.studies.datasets.locate import NAME_SCORES_FILE
 
 
 def main(images: Path, hierarchy: Path, model: Path | None, cache: Path, threads: int, out: Path) -> None:

@@ -73,8 +73,8 @@ def _predict(
         return decider.guess(len(images), seed)
     import torch
 
-    from everylabel.training.chance import DIVERGED
     from everylabel.training.finetune import DivergedError
+    from everylabel.training.validation import DIVERGED
 
     torch.manual_seed(seed)
     method = load_method(str(settings.use), data.tree, settings.options_with(trained["choice"]))

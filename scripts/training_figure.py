@@ -9,8 +9,8 @@ from everylabel.common.errors import InputError
 from everylabel.common.log import log
 from everylabel.common.spreadsheet import write_csv
 from everylabel.common.steps import run_step
+from everylabel.studies.imprecise.run_figures import MEASURES, RUN, training_figure
 from everylabel.studies.imprecise.runs import scored_runs
-from everylabel.studies.imprecise.training_figure import MEASURES, RUN, training_figure
 from everylabel.studies.presentation.style import save_figure
 from everylabel.training.networks import network_facts
 

@@ -11,9 +11,9 @@ from support.dags import dags
 from everylabel.metrics.outcomes import image_outcomes, weighted_metric
 from everylabel.metrics.ranking import score_ranking
 from everylabel.studies.imprecise.claim_rules import CLAIMS
-from everylabel.studies.imprecise.claims import imprecise_findings, published_evidence, try_cases
 from everylabel.studies.imprecise.comparison import comparison_findings, comparison_table
 from everylabel.studies.imprecise.evidence import Key, Measured, published_results
+from everylabel.studies.imprecise.findings import imprecise_findings, published_evidence, try_cases
 from everylabel.studies.imprecise.paper_tables import paper_table
 from everylabel.studies.imprecise.runs import COLUMNS, run_name
 from everylabel.studies.presentation.about import About

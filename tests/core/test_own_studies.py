@@ -9,7 +9,7 @@ import pytest
 
 from everylabel import InputError
 from everylabel.noise import apply_noise
-from everylabel.noise.own import apply_own_noise
+from everylabel.noise.models import apply_own_noise
 from everylabel.noise.setting import NoiseSetting
 from everylabel.studies.imprecise.metrics_table import metrics_table
 from everylabel.studies.imprecise.paper_tables import paper_table

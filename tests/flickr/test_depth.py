@@ -12,10 +12,9 @@ from hypothesis import strategies as st
 from everylabel.common.errors import InputError
 from everylabel.common.resources import bundled
 from everylabel.hierarchy.wordnet import open_wordnet
-from everylabel.studies.flickr.depth import DEPTHS
+from everylabel.studies.flickr.depth import DEPTHS, plain_text
 from everylabel.studies.flickr.photos import Malformed, Record, Video
 from everylabel.studies.flickr.tally import MOST_LISTED, Tally
-from everylabel.studies.flickr.text import plain_text
 from everylabel.studies.flickr.variants import VARIANTS
 
 

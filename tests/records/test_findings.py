@@ -8,9 +8,9 @@ from everylabel.studies.budget.findings import budget_findings, budget_opening, 
 from everylabel.studies.budget.priced_table import priced_table
 from everylabel.studies.budget.scoring import TEST_METRICS
 from everylabel.studies.budget.settings import PricedGrid, PricedSettings
-from everylabel.studies.imprecise.opening import imprecise_opening
+from everylabel.studies.imprecise.findings import imprecise_opening
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.intervals import compare
+from everylabel.studies.presentation.verdicts import compare
 
 ABOUT = About("d", "", "Invented runs", "", "frozen", "a backbone", "few images", [], False)
 

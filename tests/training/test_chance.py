@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from everylabel.training.chance import failure_facts
+from everylabel.training.validation import failure_facts
 
 
 @pytest.mark.parametrize(

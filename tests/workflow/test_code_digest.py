@@ -112,6 +112,12 @@ def test_an_edit_to_a_definition_that_training_may_reach_retrains_it(library, mo
     assert digest("finetune", "methods.chillax") != before
 
 
+def test_a_method_that_only_a_template_calls_counts(library):
+    before = digest("metrics_table")
+    replace_in(library / "studies" / "presentation" / "about.py", "def caption(self", "def caption(self, _")
+    assert digest("metrics_table") != before
+
+
 def test_a_table_is_rendered_again_when_a_bundled_file_changes(library, tmp_path, monkeypatch):
     monkeypatch.setattr(digests, "bundled", tmp_path.joinpath)
     (published := tmp_path / "published-results.csv").write_text("1")

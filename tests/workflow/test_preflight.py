@@ -7,7 +7,7 @@ from support.project import REPOSITORY, Project
 from everylabel.common.files import write_json
 from everylabel.studies.loading import read_study
 from everylabel.studies.plan import Plan
-from everylabel.studies.preflight import STEPS, Preflight
+from everylabel.studies.variants import STEPS, Preflight
 
 
 @pytest.fixture

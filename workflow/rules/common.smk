@@ -25,9 +25,8 @@ from everylabel.studies.imprecise.jobs import BEFORE_TRAINING, OTHER_TARGETS, Im
 from everylabel.studies.layout import Layout, one_of
 from everylabel.studies.loading import as_imported, as_written, load_study
 from everylabel.studies.plan import Plan
-from everylabel.studies.preflight import Preflight
 from everylabel.studies.settings import PRETRAINING
-from everylabel.studies.variants import VARIANTS, current_variant, with_one_percent_wrong
+from everylabel.studies.variants import VARIANTS, Preflight, current_variant, with_one_percent_wrong
 from everylabel.studies.imprecise.settings import RUN_TABLES
 
 IS_MODULE = not workflow.modifier.is_main_snakefile()

@@ -41,9 +41,8 @@ def read_runs(path: Path) -> list[BudgetRun]:
 def write_votes(path: Path, votes: Annotations, folds: Indices) -> None:
     columns = {"image": votes.image, "label": votes.label, "annotator": votes.annotator, "folds": folds}
     arrays = {key: own.astype(np.min_scalar_type(own.max())) for key, own in columns.items() if own is not None}
-    write_arrays(
-        path, {"version": FORMAT_VERSION, "classes": votes.classes, "annotators": len(votes.annotators)}, arrays
-    )
+    header = {"version": FORMAT_VERSION, "classes": votes.classes, "annotators": len(votes.annotators)}
+    write_arrays(path, header, arrays)
 
 
 def read_votes(path: Path) -> tuple[Annotations, Indices]:

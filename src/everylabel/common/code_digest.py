@@ -11,6 +11,7 @@ lies.
 
 import ast
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -165,6 +166,8 @@ class _Reader:
                     mentions.add((_ANY_OBJECT, name))
                 case ast.Call(ast.Name("bundled"), [ast.Constant(str(name))]) if bundled(name).is_file():
                     files.append(file_digest(bundled(name)))
+                    template = bundled(name).read_text(encoding="utf-8") if name.endswith(".jinja") else ""
+                    mentions |= {(_ANY_OBJECT, attribute) for attribute in re.findall(r"\.(\w+)", template)}
         text = "\n".join([ast.unparse(node), *files, ""])
         return _Piece(self.module, getattr(node, "lineno", 0), text, mentions, defines)
 

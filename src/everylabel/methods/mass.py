@@ -8,7 +8,7 @@ MAX_TABLE_CELLS = 2**24
 
 
 class MassUnderLabel(nn.Module):
-    """`agrees` has a row per node, marking the outcomes in which that node holds."""
+    """The log probability of each label. `agrees` has a row per node, marking the outcomes in which it holds."""
 
     table: Tensor | None
 

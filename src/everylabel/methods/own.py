@@ -5,13 +5,14 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from everylabel.common.errors import InputError
-from everylabel.common.own_code import load_own
-from everylabel.methods import create_method
+from everylabel.common.errors import InputError, suggest
+from everylabel.common.own_code import load_own, own_source
+from everylabel.methods import METHODS, check_method, create_method, refuse_several_values
 
 if TYPE_CHECKING:
     from everylabel.hierarchy import Hierarchy
@@ -40,3 +41,49 @@ def load_method(name: str, tree: Hierarchy, options: Mapping[str, Any]) -> Metho
     except TypeError as error:
         raise InputError(f"The method {name} must take a hierarchy and then its options: {error}.") from None
     return own(tree, **options)
+
+
+def check_own_options(use: str, options: Mapping[str, Any]) -> None:
+    """Checks the options of a user's method from its source, since importing it would bring torch into every dry run.
+
+    What the module's own text does not settle, such as a constructor from elsewhere, is left to the first job.
+    """
+    source = own_source(use)
+    if not (options and source and source.suffix == ".py"):
+        return
+    try:
+        classes = {node.name: node for node in ast.parse(source.read_bytes()).body if isinstance(node, ast.ClassDef)}
+    except SyntaxError:  # the job will say where
+        return
+    name = use.partition(":")[2]
+    while definition := classes.pop(name, None):
+        for node in definition.body:
+            if isinstance(node, ast.FunctionDef) and node.name == "__init__":
+                _check_against(node.args, use, options)
+                return
+        if len(definition.bases) != 1 or definition.decorator_list:
+            return
+        name = ast.unparse(definition.bases[0])
+    for shipped, entry in METHODS.items():
+        if entry.class_name == name != use.partition(":")[2]:
+            check_method(shipped, options)
+
+
+def _check_against(arguments: ast.arguments, use: str, options: Mapping[str, Any]) -> None:
+    positional = [*arguments.posonlyargs, *arguments.args]
+    defaults = [*[None] * (len(positional) - len(arguments.defaults)), *arguments.defaults, *arguments.kw_defaults]
+    parameters = list(zip([*positional, *arguments.kwonlyargs], defaults, strict=True))[2:]  # after self and the tree
+    is_number = {parameter.arg: _is_number(parameter, default) for parameter, default in parameters}
+    for option, value in options.items():
+        if option not in is_number and not arguments.kwarg:
+            raise InputError(f'{use} has no option "{option}".{suggest(option, is_number)}')
+        if is_number.get(option):
+            refuse_several_values(use, option, value)
+
+
+def _is_number(parameter: ast.arg, default: ast.expr | None) -> bool:
+    if parameter.annotation:
+        return ast.unparse(parameter.annotation) in ("int", "float")
+    if isinstance(default, ast.UnaryOp):  # a minus sign
+        default = default.operand
+    return isinstance(default, ast.Constant) and type(default.value) in (int, float)

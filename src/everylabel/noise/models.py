@@ -1,5 +1,6 @@
-"""The noise models of Brust et al. (section IV), one that follows a measured histogram, and simulated annotators."""
+"""The noise models of Brust et al. (section IV), a measured histogram, simulated annotators, and a user's own."""
 
+import inspect
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import sparse
 
 from everylabel.annotations.community import community_taxon
 from everylabel.common.errors import InputError
+from everylabel.common.own_code import load_own
 from everylabel.hierarchy.graph import Hierarchy, Indices, draw_from_rows
 from everylabel.noise.appearance import Appearance
 from everylabel.noise.crowd import simulate_crowd
@@ -143,3 +145,25 @@ def _raise_to_depths(tree: Hierarchy, labels: Indices, depths: Indices, rng: np.
     moves = depths < tree.depth[labels]
     labels[moves] = draw_from_rows(by_node_and_depth, labels[moves] * size + depths[moves], rng)
     return labels
+
+
+def apply_own_noise(
+    tree: Hierarchy, labels: ArrayLike, name: str, level: float, *, inaccuracy: float = 0, seed: int = 0
+) -> Indices:
+    """Makes a share `inaccuracy` of the labels random, and then calls the `module:function` of this `name`."""
+    function = load_own(name, "function", callable)
+    labels = apply_noise(tree, labels, "none", inaccuracy=inaccuracy, seed=seed)
+    _, rng = np.random.default_rng(seed).spawn(2)  # the first stream has drawn the random labels
+    try:
+        inspect.signature(function).bind(tree, labels, level, rng)
+    except TypeError as error:
+        raise InputError(f"The noise {name} must take (tree, labels, level, rng): {error}.") from None
+    returned = function(tree, labels, level, rng)
+    expected = f"The noise {name} must return a node index for each of the {len(labels):,} labels."
+    if np.shape(returned) != labels.shape:
+        found = "nothing" if returned is None else f"an array of shape {np.shape(returned)}"
+        raise InputError(f"{expected} At level {level:g}, it returned {found}.")
+    try:
+        return tree.check_indices(returned)
+    except InputError as error:
+        raise InputError(f"{expected} {error}") from None

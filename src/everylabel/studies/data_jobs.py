@@ -32,7 +32,7 @@ class DataJobs:
         return self.downloads[f"{self.plan.cache}/downloads/{file}"]
 
     def fetched_files(self) -> list[str]:
-        """All that needs the network."""
+        """The files whose making needs the network."""
         wanted = [name for name in self.plan.sources if self.training_of(name).weights == "pretrained"]
         known = [name for name in wanted if not (self._may_give_features(name) and self.plan.locations[name].missing)]
         weights = [self.layout.data(name, "weights.safetensors") for name in known]

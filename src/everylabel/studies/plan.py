@@ -7,8 +7,7 @@ from pathlib import Path
 
 from everylabel.noise.setting import NoiseSetting
 from everylabel.studies.datasets.catalog import CatalogEntry
-from everylabel.studies.datasets.embeddings import or_embeddings
-from everylabel.studies.datasets.locate import Location, locate
+from everylabel.studies.datasets.locate import Location, locate, or_embeddings
 from everylabel.studies.settings import PRETRAINING, SECTIONS, Study
 from everylabel.training.settings import NAMED_WEIGHTS, Training
 
@@ -69,7 +68,7 @@ class Plan:
         return [f"{title}: its data or weights were not at hand." for title in titles] + sections
 
     def title(self, dataset: str) -> str:
-        """With the dataset's name, if another has the same title."""
+        """The dataset's title, with its name if another has the same title."""
         title = self.entries[dataset].title
         return f"{title} ({dataset})" if sum(own.title == title for own in self.entries.values()) > 1 else title
 

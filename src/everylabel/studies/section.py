@@ -51,7 +51,7 @@ class DatasetSection(Section, ABC):
 
     @abstractmethod
     def own_code(self) -> list[str]:
-        """All that it names as `module:name`."""
+        """The user's code that the section names as `module:name`."""
 
     @abstractmethod
     def smallest(self) -> Self:

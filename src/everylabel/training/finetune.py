@@ -21,13 +21,11 @@ from everylabel.features.backbones import Backbone
 from everylabel.features.devices import autocast, best_device, hardware, reduced_dtype
 from everylabel.features.pipeline import ImageBatches, InOrder, Shuffled, share_threads
 from everylabel.methods.base import Method, Prepared
-from everylabel.training.augmentation import strong_view
-from everylabel.training.chance import failure_facts
 from everylabel.training.checkpoints import Checkpoint, TrainingState
-from everylabel.training.probe import fit_probe
+from everylabel.training.heads import fit_probe
 from everylabel.training.schedule import learning_rate, steps_per_epoch
 from everylabel.training.settings import Training
-from everylabel.training.validation import Agreement, agreement, telling_rows
+from everylabel.training.validation import Agreement, agreement, failure_facts, telling_rows
 
 _CHECK_EVERY = 100  # steps; reading the loss makes the CPU wait for the GPU
 _CHECKED_IMAGES = 500  # of the training images, to tell whether a run has learned
@@ -133,7 +131,7 @@ class Finetuner:
         checkpoint: Checkpoint | None = None,
         held_out: HeldOut | None = None,
     ) -> None:
-        """`paths` are all images that may be trained on, of which `prepared` has chosen."""
+        """Trains, or resumes from `checkpoint`, on those of the images at `paths` that `prepared` has chosen."""
         settings, state = self.training.finetune, self.state
         rows, targets = prepared[0], torch.as_tensor(prepared[1]).to(self.device, copy=True)
         state.targets = targets if self.method.revises_targets else None
@@ -268,3 +266,14 @@ def _warn_of_long_filters(backbone: Backbone) -> None:
                 "were trained with SGD, such as resnet50.tv_in1k, suit fine-tuning better.",
                 norm,
             )
+
+
+def strong_view(images: Tensor) -> Tensor:
+    """For methods that see two views (FixMatch, Sohn et al. 2020): two operations of RandAugment, then a grey patch.
+
+    Images are uint8, as (batch, height, width, 3). It draws from torch's global generator, which a checkpoint keeps.
+    """
+    from torchvision.transforms import v2  # slow to import, and few methods need it
+
+    distort = v2.Compose([v2.RandAugment(), v2.RandomErasing(p=1, scale=(0.02, 0.25), value=128)])
+    return torch.stack([distort(image.permute(2, 0, 1)).permute(1, 2, 0) for image in images])

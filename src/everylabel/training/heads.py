@@ -12,6 +12,7 @@ from torch import Tensor
 
 from everylabel.common.progress import progress
 from everylabel.features.projection import Features
+from everylabel.methods.base import Method
 from everylabel.training.lbfgs import minimise
 
 Loss = Callable[[Tensor, Tensor], Tensor]
@@ -129,3 +130,24 @@ def _solve_in_batches(problem: _Problem, next_targets: NextTargets | None, param
         optimiser.step()
         schedule.step()
     return position
+
+
+def fit_probe(method: Method, features: Tensor, targets: NDArray[Any]) -> tuple[Tensor, Tensor]:
+    """The weight and bias of an output layer to start from (Kumar et al. 2022), under the method's loss and penalty.
+
+    `fit_head` expects uncorrelated columns and rows of about unit length. Unlike a `Projection`, the map that
+    makes them here is affine, so it folds into the layer. A method that revises `targets` does so in place.
+    """
+    mean = features.mean(dim=0)
+    centred = features - mean
+    basis = torch.linalg.eigh(centred.T @ centred).eigenvectors / centred.norm(dim=1).mean().clamp(min=1e-12)
+    head = fit_head(
+        method.loss,
+        (centred @ basis).numpy(),
+        targets,
+        method.num_outputs,
+        penalty=method.penalty,
+        next_targets=method.next_targets if method.revises_targets else None,
+    )
+    weight = (basis @ torch.from_numpy(head.weight)).T
+    return weight, torch.from_numpy(head.bias) - weight @ mean

@@ -19,7 +19,7 @@ _MAX_BACKTRACKS = 20
 
 
 def minimise(objective: Callable[[Tensor], tuple[float, Tensor]], start: Tensor, tolerance: float) -> Tensor:
-    """`objective` gives a value and its gradient. Stops once a few iterations gain less than this share of it."""
+    """The minimum of a value with its gradient. It stops once a few iterations gain under this share of the value."""
     position = start
     value, gradient = objective(position)
     values = [value]

@@ -22,7 +22,7 @@ _HEAD, _METHOD = "everylabel.head.", "everylabel.method."  # what the names of t
 
 
 def write_network(path: Path, tuner: Finetuner, facts: dict[str, Any]) -> None:
-    """Of a run that has diverged or had no sample, only the facts are kept."""
+    """Writes the network with its `facts`, or only those if its run has diverged or had no sample."""
     from safetensors.torch import save_file
 
     from everylabel.features.hub import HUB
@@ -46,7 +46,7 @@ def has_weights(facts: dict[str, Any]) -> bool:
 
 
 def network_facts(path: Path) -> dict[str, Any]:
-    """`samples`, `seconds`, `hardware` and the logged `epochs`; perhaps a `failure`, and a sweep's `choice`."""
+    """A network's `samples`, `seconds`, `hardware` and logged `epochs`, any `failure`, and a sweep's `choice`."""
     return _header(path)["facts"]
 
 

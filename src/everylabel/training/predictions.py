@@ -42,7 +42,7 @@ _OPTIONAL = ("confidence", "confident_nodes", "probabilities")
 def run_facts(
     dataset: str, method: str, setting: NoiseSetting, seed: int, tree: Hierarchy, labels: NDArray[Any], samples: int
 ) -> dict[str, Any]:
-    """`samples` is how many training images the method could use."""
+    """What is stored with a run's predictions. `samples` is how many training images the method could use."""
     identity = {"dataset": dataset, "method": method, **setting._asdict(), "seed": seed}
     return identity | {"precise_share": round(100 * float(tree.is_leaf[labels].mean()), 4), "samples": samples}
 

@@ -10,7 +10,7 @@ def steps_per_epoch(settings: Finetune, images: int) -> int:
 
 
 def learning_rate(settings: Finetune, epoch: float) -> float:
-    """`epoch` counts from 0, in fractions."""
+    """The learning rate at `epoch`, which counts from 0, in fractions."""
     if epoch < settings.warmup_epochs:
         return settings.warmup_lr
     period = settings.period_epochs or settings.epochs

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class StoredRun:
-    """`identity` is anything that JSON can hold. The caller writes `path`, atomically, unless the run is finished."""
+    """A run under its `identity`, which is any JSON. The caller writes `path`, atomically, unless it is finished."""
 
     def __init__(self, store: Path, *identity: Any, suffix: Literal[".npz", ".safetensors"] = ".npz"):
         self.key = fingerprint(*identity)

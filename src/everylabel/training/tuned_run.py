@@ -99,8 +99,8 @@ class TunedRun:
         import torch
 
         from everylabel.features.devices import hardware
-        from everylabel.training.chance import DIVERGED
         from everylabel.training.finetune import DivergedError, Finetuner, HeldOut
+        from everylabel.training.validation import DIVERGED
 
         data, seed = self.data, self.seed
         torch.manual_seed(seed)  # for a method that draws its own parameters

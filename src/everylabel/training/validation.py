@@ -1,4 +1,4 @@
-"""Judges a model on training images that it has not seen, by their degraded labels. No test label has a part in it."""
+"""Judges a model by the degraded labels of training images: held-out ones for a choice, or its own for a failure."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from everylabel.annotations.holdout import hold_out
+from everylabel.common.log import log
 from everylabel.hierarchy.graph import Indices
 
 if TYPE_CHECKING:
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 SWEEP_SHARE = 0.2  # of the training images, on which a sweep is chosen
 PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3, 1)  # those among which the shipped methods' were chosen
 _LEAST_MASS = 1e-6  # so that one wrong label cannot decide
+DIVERGED, AT_CHANCE = {"failure": "diverged"}, {"failure": "at_chance"}
+_STANDARD_ERRORS = 2
 
 
 class Agreement(NamedTuple):
@@ -35,7 +39,7 @@ def split_off(bursts: Indices, share: float, seed: int) -> tuple[Indices, Indice
 
 
 def telling_rows(allowed: sparse.csr_array) -> Indices:
-    """`allowed` marks the leaves under each image's label. Every prediction agrees with a label at the root."""
+    """The rows whose label rules out some leaf. `allowed` marks the leaves under each image's label."""
     return np.flatnonzero(allowed.sum(axis=1) < allowed.shape[1])
 
 
@@ -56,3 +60,23 @@ def winner(candidates: Sequence[dict[str, Any]], scores: Sequence[Agreement]) ->
 
 def describe_choice(candidate: dict[str, Any]) -> str:
     return ", ".join(f"{key} = {'default' if value is None else value}" for key, value in candidate.items())
+
+
+def failure_facts(predicted: NDArray[Any], allowed: sparse.csr_array) -> dict[str, str]:
+    """What to add to a run's facts: nothing if its predictions for training images agree with their labels.
+
+    `predicted` has a leaf's position per image, and `allowed` a row per image that marks the leaves under its label.
+    Chance is the same predictions, shuffled among the images, so always naming the commonest class is no better.
+    """
+    count = len(predicted)
+    if not count:
+        log.warning("This run stays at chance: its method has no image to learn from.")
+        return AT_CHANCE
+    agreeing = allowed[np.arange(count), predicted].sum()
+    by_chance = allowed @ np.bincount(predicted, minlength=allowed.shape[1]) / count
+    shares = f"{agreeing / count:.1%} of {count} training images, and chance with {by_chance.mean():.1%}"
+    if agreeing > by_chance.sum() + _STANDARD_ERRORS * np.sqrt(by_chance @ (1 - by_chance)) + 1e-6:
+        log.info("Predictions agree with the given labels of %s.", shares)
+        return {}
+    log.warning("This run stays at chance: its predictions agree with the given labels of %s.", shares)
+    return AT_CHANCE

@@ -15,7 +15,7 @@ CLUSTER_STRENGTH = 0.35  # how many votes a cluster's soft label counts for
 
 
 def cluster_proposals(pool: Pool, *, naming_share: float = 0.1, assumed_acceptance: float = 0.1) -> Labels:
-    """`naming_share` of the budget buys plain votes, from which the proposals come."""
+    """Spends `naming_share` of the budget on plain votes, and the rest on the proposals that follow from those."""
     naming = int(naming_share * pool.affordable())
     count = max(1, min(naming // VOTES_PER_CLUSTER, pool.size // 10, MOST_CLUSTERS))
     cluster = nearest(pool.features, cluster_centres(pool.features, count, pool.rng))

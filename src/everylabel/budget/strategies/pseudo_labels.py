@@ -5,6 +5,6 @@ from everylabel.inference.out_of_sample import predict_out_of_sample
 
 
 def pseudo_labels(pool: Pool, *, strength: float = 0.35) -> Labels:
-    """`strength` is how many votes the prediction counts for."""
+    """Spreads the votes evenly, and adds a prediction that counts for `strength` votes."""
     pool.ask(pool.spread(pool.affordable()))
     return Labels.from_counts(pool.counts + strength * predict_out_of_sample(pool.embedding, pool.counts))

@@ -12,8 +12,8 @@ from everylabel.studies.budget.leaderboard import SHOWN, describe_runs, ranked_s
 from everylabel.studies.budget.priced_table import at_price
 from everylabel.studies.budget.settings import PricedGrid
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.intervals import half_interval
 from everylabel.studies.presentation.style import add_footnote, new_figure, series_styles
+from everylabel.studies.presentation.verdicts import half_interval
 
 _PADDING = 2  # points of accuracy
 _REFERENCE_LINE = {"color": "0.3", "linestyle": (0, (1, 1))}

@@ -54,7 +54,7 @@ _FORMATS = ("d", "s", ",d", ".2f", ".2f", ".3g", ".1f")
 
 
 def datasets_table(folder: Path, datasets: Sequence[About]) -> Table:
-    """`folder` has a study's results."""
+    """The table of these datasets, from the study's results in `folder`."""
     rows, records, datasets = [], [], sorted(datasets, key=lambda about: about.dataset)
     for about in datasets:
         measured = DatasetFacts.read(folder / "budget" / about.dataset / "facts.json")

@@ -13,16 +13,17 @@ from everylabel.studies.budget.priced_table import at_price, costs_to_reach, is_
 from everylabel.studies.budget.scoring import TEST_METRICS
 from everylabel.studies.budget.settings import PricedGrid
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.intervals import Comparison, compare
 from everylabel.studies.presentation.runs import without_diverged
 from everylabel.studies.presentation.verdicts import (
     FAILS,
     MOST,
     OPEN,
+    Comparison,
     Findings,
     Headline,
     Judgement,
     Result,
+    compare,
     verdict_of,
 )
 
@@ -56,7 +57,7 @@ def budget_findings(runs: pd.DataFrame, about: About) -> Findings:
 
 
 def _leads(runs: pd.DataFrame, metric: str, contender: str, rivals: Sequence[str]) -> _Leads | None:
-    """None if nothing can be compared."""
+    """The contender's leads over its rivals at each budget; None if nothing can be compared."""
     _, decimals, more_is_better = SHOWN[metric]
     cases = []
     for budget, own in runs.groupby("budget"):

@@ -9,9 +9,9 @@ from everylabel.budget.strategies import CEILING, strategy_title
 from everylabel.studies.budget import say
 from everylabel.studies.budget.scoring import LABEL_METRICS, TEST_METRICS
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.intervals import half_interval
 from everylabel.studies.presentation.runs import MARK, failures, without_diverged
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table, figure_cell, with_best_marked
+from everylabel.studies.presentation.verdicts import half_interval
 
 # Each with its heading, its decimals, and whether more is better.
 SHOWN = {

@@ -6,8 +6,8 @@ import pandas as pd
 from everylabel.studies.budget import say
 from everylabel.studies.budget.settings import PricedGrid
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.intervals import half_interval
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table, figure_cell, with_best_marked
+from everylabel.studies.presentation.verdicts import half_interval
 
 
 def at_price(runs: pd.DataFrame, price: float) -> pd.DataFrame:

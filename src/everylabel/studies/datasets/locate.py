@@ -1,4 +1,4 @@
-"""Decides where a dataset will come from: its own path, the data folder, or its URL. Writes nothing."""
+"""Decides where a dataset will come from: its path, the data folder, its URL or shipped embeddings. Writes nothing."""
 
 import os
 import re
@@ -6,18 +6,23 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from everylabel.common.archives import Archive
 from everylabel.common.code_digest import code_digest
 from everylabel.common.files import fingerprint
+from everylabel.common.resources import bundled
+from everylabel.features.settings import NAMES_MODEL
 from everylabel.studies.datasets import formats
-from everylabel.studies.datasets.catalog import CatalogEntry, archives_of_namesake
+from everylabel.studies.datasets.catalog import CatalogEntry, Embeddings, archives_of_namesake
 from everylabel.studies.datasets.formats import FORMATS
 from everylabel.studies.datasets.source import Source
+from everylabel.training.settings import Training
 
 _ARCHIVE_SUFFIXES = (".tar.gz", ".tgz", ".tar", ".zip")
 # Every job of a cluster takes the stamp again, so it cannot look at each of ImageNet's files.
 MOST_STAMPED = 10_000
+NAME_SCORES_FILE = "name_scores.npz"
 
 
 @dataclass(frozen=True)
@@ -116,3 +121,30 @@ def _archives_in(folder: Path, entry: CatalogEntry) -> Location | None:
     if entry.archives and all((folder / archive.name).is_file() for archive in entry.archives):
         return Location(archives=tuple(((folder / archive.name).resolve(), archive) for archive in entry.archives))
     return None
+
+
+def or_embeddings(found: Location, dataset: Any, entry: CatalogEntry) -> Location:
+    """The images that were `found`, or else the shipped embeddings. `dataset` is a `Source` with a `training`."""
+    is_wanted = dataset.from_embeddings or (found.missing and not dataset.path and entry.embeddings)
+    if not is_wanted:
+        return found
+    if not entry.embeddings:
+        return Location(missing="no embeddings of it come with the project. Remove `from_embeddings`.")
+    if obstacle := _why_they_cannot_serve(entry.embeddings, dataset):
+        cause = found.missing or "the study sets `from_embeddings`."
+        return Location(missing=f"{cause} Its shipped embeddings {obstacle}.")
+    return Location(folder=bundled("embeddings") / entry.embeddings.folder, is_embeddings=True)
+
+
+def _why_they_cannot_serve(embeddings: Embeddings, dataset: Any) -> str:
+    """The obstacle, which is empty if the embeddings are just what the study would compute from the images."""
+    training, shipped = dataset.training, Training(backbone=embeddings.backbone, image_size=embeddings.image_size)
+    if (training.regime, training.weights, training.for_features()) != ("frozen", "pretrained", shipped.for_features()):
+        return f"serve only frozen heads on {shipped.describe()}"
+    if not dataset.named_parts():
+        return ""
+    if not embeddings.has_name_scores:
+        return "have no scores of class names"
+    if dataset.named_parts() != {"train"} or dataset.names_model not in (None, NAMES_MODEL):
+        return f"have scores of class names only for the training images, and only by {NAMES_MODEL}"
+    return ""

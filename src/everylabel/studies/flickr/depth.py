@@ -4,6 +4,9 @@ All variants are found in one pass. A noun's depths are packed into one integer,
 which depth d sets the lowest d + 1. The bitwise or of a text's nouns is then the maximum in every lane.
 """
 
+import html
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache, reduce
@@ -11,11 +14,30 @@ from itertools import compress, count, pairwise
 from operator import or_
 
 from everylabel.hierarchy.wordnet import open_wordnet
-from everylabel.studies.flickr.text import plain_text, tokenise
 from everylabel.studies.flickr.variants import ENGLISH_STOP_WORDS, FILE_NAME, VARIANTS, rules_against
 
 DEPTHS = 19  # the nouns of WordNet 3.0 lie at depths 0 to 18
 _REMEMBERED_TOKENS = 500_000
+_ENTITY = re.compile(r"&(?:amp;)*(#?\w{1,32};)")  # uploaders often escape twice
+_TAG = re.compile(r"<(?:/?[a-z]|!)[^<>]*>")
+_LINK = re.compile(r"(?<![\w.-])(?:[a-z]++://|(?:[\w-]++\.)++[a-z]{2,}+/)\S*")
+# A word keeps its inner hyphens, dots and apostrophes, so a bare domain or an email address is one token and no noun.
+# Punctuation and line ends are tokens too: no multi-word noun reaches across them.
+tokenise = re.compile(r"\w++(?:[-.'@]\w++)*+|\S|\n").findall
+
+
+def plain_text(field: str) -> str:
+    """The field in lower case, without HTML and links."""
+    if "&" in field:
+        field = _ENTITY.sub(lambda entity: html.unescape(f"&{entity[1]}"), field)
+    if not field.isascii():
+        field = unicodedata.normalize("NFC", field).replace("’", "'")
+    field = field.lower()
+    if "<" in field:
+        field = _TAG.sub(" ", field)
+    if "/" in field:
+        field = _LINK.sub("\n", field)
+    return field.strip()
 
 
 def _pack(depth: int, variants: Iterable[str]) -> int:

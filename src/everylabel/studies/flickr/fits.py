@@ -19,7 +19,7 @@ Floats = NDArray[np.float64]
 
 
 class Fit(NamedTuple):
-    """Each part has an entry per histogram."""
+    """A fitted model. Each field has an entry per histogram."""
 
     shift: Floats
     level: Floats  # q or λ, as in a study's `noise`

@@ -17,12 +17,11 @@ from everylabel.common.errors import InputError, and_more
 from everylabel.common.log import log
 from everylabel.common.progress import progress
 from everylabel.common.spreadsheet import write_csv
-from everylabel.studies.flickr.depth import DEPTHS, DepthFinder, unpack
+from everylabel.studies.flickr.depth import DEPTHS, DepthFinder, plain_text, unpack
 from everylabel.studies.flickr.photos import Malformed, Record, Row
 from everylabel.studies.flickr.readers import read_rows
 from everylabel.studies.flickr.results import Origin
 from everylabel.studies.flickr.settings import FIELDS, FlickrSettings, TextFile
-from everylabel.studies.flickr.text import plain_text
 from everylabel.studies.flickr.variants import FITTED_VARIANTS, VARIANTS
 
 # An album's photos share a caption, up to its numbering. Such texts share a group, and the bootstrap draws groups.

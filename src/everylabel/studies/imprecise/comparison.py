@@ -14,10 +14,9 @@ from everylabel.studies.imprecise.evidence import Key, Measured
 from everylabel.studies.imprecise.runs import METRICS, settings_in
 from everylabel.studies.imprecise.titles import Titles, own_table_title
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.intervals import Estimate
 from everylabel.studies.presentation.runs import without_diverged
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table
-from everylabel.studies.presentation.verdicts import FAILS, HOLDS, OPEN, Findings, Headline
+from everylabel.studies.presentation.verdicts import FAILS, HOLDS, OPEN, Estimate, Findings, Headline
 
 AHEAD, BEHIND, UNDECIDED = "ahead", "behind", "undecided"
 

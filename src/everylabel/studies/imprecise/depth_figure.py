@@ -15,7 +15,7 @@ from everylabel.studies.presentation.style import add_footnote, new_figure, seri
 
 
 def depth_figure(datasets: Sequence[tuple[About, pd.DataFrame]]) -> Figure:
-    """Each frame has a row per noise, level and depth, with the `expected` and the `drawn` percentage."""
+    """A row per dataset, from its `expected` and `drawn` percentages by noise, level and depth."""
     figure = new_figure(4.2 * len(datasets))
     for row, (about, own) in zip(figure.subfigures(len(datasets), squeeze=False).flat, datasets, strict=True):
         levels = panels_in(own)

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from everylabel.common.resources import bundled
 from everylabel.metrics.outcomes import Outcomes, weighted_metric
 from everylabel.studies.imprecise.runs import METRICS, run_name
-from everylabel.studies.presentation.intervals import Estimate, half_interval, t_factor
 from everylabel.studies.presentation.runs import without_diverged
+from everylabel.studies.presentation.verdicts import Estimate, half_interval, t_factor
 
 NUMERALS = {"table2": "II", "table3": "III", "table4": "IV", "table5": "V"}
 DATASET_TITLES = {"nabirds": "NABirds", "ilsvrc2012": "ILSVRC2012"}

@@ -73,7 +73,7 @@ class Batch:
     drawn_settings: list[str]  # with those that only Figure 3 shows
 
     def log(self, folder: str, run: str) -> str:
-        """`run` tells apart the jobs of one dataset, where it has several."""
+        """A job's log. `run` tells apart the jobs of one dataset, where it has several."""
         return f"{folder}/{{dataset}}.log" if self.is_frozen else f"{folder}/{{dataset}}/{run}.log"
 
     def run_names(self, methods: Iterable[str] = ()) -> list[str]:

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, StringConstraints, TypeAdapter, model_valid
 from everylabel.common.own_code import OWN_NAME
 from everylabel.common.settings import LONGEST_NAME, as_name, merge, require_known
 from everylabel.methods import METHODS, check_method
-from everylabel.methods.own_options import check_own_options
+from everylabel.methods.own import check_own_options
 from everylabel.training.settings import MethodSettings
 
 VARIANT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.]*")  # it becomes a folder, in which a hyphen stands for a colon

@@ -9,8 +9,8 @@ import pandas as pd
 from everylabel.metrics.outcomes import Outcomes
 from everylabel.noise.setting import SIMULATED, NoiseSetting
 from everylabel.studies.imprecise.cells import MARKS, measured_cell, notes_below, section_caption
-from everylabel.studies.imprecise.claims import main_claim_cases
 from everylabel.studies.imprecise.evidence import DATASET_TITLES, NUMERALS, Measured, published_table
+from everylabel.studies.imprecise.findings import main_claim_cases
 from everylabel.studies.imprecise.runs import METRICS, in_setting, methods_in, panels_in, settings_in
 from everylabel.studies.imprecise.titles import Titles, method_title, own_table_title, stands_alone
 from everylabel.studies.presentation.about import About

@@ -14,11 +14,10 @@ from everylabel.metrics.outcomes import Outcomes, weighted_metric
 from everylabel.metrics.ranking import score_run
 from everylabel.noise.setting import NoiseSetting
 from everylabel.studies.imprecise.backbones_table import backbones_table
-from everylabel.studies.imprecise.claims import imprecise_findings
 from everylabel.studies.imprecise.comparison import comparison_findings, comparison_table
+from everylabel.studies.imprecise.findings import imprecise_findings, imprecise_opening
 from everylabel.studies.imprecise.jobs import DatasetRuns
 from everylabel.studies.imprecise.metrics_table import metrics_table
-from everylabel.studies.imprecise.opening import imprecise_opening
 from everylabel.studies.imprecise.outcomes import predicted_outcomes, read_outcomes, write_outcomes
 from everylabel.studies.imprecise.paper_tables import paper_table
 from everylabel.studies.imprecise.runs import (

@@ -1,12 +1,13 @@
-"""The figures that compare methods. Each has a row per dataset, at its least inaccuracy."""
+"""The figures that compare methods, with a row per dataset. Those of accuracy show its least inaccuracy."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
+from matplotlib.ticker import MaxNLocator
 
 from everylabel.methods import METHODS
 from everylabel.noise.setting import SIMULATED, is_own_noise
@@ -23,6 +24,12 @@ from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.style import ERROR_BARS, add_footnote, new_figure, series_style, series_styles
 
 _IN_PAPER = [name for name, entry in METHODS.items() if entry.in_paper]
+MEASURES = {
+    "loss": "Training loss",
+    "held_out_accuracy": "Held-out accuracy (%)",
+    "images_per_second": "Images a second",
+}
+RUN = ["dataset", "method", "noise", "level", "inaccuracy", "seed"]
 
 
 def accuracy_figure(runs: pd.DataFrame, datasets: Sequence[About]) -> Figure:
@@ -134,3 +141,24 @@ def _rows(
 ) -> Iterator[tuple[SubFigure, pd.DataFrame, About]]:
     for row, about in zip(figure.subfigures(len(datasets), squeeze=False).flat, datasets, strict=True):
         yield row, with_fewest_wrong_labels(runs, about.dataset), about
+
+
+def training_figure(runs: pd.DataFrame, epochs: pd.DataFrame, titles: Mapping[str, str]) -> Figure:
+    """A row for each dataset in `titles`. `epochs` has `RUN`, `epoch` and `MEASURES`, of those runs that logged any."""
+    figure = new_figure(3.2 * len(titles))
+    for row, (dataset, title) in zip(figure.subfigures(len(titles), squeeze=False).flat, titles.items(), strict=True):
+        own, logged = runs[runs.dataset == dataset], epochs[epochs.dataset == dataset]
+        panels = row.subplots(1, len(MEASURES))
+        for axes, (measure, label) in zip(panels, MEASURES.items(), strict=True):
+            for method, style in method_styles(own).items():
+                looks = series_style(style) | {"linewidth": 0.9, "markersize": 2.5}
+                axes.plot([], [], label=Titles(own).method(method), **looks)
+                for _, line in logged[logged.method == method].groupby(RUN):
+                    axes.plot(line.epoch, line[measure], **looks)
+            axes.set(xlabel="Epoch", ylabel=label, xlim=(0, None), ylim=(0, None))
+            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+            if logged[measure].isna().all():
+                axes.text(0.5, 0.5, "Not logged", ha="center", transform=axes.transAxes)
+        add_method_legend(panels[-1])
+        add_footnote(row, say("training_footnote", title))
+    return figure

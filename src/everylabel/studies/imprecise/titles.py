@@ -48,7 +48,7 @@ class Titles:
         return self._methods.get(name) or method_title(name)
 
     def model(self, noise: str) -> str:
-        """`noise` is a noise model, or a key of `panels_in`."""
+        """The title of a noise model, or of a key of `panels_in`."""
         if noise == "none" and self.has_coarse_labels:
             return NO_ADDED_NOISE
         return self._models.get(noise) or model_title(noise)

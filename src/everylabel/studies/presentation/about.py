@@ -24,7 +24,7 @@ class About:
     caveats: list[str]
     may_show_images: bool
     tables: list[str] | dict[str, str] = field(default_factory=list)
-    """Those that show the dataset. A study whose tables stand apart from the paper maps each to its own title."""
+    """The tables that show the dataset. A study that stands apart from the paper maps each to its own title."""
     shows_published: bool = False
     trained: str = "all"
     """The part of the backbone that fine-tuning trains."""

@@ -42,12 +42,12 @@ class Part(BaseModel, ABC):
     """The resolved settings."""
 
     key: ClassVar[str]
-    """That of its section in a study file. Empty for the kind that stands at the top."""
+    """The key of its section in a study file. Empty for the kind that stands at the top."""
     heading: ClassVar[str]
     order: ClassVar[tuple[str, ...]]
     """How the names of its tables and figures start, in the order in which the report shows them."""
     figure_titles: ClassVar[dict[str, str]]
-    """By how a figure's name starts. It may end in a dataset's."""
+    """The title of each figure, by how its name starts. A name may end in a dataset's."""
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -92,7 +92,7 @@ class Part(BaseModel, ABC):
 
     @abstractmethod
     def results(self) -> list[Result]:
-        """One for each dataset."""
+        """A result for each dataset."""
 
     @abstractmethod
     def checks(self) -> list[Check]:
@@ -114,7 +114,7 @@ class RunsPart(Part):
     run_key: ClassVar[list[str]]
     """The columns that identify a run."""
     columns: ClassVar[list[str]]
-    """Those that the file has in every release."""
+    """The columns that the file has in every release."""
 
     @abstractmethod
     def planned_runs(self) -> Iterable[tuple[Any, ...]]:

@@ -17,7 +17,7 @@ from everylabel.studies.records.results import Results
 
 
 def write_report(results: Results, manifest: Manifest, templates: Path) -> None:
-    """`templates` holds the page and the captions."""
+    """Writes report.html into the results' folder. `templates` holds the page and the captions."""
     captions = {path.stem: " ".join(path.read_text(encoding="utf-8").split()) for path in templates.glob("*.rst")}
     folder, parts, claims = results.folder, results.parts, results.claims
     figures = [

@@ -16,7 +16,7 @@ KINDS: tuple[type[Part], ...] = (ImprecisePart, FlickrPart, BudgetPart, PricedPa
 
 
 class Results:
-    """`study` has the resolved settings, and `contents` the fields of each kind's `Part`."""
+    """A study's results. `study` has the resolved settings, and `contents` the fields of each kind's `Part`."""
 
     def __init__(self, folder: Path, study: dict[str, Any], contents: dict[str, Any]):
         self.folder = folder

@@ -1,13 +1,14 @@
-"""Applies the rule of each claim of Brust et al. to the published figures and to ours."""
+"""What a study of imprecise labels shows: each claim of Brust et al., by their figures and ours, and its result."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from everylabel.metrics.outcomes import Outcomes
+from everylabel.noise.setting import SIMULATED
 from everylabel.studies.imprecise import say
 from everylabel.studies.imprecise.claim_rules import CLAIMS, Claim
 from everylabel.studies.imprecise.evidence import (
@@ -20,8 +21,8 @@ from everylabel.studies.imprecise.evidence import (
     published_results,
     published_table,
 )
-from everylabel.studies.imprecise.runs import settings_in
-from everylabel.studies.imprecise.titles import level_title, model_title
+from everylabel.studies.imprecise.runs import settings_in, with_fewest_wrong_labels
+from everylabel.studies.imprecise.titles import Titles, level_title, model_title
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.verdicts import (
     HOLDS,
@@ -30,6 +31,7 @@ from everylabel.studies.presentation.verdicts import (
     Findings,
     Headline,
     Judgement,
+    Result,
     verdict_of,
     worst_of,
 )
@@ -113,7 +115,7 @@ def imprecise_findings(runs: pd.DataFrame, datasets: Sequence[About], outcomes: 
 
 
 def _judgement(topic: str, claim: Claim, about: About, cases: Cases, left_out: set[tuple[str, float]]) -> Judgement:
-    """`left_out` are those of the paper's settings that the study has not run."""
+    """The verdict on one claim and dataset. `left_out` are the paper's settings that the study has not run."""
     verdict, levels = verdict_of(cases.outcomes, claim.share), defaultdict(list)
     for model, level in sorted(left_out):
         levels[model_title(model)].append(level_title(model, level))
@@ -127,3 +129,30 @@ def _settings_of_paper(claim: Claim) -> set[tuple[str, float]]:
     """The noise settings on which the paper rests the claim."""
     keys = (key for case in claim.cases(published_evidence(claim.table)) for contrast in case for key in contrast)
     return {(key.noise, key.level) for key in keys}
+
+
+def imprecise_opening(runs: pd.DataFrame, about: About) -> Result:
+    """The opening speaks of the runs with the fewest wrong labels, which are those of the first table."""
+    runs = with_fewest_wrong_labels(runs).dropna(subset="top1")
+    if runs.empty:
+        return Result(f"On {about.title}, every run diverged.", about.caption)
+    # Rounded as the tables are, so that "best" means here what bold means there.
+    top1 = runs.pivot_table("top1", ["noise", "level"], "method").map(lambda mean: float(f"{mean:.1f}"))
+    precise_share = runs.groupby(["noise", "level"]).precise_share.mean()
+
+    def ease(setting: tuple[str, float]) -> tuple[bool, bool, float, float]:
+        """The hardest has the fewest precise labels. Simulated annotators count only if no other noise ran."""
+        return setting[0] == "none", setting[0] in SIMULATED, precise_share[setting], top1.loc[setting].max()
+
+    hardest = min(precise_share.index, key=ease)
+    first_two = top1.loc[hardest].dropna().sort_values(ascending=False, kind="stable")[:2]
+    leader = _leader(top1) if min(top1.shape) > 1 else None
+    return Result(*say.each("result", about, runs, Titles(runs), leader, hardest, precise_share[hardest], first_two))
+
+
+def _leader(top1: pd.DataFrame) -> dict[str, Any]:
+    """The method that is best most often. `top1` has a row per setting and a column per method."""
+    is_best = top1.eq(top1.max(axis=1), axis=0)
+    method = max(top1.columns, key=lambda method: (is_best[method].sum(), top1[method].mean()))
+    ties = (is_best[method] & (is_best.sum(axis=1) > 1)).sum()
+    return {"method": method, "won": is_best[method].sum(), "settings": len(top1), "ties": ties}
