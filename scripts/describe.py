@@ -39,7 +39,7 @@ def main(
         caveats.append(say("names_caveat", experiment.names_model or NAMES_MODEL))
     ignores_backbone = features_given and experiment.training.regime == "frozen"
     if other_backbones and ignores_backbone:
-        caveats.append("The dataset brings its own features, so its frozen heads do not use the study's `backbone`.")
+        caveats.append(say("own_features_caveat"))
     tables: Any = experiment.shown_in()
     if experiment.stands_alone():
         tables = {table: experiment.titles.get(table, "") for table in (*tables, "metrics", "comparison", "backbones")}
