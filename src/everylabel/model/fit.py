@@ -69,7 +69,6 @@ _NAMED_IN_CHECK, _NAMED_IN_FIT, _FAULTS_SHOWN = 200, 8, 5
 @dataclass(frozen=True)
 class FitResult:
     model: Model
-    posterior: Posterior
     refined: pd.DataFrame
     sheets: dict[str, pd.DataFrame]  # the further tables, by file name
     facts: dict[str, Any]
@@ -333,4 +332,4 @@ def _described(
         features=model.extractor.training.backbone if model.extractor else FEATURES_FILE,
     )
     facts = facts | {"accuracy": findings.scored}
-    return FitResult(model, posterior, refined, sheets | {CLASSES: findings.classes}, facts, findings)
+    return FitResult(model, refined, sheets | {CLASSES: findings.classes}, facts, findings)

@@ -1,4 +1,4 @@
-"""next.csv: the images most worth an expert's time, in order."""
+"""next.csv: the images about which an expert's answer would teach most, in order."""
 
 from collections.abc import Sequence
 
