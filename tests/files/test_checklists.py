@@ -209,3 +209,9 @@ def test_the_readers_of_taxonomies_do_not_import_the_graph():
 @pytest.mark.parametrize(("name", "species"), [("ebird.csv", 11_167), ("darwin-core.csv", 244)])
 def test_real_checklists_have_a_leaf_per_species(real_data, name, species):
     assert len(Hierarchy.read(real_data(f"exports/checklists/{name}")).leaves) == species
+
+
+def test_a_name_that_was_pasted_with_hard_spaces_is_kept_with_its_author(read):
+    name = "Asio otus (Linnaeus, 1758)".replace(" ", "\xa0")
+    tree = read(f'family,scientificName\nStrigidae,"{name}"\nStrigidae,Asio flammeus\n')
+    assert tree.index([name]) == tree.index(["Asio otus"])

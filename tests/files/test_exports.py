@@ -493,3 +493,13 @@ def test_ecotaxas_times_survive_being_saved_as_numbers(converted):
     header = "object_id\tobject_date\tobject_time\tobject_annotation_category\n"
     result, _ = converted({"ecotaxa.tsv": f"{header}a\t20130927.0\t81700.0\tCopepoda\n"})
     assert result.labels.time.tolist() == ["2013-09-27T08:17:00"]
+
+
+def test_counts_that_pandas_has_saved_with_a_point_are_still_added(converted):
+    result, _ = converted(package(["a,0,"], ["a,e,0,0,animal,Sus scrofa,2.0", "a,e,0,0,animal,Sus scrofa,3.0"]))
+    assert result.labels["count"].tolist() == ["5"]
+
+
+def test_a_packages_descriptor_is_found_in_any_letter_case(converted):
+    _, tree = converted({"media.csv": MEDIA, "observations.csv": OBSERVATIONS, "DATAPACKAGE.JSON": PACKAGE})
+    assert ("Meles", "Mustelidae") in tree.edges()

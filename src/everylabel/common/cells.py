@@ -1,6 +1,7 @@
 """Reads the cells of a sheet that `read_sheet` has given, and reports the faulty ones by their file and line."""
 
 import math
+import unicodedata
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -32,7 +33,7 @@ def without_blanks(cells: Rows) -> Rows:
 
 def as_number(cell: Any) -> float:
     """The cell's number, or NaN. A decimal comma is read as a point, and "81%" as 0.81."""
-    text = str(cell).replace(",", ".").replace("−", "-")
+    text = unicodedata.normalize("NFKC", str(cell)).replace(",", ".").replace("−", "-")
     try:
         return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:

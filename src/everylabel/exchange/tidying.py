@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from everylabel.common.cells import as_number
 from everylabel.common.errors import counted
 from everylabel.common.spreadsheet import without_empty_columns
 from everylabel.exchange.labels import Label, as_table
@@ -103,7 +104,7 @@ def _keep_last_votes(votes: list[Label], fates: Fates) -> None:
 def _together(first: Label, second: Label) -> Label:
     """Two rows of one verdict, such as one for the males and one for the females, as one row with both their ids."""
     counts = [label.individuals for label in (first, second) if label.individuals]
-    total = str(sum(map(int, counts))) if counts and all(map(str.isdecimal, counts)) else "|".join(counts)
+    total = sum(map(as_number, counts))  # NaN for a code such as "11-50"
     earlier = dict(first.row_ids)
     ids = ((name, own if earlier.get(name, own) == own else f"{earlier[name]}|{own}") for name, own in second.row_ids)
-    return second._replace(individuals=total, row_ids=tuple(ids))
+    return second._replace(individuals=f"{total:g}" if total > 0 else "|".join(counts), row_ids=tuple(ids))

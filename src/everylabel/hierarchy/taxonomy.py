@@ -128,7 +128,7 @@ def _from_columns(sheet: pd.DataFrame) -> Taxonomy:
         for column in sheet
         if column_key(column) in _OTHER_NAMES or column == spelled
         for cell, node in zip(sheet[column].tolist(), subjects, strict=True)
-        if cell != node and (column != spelled or (" " in cell and node))
+        if cell != node and (column != spelled or (len(cell.split()) > 1 and node))
         for name in map(str.strip, [cell] if column_key(column) in LATIN_COLUMNS else cell.split(";"))
         if name.lower() not in BLANKS
     ]

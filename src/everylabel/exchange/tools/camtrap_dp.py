@@ -65,7 +65,8 @@ class Package:
 
     def __init__(self, folder: Path):
         self.folder = folder
-        self.descriptor = read_users_json(folder / DESCRIPTOR) if (folder / DESCRIPTOR).exists() else {}
+        self.descriptor_file = next((file for file in folder.iterdir() if file.name.lower() == DESCRIPTOR), None)
+        self.descriptor = read_users_json(self.descriptor_file) if self.descriptor_file else {}
         self.resources = {entry.get("name"): entry for entry in self.descriptor.get("resources", [])}
 
     def path(self, name: str) -> Path | None:
@@ -74,8 +75,8 @@ class Package:
         return stated if is_here else find_sheet(self.folder, name)
 
     def files(self) -> list[Path]:
-        tables = filter(None, map(self.path, dict.fromkeys([*TABLES, *self.resources])))
-        return [*[self.folder / DESCRIPTOR] * bool(self.descriptor), *tables]
+        tables = map(self.path, dict.fromkeys([*TABLES, *self.resources]))
+        return list(filter(None, [self.descriptor_file, *tables]))
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Path]:
