@@ -224,3 +224,11 @@ def test_a_sheet_names_new_images_bursts_as_loosely_as_labels_name_images(shoot,
     (tmp_path / "Images.csv").write_text("Image;Sequence\nA.JPG;Burst 1\nb;burst 1\nimages/c.jpg;NA\n")
     sequences = stated_capture(tmp_path).sequence
     assert sequences.to_dict() == {"images/a.jpg": "Burst 1", "images/b.jpg": "Burst 1", "images/c.jpg": ""}
+
+
+def test_a_column_of_folders_goes_before_each_name_that_lacks_it(shoot, read):
+    files = ["north/1.jpg", "south/1.jpg", "south/b/1.jpg", "images/west/1.jpg"]
+    for file in files:
+        shoot(file)
+    rows = ["1.jpg,north,fox", "1.jpg,south,fox", "b/1.jpg,south,fox", "images/west/1.jpg,west,fox"]
+    assert read(labels="\n".join(["image,RelativePath,label", *rows])).index.tolist() == files

@@ -74,7 +74,10 @@ def unpack(archives: Sequence[tuple[Path, Archive]], target: Path) -> None:
 
 
 def _clear_abandoned(folder: Path, prefix: str = ".partial-") -> None:
-    """A killed job leaves all that it had unpacked, which can be most of a scratch quota."""
+    """A killed job leaves all that it had unpacked, which can be most of a scratch quota.
+
+    The next job may run on another node, so a lock tells what is in use, and not the process id that `atomic` goes by.
+    """
     for partial in filter(Path.is_dir, folder.glob(f"{prefix}*")):
         with suppress(OSError):  # it may be in use, be another user's, or just have been finished
             with FileLock(partial / _IN_USE, timeout=0):

@@ -77,8 +77,8 @@ def read_sheet(
         first_rows = (cells for _, cells in islice(rows, _HEADER_WITHIN))
         return next(((names, list(map(_clean, cells))) for cells in first_rows if (names := as_header(cells))), None)
 
-    is_worth_reading = not _is_long(path) or any(map(as_header, possible_headers(path, _FIRST_BYTES)))
-    fault, readings = None, _readings(path, max_rows=max_rows) if is_worth_reading else iter(())
+    may_have_header = not _is_long(path) or any(map(as_header, possible_headers(path, _FIRST_BYTES)))
+    fault, readings = None, _readings(path, max_rows=max_rows) if may_have_header else iter(())
     for rows in readings:
         try:
             header = find_header(rows)
@@ -103,17 +103,13 @@ def frame_as_sheet(frame: pd.DataFrame, name: Path, columns: Sequence[str] = ())
     return _body(name, header, typed, enumerate(([*map(str, row)] for row in cells), start=1), None)
 
 
-def read_column(path: Path, *, max_rows: int | None = None) -> list[str] | None:
+def read_column(path: Path, *, max_rows: int | None = None, first_bytes: int | None = None) -> list[str] | None:
     """The lines of a file that has a single column, empty ones included and without a footer. None if it has several.
 
     People put no quotation marks around "Gull, herring", so a comma in a few of the lines belongs to their text.
     """
-    if _is_long(path) and not _one_column(path, _FIRST_BYTES, None):
+    if not first_bytes and _is_long(path) and not read_column(path, first_bytes=_FIRST_BYTES):
         return None
-    return _one_column(path, None, max_rows)
-
-
-def _one_column(path: Path, first_bytes: int | None, max_rows: int | None) -> list[str] | None:
     readings = islice(_readings(path, first_bytes=first_bytes, max_rows=max_rows), 1 if _is_workbook(path) else None)
     tables = [
         [[cell for cell in map(_clean, cells) if cell.strip(_SEPARATORS)] for _, cells in rows] for rows in readings

@@ -181,7 +181,7 @@ def inspect_images(
 
 
 def digest_images(paths: Sequence[Path]) -> tuple[list[bytes], list[str]]:
-    """As `inspect_images` without decoding, for a caller that will decode the images anyway."""
+    """The digests and faults of `inspect_images`, without decoding, for a caller that will decode them anyway."""
     return inspect_images(paths, partial(_inspect, decode=False))
 
 

@@ -96,7 +96,7 @@ def _name(cell: str) -> str:
 
 
 def _rank_name(key: str) -> str:
-    return _NUMBERED.sub(r"level \1", key)
+    return f"level {match[1]}" if (match := _NUMBERED.fullmatch(key)) else key
 
 
 def _is_outline(table: pd.DataFrame) -> bool:

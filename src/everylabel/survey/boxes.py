@@ -16,13 +16,13 @@ _OVERHANG = 0.02  # by so much, a box that was rounded may reach past the image
 
 
 def main_boxes(boxes: pd.DataFrame, images: ImageSet) -> dict[Path, Box]:
-    """By each photograph's path, its most confident box, and of equally confident ones the largest."""
+    """The main box by each photograph's path: the most confident, and of equally confident ones the largest."""
     main = boxes.sort_values(["score", "area"], kind="stable").drop_duplicates("row", keep="last")
     return {images.root / images.names[row]: Box(*box) for row, *box in main[["row", *Box._fields]].itertuples(False)}
 
 
 def individuals(boxes: pd.DataFrame) -> pd.Series:
-    """By each image's row, its boxes around animals. Two detectors find the same ones, so the larger number counts."""
+    """The number of boxes around animals, by image's row. Two detectors find the same ones, so the larger counts."""
     others = [kind for kind in boxes.category.unique() if names_people(kind, or_vehicles=True)]
     return boxes[~boxes.category.isin(others)].groupby(["row", "source"]).size().groupby("row").max()
 

@@ -1,7 +1,6 @@
 """The one way from a path that someone typed to the file, or the listed image, that they mean."""
 
 import os
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
@@ -128,7 +127,7 @@ def match_images(paths: Iterable[str], images: Iterable[Sequence[str]]) -> dict[
 def within(folder: str, name: str) -> str:
     """A file's path, from a table that has a column for its folder. Either cell may hold the whole path already."""
     folder = slashed(folder).rstrip("/")
-    if folder.lower() in BLANKS or not name or re.match(rf"(\w+:|(.*/)?{re.escape(folder)})?/", slashed(name)):
+    if folder.lower() in BLANKS or not name or f"/{folder}/" in f"/{slashed(name)}" or name[0] in "/\\" or ":" in name:
         return name
     return folder if f"/{folder}".endswith(f"/{name}") else f"{folder}/{name}"
 

@@ -43,7 +43,7 @@ class Sources:
         elif path := self.path(stem):
             sheet = read_sheet(path, columns)
         if "image" in columns and (folders := find_column(sheet.columns, ["relativepath"])):  # as Timelapse writes
-            sheet["image"] = sheet[folders].combine(sheet.image, within)
+            sheet["image"] = list(map(within, sheet[folders], sheet.image))
         return sheet.reindex(columns=list(dict.fromkeys([*sheet, *optional])), fill_value="")
 
     def path(self, stem: str) -> Path | None:

@@ -126,11 +126,11 @@ def _cells_by_role(sheet: pd.DataFrame, roles: dict[str, list[str]]) -> tuple[pd
         # Timelapse writes 25:1|8 for the first of the eight images of episode 25.
         rows[role] = cells.str.strip().str.replace(r":\d+\|\d+$", "", regex=True)
     if "folder" in rows:
-        rows["image"] = rows.pop("folder").combine(rows.image, within)
+        rows["image"] = list(map(within, rows.pop("folder"), rows.image))
     sites = rows.get("group", pd.Series(dtype=object)).replace("", None).dropna()
     if not (sites.map(name_key).groupby(rows.image).nunique() > 1).any():
         return rows, ""
-    rows["image"] = rows.group.combine(rows.image, lambda site, path: f"{site}/{path}" if site and path else path)
+    rows["image"] = rows.image.mask((rows.group != "") & (rows.image != ""), rows.group + "/" + rows.image)
     group = roles["group"][0]
     return rows, f'Files of one name are different images where "{group}" differs, so each path starts with that.'
 

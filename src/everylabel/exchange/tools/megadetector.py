@@ -123,7 +123,7 @@ def _described(name: str, description: str) -> _Class:
 
 
 def write(results: Results) -> Written:
-    """If the survey came from a detector's files, each is written again with its boxes."""
+    """The results in this format. A detector's files that the survey came from are written again with their boxes."""
     has_own_paths = results.origin is not None and results.origin.tool in _TOOLS_WITH_OWN_PATHS
     by_path = {slashed(result.key if has_own_paths else result.file): result for result in results.rows}
     documents, pairs, unlisted = _documents(results), [], dict(by_path)
