@@ -1,4 +1,4 @@
-"""A file per tool. To add one, write its module and name it in `TOOLS`. A module has:
+"""A file per tool. To add one, write its module and name it in `_MODULES`. A module has:
 
 - `TITLE`, the tool's name;
 - `has_header(keys)`, `has_json(value)` or `has_xml(root_tag)`, by which its files are known;
@@ -8,39 +8,11 @@
 - where its results go into another tool's format instead, `GOES_BACK_AS`, the name of that.
 """
 
-from everylabel.exchange.tools import (
-    addaxai,
-    bioclip,
-    camtrap_dp,
-    camtrapr,
-    coco,
-    cvat,
-    deepfaune,
-    ecotaxa,
-    inaturalist,
-    label_studio,
-    megadetector,
-    speciesnet,
-    timelapse,
-    wildlife_insights,
-    zooniverse,
-)
+from importlib import import_module
 
 # Of two that know a file, the first reads it. `vote_tables` takes the tables that none of them knows.
-TOOLS = (
-    camtrap_dp,
-    wildlife_insights,
-    inaturalist,
-    zooniverse,
-    ecotaxa,
-    label_studio,
-    speciesnet,
-    megadetector,
-    coco,
-    cvat,
-    bioclip,
-    deepfaune,
-    addaxai,
-    camtrapr,
-    timelapse,
+_MODULES = (
+    *("camtrap_dp", "wildlife_insights", "inaturalist", "zooniverse", "ecotaxa", "label_studio", "speciesnet"),
+    *("megadetector", "coco", "cvat", "bioclip", "deepfaune", "addaxai", "camtrapr", "timelapse"),
 )
+TOOLS = tuple(import_module(f"{__name__}.{name}") for name in _MODULES)
