@@ -107,4 +107,4 @@ def _together(first: Label, second: Label) -> Label:
     total = sum(map(as_number, counts))  # NaN for a code such as "11-50"
     earlier = dict(first.row_ids)
     ids = ((name, own if earlier.get(name, own) == own else f"{earlier[name]}|{own}") for name, own in second.row_ids)
-    return second._replace(individuals=f"{total:g}" if total > 0 else "|".join(counts), row_ids=tuple(ids))
+    return second._replace(individuals=f"{total:g}" if counts and total >= 0 else "|".join(counts), row_ids=tuple(ids))
