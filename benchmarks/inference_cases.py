@@ -166,11 +166,32 @@ def names(name: str, answers: int, seed: int) -> Case:
     if name.startswith("absent"):
         rows = with_a_third_of_the_classes(data, np.random.default_rng(seed))
         data, probabilities = data.select(rows), probabilities[rows]
+    return with_next_answered(data, probabilities, answers, seed)
+
+
+def with_next_answered(data: Survey, probabilities: np.ndarray, answers: int, seed: int) -> Case:
     case = with_suggestions(data, probabilities, np.zeros_like(data.truth))
     if not answers:
         return case
     found = case.posterior(seed)
     return answered(case, choose_questions(case.tree, case.labels, case.features, found, answers, seed=seed))
+
+
+def similar_birds(answers: int, seed: int) -> Case:
+    """A short list of three genera with two species each, whose names a machine easily mixes up."""
+    (data, probabilities), rng = with_names("birds"), np.random.default_rng(seed)
+    by_genus = pd.Series(data.tree.leaf_nodes).groupby(parents(data.tree)[data.tree.leaf_nodes])
+    pairs = [rng.permutation(own)[:2] for _, own in by_genus if len(own) > 1]
+    species = rng.permutation(pairs)[:3].ravel()
+    kept = {data.tree.nodes[node] for node in data.tree.ancestors[species].indices}
+    tree, rows = (
+        Hierarchy.from_edges(edge for edge in data.tree.edges() if edge[0] in kept),
+        np.isin(data.truth, species),
+    )
+    probabilities = probabilities[rows][:, data.tree.leaf_column[data.tree.index(tree.leaves)]]
+    data = data.select(np.flatnonzero(rows))
+    data = data._replace(tree=tree, truth=tree.index(data.sheet.label))
+    return with_next_answered(data, probabilities / probabilities.sum(axis=1, keepdims=True), answers, seed)
 
 
 def closest_calls(name: str, rounds: int, seed: int) -> Case:
@@ -282,6 +303,7 @@ CASES: dict[str, Callable[[int], Case]] = {
         for name in ("birds", "absent birds", "animals", "camera", "regional camera")
         for answers in (0, 20, 60)
     },
+    "names: six similar birds, 20 answers": partial(similar_birds, 20),
     "names: birds, 25 closest calls answered": partial(closest_calls, "birds", 1),
     "names: birds, 100 closest calls answered": partial(closest_calls, "birds", 4),
     "names: animals, 50 closest calls answered": partial(closest_calls, "animals", 2),

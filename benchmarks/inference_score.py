@@ -46,6 +46,7 @@ MECHANISMS: dict[str, tuple[str, dict[str, object]]] = {
     "annotators' confusions": (VOTES, {"ANNOTATOR_STRENGTHS": (ENDLESS,)}),
     "the discount on votes": (VOTES, {"UNSEEN_CORRELATION": 0.0}),
     "machines' confusions": (NAMES, {"MACHINE_STRENGTH": ENDLESS}),
+    "labels before machines": (NAMES, {"MACHINE_LABELS": ENDLESS}),
     "the anchor to machines": (NAMES, {"MACHINE_ANCHOR": 0.0}),
     "sizes from machines": (NAMES, {"SIZES_FROM_MACHINES": 0}),
     "machines' doubt": (NAMES, {"MACHINE_DOUBT": 0.0}),

@@ -67,3 +67,11 @@ def test_the_sheet_names_each_kind_of_doubt_and_spares_what_an_expert_has_seen()
     assert sheet.place[["0.jpg", "1.jpg"]].max() < sheet.place[sheet.kind == "Spot check"].min()
     assert (sheet.label["1.jpg"], sheet.candidates["0.jpg"][:4]) == ("b | c", "a | ")
     assert "9.jpg" not in sheet.index
+
+
+def test_no_burst_is_asked_about_twice_while_others_wait(tree, clusters):
+    features, truth = clusters(tree, 5)
+    bursts = np.random.default_rng(0).permutation(len(truth)) // 5  # frames that do not look alike
+    labels = np.zeros_like(truth)
+    asked = choose_questions(tree, labels, features, infer(tree, labels, features, bursts=bursts), 20)
+    assert len(set(bursts[asked])) == 20

@@ -157,6 +157,16 @@ def test_labels_mend_two_names_that_a_machine_swaps(tree, clusters, per_class):
     assert np.mean(best(tree, found)[:60] == truth[:60]) > 0.9
 
 
+def test_a_few_labels_outweigh_a_machine_that_takes_two_species_for_one(tree, clusters):
+    features, truth = clusters(tree, 30, distance=0.8)
+    second_of_pair = tree.leaf_column[truth] % 2 == 1
+    is_mistaken = second_of_pair & (np.arange(len(truth)) % 30 >= 6)
+    said = [machine(tree, np.where(is_mistaken, truth - 1, truth), lead=3)]
+    labels = np.where(np.arange(len(truth)) % 30 < 3, truth, 0)  # on images that the machine gets right
+    is_mended = (best(tree, infer(tree, labels, features, suggestions=said)) == truth)[is_mistaken]
+    assert is_mended.mean() > 0.5
+
+
 def test_a_few_labels_leave_the_features_as_sharp_as_none(tree, clusters):
     features, truth = clusters(tree, 30)
     said, labels = [machine(tree, truth)], np.zeros_like(truth)

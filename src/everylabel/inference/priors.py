@@ -65,6 +65,8 @@ MACHINE_STRENGTH = 0.4
 """Imagined images on which a suggestion is right, times the odds that the machine usually gives it."""
 MACHINE_MIX_UP = 0.3
 """Of a labelled image's chances, those for another class count so much towards the confusions, and its own fully."""
+MACHINE_LABELS = 0.5
+"""With so many precise labels, a class relies half as much on machines while a fold teaches itself."""
 MACHINE_ANCHOR = 0.3
 """The share of each class mean that stays with the images which labels and machines alone give it."""
 SIZES_FROM_MACHINES = 0.7

@@ -6,6 +6,8 @@ But a leaf that the fit finds, and that no person has named, is asked about firs
 """
 
 import heapq
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,7 @@ from everylabel.inference.similarity_graph import distinct_images, similarity_gr
 
 UNCONFIRMED = 0.3  # doubt that a coarse label keeps however sure the posterior is, which knows no unnamed class
 OVERRULED, DISPUTED = 0.5, 0.2  # the least value of an answer, where a label is surely wrong or labels conflict
+SECOND_FRAME = 0.1  # what a further question about a burst is worth, since the first answer speaks for its other frames
 CLAIMED = 0.3  # from this probability, an image claims that its likeliest leaf occurs
 SUSPECT = 0.3  # a label more likely wrong than this no longer says where the image belongs
 DIMENSIONS = 128
@@ -69,7 +72,9 @@ def choose_questions(
 
     graph = similarity_graph(tree, points[kept], nodes[rows], len(rows) // groups)
     covered = graph[np.flatnonzero(open_leaves[rows] == 1)].max(axis=0).toarray() if 1 in open_leaves[rows] else 0
-    return rows[_cover(graph, shared, covered + np.zeros(len(rows)), own[rows], claims[rows], ~answered[rows], count)]
+    bursts = posterior.bursts[rows] if len(posterior.bursts) else rows
+    asked = _cover(graph, shared, covered + np.zeros(len(rows)), own[rows], claims[rows], bursts, ~answered[rows])
+    return rows[list(islice(asked, count))]
 
 
 def unconfirmed_claims(tree: Hierarchy, posterior: Posterior) -> Indices:
@@ -111,28 +116,29 @@ def _cover(
     covered: Vector,
     own: Vector,
     claims: Indices,
+    bursts: Indices,
     is_askable: NDArray[Any],
-    count: int,
-) -> Indices:
-    """Row j of `graph` says how far an answer about j settles each image. Gains only fall, so few are recomputed.
+) -> Iterator[int]:
+    """The images by their gain. Row j of `graph` says how far an answer about j settles each image.
 
-    One image for each of the `claims` comes before all others.
+    Gains only fall, so few are recomputed. One image for each of the `claims` comes before all others.
     """
-    checked, head_start = {-1}, 1 + weights.sum()
+    checked, asked_bursts, head_start = {-1}, set[int](), 1 + weights.sum()
 
     def gain(image: int) -> float:
         span = slice(graph.indptr[image], graph.indptr[image + 1])
         others = graph.indices[span]
         settled = own[image] + weights[others] @ np.maximum(graph.data[span] - covered[others], 0)
+        settled *= SECOND_FRAME if bursts[image] in asked_bursts else 1
         return settled + head_start * (claims[image] not in checked)
 
-    queue, chosen = sorted((-gain(image), image) for image in np.flatnonzero(is_askable).tolist()), list[int]()
-    while queue and len(chosen) < count:
+    queue = sorted((-gain(image), image) for image in np.flatnonzero(is_askable).tolist())
+    while queue:
         image = heapq.heappop(queue)[1]
         if queue and (loss := -gain(image)) > queue[0][0]:
             heapq.heappush(queue, (loss, image))
         else:
-            chosen.append(image)
+            yield image
             checked.add(claims[image])
+            asked_bursts.add(bursts[image])
             covered = np.maximum(covered, graph[[image]].toarray()[0])
-    return np.array(chosen, np.int64)

@@ -69,7 +69,7 @@ def mean_of_folds(problem: Problem, beliefs: Matrix) -> Matrix:
 
 def with_labels_of_burst(batch: Batch, belief: Matrix, sizes: Vector) -> Matrix:
     """Equation 13: a frame probably shows what the more precisely labelled frames of its burst do."""
-    tree, is_blank, shares = batch.problem.tree, batch.problem.is_blank, sizes / sizes.sum()
+    tree, is_blank, shares = batch.problem.tree, batch.problem.is_blank, normalised(sizes[None])[0]
     precision = (batch.given > 0) / np.diff(tree.leaves_under.indptr)[batch.given]
     of_burst = batch.within @ precision
     if not len(rows := np.flatnonzero((of_burst > precision + 1e-6) & ~tree.is_leaf[batch.given])):
@@ -88,7 +88,9 @@ def with_labels_of_burst(batch: Batch, belief: Matrix, sizes: Vector) -> Matrix:
     kind_ratios = of_its_kind(of_others) / of_its_kind(shares)
     species_ratios = of_others / shares / (kind_ratios + TINY)
     frames_of_kind = of_its_kind(of_others) * (of_burst / batch.weights)[rows, None]
-    ratios = 1 + priors.SAME_KIND_IN_BURST * (kind_ratios - 1)
+    # People who give coarse labels may skip the blank frames, so only a precise one says that an animal is there.
+    has_precise = (batch.within @ tree.is_leaf[batch.given] > 0)[rows, None]
+    ratios = 1 + priors.SAME_KIND_IN_BURST * has_precise * (kind_ratios - 1)
     same_species = priors.SAME_SPECIES_IN_BURST if is_blank.any() else priors.SAME_KIND_IN_BURST
     ratios *= 1 + same_species * frames_of_kind.clip(max=1) * (species_ratios - 1)
     belief = belief.copy()

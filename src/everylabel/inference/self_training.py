@@ -17,7 +17,17 @@ from everylabel.inference.machine import learn_confusions, machine_scores
 from everylabel.inference.mistakes import LabelModel, look_alikes
 from everylabel.inference.problem import Batch, Problem
 from everylabel.inference.stopping import Stopping
-from everylabel.inference.tables import TINY, Matrix, Vector, cells, indicator, notable, scaled_rows, softmax
+from everylabel.inference.tables import (
+    TINY,
+    Matrix,
+    Vector,
+    cells,
+    indicator,
+    notable,
+    scaled_rows,
+    softmax,
+    with_values,
+)
 from everylabel.inference.votes import discount
 
 Beliefs = dict[Batch, sparse.csr_array]  # images × classes, for each batch that is learned from
@@ -61,7 +71,9 @@ class SelfTraining:
         self.labels = LabelModel(problem, self.stopping.usual, self.stopping.label_shares)
         self.shares, self.adjustment = self.stopping.shares, np.zeros(len(problem.classes), np.float32)
         self.means: ClassMeans | None = None
-
+        self.is_precise = problem.tree.is_leaf[problem.given] & is_shown
+        self.reliance = 1 / (1 + self.shown_labels.sum(axis=1)[problem.leaves] / priors.MACHINE_LABELS)
+        """Per class, how far it still relies on machines. Self-training would make their errors its own."""
         self.confusions = self._machine_confusions()
 
     def _machine_confusions(self) -> list[sparse.csr_array]:
@@ -83,10 +95,11 @@ class SelfTraining:
             noise = rng.standard_normal((len(batch), len(problem.classes)), np.float32)
             start[batch] = _kept(self._logits(batch) + priors.STARTING_NOISE * noise)
 
-        beliefs = members = in_means = start
+        seeds = {batch: self._seeds(batch, own) for batch, own in start.items()} if problem.machines else start
+        beliefs, members, in_means = start, seeds, seeds
         anchors = np.full(len(problem.given), priors.MACHINE_ANCHOR)
         for number in range(priors.ROUNDS):
-            in_means = _anchored(members, start, anchors) if problem.machines else members
+            in_means = _anchored(members, seeds, anchors) if problem.machines else members
             self._learn(stacked(beliefs), stacked(in_means), number)
             beliefs, members = {}, {}
             for batch in problem.learned_batches:
@@ -95,15 +108,18 @@ class SelfTraining:
                 if number + 1 >= priors.SOFT_ROUNDS:
                     members[batch] = indicator(logits.argmax(axis=1), len(problem.classes))
 
-        anchors = np.where(
-            problem.tree.is_leaf[problem.given] & self.is_shown, priors.PRECISE_ANCHOR, priors.RIDGE_ANCHOR
-        )
+        anchors = np.where(self.is_precise, priors.PRECISE_ANCHOR, priors.RIDGE_ANCHOR)
         in_ridge, ridge = _anchored(beliefs, start, anchors), None
         if problem.points is not None:
             ridge = KernelRidge.fit(problem.basis, problem.weights, stacked(in_ridge))
         sizes = problem.weights @ stacked(beliefs) + self.stopping.concentration
         scorer = Scorer(np.log(sizes, dtype=np.float32), self.adjustment, self.means, ridge)
         return Fold(scorer, self.labels, self.confusions, in_means, in_ridge)
+
+    def _seeds(self, batch: Batch, start: sparse.csr_array) -> sparse.csr_array:
+        """What the class means start from. A few precise labels outweigh what a machine has put into their class."""
+        image, column = cells(start)
+        return with_values(start, start.data * np.where(self.is_precise[batch.rows][image], 1, self.reliance[column]))
 
     def _logits(self, batch: Batch) -> Matrix:
         """Images × classes: all terms of equation 1 but the features'."""
@@ -116,7 +132,7 @@ class SelfTraining:
 
         logits += np.where(self.problem.is_open, np.log(self.shares) + self.adjustment, _CLOSED)
         for weight, *machine in zip(self.machine_weights, batch.machine_chances, self.confusions, strict=True):
-            logits += weight * machine_scores(*machine)
+            logits += weight * self.reliance.mean() * machine_scores(*machine)
         return logits
 
     def _feature_logits(self, batch: Batch, members: sparse.csr_array) -> Matrix | float:

@@ -80,7 +80,7 @@ def first_sheet(
     tree: Hierarchy, survey: Survey, features: ArrayLike, count: int, answered: NDArray[np.bool_], seed: int
 ) -> pd.DataFrame:
     """Images that cover a survey with neither labels nor suggestions, and so without a model."""
-    ignorance = infer(tree, survey.annotations)
+    ignorance = infer(tree, survey.annotations, bursts=survey.sequences)
     rows = choose_questions(tree, survey.annotations, features, ignorance, count, answered=answered, seed=seed)
     images, reason = [survey.names[row] for row in rows], sentence("first_reason")
     return pd.DataFrame({"image": images, "label": "", "candidates": "", "reason": reason})
