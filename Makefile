@@ -44,7 +44,7 @@ bench: $(VENV)/.peers
 verify: .venv-verify/.installed
 	.venv-verify/bin/everylabel verify results/reference/*/
 
-.venv-verify/.installed: $(LOCK)
+.venv-verify/.installed: $(LOCK) Makefile
 	$(PYTHON) -m venv .venv-verify
 	.venv-verify/bin/pip install --quiet --constraint $(LOCK) numpy pandas scipy pydantic jinja2 typer tqdm charset-normalizer
 	.venv-verify/bin/pip install --quiet --no-deps --editable .
