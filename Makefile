@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+BENCH ?= speed
 LOCK := envs/requirements.lock
 
 .PHONY: demo install test test-slow lint bench verify schema lock
@@ -38,7 +39,7 @@ lint: install
 	$(BIN)/snakemake --lint
 
 bench: $(VENV)/.peers
-	$(BIN)/python benchmarks/run.py $(BENCH)
+	for name in $(BENCH); do OMP_NUM_THREADS=1 $(BIN)/python benchmarks/$$name.py || exit; done
 
 # Its own small environment: checking records needs neither torch nor Snakemake.
 verify: .venv-verify/.installed

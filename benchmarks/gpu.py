@@ -18,7 +18,7 @@ from typing import Any
 
 import torch
 import torchvision
-from photographs import write_photographs
+from generated import write_photographs
 from timing import Row, print_table
 from torch.utils.data import DataLoader, RandomSampler
 from torchvision import transforms

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 import numpy as np
 import timm
 import torch
-from photographs import write_photographs
+from generated import write_photographs
 from safetensors.torch import load_file
 from timing import Row, faster, medians, print_table
 from torch.utils.data import DataLoader

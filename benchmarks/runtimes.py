@@ -104,7 +104,8 @@ def exported(calibration: np.ndarray, folder: Path) -> tuple[Path, Path]:
 def in_onnx_runtime(file: Path) -> Runtime:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(file, options)
+    # That fusion would keep the integer products from being found.
+    session = onnxruntime.InferenceSession(file, options, disabled_optimizers=["MatMulAddFusion"])
     return in_batches(lambda images: session.run(None, {"images": images})[0])
 
 

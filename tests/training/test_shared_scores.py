@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from everylabel.features.projection import unit_rows
 from everylabel.features.shared_scores import shared_scores
 
 
@@ -9,7 +8,7 @@ def share(points, classes):
     """With a model that gives each image's class 0.9."""
     probabilities = np.where(np.eye(3, dtype=bool)[classes], 0.9, 0.05).astype(np.float32)
     asked = set()
-    found, count = shared_scores(unit_rows(points), lambda rows: asked.update(rows) or np.log(probabilities[rows]))
+    found, count = shared_scores(points, lambda rows: asked.update(rows) or np.log(probabilities[rows]))
     assert found == pytest.approx(probabilities)
     assert count == len(asked)
     return asked

@@ -49,7 +49,7 @@ def writable_cache(given: Path | None) -> Path:
 def inspect_once(paths: Sequence[Path], given_cache: Path | None) -> tuple[list[bytes], list[str]]:
     """As `inspect_images`, but a file that was sound is not read again until its size, times or place change."""
     stamps = list(map(_stamp, paths))
-    store = EmbeddingStore(writable_cache(given_cache) / "checked", stamps)  # holds each digest as a row of bytes
+    store = EmbeddingStore((given_cache or default_cache()) / "checked", stamps)  # of digests, as rows of bytes
     digests, faults = [b""] * len(paths), [""] * len(paths)
     if known := [row for row, stamp in enumerate(stamps) if stamp in store]:
         for row, digest in zip(known, store.read([stamps[row] for row in known]).astype(np.uint8), strict=True):
@@ -57,7 +57,8 @@ def inspect_once(paths: Sequence[Path], given_cache: Path | None) -> tuple[list[
     new = [row for row, digest in enumerate(digests) if not digest]
     for row, digest, fault in zip(new, *inspect_images([paths[row] for row in new]), strict=True):
         digests[row], faults[row] = digest, fault
-    store.fill((stamps[row], np.frombuffer(digests[row], np.uint8)) for row in new if digests[row] and stamps[row])
+    with suppress(OSError):  # `fit --check` needs no cache
+        store.fill((stamps[row], np.frombuffer(digests[row], np.uint8)) for row in new if digests[row] and stamps[row])
     return digests, faults
 
 
@@ -93,7 +94,7 @@ class CachedNetwork:
         path_of = {digest: path for digest, path in zip(digests, paths, strict=True) if digest not in store}
         new = list(path_of)
         embedded = self._embedder().embed(list(path_of.values()), boxes, skip_unreadable=skip_unreadable)
-        embedded = progress(embedded, "Running the network", total=len(new), unit=" images")
+        embedded = progress(embedded, "Running the network", total=len(new), unit=" images", leave=False)
         store.fill((new[row], embedding) for row, embedding in embedded)
         self.computed += len(new)
         return store

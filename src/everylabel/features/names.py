@@ -1,9 +1,9 @@
 """Scores photographs against the names of the classes, with a model that was trained on captioned images."""
 
+import functools
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -47,21 +47,15 @@ class NameScorer:
         """`digests` are from `inspect_images`. `model_name` is `hf-hub:owner/model`, or a folder like such a one."""
         cache = cache or default_cache()
         self.paths, self.digests, self.boxes = paths, digests, boxes
-        self.files = find_name_model(model_name, cache)
-        folder = cache / "names" / fingerprint(VERSION, _weights_digest(self.files), file_digest(self.files / _CONFIG))
-        self.leaves = self._leaf_embeddings(leaf_captions(tree), folder / "names")
-        # Integers were measured with no other model.
-        formats = [INTEGERS] * (may_use_integers and model_name == NAMES_MODEL) + [SINGLE, *HALVES]
+        files = find_name_model(model_name, cache)
+        model = functools.cache(lambda: _load(files))
+        folder = cache / "names" / fingerprint(VERSION, _weights_digest(files), file_digest(files / _CONFIG))
+        self.leaves = _leaf_embeddings(model, leaf_captions(tree), folder / "names")
+        is_measured = model_name == NAMES_MODEL  # in integers, as no other model is
+        formats = [INTEGERS] * (may_use_integers and is_measured) + [SINGLE, *HALVES]
         self.network = CachedNetwork(
-            folder / "photographs", formats, digests, lambda: self.model.embedder(formats, threads)
+            folder / "photographs", formats, digests, lambda: model().embedder(formats, threads)
         )
-
-    @cached_property
-    def model(self) -> "NameModel":
-        from everylabel.features.name_model import NameModel
-
-        log.info("Loading the model that compares photographs with the class names.")
-        return NameModel(self.files)
 
     def scores(self, rows: Sequence[int]) -> Features:
         """Log probabilities, with a row for each of the photographs `rows` and a column per entry of `tree.leaves`."""
@@ -70,15 +64,23 @@ class NameScorer:
         chunks = (store.read(digests[start : start + ROWS_PER_FILE]) for start in range(0, len(rows), ROWS_PER_FILE))
         return np.concatenate([log_softmax(unit_rows(chunk) @ self.leaves.T, axis=1) for chunk in chunks])
 
-    def _leaf_embeddings(self, captions: list[list[str]], folder: Path) -> Features:
-        """For each leaf, the mean direction of its captions, at the length that they all have."""
-        texts = [caption for own in captions for caption in own]
-        digests = [hashlib.sha256(text.encode()).digest() for text in texts]
-        store = EmbeddingStore(folder, digests)
-        if new := {digest: text for digest, text in zip(digests, texts, strict=True) if digest not in store}:
-            store.fill(zip(new, self.model.embed_texts(list(new.values())), strict=True))
-        embeddings, first_rows = store.read(digests), np.cumsum([0, *map(len, captions[:-1])])
-        return np.linalg.norm(embeddings[0]) * unit_rows(np.add.reduceat(embeddings, first_rows))
+
+def _load(files: Path) -> "NameModel":
+    from everylabel.features.name_model import NameModel
+
+    log.info("Loading the model that compares photographs with the class names.")
+    return NameModel(files)
+
+
+def _leaf_embeddings(model: Callable[[], "NameModel"], captions: list[list[str]], folder: Path) -> Features:
+    """For each leaf, the mean direction of its captions, at the length that they all have."""
+    texts = [caption for own in captions for caption in own]
+    digests = [hashlib.sha256(text.encode()).digest() for text in texts]
+    store = EmbeddingStore(folder, digests)
+    if new := {digest: text for digest, text in zip(digests, texts, strict=True) if digest not in store}:
+        store.fill(zip(new, model().embed_texts(list(new.values())), strict=True))
+    embeddings, first_rows = store.read(digests), np.cumsum([0, *map(len, captions[:-1])])
+    return np.linalg.norm(embeddings[0]) * unit_rows(np.add.reduceat(embeddings, first_rows))
 
 
 def leaf_captions(tree: Hierarchy) -> list[list[str]]:

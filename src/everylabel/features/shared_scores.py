@@ -6,32 +6,36 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from everylabel.features.projection import Features
+from everylabel.common.progress import progress
+from everylabel.features.projection import Features, Projection, unit_rows
 
 _NEIGHBOURS = 3  # that must agree. With five, more images were scored and no more were right.
+_DIMENSIONS, _PROJECTION_ROWS = 128, 2000  # further images leave the projection, and so the choice, as it is
 _FIRST_ROUND, _GROWTH = 32, 0.1  # images, and the share by which each further round adds to them
 
 
-def shared_scores(points: Features, score: Callable[[Sequence[int]], Features]) -> tuple[Features, int]:
+def shared_scores(features: Features, score: Callable[[Sequence[int]], Features]) -> tuple[Features, int]:
     """Probabilities for every image, and how many images were given to `score` for that.
 
-    `points` are the images' features at unit length, in random order. `score` gives the log probabilities of some rows.
+    The images' `features` come in random order. `score` gives the log probabilities of some rows.
     Images are scored in rounds, until each of the others lies among scored ones that agree. It gets their mean.
     """
-    count = len(points)
+    count, points = len(features), unit_rows(Projection.fit(features[:_PROJECTION_ROWS], _DIMENSIONS)(features))
     best_class = np.full(count, -1)  # of the scored images
     nearest, likeness = np.empty((count, 0), np.intp), np.empty((count, 0), np.float32)
     unsettled = np.arange(count)
-    while len(unsettled):
-        new = unsettled[: max(_FIRST_ROUND, int(_GROWTH * np.sum(best_class >= 0)))]
-        best_class[new] = score(new.tolist()).argmax(axis=1)
-        nearest, likeness = np.c_[nearest, np.tile(new, (count, 1))], np.c_[likeness, points @ points[new].T]
-        kept = np.argpartition(-likeness, min(_NEIGHBOURS, count) - 1, axis=1)[:, :_NEIGHBOURS]
-        nearest, likeness = np.take_along_axis(nearest, kept, axis=1), np.take_along_axis(likeness, kept, axis=1)
-        agree = np.ptp(best_class[nearest], axis=1) == 0
-        # An image of a rare class lies outside its neighbours, though they may agree on the class that it resembles.
-        lies_among = likeness.max(axis=1) >= _least_likeness(points[nearest])
-        unsettled = np.flatnonzero((best_class < 0) & ~(agree & lies_among))
+    with progress(None, "Scoring images", total=count, unit=" images") as bar:
+        while len(unsettled):
+            new = unsettled[: max(_FIRST_ROUND, int(_GROWTH * np.sum(best_class >= 0)))]
+            best_class[new] = score(new.tolist()).argmax(axis=1)
+            nearest, likeness = np.c_[nearest, np.tile(new, (count, 1))], np.c_[likeness, points @ points[new].T]
+            kept = np.argpartition(-likeness, min(_NEIGHBOURS, count) - 1, axis=1)[:, :_NEIGHBOURS]
+            nearest, likeness = np.take_along_axis(nearest, kept, axis=1), np.take_along_axis(likeness, kept, axis=1)
+            agree = np.ptp(best_class[nearest], axis=1) == 0
+            # An image of a rare class lies outside its neighbours, though they may agree on a class like it.
+            lies_among = likeness.max(axis=1) >= _least_likeness(points[nearest])
+            unsettled = np.flatnonzero((best_class < 0) & ~(agree & lies_among))
+            bar.update(count - len(unsettled) - bar.n)
     scored = np.flatnonzero(best_class >= 0)
     nearest[scored] = scored[:, None]
     cells = np.arange(count).repeat(nearest.shape[1]), np.searchsorted(scored, nearest.ravel())

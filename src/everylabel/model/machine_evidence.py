@@ -13,7 +13,7 @@ from scipy import sparse
 from everylabel.annotations.suggestions import NAMES_SOURCE, Suggestions
 from everylabel.common.log import log
 from everylabel.features.names import NameScorer
-from everylabel.features.projection import Features, Projection, check_features, unit_rows
+from everylabel.features.projection import Features, check_features
 from everylabel.features.shared_scores import shared_scores
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.hierarchy.labels import is_blank, rules_out_a_leaf
@@ -30,7 +30,6 @@ SCORED_PER_CLASS = 50
 FEWEST_SCORED = 2000  # a short list may still have rare classes
 MOST_SCORED = 20_000
 LABELLED_SCORED = 1000  # beyond the sample; the weight of the names is learned from these
-_DIMENSIONS = 128  # in which look-alikes are found
 
 
 def with_suggestions(sources: Sources, tree: Hierarchy, survey: Survey, method: str) -> Survey:
@@ -59,8 +58,7 @@ def with_name_suggestions(
     sample = [paths[row] for row in rows], [digests[row] for row in rows]
     scorer = NameScorer(*sample, tree, model_name, cache, boxes=survey.boxes, may_use_integers=True)
     features = check_features(survey.images.select(rows).given_features() if features is None else features[rows])
-    points = unit_rows(Projection.fit(features[:FEWEST_SCORED], _DIMENSIONS)(features))
-    probabilities, scored = shared_scores(points, scorer.scores)
+    probabilities, scored = shared_scores(features, scorer.scores)
     log.info(
         f"Of {(~survey.is_test).sum():,} training images, {scored:,} are compared with the class names, and "
         f"{len(rows) - scored:,} more get the scores of their look-alikes."

@@ -1,26 +1,35 @@
-"""What a further photograph costs `predict` in processor time, and how its memory grows with the folder."""
+"""What a further photograph costs `predict`, how its memory grows, and what a refit costs, on one thread.
+
+    python benchmarks/targets.py [time] [memory] [refit]
+
+`refit` needs EVERYLABEL_DATA.
+"""
 
 import subprocess
 import sys
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory, mkdtemp
 
 import pandas as pd
 import timm
 import torch
-from photographs import write_photographs
-from timing import Row, duration, medians, print_table
+from generated import write_photographs
+from speed import run
+from timing import Row, duration, faster, medians, print_table
 from torch.utils.data import DataLoader
 from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
 import everylabel
+from everylabel.common.archives import as_folder
 from everylabel.features.backbones import Backbone
 from everylabel.features.devices import has_reduced_precision
 from everylabel.features.settings import PHOTOGRAPH_BACKBONE
 from everylabel.features.weights import download_weights
+from everylabel.studies.datasets.locate import data_folder
 
-FEW, MANY = 4, 52
+FEW, MANY = 4, 104
 PLAIN_BATCH = 16
 # The peak that getrusage reports for a child starts at its parent's, so the child reports its own.
 PREDICT_AND_PRINT_STATUS = """
@@ -63,10 +72,18 @@ def further_photograph(folder: Path, size: tuple[int, int]) -> Row:
 
     plain_batch, few, many = medians(plain, lambda: predict(FEW), lambda: predict(MANY), repeats=3, warm_up=False)
     ours, theirs = (many - few) / (MANY - FEW), plain_batch / PLAIN_BATCH
-    target = 0.4 if has_reduced_precision(torch.device("cpu")) else 0.7
-    result = f"{ours / theirs:.2f} of the time ({duration(ours)} against {duration(theirs)})"
-    work = f"A further photograph of {size[0]}×{size[1]}"
-    return Row(work, "a plain float32 timm loop", result, str(target), ours / theirs <= target)
+    target = 3 if has_reduced_precision(torch.device("cpu")) else 1.7
+    return faster(f"A further photograph of {size[0]}×{size[1]}", "a plain float32 timm loop", ours, theirs, target)
+
+
+def refit(folder: Path) -> Row:
+    with as_folder(data_folder() / "camera-trap.tar.gz") as data:
+        fit = ["-m", "everylabel", "fit", data / "camera-trap", "--out", "model"]
+        run(folder, *fit)
+        turns = [(run(folder, *fit)[0], run(folder, "-c", "import torch, timm")[0]) for _ in range(3)]
+    ours, imports = map(median, zip(*turns, strict=True))
+    result = f"{ours / imports:.2f} times as long ({duration(ours)} against {duration(imports)})"
+    return Row("A refit of 1,019 frames", "importing torch and timm", result, "1.3 times", ours / imports <= 1.3)
 
 
 def peak_memory(folder: Path) -> Row:
@@ -87,6 +104,7 @@ if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         jobs = {
             "memory": lambda: peak_memory(Path(scratch, "memory")),
+            "refit": lambda: refit(Path(scratch)),
             "time": lambda: further_photograph(Path(scratch, "time"), (500, 375)),
         }
-        print_table("Predict (generated JPEGs, one thread)", (jobs[name]() for name in sys.argv[1:] or jobs))
+        print_table("Targets (one thread)", (jobs[name]() for name in sys.argv[1:] or jobs))
