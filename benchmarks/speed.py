@@ -125,7 +125,9 @@ PARTS: dict[Callable[[Path, int, int], Iterator[Cost]], str] = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", default="", metavar="PATTERN")
-    parser.add_argument("--images", type=int, default=5000, help="of the small input")
+    parser.add_argument(
+        "--images", type=int, default=5000, help="of the small input; at least 1000, to leave `review` questions"
+    )
     parser.add_argument(
         "--keep", type=Path, metavar="FOLDER", help="a new folder for the inputs, to profile them later"
     )
