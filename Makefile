@@ -47,7 +47,7 @@ verify: .venv-verify/.installed
 
 .venv-verify/.installed: $(LOCK) Makefile
 	$(PYTHON) -m venv .venv-verify
-	.venv-verify/bin/pip install --quiet --constraint $(LOCK) numpy pandas scipy pydantic jinja2 typer tqdm charset-normalizer
+	.venv-verify/bin/pip install --quiet --constraint $(LOCK) numpy pandas scipy pydantic filelock jinja2 typer tqdm charset-normalizer
 	.venv-verify/bin/pip install --quiet --no-deps --editable .
 	touch $@
 

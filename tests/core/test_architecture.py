@@ -1,8 +1,11 @@
 """Imports point against the flow of data, and only code that trains pays for torch."""
 
 import ast
+import re
 import subprocess
 import sys
+from importlib.util import find_spec
+from pathlib import Path
 
 from support.generated import write_table
 from support.project import REPOSITORY
@@ -77,6 +80,11 @@ def test_parsing_the_snakefile_imports_nothing_heavy():
 def test_verifying_needs_only_what_make_verify_installs():
     loaded = modules_after("import everylabel.studies.records.verify, everylabel.cli.studies")
     assert not loaded & {"torch", "matplotlib", "sklearn", "snakemake", "nltk", "PIL", "networkx", "yaml", "jinja2"}
+    installed = re.search(r"--constraint \$\(LOCK\) (numpy .*)", (REPOSITORY / "Makefile").read_text())[1]
+    allowed = {*installed.replace("-", "_").split(), *sys.stdlib_module_names, "pydantic_core", "everylabel"}
+    for module in (name for name in loaded if name.startswith("everylabel.")):
+        source = Path(find_spec(module).origin).read_text()
+        assert set(re.findall(r"(?m)^(?:from|import) (\w+)", source)) <= allowed, module
 
 
 def test_fitting_and_predicting_on_given_features_need_no_torch(tmp_path):
