@@ -107,7 +107,8 @@ def _belief(
     if final:
         of_labels_and_machines = np.mean([scores[len(SOURCES) :] for scores in by_fold], axis=0)
         by_final = refiner.belief([*final.scores(batch), *of_labels_and_machines], left)
-        refined = (1 - priors.FINAL_SHARE) * refined + priors.FINAL_SHARE * by_final
+        share = priors.FINAL_SHARE * min(1, len(problem.bursts) / len(problem.classes) / priors.FINAL_BURSTS)
+        refined = (1 - share) * refined + share * by_final
     judged = judge.judged(batch, hidden)
     belief = refiner.hedged(refined, left) * (judged * allowed).sum(axis=1, keepdims=True) + judged * (1 - allowed)
 

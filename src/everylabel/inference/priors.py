@@ -148,11 +148,13 @@ FOLDS_ABSTAIN = True
 FINAL_SHARE = 0.5
 """The share of the sources that have learned from all labels. The folds keep the rest, since only their disagreement
 shows that a cluster's name is a guess."""
+FINAL_BURSTS = 16
+"""With fewer bursts a class, that share falls in proportion, since two or three bursts only vouch for each other."""
 HIDING = 0.15
 """The share of the images of a class that nothing names which pass for another class."""
 UNCONFIRMED_DOUBT = 0.15
 """The least doubt about a class without precise labels. With n of them, it is this over n + 1."""
-SAME_KIND_IN_BURST, SAME_SPECIES_IN_BURST = 0.5, 0.9
+SAME_KIND_IN_BURST, SAME_SPECIES_IN_BURST = 0.5, 0.8
 """How far a frame follows the labelled frames of its burst in being blank or not, and in its species. If no class is
 known to be blank, one may be so under another name, and the first holds for all."""
 
