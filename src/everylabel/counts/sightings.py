@@ -12,6 +12,7 @@ from everylabel.common.spreadsheet import name_key, read_sheet
 from everylabel.counts import SIGHTINGS
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.conventions import BLANK, UNUSABLE_CLASS, names_people
+from everylabel.hierarchy.labels import is_blank
 from everylabel.inference import Posterior
 from everylabel.survey import Survey
 
@@ -23,7 +24,7 @@ _MOST_CANDIDATES = 5
 def is_animal(tree: Hierarchy) -> NDArray[np.bool_]:
     """Per node, whether it lies outside the classes of empty frames, people, vehicles and unusable images."""
     is_other = np.array(list(map(_names_no_animal, tree.nodes)))
-    is_other[tree.index(node for name, node in tree.other_names if name_key(name) in BLANK)] = True
+    is_other |= is_blank(tree, np.arange(len(tree)))
     is_other[0] = False
     return np.asarray(tree.ancestors @ is_other.astype(float) == 0)
 

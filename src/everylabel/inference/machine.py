@@ -11,7 +11,7 @@ from everylabel.inference.likelihood import HiddenLabels
 from everylabel.inference.tables import Matrix, Vector, normalised, notable, scaled_rows
 
 _LEAST_CHANCE = 0.01  # smaller ones add nothing to the confusions
-_LEAST_STRENGTH = 0.05
+_LEAST_STRENGTH = 0.05  # imagined images, so that a suggestion which the machine hardly ever makes keeps some
 
 
 class Machine:
