@@ -1,6 +1,6 @@
-"""Fine-tuning throughput at the paper's two settings. Needs only the library, and no network.
+"""Fine-tuning at the paper's two settings, and the features of `fit`. Needs only the library, and no network.
 
-python benchmarks/gpu.py [--compile]
+python benchmarks/gpu.py [--compile] [--cache-images] [--cores N]
 
 Without a GPU it runs small on the CPU, which shows that it works and says nothing about a GPU.
 """
@@ -14,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from timeit import timeit
 from typing import Any
 
 import torch
@@ -24,8 +25,11 @@ from torch.utils.data import DataLoader, RandomSampler
 from torchvision import transforms
 
 from everylabel import Hierarchy
+from everylabel.features.backbones import Backbone
 from everylabel.features.devices import best_device, hardware
+from everylabel.features.extraction import Embedder
 from everylabel.features.pipeline import ImageBatches, Shuffled
+from everylabel.features.settings import HALVES, PHOTOGRAPH_BACKBONE, PHOTOGRAPH_RECIPE, BackboneSettings
 from everylabel.methods import create_method
 from everylabel.training.finetune import Finetuner
 from everylabel.training.settings import Finetune, Training
@@ -85,7 +89,8 @@ def compare(name: str, folder: Path, options: Finetune) -> Iterator[Row]:
         return tuner.step(pair[1], targets, 1e-4)
 
     order = Shuffled(len(paths), batch, 1 + WARM_UP + STEPS * ROUNDS, 0)
-    with closing(ImageBatches(paths, order, sides).stream(DEVICE, tuner.workers)) as stream:
+    batches = ImageBatches(paths, order, sides, cache=options.cache_images)
+    with closing(batches.stream(DEVICE, tuner.workers)) as stream:
         first = next(stream)
         ours = images_per_second(stream, step, batch)
     on_card = images_per_second(iter(lambda: first, None), step, batch)
@@ -99,13 +104,38 @@ def compare(name: str, folder: Path, options: Finetune) -> Iterator[Row]:
     )
 
 
+def compare_features(folder: Path) -> Row:
+    """The weights are random, which does not bear on the time. Both sides start their loaders within it."""
+    distinct, repeats = (256, 40) if ON_GPU else (4, 1)
+    paths, cores = write_photographs(folder, distinct, (500, 375)) * repeats, len(os.sched_getaffinity(0))
+    backbone = Backbone(PHOTOGRAPH_BACKBONE, None, 224, PHOTOGRAPH_RECIPE)
+    embedder = Embedder(backbone, BackboneSettings(), PHOTOGRAPH_RECIPE, HALVES, cores)
+    steps = [transforms.Resize((224, 224), transforms.InterpolationMode.BICUBIC), transforms.ToTensor()]
+    images = torchvision.datasets.ImageFolder(folder, transforms.Compose(steps))
+    batches = DataLoader(images, 128, sampler=list(range(distinct)) * repeats, num_workers=cores - 1, pin_memory=ON_GPU)
+    network = Backbone(PHOTOGRAPH_BACKBONE, None, 224).network.eval().to(DEVICE)
+
+    @torch.inference_mode()
+    def plain() -> None:
+        for batch, _ in batches:
+            network(batch.to(DEVICE)).cpu()
+
+    turns = [(timeit(lambda: list(embedder.embed(paths)), number=1), timeit(plain, number=1)) for _ in range(3)]
+    ours, theirs = map(median, zip(*turns, strict=True))
+    work = f"Photographs of 500×375: {len(paths) / ours:,.1f} a second"
+    return Row(work, "a plain float32 loop", f"{theirs / ours:.2f} times")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gpu-decode", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)), help="as many as a job would have")
     parser.add_argument("--compile", action="store_true")
-    chosen = Finetune(**vars(parser.parse_args()))
-    title = f"Fine-tuning ResNet-50 on {hardware(DEVICE)}, generated JPEGs" + "; GPU figures not measured" * (
-        not ON_GPU
-    )
+    parser.add_argument("--cache-images", action="store_true")
+    arguments = parser.parse_args()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: arguments.cores])
+    chosen = Finetune(compile=arguments.compile, cache_images=arguments.cache_images)
+    machine = f"{hardware(DEVICE)} with {arguments.cores} cores, generated JPEGs"
     with TemporaryDirectory() as scratch:
-        print_table(title, (row for name in SETTINGS for row in compare(name, Path(scratch, name), chosen)))
+        rows = (row for name in SETTINGS for row in compare(name, Path(scratch, name), chosen))
+        print_table(f"Fine-tuning ResNet-50 on {machine}", rows)
+        print_table(f"Features of DINOv2-S on {machine}", [compare_features(Path(scratch, "features"))])
