@@ -10,7 +10,7 @@ import pandas as pd
 from studies import Data, load
 
 from everylabel.annotations.table import Annotations
-from everylabel.common.progress import progress
+from everylabel.common.messages import progress
 from everylabel.features.image_set import ImageSet
 from everylabel.metrics.soft import calibration_error
 from everylabel.model.fitting import Fit, fit_table

@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 from refine_trials import projected_case, top1
 
-from everylabel.common.progress import progress
+from everylabel.common.messages import progress
 from everylabel.methods import FROZEN_METHODS, create_method
 from everylabel.noise import apply_noise
 from everylabel.training.frozen import train_frozen

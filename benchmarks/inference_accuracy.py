@@ -15,7 +15,7 @@ from studies import Data
 
 from everylabel.annotations.community import community_taxon
 from everylabel.annotations.table import Annotations
-from everylabel.common.progress import progress
+from everylabel.common.messages import progress
 from everylabel.inference import infer
 from everylabel.noise import apply_noise
 from everylabel.noise.crowd import simulate_crowd

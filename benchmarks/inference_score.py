@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from inference_cases import CASES, UNLISTED, Case
 
-from everylabel.common.progress import progress
+from everylabel.common.messages import progress
 from everylabel.inference import Posterior, priors
 from everylabel.inference.priors import Normal
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from everylabel.budget.slices import take_slice
 from everylabel.budget.stored import STORED, BudgetRun, read_runs, write_runs
 from everylabel.common.files import file_digest
-from everylabel.common.log import log
+from everylabel.common.messages import log
 from everylabel.common.steps import run_step
 from everylabel.features.image_set import ImageSet
 from everylabel.training.settings import Training

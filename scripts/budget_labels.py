@@ -12,7 +12,7 @@ from everylabel.budget.settings import Proposals, StrategySettings
 from everylabel.budget.slices import take_slice
 from everylabel.budget.stored import BudgetRun, read_votes, write_runs
 from everylabel.budget.strategies import CEILING, load_strategy
-from everylabel.common.progress import progress
+from everylabel.common.messages import progress
 from everylabel.common.steps import run_step
 
 

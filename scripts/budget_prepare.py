@@ -4,7 +4,7 @@ from pathlib import Path
 
 from everylabel.budget.stored import write_votes
 from everylabel.common.files import save_array
-from everylabel.common.log import log
+from everylabel.common.messages import log
 from everylabel.common.steps import run_step
 from everylabel.studies.datasets.formats import open_source
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from everylabel.common.progress import progress
+from everylabel.common.messages import progress
 from everylabel.common.spreadsheet import write_csv
 from everylabel.common.steps import run_step
 from everylabel.studies.budget.scoring import COLUMNS, KEY, score_votes

@@ -15,7 +15,7 @@ from everylabel.budget.fixed_model import TrainingSet, predict_with_head
 from everylabel.budget.slices import Slice, take_slice
 from everylabel.budget.stored import BudgetRun, read_runs, write_runs
 from everylabel.common.files import copy_file, file_digest
-from everylabel.common.progress import progress
+from everylabel.common.messages import progress
 from everylabel.common.steps import run_step
 from everylabel.features.projection import Features, Projection
 from everylabel.training.store import StoredRun

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.common.steps import run_step
 from everylabel.studies.datasets.download import download
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from everylabel.common.files import write_json
-from everylabel.common.log import log
+from everylabel.common.messages import log
 from everylabel.common.steps import run_step
 from everylabel.hierarchy import Hierarchy
 from everylabel.metrics.outcomes import is_at_chance

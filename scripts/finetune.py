@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from everylabel.common.log import log
+from everylabel.common.messages import log
 from everylabel.common.steps import run_step
 from everylabel.training.settings import MethodSettings, Training
 from everylabel.training.store import link_stored

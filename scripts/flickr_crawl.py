@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from everylabel.common.log import log
+from everylabel.common.messages import log
 from everylabel.common.steps import run_step
 from everylabel.studies.flickr.crawl import crawl
 from everylabel.studies.flickr.settings import KEY_VARIABLE, Api

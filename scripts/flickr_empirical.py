@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from everylabel.common.files import write_json
-from everylabel.common.log import log
+from everylabel.common.messages import log
 from everylabel.common.steps import run_step
 from everylabel.hierarchy import Hierarchy
 from everylabel.studies.flickr.empirical import map_depths

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from everylabel.common.errors import InputError
 from everylabel.common.files import read_json, save_array
+from everylabel.common.messages import InputError
 from everylabel.common.steps import run_step
 from everylabel.features.image_set import ImageSet
 from everylabel.features.images import describe_faults, digest_images

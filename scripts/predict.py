@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from everylabel.common.log import log
+from everylabel.common.messages import log
 from everylabel.common.steps import run_step
 from everylabel.features.image_set import ImageSet
 from everylabel.methods.own import load_method

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from everylabel.common.errors import InputError
 from everylabel.common.files import save_array
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, log
 from everylabel.common.steps import run_step
 from everylabel.hierarchy import Hierarchy
 from everylabel.studies.datasets.formats import open_source

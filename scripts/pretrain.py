@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.common.steps import run_step
 from everylabel.training.networks import network_facts
 from everylabel.training.settings import MethodSettings, Training

@@ -9,7 +9,7 @@ import torch
 from everylabel.budget.priced_harness import PricedHarness
 from everylabel.budget.settings import StrategySettings
 from everylabel.budget.strategies import load_strategy
-from everylabel.common.progress import progress
+from everylabel.common.messages import progress
 from everylabel.common.steps import run_step
 from everylabel.hierarchy import Hierarchy
 from everylabel.training.predictions import RankedRun, write_runs

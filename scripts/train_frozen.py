@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from everylabel.common.files import copy_file, file_digest
-from everylabel.common.progress import progress
+from everylabel.common.messages import progress
 from everylabel.common.steps import quick_imports, run_step
 from everylabel.hierarchy import Hierarchy
 from everylabel.methods.own import load_method

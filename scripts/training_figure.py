@@ -5,8 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from everylabel.common.errors import InputError
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, log
 from everylabel.common.spreadsheet import write_csv
 from everylabel.common.steps import run_step
 from everylabel.studies.imprecise.run_figures import MEASURES, RUN, training_figure

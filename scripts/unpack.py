@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from everylabel.common.archives import Archive, unpack
-from everylabel.common.errors import InputError
 from everylabel.common.files import atomic, write_json
+from everylabel.common.messages import InputError
 from everylabel.common.steps import run_step
 from everylabel.studies.datasets.formats import FORMATS
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from everylabel.api import convert, export, fit, predict, votes
-    from everylabel.common.errors import InputError
+    from everylabel.common.messages import InputError
     from everylabel.hierarchy import Hierarchy
     from everylabel.methods.base import Method
     from everylabel.model.classifier import HierarchicalClassifier
@@ -23,7 +23,7 @@ __all__ = [
 ]
 
 # Lazy, because the classifier brings torch, which takes seconds to import.
-_HOMES = {"HierarchicalClassifier": "model.classifier", "Hierarchy": "hierarchy", "InputError": "common.errors"}
+_HOMES = {"HierarchicalClassifier": "model.classifier", "Hierarchy": "hierarchy", "InputError": "common.messages"}
 _HOMES["Method"] = "methods.base"
 _HOMES |= dict.fromkeys(["convert", "export", "fit", "predict", "votes"], "api")
 

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from everylabel.common.errors import InputError
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, log
 from everylabel.common.spreadsheet import frame_as_sheet, write_csv
 from everylabel.common.text import reading_as
 from everylabel.features.photographs import ImageOptions

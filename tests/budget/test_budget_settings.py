@@ -4,7 +4,7 @@ import pytest
 
 from everylabel.budget import strategies
 from everylabel.budget.settings import StrategySettings
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.studies.loading import read_study
 
 

@@ -14,7 +14,7 @@ from everylabel.budget.pool import Derived, Labels
 from everylabel.budget.settings import Proposals, StrategySettings
 from everylabel.budget.slices import take_slice
 from everylabel.budget.strategies import STRATEGIES, load_strategy
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.metrics.soft import soft_metrics
 
 PART = take_slice(np.arange(375) % 5 + 1, 1)  # a pool of 300

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.studies.datasets.formats import dcic
 from everylabel.studies.datasets.formats.votes import read_voted_images
 

@@ -13,8 +13,8 @@ import pytest
 
 from everylabel import InputError
 from everylabel.common import archives, spreadsheet, text
-from everylabel.common.errors import suggest
 from everylabel.common.files import atomic, write_text
+from everylabel.common.messages import suggest
 
 
 @pytest.mark.parametrize("kind", ["zip", "tar.gz"])

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 import pytest
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.studies.flickr.client import ATTEMPTS
 from everylabel.studies.flickr.crawl import crawl
 from everylabel.studies.flickr.readers import read_rows

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.common.resources import bundled
 from everylabel.hierarchy.wordnet import open_wordnet
 from everylabel.studies.flickr.depth import DEPTHS, plain_text

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.studies.flickr.empirical import map_depths
 from everylabel.studies.flickr.fits import MODELS, compare, fit, log_chances
 from everylabel.studies.flickr.settings import Empirical

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.studies.flickr import readers
 from everylabel.studies.flickr.photos import Malformed, Record, Video
 from everylabel.studies.flickr.readers import read_rows

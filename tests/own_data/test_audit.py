@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 from support.answers import record_answer
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.counts.census import NO_AUDIT, Audited, Census
 from everylabel.counts.confirmed import Confirmed
 from everylabel.counts.draw import MOST_FRAMES, Sampler, reached

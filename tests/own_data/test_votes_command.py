@@ -8,7 +8,7 @@ from support.generated import TINY_BACKBONE, write_weights
 from support.voting import CLASSES, anonymous_votes, blobs, write_patches, write_votes_folder
 
 from everylabel.annotations.table import Annotations
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.features.photographs import ImageOptions
 from everylabel.model.votes import votes as run_votes
 from everylabel.model.votes import votes as weigh

@@ -6,7 +6,7 @@ import pytest
 from support.project import REPOSITORY
 
 from everylabel import InputError
-from everylabel.common.version import VERSION
+from everylabel.common.resources import VERSION
 from everylabel.studies.project import SNAKEFILE, init, upgrade
 
 

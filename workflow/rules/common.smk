@@ -14,11 +14,9 @@ elif not find_spec("everylabel"):
     sys.exit(f"error: This workflow needs its library. Install everylabel {WORKFLOW_VERSION} beside Snakemake.")
 
 import everylabel
-from everylabel.common.resources import PROJECT_ROOT as PROJECT
-from everylabel.common.version import VERSION
+from everylabel.common.resources import PROJECT_ROOT as PROJECT, VERSION
 from everylabel.common.code_digest import code_digest
-from everylabel.common.errors import InputError
-from everylabel.common.log import ERROR_PREFIX
+from everylabel.common.messages import ERROR_PREFIX, InputError
 from everylabel.methods.own import method_in
 from everylabel.studies.data_jobs import DataJobs
 from everylabel.studies.imprecise.jobs import BEFORE_TRAINING, OTHER_TARGETS, ImpreciseJobs

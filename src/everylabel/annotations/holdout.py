@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.common.log import log
+from everylabel.common.messages import log
 
 FOLDS = 5
 SHARE = 1 / FOLDS

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from everylabel.common.errors import InputError, suggest
+from everylabel.common.messages import InputError, suggest
 
 if TYPE_CHECKING:
     from everylabel.hierarchy import Hierarchy

@@ -15,7 +15,7 @@ from everylabel.budget.pool import Labels, Pool
 from everylabel.budget.settings import Proposals
 from everylabel.budget.slices import Slice
 from everylabel.budget.stored import BudgetRun
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.features.kernel import embed
 from everylabel.features.projection import DIMENSIONS, Features, Projection
 

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from everylabel.annotations.table import Indices
-from everylabel.common.errors import InputError
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, log
 
 _ROUNDING = 1e-6  # so that budget 0.29 on 100 images buys 29 annotations
 

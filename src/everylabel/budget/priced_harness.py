@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from everylabel.annotations.table import Annotations
 from everylabel.budget.ledger import Ledger
 from everylabel.budget.pool import PricedPool
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference.posterior import Posterior

@@ -10,9 +10,8 @@ import typer
 from everylabel.cli.exchange import convert, export
 from everylabel.cli.studies import init, verify
 from everylabel.cli.survey import fit, predict, review, votes
-from everylabel.common.errors import InputError, shortened
-from everylabel.common.log import ERROR_PREFIX, log
-from everylabel.common.version import VERSION
+from everylabel.common.messages import ERROR_PREFIX, InputError, log, shortened
+from everylabel.common.resources import VERSION
 
 
 def _show_version(is_asked: bool) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from everylabel.cli.survey import Encoding
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 
 
 def convert(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from everylabel.common.shell import command_line
+from everylabel.common.messages import command_line
 from everylabel.common.text import reading_as
 from everylabel.methods import FROZEN_METHODS
 

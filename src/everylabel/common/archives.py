@@ -15,10 +15,8 @@ from tempfile import TemporaryDirectory, gettempdir
 
 from filelock import FileLock
 
-from everylabel.common.errors import InputError
 from everylabel.common.files import atomic
-from everylabel.common.log import log
-from everylabel.common.progress import progress
+from everylabel.common.messages import InputError, log, progress
 
 _CLASS_TAR = re.compile(r"n\d{8}\.tar")  # ILSVRC's training archive is a tar of these
 _SCRATCH = "everylabel-unpacked-"

@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from everylabel.common.errors import InputError, and_more
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, and_more, log
 from everylabel.common.spreadsheet import BLANKS, column_key
 
 Rows = TypeVar("Rows", pd.Series, pd.DataFrame)

@@ -25,7 +25,7 @@ from everylabel.common.own_code import own_source
 from everylabel.common.resources import bundled
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_PLUMBING = tuple(f"common.{name}" for name in ("errors", "files", "log", "progress", "resources", "steps", "version"))
+_PLUMBING = tuple(f"common.{name}" for name in ("files", "messages", "resources", "steps"))
 # These only wrap a definition. Others may register it, so that it runs without being named.
 _WRAPPERS = {"cache", "lru_cache", "property", "cached_property", "classmethod", "contextmanager", "dataclass"}
 _WHOLE, _ON_IMPORT = "*", ""  # in place of a name: all of a module, and only its statements that define nothing

@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from everylabel.common.errors import InputError, and_more
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, and_more, log
 from everylabel.common.spreadsheet import SUFFIXES
 
 IMAGE_SUFFIXES = (

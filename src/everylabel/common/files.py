@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 
 _PARTIAL = ".partial-"
 _ABANDONED_AFTER = 7 * 24 * 3600  # seconds, where it cannot be told whether the writer still lives

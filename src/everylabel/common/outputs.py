@@ -5,8 +5,8 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from everylabel.common.errors import InputError
 from everylabel.common.files import damage_reported, file_digest, read_versioned, write_text, write_versioned
+from everylabel.common.messages import InputError
 
 RECEIPT_VERSION = 1
 _RECEIPT = ".everylabel-{}.json"

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from everylabel.common.errors import InputError, suggest
+from everylabel.common.messages import InputError, suggest
 
 OWN_NAME = re.compile(r"\w+(\.\w+)*:\w+")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 
 _SEARCH_DEPTH = 3
 _MOST_SEARCHED = 50  # subfolders of one folder

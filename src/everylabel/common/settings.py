@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 from pydantic_core import PydanticCustomError
 
-from everylabel.common.errors import suggest
+from everylabel.common.messages import suggest
 
 MAX_RUNS = 100_000  # on one dataset
 LONGEST_NAME = 100

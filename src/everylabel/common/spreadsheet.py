@@ -14,9 +14,8 @@ from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
 
-from everylabel.common.errors import InputError, and_more
 from everylabel.common.files import write_text
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, and_more, log
 from everylabel.common.text import read_text, require_parsable
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")

@@ -12,8 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from everylabel.common.errors import InputError
-from everylabel.common.log import ERROR_PREFIX, log
+from everylabel.common.messages import ERROR_PREFIX, InputError, log
 
 
 def run_step(main: Callable[..., None]) -> None:

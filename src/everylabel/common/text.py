@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 
 # Of a file that is parsed whole, which takes about six times its size in memory.
 # MegaDetector writes about 700 bytes an image.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from everylabel.common.log import log
+from everylabel.common.messages import log
 from everylabel.counts import AUDIT, COUNTS, COUNTS_BY_GROUP
 from everylabel.counts.census import NO_AUDIT, Audited, Census
 from everylabel.counts.confirmed import BLIND, SINGLE, confirmed_by, contradicted_grid_answers

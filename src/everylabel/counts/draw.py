@@ -13,10 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from everylabel.common.errors import InputError
 from everylabel.common.files import damage_reported, read_versioned, write_versioned
-from everylabel.common.log import log
-from everylabel.common.progress import progress
+from everylabel.common.messages import InputError, log, progress
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.counts import AUDIT, AUDIT_DRAW
 from everylabel.hierarchy.graph import Indices

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.counts.effort import as_moments, in_deployments
 
 MINUTES = 30  # the usual interval in camera-trap studies

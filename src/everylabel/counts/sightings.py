@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from everylabel.common.cells import as_numbers
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import name_key, read_sheet
 from everylabel.counts import SIGHTINGS
 from everylabel.hierarchy import Hierarchy

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from everylabel.common.errors import InputError, listed, suggest
+from everylabel.common.messages import InputError, listed, suggest
 from everylabel.common.spreadsheet import name_key, without_empty_columns
 from everylabel.exchange.labels import Export, Label
 from everylabel.hierarchy import Hierarchy

@@ -17,9 +17,8 @@ from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from everylabel.common.files import atomic, fingerprint, write_text
-from everylabel.common.log import log
-from everylabel.common.progress import progress
-from everylabel.common.version import USER_AGENT
+from everylabel.common.messages import log, progress
+from everylabel.common.resources import USER_AGENT
 
 FETCHED = "images/fetched"
 # iNaturalist may block for good above 5 GB an hour or 24 GB a day. These limits stay below both.

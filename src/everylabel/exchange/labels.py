@@ -12,7 +12,7 @@ import pandas as pd
 
 from everylabel.common.cells import as_number, without_blanks
 from everylabel.common.file_names import is_address, slashed
-from everylabel.common.shell import command_line
+from everylabel.common.messages import command_line
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.hierarchy.conventions import kind_of
 from everylabel.hierarchy.lineages import Lineage, unranked

@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from everylabel.common.errors import InputError
 from everylabel.common.file_names import is_address
 from everylabel.common.files import fingerprint, write_text
+from everylabel.common.messages import InputError
 from everylabel.counts.records import Records
 from everylabel.exchange.results import Result, Results, json_text, left_out_of, table_text
 from everylabel.hierarchy.conventions import OTHER, UNUSABLE_CLASS, kind_of

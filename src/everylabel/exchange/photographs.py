@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from everylabel.common.errors import InputError, and_more
 from everylabel.common.file_names import IMAGE_SUFFIXES, has_images, is_address, is_file, slashed
 from everylabel.common.files import copy_file, link_or_copy
-from everylabel.common.progress import progress
+from everylabel.common.messages import InputError, and_more, progress
 from everylabel.common.spreadsheet import without_empty_columns
 from everylabel.exchange import fetching
 from everylabel.exchange.labels import Label

@@ -8,8 +8,8 @@ from types import ModuleType
 from typing import Any
 from xml.etree import ElementTree
 
-from everylabel.common.errors import InputError
 from everylabel.common.file_names import walk
+from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import SUFFIXES, column_key, possible_headers, read_column
 from everylabel.common.text import read_users_json
 from everylabel.exchange.labels import NO_IMAGE, VIDEOS_AND_SOUNDS, Export, Files, Label

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from everylabel.common.errors import counted
+from everylabel.common.messages import counted
 from everylabel.common.text import read_users_json
 from everylabel.counts.records import Records
 from everylabel.exchange.folder import Origin

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from everylabel.common.errors import InputError, counted, listed
+from everylabel.common.messages import InputError, counted, listed
 from everylabel.common.spreadsheet import find_sheet, read_sheet, write_csv
 from everylabel.exchange import boxes
 from everylabel.exchange.labels import Export, Label, as_table

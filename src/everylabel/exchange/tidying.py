@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from everylabel.common.cells import as_number
-from everylabel.common.errors import counted
+from everylabel.common.messages import counted
 from everylabel.common.spreadsheet import without_empty_columns
 from everylabel.exchange.labels import Label, as_table
 from everylabel.survey.questions import SEVERAL_IN_IMAGE, SEVERAL_IN_VOTE, shows_several

@@ -10,7 +10,7 @@ import torch
 from timm.models import vision_transformer
 from torch import Tensor, nn
 
-from everylabel.common.errors import InputError, and_more
+from everylabel.common.messages import InputError, and_more
 from everylabel.features.hub import HUB
 from everylabel.features.settings import PLAIN, Recipe
 from everylabel.features.weights import read_config, read_weights, write_weights

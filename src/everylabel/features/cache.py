@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from everylabel.common.log import log
-from everylabel.common.progress import progress
+from everylabel.common.messages import log, progress
 from everylabel.features.crops import Boxes
 from everylabel.features.images import inspect_images
 from everylabel.features.store import EmbeddingStore

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.common.slurm import job_asked_for_gpu
 
 

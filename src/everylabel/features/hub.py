@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 
 HUB = "hf-hub:"
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.common.errors import InputError
 from everylabel.common.files import read_json, require_version, write_json
+from everylabel.common.messages import InputError
 
 FORMAT_VERSION = 1
 FEATURES_FILE = "features.npy"

@@ -17,8 +17,7 @@ from PIL import ExifTags, Image, PngImagePlugin
 from PIL.ImageFile import ImageFile
 from PIL.JpegImagePlugin import JpegImageFile
 
-from everylabel.common.errors import InputError, and_more
-from everylabel.common.progress import progress
+from everylabel.common.messages import InputError, and_more, progress
 from everylabel.features.pixels import as_seen, to_eight_bits
 
 MAX_DECODED_IN_CHECK = 100_000

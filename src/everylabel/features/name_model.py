@@ -8,8 +8,7 @@ import open_clip
 import torch
 from torch import nn
 
-from everylabel.common.errors import InputError
-from everylabel.common.progress import progress
+from everylabel.common.messages import InputError, progress
 from everylabel.features.backbones import Normalisation
 from everylabel.features.devices import best_device
 from everylabel.features.extraction import Embedder

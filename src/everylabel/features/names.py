@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import log_softmax
 
-from everylabel.common.errors import InputError
 from everylabel.common.files import file_digest, fingerprint
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, log
 from everylabel.features.cache import CachedNetwork, default_cache
 from everylabel.features.crops import Boxes
 from everylabel.features.hub import HUB, hub_file

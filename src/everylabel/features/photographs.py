@@ -5,10 +5,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from everylabel.common.errors import InputError
 from everylabel.common.files import file_digest, fingerprint
-from everylabel.common.log import log
-from everylabel.common.progress import progress
+from everylabel.common.messages import InputError, log, progress
 from everylabel.features.cache import CachedNetwork, default_cache
 from everylabel.features.crops import Boxes
 from everylabel.features.projection import Features

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.features.crops import Boxes, open_crop
 from everylabel.features.framing import to_square
 from everylabel.features.images import open_image

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from everylabel.common.errors import InputError
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, log
 from everylabel.hierarchy.graph import Hierarchy
 
 DIMENSIONS = 384

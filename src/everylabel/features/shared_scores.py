@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from everylabel.common.progress import progress
+from everylabel.common.messages import progress
 from everylabel.features.projection import Features, Projection, unit_rows
 
 _NEIGHBOURS = 3  # that must agree. With five, more images were scored and no more were right.

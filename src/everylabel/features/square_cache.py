@@ -8,7 +8,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 
 
 class SquareCache:

@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from everylabel.common.files import atomic
-from everylabel.common.log import log
+from everylabel.common.messages import log
 from everylabel.features.projection import Features
 
 ROWS_PER_FILE = 1024

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from safetensors import SafetensorError, safe_open
 
-from everylabel.common.errors import InputError, suggest
 from everylabel.common.files import atomic, fingerprint
+from everylabel.common.messages import InputError, suggest
 from everylabel.features.hub import HUB, cached_file, hub_file
 
 if TYPE_CHECKING:

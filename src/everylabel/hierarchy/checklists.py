@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 import pandas as pd
 
 from everylabel.common.cells import first_column
-from everylabel.common.errors import InputError, and_more
+from everylabel.common.messages import InputError, and_more
 from everylabel.common.spreadsheet import fold, name_key
 from everylabel.hierarchy.lineages import GENUS, RANK, SPECIES, SUBSPECIES, Lineage, by_rank
 from everylabel.hierarchy.names import (

@@ -13,9 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from everylabel.common.errors import InputError, and_more, suggest
 from everylabel.common.files import damage_reported, require_version, write_json
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, and_more, log, suggest
 from everylabel.common.text import read_users_json, reading_as
 from everylabel.hierarchy.conventions import ADDED_ROOT, MAX_NODES
 

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from everylabel.common.errors import InputError, and_more, suggest
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, and_more, log, suggest
 from everylabel.common.spreadsheet import BLANKS, name_key
 from everylabel.hierarchy.conventions import ANIMAL, BLANK, HUMAN, OTHER, VEHICLE
 from everylabel.hierarchy.graph import Hierarchy, Indices

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from everylabel.common.errors import and_more
+from everylabel.common.messages import and_more
 from everylabel.common.spreadsheet import name_key
 
 RANK_ORDER = (

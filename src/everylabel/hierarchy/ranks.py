@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 import pandas as pd
 
 from everylabel.common.cells import first_column
-from everylabel.common.errors import InputError, and_more
+from everylabel.common.messages import InputError, and_more
 from everylabel.common.spreadsheet import column_key, name_key
 from everylabel.hierarchy.checklists import LATIN_COLUMNS, PARENT_IDS, Entry, complete_entries
 from everylabel.hierarchy.lineages import GENUS, RANK, RANK_NAMES, RANK_ORDER, SPECIES, Lineage, Merged, merge_lineages

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.hierarchy.graph import Hierarchy
 
 MAX_STATES = 50_000

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from everylabel.common.cells import first_column, refuse
-from everylabel.common.errors import InputError, and_more
+from everylabel.common.messages import InputError, and_more
 from everylabel.common.spreadsheet import BLANKS, column_key, name_key, read_column, read_sheet
 from everylabel.hierarchy.checklists import LATIN_COLUMNS
 from everylabel.hierarchy.conventions import ADDED_ROOT, MAX_NODES, kind_of

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.common.resources import bundled
 from everylabel.hierarchy.graph import Hierarchy
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from everylabel.common.progress import progress
+from everylabel.common.messages import progress
 from everylabel.inference import priors
 from everylabel.inference.classifier import BURST, MEANS, RIDGE, SOURCES, Classifier, Refiner, Scorer
 from everylabel.inference.judging import Hidden, Judge, checked_count, hidden_view

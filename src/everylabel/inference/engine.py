@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from everylabel.annotations.majority import majority
 from everylabel.annotations.suggestions import Suggestions
 from everylabel.annotations.table import Annotations
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.features.projection import Features, Projection, check_features, evened_rows
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import priors

@@ -8,7 +8,7 @@ from importlib import import_module
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal
 
-from everylabel.common.errors import InputError, suggest
+from everylabel.common.messages import InputError, suggest
 
 if TYPE_CHECKING:
     from everylabel.hierarchy import Hierarchy

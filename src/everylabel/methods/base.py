@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.hierarchy.graph import Hierarchy, Indices
 
 Prepared = tuple[Indices, NDArray[Any]]

@@ -10,7 +10,7 @@ import inspect
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from everylabel.common.errors import InputError, suggest
+from everylabel.common.messages import InputError, suggest
 from everylabel.common.own_code import load_own, own_source
 from everylabel.methods import METHODS, check_method, create_method, refuse_several_values
 

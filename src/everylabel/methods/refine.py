@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from everylabel.annotations.table import Annotations
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import Posterior, infer
 from everylabel.methods.base import Prepared

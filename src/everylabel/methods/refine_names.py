@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from everylabel.annotations.suggestions import NAMES_SOURCE, Suggestions
 from everylabel.annotations.table import Annotations
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.inference import Posterior, infer
 from everylabel.methods.base import Prepared
 from everylabel.methods.refine import Refine

@@ -5,7 +5,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.methods.base import Prepared
 from everylabel.methods.softmax import LeafSoftmax
 

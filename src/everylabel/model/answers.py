@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import column_key, read_sheet, write_csv
 from everylabel.counts.confirmed import MODES, SINGLE
 from everylabel.model.folder import ANSWERED_IMAGES, ANSWERS

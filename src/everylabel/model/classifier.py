@@ -14,7 +14,7 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, check_random_state, validate_data
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.features.projection import DIMENSIONS, Features, Projection
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.hierarchy.labels import rules_out_a_leaf

@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from everylabel.common.errors import InputError, and_more
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, and_more, log
 from everylabel.hierarchy.conventions import ADDED_ROOT
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.hierarchy.labels import UNKNOWN, LabelMatcher

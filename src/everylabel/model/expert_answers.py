@@ -8,8 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from everylabel.annotations.table import UNNAMED, Annotations
-from everylabel.common.errors import InputError, and_more
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, and_more, log
 from everylabel.counts.confirmed import GRID
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import LabelMatcher

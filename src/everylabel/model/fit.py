@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from everylabel.common.errors import InputError
 from everylabel.common.files import file_digest, write_text
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, log
 from everylabel.common.spreadsheet import write_csv
 from everylabel.common.text import reading_as
 from everylabel.counts import AUDIT, AUDIT_DRAW, SIGHTINGS

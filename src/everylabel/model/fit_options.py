@@ -5,10 +5,8 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from everylabel.common.errors import InputError, suggest
 from everylabel.common.files import damage_reported, read_versioned, write_versioned
-from everylabel.common.log import log
-from everylabel.common.shell import command_line
+from everylabel.common.messages import InputError, command_line, log, suggest
 from everylabel.counts.records import MINUTES, require_minutes
 from everylabel.features.photographs import ImageOptions
 from everylabel.methods import check_frozen_method

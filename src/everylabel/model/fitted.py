@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter
 from safetensors.numpy import load_file, save
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import write_csv
 from everylabel.features.photographs import Extractor
 from everylabel.features.projection import Features, Projection

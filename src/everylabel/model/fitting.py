@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.common.log import log
+from everylabel.common.messages import log
 from everylabel.features.photographs import Extractor
 from everylabel.features.projection import Features, Projection, evened_rows
 from everylabel.hierarchy.graph import Hierarchy, Indices

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from everylabel.annotations.suggestions import NAMES_SOURCE, Suggestions
-from everylabel.common.log import log
+from everylabel.common.messages import log
 from everylabel.features.names import NameScorer
 from everylabel.features.projection import Features, check_features
 from everylabel.features.shared_scores import shared_scores

@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from everylabel.common.errors import InputError, and_more
 from everylabel.common.file_names import list_images
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, and_more, log
 from everylabel.features.cache import writable_cache
 from everylabel.features.crops import crop_digests
 from everylabel.features.image_set import FEATURES_FILE, ImageSet, feature_chunks, load_features

@@ -12,10 +12,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.common.errors import InputError, counted
 from everylabel.common.files import atomic
-from everylabel.common.log import log
-from everylabel.common.progress import progress
+from everylabel.common.messages import InputError, counted, log, progress
 from everylabel.common.spreadsheet import csv_text
 from everylabel.hierarchy.paths import lineage, rank_of
 from everylabel.inference.bursts import Bursts

@@ -7,8 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from everylabel.annotations.table import Annotations
-from everylabel.common.errors import InputError
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, log
 from everylabel.counts.effort import as_moments
 from everylabel.counts.records import chains
 from everylabel.counts.sightings import is_animal

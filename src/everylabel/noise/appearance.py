@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.features.projection import Features, check_features
 from everylabel.hierarchy.graph import Hierarchy, Indices
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import isfinite
 from typing import NamedTuple
 
-from everylabel.common.errors import InputError, suggest
+from everylabel.common.messages import InputError, suggest
 
 SIMULATED = ("easy", "familiar", "lookalike", "crowd")  # annotators whose labels depend on the image or its class
 NEED_FEATURES = ("easy", "lookalike", "crowd")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from everylabel.common.shell import command_line
+from everylabel.common.messages import command_line
 from everylabel.report.findings import Findings
 
 _QUESTIONS = 100

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.report.findings import Findings
 from everylabel.report.pictures import jpeg
 

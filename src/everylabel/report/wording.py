@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from everylabel.common.errors import counted
+from everylabel.common.messages import counted
 from everylabel.inference.classifier import BURST, MEANS, RIDGE
 from everylabel.report import classes
 

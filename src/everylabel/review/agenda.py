@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from everylabel.common.errors import InputError, and_more
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, and_more, log
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.counts import AUDIT
 from everylabel.model.folder import CARD, NEXT, SEPARATOR

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
 
-from everylabel.common.errors import InputError
 from everylabel.common.files import file_stamp
+from everylabel.common.messages import InputError
 from everylabel.hierarchy.conventions import UNUSABLE_CLASS
 from everylabel.model.added_classes import answered_classes
 from everylabel.model.answers import (

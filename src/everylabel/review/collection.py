@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from everylabel.annotations.table import UNNAMED
-from everylabel.common.errors import InputError
 from everylabel.common.file_names import is_address
+from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import LabelMatcher, is_blank

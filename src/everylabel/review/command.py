@@ -17,7 +17,7 @@ from unicodedata import normalize
 from flask import Flask
 from werkzeug.serving import make_server
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.model.answers import read_answers
 from everylabel.model.fit_options import refit_command
 from everylabel.model.folder import ANSWERS, read_any_card

@@ -9,7 +9,7 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.wrappers import Response
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.features.crops import Box
 from everylabel.report.pictures import jpeg
 

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.model.answers import new_answer
 from everylabel.review.answer_book import Answer, AnswerBook, Cells
 from everylabel.review.notes import SKIPPED, Notes

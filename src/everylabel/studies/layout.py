@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any, Protocol
 
-from everylabel.common.log import ERROR_PREFIX
+from everylabel.common.messages import ERROR_PREFIX
 from everylabel.studies.plan import Plan
 from everylabel.studies.presentation import TABLE_ENDINGS
 

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from everylabel.common.errors import InputError, suggest
+from everylabel.common.messages import InputError, suggest
 from everylabel.common.resources import PROJECT_ROOT
 from everylabel.common.settings import merge, named_entries
 from everylabel.studies.imprecise.settings import Grid

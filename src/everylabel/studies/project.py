@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from everylabel.common.errors import InputError, and_more
 from everylabel.common.files import atomic
+from everylabel.common.messages import InputError, and_more
 from everylabel.common.resources import PROJECT_ROOT
 
 SNAKEFILE = """# Runs the workflow that is installed with the library. Add rules of your own below.

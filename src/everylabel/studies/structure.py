@@ -6,8 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from everylabel.common.errors import InputError
-from everylabel.common.log import ERROR_PREFIX
+from everylabel.common.messages import ERROR_PREFIX, InputError
 
 MAX_VALUES = 100_000  # with every alias written out
 MAX_DEPTH = 30

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from everylabel.common.errors import InputError
 from everylabel.common.files import read_json
+from everylabel.common.messages import InputError
 from everylabel.studies.plan import Plan
 from everylabel.studies.section import DatasetSection
 from everylabel.studies.settings import BENCHMARKS, Study

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from everylabel.common.errors import counted
+from everylabel.common.messages import counted
 from everylabel.studies.plan import ASSUMED_IMAGES_PER_SECOND, Plan
 
 _RULES_OF_ONE_RUN = ("finetune", "budget_finetune", "pretrain")

@@ -2,10 +2,8 @@
 
 import pandas as pd
 
-from everylabel.common.errors import and_more
 from everylabel.common.file_names import has_images
-from everylabel.common.log import log
-from everylabel.common.progress import progress
+from everylabel.common.messages import and_more, log, progress
 from everylabel.features.image_set import ImageSet
 from everylabel.survey.folders import with_cameras
 from everylabel.survey.times import read_stamp

@@ -5,7 +5,7 @@ from functools import partial
 import pandas as pd
 
 from everylabel.common.cells import as_numbers, find_column, first_column, place, refuse, warn
-from everylabel.common.errors import InputError, suggest
+from everylabel.common.messages import InputError, suggest
 from everylabel.common.spreadsheet import name_key, read_sheet
 from everylabel.survey.sources import Sources
 from everylabel.survey.times import as_times

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from everylabel.annotations.table import Indices
-from everylabel.common.errors import and_more
 from everylabel.common.file_names import is_address
-from everylabel.common.log import log
+from everylabel.common.messages import and_more, log
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.survey.paths import USUAL_FOLDER

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from everylabel.common.files import file_digest
-from everylabel.common.progress import progress
+from everylabel.common.messages import progress
 from everylabel.common.spreadsheet import name_key
 from everylabel.features.image_set import feature_chunks
 from everylabel.survey import Survey

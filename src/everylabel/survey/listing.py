@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from everylabel.common.cells import place, refuse, warn
-from everylabel.common.errors import InputError, and_more, suggest
 from everylabel.common.file_names import image_files, is_file, list_images, slashed
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, and_more, log, suggest
 from everylabel.common.spreadsheet import name_key
 from everylabel.features.image_set import FEATURES_FILE, NO_FOLDER, ImageSet, feature_chunks
 from everylabel.survey.paths import PathIndex, find_by_original_names, find_files, match_images, match_paths

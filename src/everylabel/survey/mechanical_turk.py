@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from everylabel.common.errors import InputError
 from everylabel.common.file_names import IMAGE_SUFFIXES
+from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import name_key
 from everylabel.survey.questions import SEVERAL_IN_IMAGE, SEVERAL_IN_VOTE, choose_questions, shows_several
 

@@ -7,9 +7,8 @@ from functools import cache, cached_property
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote, urlsplit
 
-from everylabel.common.errors import InputError, and_more
 from everylabel.common.file_names import has_images, image_files, is_address, is_file, slashed
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, and_more, log
 from everylabel.common.spreadsheet import BLANKS, name_key
 
 USUAL_FOLDER = "images"  # people leave it out of their paths

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from everylabel.common.errors import InputError, suggest
+from everylabel.common.messages import InputError, suggest
 
 SEVERAL_IN_IMAGE = "the image shows several species or classes"
 SEVERAL_IN_VOTE = "this annotator saw several species or classes, and most others one"

@@ -10,9 +10,8 @@ import pandas as pd
 from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.majority import majority
 from everylabel.common.cells import as_numbers, first_column, warn
-from everylabel.common.errors import InputError
 from everylabel.common.file_names import slashed
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, log
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import UNKNOWN, LabelMatcher, match_labels
 from everylabel.survey.boxes import individuals, main_boxes, read_boxes

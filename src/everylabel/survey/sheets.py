@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from everylabel.annotations.table import UNNAMED, Annotations
 from everylabel.common.cells import place, refuse, warn
-from everylabel.common.log import log
+from everylabel.common.messages import log
 from everylabel.common.spreadsheet import BLANKS, is_unnamed, name_key
 from everylabel.survey.listing import Listing
 from everylabel.survey.times import typed_times

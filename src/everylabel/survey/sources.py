@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from everylabel.common.archives import as_folder
 from everylabel.common.cells import find_column
-from everylabel.common.errors import InputError, and_more
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, and_more, log
 from everylabel.common.roots import WITH_CLASSES, WITH_LABELS, WITH_VOTES
 from everylabel.common.spreadsheet import find_sheet, frame_as_sheet, read_sheet
 from everylabel.features.image_set import FEATURES_FILE

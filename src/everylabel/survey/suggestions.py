@@ -6,8 +6,7 @@ from scipy import sparse
 
 from everylabel.annotations.suggestions import Suggestions
 from everylabel.common.cells import as_numbers, place, refuse, warn
-from everylabel.common.errors import InputError, and_more
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, and_more, log
 from everylabel.common.spreadsheet import is_unnamed, name_key
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import UNKNOWN, LabelMatcher, rules_out_a_leaf

@@ -12,7 +12,7 @@ import pandas as pd
 from PIL import ExifTags
 
 from everylabel.common.cells import warn, without_blanks
-from everylabel.common.log import log
+from everylabel.common.messages import log
 from everylabel.features.images import read_exif
 
 _DEVICE_TAGS = (ExifTags.Base.Make, ExifTags.Base.Model, ExifTags.Base.BodySerialNumber)

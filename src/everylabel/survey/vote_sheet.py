@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from everylabel.common.cells import as_numbers, find_column, without_blanks
-from everylabel.common.errors import InputError, listed, shortened
+from everylabel.common.messages import InputError, listed, shortened
 from everylabel.common.spreadsheet import BLANKS, column_key, name_key, read_sheet
 from everylabel.hierarchy.names import is_placeholder
 from everylabel.hierarchy.ranks import rank_columns

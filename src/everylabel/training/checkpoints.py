@@ -17,7 +17,7 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from everylabel.common.files import atomic, write_text
-from everylabel.common.log import log
+from everylabel.common.messages import log
 
 FORMAT_VERSION = 1
 

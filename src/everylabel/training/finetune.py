@@ -14,9 +14,7 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from everylabel.common.errors import InputError, suggest
-from everylabel.common.log import log
-from everylabel.common.progress import progress
+from everylabel.common.messages import InputError, log, progress, suggest
 from everylabel.features.backbones import Backbone
 from everylabel.features.devices import autocast, best_device, hardware, reduced_dtype
 from everylabel.features.pipeline import ImageBatches, InOrder, Shuffled, share_threads

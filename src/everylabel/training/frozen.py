@@ -13,7 +13,7 @@ from torch import Tensor
 
 from everylabel.annotations.majority import majority
 from everylabel.annotations.table import Annotations
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Indices
 from everylabel.inference.posterior import Posterior

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from everylabel.common.progress import progress
+from everylabel.common.messages import progress
 from everylabel.features.projection import Features
 from everylabel.methods.base import Method
 from everylabel.training.lbfgs import minimise

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from everylabel.common.progress import progress
+from everylabel.common.messages import progress
 
 MAX_ITERATIONS = 300
 _MEMORY = 8

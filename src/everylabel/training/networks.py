@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from safetensors import SafetensorError, safe_open
 
-from everylabel.common.errors import InputError
 from everylabel.common.files import atomic, require_version
+from everylabel.common.messages import InputError
 from everylabel.training.settings import Training
 
 if TYPE_CHECKING:

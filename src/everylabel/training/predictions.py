@@ -13,8 +13,8 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.common.errors import InputError
 from everylabel.common.files import atomic, damage_reported, require_version
+from everylabel.common.messages import InputError
 from everylabel.hierarchy import Hierarchy
 from everylabel.noise.setting import NoiseSetting
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from safetensors import SafetensorError, safe_open
 
 from everylabel.common.files import atomic, fingerprint
-from everylabel.common.log import log
+from everylabel.common.messages import log
 
 if TYPE_CHECKING:
     from everylabel.training.checkpoints import Checkpoint

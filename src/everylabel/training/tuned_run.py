@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from everylabel.common.files import file_digest
-from everylabel.common.log import log
+from everylabel.common.messages import log
 from everylabel.features.image_set import ImageSet
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.methods.own import load_method

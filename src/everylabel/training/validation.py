@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from everylabel.annotations.holdout import hold_out
-from everylabel.common.log import log
+from everylabel.common.messages import log
 from everylabel.hierarchy.graph import Indices
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from everylabel.budget.settings import StrategySettings
-from everylabel.common.errors import InputError, suggest
+from everylabel.common.messages import InputError, suggest
 from everylabel.common.own_code import OWN_NAME, load_own, why_not_found
 from everylabel.methods import Options, Range, check_options
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from everylabel.common.cells import as_number
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import column_key, possible_headers
 from everylabel.exchange.boxes import region, with_region
 from everylabel.exchange.labels import (

@@ -18,8 +18,8 @@ import numpy as np
 import pandas as pd
 
 from everylabel.common.cells import refuse, without_blanks
-from everylabel.common.errors import InputError
 from everylabel.common.file_names import is_file
+from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import column_key, find_sheet, is_unnamed, read_sheet
 from everylabel.common.text import read_text, read_users_json, reading_as
 from everylabel.exchange.boxes import with_region

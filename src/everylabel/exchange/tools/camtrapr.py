@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from everylabel.common.errors import counted
 from everylabel.common.file_names import is_address
+from everylabel.common.messages import counted
 from everylabel.common.spreadsheet import frame_text
 from everylabel.counts.effort import TIME_FORMAT
 from everylabel.counts.records import Records

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.exchange.boxes import with_region
 from everylabel.exchange.labels import UNIDENTIFIED, Export, Files, Label, from_all_folders, image_label
 from everylabel.exchange.taxa import by_path, taxon

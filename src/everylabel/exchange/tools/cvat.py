@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.common.text import require_parsable
 from everylabel.exchange.boxes import with_region
 from everylabel.exchange.labels import NO_SCORE, UNIDENTIFIED, Export, Files, Label, from_all_folders, image_label

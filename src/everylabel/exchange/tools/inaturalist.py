@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.exchange.labels import Export, Files, Label, read_rows
 from everylabel.exchange.taxa import taxon
 from everylabel.hierarchy.lineages import GENUS, RANK, RANK_NAMES, SPECIES, Lineage

@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 from xml.etree import ElementTree
 
-from everylabel.common.errors import InputError, listed
 from everylabel.common.file_names import IMAGE_SUFFIXES, is_address
+from everylabel.common.messages import InputError, listed
 from everylabel.common.spreadsheet import column_key, read_sheet
 from everylabel.exchange.boxes import region
 from everylabel.exchange.labels import NO_SCORE, Export, Files, Label, Region, answered

@@ -1,6 +1,6 @@
 """The CSV that Timelapse exports: a row per file, and a further one for each further species in it."""
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.exchange.labels import Export, Files
 from everylabel.exchange.tools import vote_tables
 from everylabel.survey import vote_sheet

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import find_sheet, is_unnamed
 from everylabel.exchange.labels import NO_SCORE, UNIDENTIFIED, UNLABELLED, Export, Files, Label, read_rows
 from everylabel.exchange.taxa import FIVE_RANKS, NO_RESULT, by_five_ranks

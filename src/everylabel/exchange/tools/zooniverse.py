@@ -9,8 +9,8 @@ from itertools import combinations
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from everylabel.common.errors import InputError
 from everylabel.common.file_names import IMAGE_SUFFIXES, is_address
+from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import name_key, read_sheet
 from everylabel.exchange.labels import NO_IMAGE, VIDEOS_AND_SOUNDS, Export, Files, Label, answered
 from everylabel.survey.questions import Answer, choose_questions

@@ -7,11 +7,9 @@ import requests
 import urllib3
 
 from everylabel.common.archives import verify_checksum
-from everylabel.common.errors import InputError
 from everylabel.common.files import write_text
-from everylabel.common.log import log
-from everylabel.common.progress import progress
-from everylabel.common.version import USER_AGENT
+from everylabel.common.messages import InputError, log, progress
+from everylabel.common.resources import USER_AGENT
 
 _FRUITLESS_ATTEMPTS = 4  # in a row
 _FIRST_WAIT = 2  # seconds; it doubles

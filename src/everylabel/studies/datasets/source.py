@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, StringConstraints, field_validator
 
 from everylabel.common.archives import Archive
-from everylabel.common.errors import suggest
+from everylabel.common.messages import suggest
 from everylabel.common.settings import Settings, require_known
 from everylabel.studies.datasets.catalog import CATALOG, CatalogEntry, catalogued
 from everylabel.studies.datasets.formats import FORMATS

@@ -7,8 +7,7 @@ from typing import Any
 
 import requests
 
-from everylabel.common.errors import InputError
-from everylabel.common.log import log
+from everylabel.common.messages import InputError, log
 from everylabel.studies.flickr.settings import KEY_VARIABLE
 
 ATTEMPTS = 10  # with waits of 1, 2, 4, ... seconds: over eight minutes in all

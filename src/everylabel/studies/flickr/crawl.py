@@ -17,10 +17,8 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
-from everylabel.common.errors import InputError
 from everylabel.common.files import atomic, require_version
-from everylabel.common.log import log
-from everylabel.common.progress import progress
+from everylabel.common.messages import InputError, log, progress
 from everylabel.studies.flickr.client import Client
 from everylabel.studies.flickr.photos import Record, from_json
 from everylabel.studies.flickr.settings import Api

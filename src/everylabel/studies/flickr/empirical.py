@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.studies.flickr.settings import Empirical
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, TextIO
 from urllib.parse import unquote_plus
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.studies.flickr.photos import Malformed, Record, Row, Video, find_columns, from_json
 
 MAX_ROW = 2**24  # characters in a row, or in a JSON file that is not made of lines

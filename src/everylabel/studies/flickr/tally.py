@@ -13,9 +13,7 @@ from zlib import crc32
 import numpy as np
 import pandas as pd
 
-from everylabel.common.errors import InputError, and_more
-from everylabel.common.log import log
-from everylabel.common.progress import progress
+from everylabel.common.messages import InputError, and_more, log, progress
 from everylabel.common.spreadsheet import write_csv
 from everylabel.studies.flickr.depth import DEPTHS, DepthFinder, plain_text, unpack
 from everylabel.studies.flickr.photos import Malformed, Record, Row

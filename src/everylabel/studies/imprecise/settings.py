@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from everylabel.common.errors import suggest
+from everylabel.common.messages import suggest
 from everylabel.common.own_code import OWN_NAME
 from everylabel.common.settings import MAX_RUNS, Distinct, OneOrMany, Seeds, Settings, Share, require_known
 from everylabel.methods import METHODS

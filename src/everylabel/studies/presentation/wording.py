@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from everylabel.common.errors import counted
+from everylabel.common.messages import counted
 from everylabel.common.resources import bundled
 
 _END = "\0"  # of one of a macro's texts; no title can hold it

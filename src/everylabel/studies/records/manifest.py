@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from everylabel.common.errors import InputError
 from everylabel.common.files import damage_reported, file_digest, read_json, require_version, write_json
+from everylabel.common.messages import InputError
 from everylabel.studies.records import provenance
 from everylabel.studies.records.results import Results
 

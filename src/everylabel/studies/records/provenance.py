@@ -10,8 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import urlsplit
 
-from everylabel.common.resources import PROJECT_ROOT
-from everylabel.common.version import VERSION
+from everylabel.common.resources import PROJECT_ROOT, VERSION
 
 _PACKAGES = (
     *("snakemake", "torch", "torchvision", "timm", "numpy", "scipy", "pandas", "scikit-learn"),

@@ -5,8 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from everylabel.common.errors import InputError
-from everylabel.common.progress import progress
+from everylabel.common.messages import InputError, progress
 from everylabel.features.image_set import ImageSet, Samples
 from everylabel.hierarchy import Hierarchy
 

@@ -8,7 +8,7 @@ compares it with the eBird taxonomy.
 import csv
 from pathlib import Path
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.common.resources import bundled
 from everylabel.hierarchy import Hierarchy
 from everylabel.studies.datasets.formats.nabirds import read_pairs, read_samples

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from everylabel.annotations.table import Annotations
-from everylabel.common.errors import InputError
 from everylabel.common.files import read_json
+from everylabel.common.messages import InputError
 from everylabel.features.image_set import ImageSet
 from everylabel.studies.datasets.formats.votes import VotedImages
 from everylabel.survey.reading import require_workable_classes

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.features.image_set import ImageSet, Samples
 from everylabel.hierarchy import Hierarchy

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.features.image_set import ImageSet, Samples
 from everylabel.hierarchy import Hierarchy
 

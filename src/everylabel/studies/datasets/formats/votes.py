@@ -8,7 +8,7 @@ import pandas as pd
 
 from everylabel.annotations.table import FOLDS, Annotations, Indices
 from everylabel.common.cells import refuse
-from everylabel.common.errors import InputError
+from everylabel.common.messages import InputError
 from everylabel.features.image_set import ImageSet
 from everylabel.survey.reading import read_voted_survey
 from everylabel.survey.sources import Sources

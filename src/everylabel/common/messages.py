@@ -1,9 +1,20 @@
-"""The error that users see without a traceback, and help in wording messages."""
+"""How the library speaks to its user: the error without a traceback, the log, progress bars, and help in wording."""
 
+import logging
+import os
 import re
+import shlex
+import subprocess
+import sys
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from heapq import nlargest
+from typing import Any
+
+from tqdm import tqdm
+
+ERROR_PREFIX = "error: "
+log = logging.getLogger("everylabel")
 
 _MOST_LISTED = 14  # options to choose from
 _MOST_NAMED = 6  # examples
@@ -57,3 +68,24 @@ def listed(names: Sequence[str]) -> str:
 def counted(count: int, one: str, many: str = "") -> str:
     """A number with its noun, as in "1 burst" and "1,200 bursts"."""
     return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def command_line(arguments: Sequence[str]) -> str:
+    """A command for the user to run, quoted for this system's shell: that of Windows has no single quotation marks."""
+    return subprocess.list2cmdline(arguments) if os.name == "nt" else shlex.join(arguments)
+
+
+def progress(items: Iterable[Any] | None, title: str, **options: Any) -> tqdm:
+    """A bar that stays away from short work. Where nobody watches, it is a line every half minute."""
+    if sys.stderr.isatty():
+        return tqdm(items, desc=title, delay=1, mininterval=0.2, **options)
+    options = {"delay": 10, "mininterval": 30, "maxinterval": 600, "file": _Lines(), "ascii": True} | options
+    return tqdm(items, desc=title, **options)
+
+
+class _Lines:
+    """Turns the redrawing of a bar into new lines."""
+
+    def write(self, text: str) -> None:
+        if line := text.replace("\x1b[A", "").strip():
+            print(line, file=sys.stderr, flush=True)

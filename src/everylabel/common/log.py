@@ -1,6 +1,0 @@
-"""The logger of the whole library, and how an error starts."""
-
-import logging
-
-ERROR_PREFIX = "error: "
-log = logging.getLogger("everylabel")
