@@ -18,7 +18,7 @@ from everylabel.annotations.table import Annotations
 from everylabel.common.messages import progress
 from everylabel.inference import infer
 from everylabel.noise import apply_noise
-from everylabel.noise.crowd import simulate_crowd
+from everylabel.noise.simulated import simulate_crowd
 
 WRONG = 0.25
 

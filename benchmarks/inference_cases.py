@@ -16,8 +16,8 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.inference import Posterior, infer
 from everylabel.inference.questions import choose_questions
 from everylabel.noise import apply_noise
-from everylabel.noise.crowd import simulate_crowd
 from everylabel.noise.models import cut_to_depth
+from everylabel.noise.simulated import simulate_crowd
 
 FAMILY = 2  # the depth of the birds' families
 UNLISTED = -1

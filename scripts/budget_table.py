@@ -4,7 +4,7 @@ from pathlib import Path
 
 from everylabel.common.steps import run_step
 from everylabel.studies.budget.part import BudgetPart
-from everylabel.studies.presentation.markup import write_table
+from everylabel.studies.presentation.table import write_table
 
 
 def main(runs: Path, datasets: list[str], out: Path) -> None:

@@ -9,8 +9,7 @@ from everylabel.common.files import write_json
 from everylabel.common.messages import log
 from everylabel.common.steps import run_step
 from everylabel.hierarchy import Hierarchy
-from everylabel.metrics.outcomes import is_at_chance
-from everylabel.metrics.ranking import score_run
+from everylabel.metrics.ranking import is_at_chance, score_run
 from everylabel.training.predictions import read_runs
 
 

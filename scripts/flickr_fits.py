@@ -6,7 +6,7 @@ from everylabel.common.spreadsheet import write_csv
 from everylabel.common.steps import run_step
 from everylabel.studies.flickr.results import Depths
 from everylabel.studies.flickr.tables import flickr_tables
-from everylabel.studies.presentation.markup import write_table
+from everylabel.studies.presentation.table import write_table
 
 
 def main(groups: Path, resamples: int, seed: int, out: Path) -> None:

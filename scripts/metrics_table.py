@@ -5,8 +5,8 @@ from pathlib import Path
 from everylabel.common.steps import run_step
 from everylabel.studies.imprecise.metrics_table import metrics_table
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.markup import write_table
 from everylabel.studies.presentation.runs import read_runs_csv
+from everylabel.studies.presentation.table import write_table
 
 
 def main(runs: Path, about: list[Path], out: Path) -> None:

@@ -9,9 +9,9 @@ import numpy as np
 from everylabel.common.files import read_json, save_array
 from everylabel.common.steps import run_step
 from everylabel.hierarchy import Hierarchy
-from everylabel.noise.crowd import simulate_crowd
 from everylabel.noise.models import apply_noise, apply_own_noise
 from everylabel.noise.setting import NoiseSetting, is_own_noise
+from everylabel.noise.simulated import simulate_crowd
 
 
 def main(

@@ -7,9 +7,9 @@ from everylabel.studies.budget.curves import priced_curves
 from everylabel.studies.budget.priced_table import priced_table
 from everylabel.studies.budget.settings import PricedGrid
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.markup import write_table
 from everylabel.studies.presentation.runs import read_runs_csv
 from everylabel.studies.presentation.style import save_figure
+from everylabel.studies.presentation.table import write_table
 
 
 def main(runs: Path, about: Path, grid: PricedGrid) -> None:

@@ -8,7 +8,7 @@ import yaml
 from everylabel.common.files import copy_file, read_json, write_text
 from everylabel.common.steps import run_step
 from everylabel.studies.presentation import TABLE_ENDINGS
-from everylabel.studies.presentation.markup import write_table
+from everylabel.studies.presentation.table import write_table
 from everylabel.studies.records.manifest import Manifest
 from everylabel.studies.records.report import write_report
 from everylabel.studies.records.results import Results

@@ -5,7 +5,7 @@ from typing import Any
 
 from everylabel.common.steps import run_step
 from everylabel.studies.imprecise.settings_table import settings_table
-from everylabel.studies.presentation.markup import write_table
+from everylabel.studies.presentation.table import write_table
 
 
 def main(datasets: dict[str, Any], out: Path) -> None:

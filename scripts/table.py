@@ -7,7 +7,7 @@ from everylabel.studies.imprecise.outcomes import predicted_outcomes
 from everylabel.studies.imprecise.part import table_of_runs
 from everylabel.studies.imprecise.runs import collect_runs
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.markup import write_table
+from everylabel.studies.presentation.table import write_table
 
 
 def main(metrics: list[Path], about: list[Path], predictions: list[Path], out: Path) -> None:

@@ -17,7 +17,7 @@ from PIL import Image, ImageOps
 from selenium.webdriver.support.wait import WebDriverWait
 
 import everylabel
-from everylabel.noise.crowd import simulate_crowd
+from everylabel.noise.simulated import simulate_crowd
 from everylabel.studies.datasets.formats import digits
 
 HERE = Path(__file__).resolve().parent

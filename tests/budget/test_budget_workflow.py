@@ -14,7 +14,7 @@ from support.voting import CLASSES, anonymous_votes, blobs, write_patches, write
 
 from everylabel.budget.stored import read_runs
 from everylabel.studies.budget.part import BudgetPart
-from everylabel.studies.presentation.markup import table_files
+from everylabel.studies.presentation.table import table_files
 from everylabel.studies.records.part import Verification
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("budget study")]

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from support.dags import dags
 
-from everylabel.metrics.outcomes import image_outcomes, weighted_metric
-from everylabel.metrics.ranking import score_ranking
+from everylabel.metrics.ranking import image_outcomes, score_ranking, weighted_metric
 from everylabel.studies.imprecise.claim_rules import CLAIMS
 from everylabel.studies.imprecise.comparison import comparison_findings, comparison_table
 from everylabel.studies.imprecise.evidence import Key, Measured, published_results
@@ -17,7 +16,7 @@ from everylabel.studies.imprecise.findings import imprecise_findings, published_
 from everylabel.studies.imprecise.paper_tables import paper_table
 from everylabel.studies.imprecise.runs import COLUMNS, run_name
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.markup import as_markdown
+from everylabel.studies.presentation.table import as_markdown
 from everylabel.studies.presentation.verdicts import claims_table, verdict_of
 
 WITH_FIGURES = [claim for claims in CLAIMS.values() for claim in claims if "1% wrong" not in claim.text]

@@ -17,7 +17,7 @@ from everylabel.studies.imprecise.runs import FURTHER_METRICS
 from everylabel.studies.imprecise.settings import Experiment
 from everylabel.studies.loading import read_study
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.markup import as_markdown
+from everylabel.studies.presentation.table import as_markdown
 
 OWN_CODE = """
 class Mine(Hxe):

@@ -9,7 +9,7 @@ from support.dags import dags
 from everylabel import Hierarchy, InputError
 from everylabel.annotations.community import community_taxon
 from everylabel.noise import apply_noise
-from everylabel.noise.crowd import simulate_crowd
+from everylabel.noise.simulated import simulate_crowd
 
 #   bird ─┬─ gull ─┬─ herring      Species of a genus look alike. No image shows the dodo.
 #         │        └─ lesser

@@ -15,8 +15,17 @@ from everylabel.studies.imprecise.runs import COLUMNS
 from everylabel.studies.imprecise.settings_table import settings_table
 from everylabel.studies.loading import read_study
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.markup import as_html, as_latex, as_markdown, as_tabular, table_files
-from everylabel.studies.presentation.table import Cell, Panel, Section, Table
+from everylabel.studies.presentation.table import (
+    Cell,
+    Panel,
+    Section,
+    Table,
+    as_html,
+    as_latex,
+    as_markdown,
+    as_tabular,
+    table_files,
+)
 
 ABOUT = About("nabirds", "nabirds", "Invented runs", "", "finetune", "a backbone", "no images", [], False)
 AWKWARD = ["<script>alert(1)</script>", "50%_&", "=1+1", r"[a] \input{x} $^#~|", "*b*"]

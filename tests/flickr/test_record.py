@@ -12,7 +12,7 @@ from everylabel.studies.flickr.photos import Malformed, Record
 from everylabel.studies.flickr.results import Depths, Origin
 from everylabel.studies.flickr.settings import FlickrSettings
 from everylabel.studies.flickr.tally import GROUPS, Tally, write_counts
-from everylabel.studies.presentation.markup import as_markdown
+from everylabel.studies.presentation.table import as_markdown
 from everylabel.studies.records.part import Verification
 
 DRAWS = {

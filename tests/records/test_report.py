@@ -14,8 +14,8 @@ from support.project import REPOSITORY
 from everylabel.common.files import read_json, write_json
 from everylabel.studies.budget.leaderboard import leaderboard
 from everylabel.studies.presentation.about import About
-from everylabel.studies.presentation.markup import as_markdown, write_table
 from everylabel.studies.presentation.runs import read_runs_csv
+from everylabel.studies.presentation.table import as_markdown, write_table
 from everylabel.studies.records.manifest import Manifest
 from everylabel.studies.records.verify import verify_record
 from everylabel.training.predictions import read_runs, write_runs

@@ -4,7 +4,7 @@ import atexit
 import time
 
 from everylabel.common.files import write_json
-from everylabel.studies.records.jobs import rule_graph
+from everylabel.studies.records.provenance import rule_graph
 from everylabel.studies.workload import Job, Workload
 
 RULE_GRAPH = f"{LOGS}/rules.json"

@@ -1,7 +1,7 @@
 # The manifest and the report.
 
 from everylabel.common.code_digest import own_files
-from everylabel.studies.records.jobs import contents, rebuilding_command, shown_figures, study_files
+from everylabel.studies.records.provenance import contents, rebuilding_command, shown_figures, study_files
 
 # Where the study is a part of an importer's config, the record keeps that part as a file.
 COMMAND_FILES = STUDY_FILES or [Path(f"{STUDY.name}.yaml")] * IS_MODULE

@@ -11,9 +11,8 @@ from everylabel.annotations.community import community_taxon
 from everylabel.common.messages import InputError
 from everylabel.common.own_code import load_own
 from everylabel.hierarchy.graph import Hierarchy, Indices, draw_from_rows
-from everylabel.noise.appearance import Appearance
-from everylabel.noise.crowd import simulate_crowd
 from everylabel.noise.setting import SIMULATED, check_level
+from everylabel.noise.simulated import Appearance, simulate_crowd
 
 
 def apply_noise(

@@ -6,7 +6,7 @@ from math import nan
 
 import pandas as pd
 
-from everylabel.metrics.outcomes import Outcomes
+from everylabel.metrics.ranking import Outcomes
 from everylabel.noise.setting import NoiseSetting
 from everylabel.studies.imprecise import say
 from everylabel.studies.imprecise.cells import measured_cell, notes_below

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from everylabel.common.resources import bundled
-from everylabel.metrics.outcomes import Outcomes, weighted_metric
+from everylabel.metrics.ranking import Outcomes, weighted_metric
 from everylabel.studies.imprecise.runs import METRICS, run_name
 from everylabel.studies.presentation.runs import without_diverged
 from everylabel.studies.presentation.verdicts import Estimate, half_interval, t_factor

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from everylabel.metrics.outcomes import Outcomes
+from everylabel.metrics.ranking import Outcomes
 from everylabel.noise.setting import SIMULATED
 from everylabel.studies.imprecise import say
 from everylabel.studies.imprecise.claim_rules import CLAIMS, Claim

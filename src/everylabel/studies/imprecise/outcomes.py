@@ -8,7 +8,7 @@ import numpy as np
 
 from everylabel.common.files import atomic, require_version
 from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.metrics.outcomes import Outcomes, image_outcomes
+from everylabel.metrics.ranking import Outcomes, image_outcomes
 from everylabel.studies.imprecise.runs import run_name
 from everylabel.training.predictions import read_runs
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from everylabel.metrics.outcomes import Outcomes
+from everylabel.metrics.ranking import Outcomes
 from everylabel.noise.setting import SIMULATED, NoiseSetting
 from everylabel.studies.imprecise.cells import MARKS, measured_cell, notes_below, section_caption
 from everylabel.studies.imprecise.evidence import DATASET_TITLES, NUMERALS, Measured, published_table

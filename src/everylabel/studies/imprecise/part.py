@@ -10,8 +10,7 @@ import pandas as pd
 
 from everylabel.common.spreadsheet import frame_text
 from everylabel.hierarchy import Hierarchy
-from everylabel.metrics.outcomes import Outcomes, weighted_metric
-from everylabel.metrics.ranking import score_run
+from everylabel.metrics.ranking import Outcomes, score_run, weighted_metric
 from everylabel.noise.setting import NoiseSetting
 from everylabel.studies.imprecise.backbones_table import backbones_table
 from everylabel.studies.imprecise.comparison import comparison_findings, comparison_table

@@ -9,8 +9,8 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from everylabel.common.files import write_text
-from everylabel.studies.presentation.markup import as_html
 from everylabel.studies.presentation.rule_graph import rule_graph_svg
+from everylabel.studies.presentation.table import as_html
 from everylabel.studies.presentation.verdicts import FAILS, HOLDS, OPEN
 from everylabel.studies.records.manifest import Manifest
 from everylabel.studies.records.results import Results

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from everylabel.common.files import file_digest
-from everylabel.studies.presentation.markup import as_html, table_files
+from everylabel.studies.presentation.table import as_html, table_files
 from everylabel.studies.records.figures_in_text import differing_figure
 from everylabel.studies.records.manifest import FORMAT_VERSION, Manifest
 from everylabel.studies.records.part import Check, Verification, differing_line
