@@ -7,8 +7,8 @@ from hypothesis import given
 from support.dags import at_or_above, dags
 
 from everylabel import Hierarchy, InputError
-from everylabel.hierarchy.states import legal_states
 from everylabel.methods import create_method
+from everylabel.methods.hex import legal_states
 
 
 def brute_force_states(tree):

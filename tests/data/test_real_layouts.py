@@ -10,8 +10,8 @@ from scipy.io import savemat
 from support.generated import write_awkward_images
 
 from everylabel.common.archives import unpack
-from everylabel.hierarchy.states import legal_states
 from everylabel.hierarchy.wordnet import hypernym_closure
+from everylabel.methods.hex import legal_states
 from everylabel.noise import apply_noise, expected_depths
 from everylabel.studies.datasets.formats import FORMATS, nabirds, tiny_imagenet_sample
 from everylabel.studies.datasets.locate import locate

@@ -200,7 +200,7 @@ def test_a_tree_past_the_limit_is_refused_before_it_is_built(read, monkeypatch, 
 
 
 def test_the_readers_of_taxonomies_do_not_import_the_graph():
-    for name in ("taxonomy", "ranks", "checklists", "lineages", "json_trees", "names"):
+    for name in ("taxonomy", "ranks", "checklists", "lineages", "names"):
         module = ast.parse((REPOSITORY / f"src/everylabel/hierarchy/{name}.py").read_text())
         sources = {node.module for node in ast.walk(module) if isinstance(node, ast.ImportFrom)}
         assert not sources & {"everylabel.hierarchy", "everylabel.hierarchy.graph"}

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from everylabel import Hierarchy
-from everylabel.hierarchy.labels import UNKNOWN, LabelMatcher, match_labels
+from everylabel.hierarchy.labels import UNKNOWN, LabelMatcher
+from everylabel.survey.reading import match_labels
 
 SPECIES = [
     *("Morus alba", "Morus rubra", "Morus indica", "Mentha ×piperita", "Mentha spicata", "Salix × rubens"),

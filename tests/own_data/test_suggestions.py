@@ -14,9 +14,9 @@ from everylabel.model.fit import FitOptions, check, fit
 from everylabel.model.folder import read_card
 from everylabel.review.command import review_app
 from everylabel.studies.datasets.formats.table import read_hierarchy
+from everylabel.survey.model_outputs import read_suggestions
 from everylabel.survey.reading import read_survey
 from everylabel.survey.sources import Sources
-from everylabel.survey.suggestions import read_suggestions
 
 
 @pytest.fixture

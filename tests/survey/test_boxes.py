@@ -11,7 +11,7 @@ from everylabel import InputError
 from everylabel.features.crops import open_crop
 from everylabel.features.image_set import ImageSet
 from everylabel.model.machine_evidence import with_box_suggestions
-from everylabel.survey.boxes import Box, main_boxes, read_boxes
+from everylabel.survey.model_outputs import Box, main_boxes, read_boxes
 from everylabel.survey.reading import read_survey
 from everylabel.survey.sources import Sources
 

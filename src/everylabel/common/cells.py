@@ -8,7 +8,9 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from everylabel.common.messages import InputError, and_more, log
-from everylabel.common.spreadsheet import BLANKS, column_key
+from everylabel.common.spreadsheet import BLANKS, column_key, name_key
+
+_MOST_REPORTED = 10
 
 Rows = TypeVar("Rows", pd.Series, pd.DataFrame)
 
@@ -58,3 +60,16 @@ def warn(rows: Rows, fault: str, what: str = "such row") -> None:
     """Logs as a warning what `refuse` would stop with."""
     if len(rows):
         log.warning("warning: %s: %s%s", place(rows), fault.format(rows.iloc[0]), and_more(len(rows), what))
+
+
+def one_spelling(names: pd.Series) -> pd.Series:
+    """Names in a column that differ only in case or spaces become their most frequent spelling."""
+    spellings: dict[str, list[str]] = {}
+    for name in names.value_counts().sort_index().sort_values(ascending=False, kind="stable").index:
+        spellings.setdefault(name_key(name).replace(" ", "").removesuffix("."), []).append(name)
+    for usual, *others in [own for own in spellings.values() if len(own) > 1][:_MOST_REPORTED]:
+        log.warning(
+            'warning: %s: the %ss "%s" and "%s" differ only in case, spaces or format. All count as "%s".',
+            *(place(names[names == others[0]]), names.name, '", "'.join(others), usual, usual),
+        )
+    return names.map({name: own[0] for own in spellings.values() for name in own})

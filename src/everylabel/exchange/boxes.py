@@ -8,8 +8,7 @@ import pandas as pd
 from everylabel.common.cells import as_number
 from everylabel.exchange.labels import NO_SCORE, Label, Region
 from everylabel.hierarchy.lineages import TOP
-from everylabel.survey.boxes import LOWEST_SCORE
-from everylabel.survey.suggestions import OWN_SOURCE
+from everylabel.survey.model_outputs import LOWEST_SCORE, OWN_SOURCE
 
 COLUMNS = ["image", *Region._fields, "source"]
 FAILED = "the model could not process the image"

@@ -30,8 +30,7 @@ from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.model.answers import read_answers
 from everylabel.model.folder import HIERARCHY, REFINED, read_card, unchanging
 from everylabel.survey.deployments import read_deployments
-from everylabel.survey.listing import listed_images, sheet_by_image
-from everylabel.survey.sources import Sources
+from everylabel.survey.sources import Sources, listed_images, sheet_by_image
 
 FORMATS = {name: tool for tool in TOOLS for name in getattr(tool, "WRITERS", ())}
 _OTHER_NAMES = {"camtrap": "camtrap-dp", "timelapse": "megadetector"}

@@ -10,8 +10,7 @@ from everylabel.common.cells import as_numbers
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.graph import Indices
 from everylabel.report.people import LEAST_PROBABILITY, PERSON_SCORE, classes_of_people, person_scores
-from everylabel.survey.listing import sheet_by_image
-from everylabel.survey.sources import Sources
+from everylabel.survey.sources import Sources, sheet_by_image
 from everylabel.survey.table import burst_numbers
 
 _BURST = ["group", "sequence"]

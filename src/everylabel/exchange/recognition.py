@@ -16,8 +16,8 @@ from everylabel.exchange.labels import NO_IMAGE, VIDEOS_AND_SOUNDS, Export, File
 from everylabel.exchange.tools import TOOLS, vote_tables, zooniverse
 from everylabel.hierarchy import taxonomy
 from everylabel.hierarchy.conventions import MAX_NODES
-from everylabel.hierarchy.name_lists import column_of_names
 from everylabel.hierarchy.ranks import is_checklist
+from everylabel.hierarchy.taxonomy import column_of_names
 from everylabel.survey import vote_sheet
 from everylabel.survey.mechanical_turk import is_batch
 

@@ -17,7 +17,7 @@ from everylabel.exchange.folder import Origin
 from everylabel.exchange.labels import Files, Region
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.conventions import ADDED_ROOT, OTHER
-from everylabel.hierarchy.paths import path_to
+from everylabel.hierarchy.graph import path_to
 
 
 class Result(NamedTuple):

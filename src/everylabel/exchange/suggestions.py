@@ -12,10 +12,9 @@ from everylabel.exchange import boxes
 from everylabel.exchange.labels import Export, Label, as_table
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import TaxonMatcher
-from everylabel.survey.listing import listed_images
+from everylabel.survey.model_outputs import OWN_SOURCE
 from everylabel.survey.paths import match_images
-from everylabel.survey.sources import Sources
-from everylabel.survey.suggestions import OWN_SOURCE
+from everylabel.survey.sources import Sources, listed_images
 
 COLUMNS = ["image", "label", "score", "source"]
 BY_SOURCE = {"suggestions": COLUMNS, "boxes": boxes.COLUMNS}  # the sheets to which each source adds its own rows

@@ -2,7 +2,9 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,7 @@ from everylabel.common.messages import InputError, and_more
 from everylabel.common.spreadsheet import BLANKS, column_key, name_key, read_column, read_sheet
 from everylabel.hierarchy.checklists import LATIN_COLUMNS
 from everylabel.hierarchy.conventions import ADDED_ROOT, MAX_NODES, kind_of
-from everylabel.hierarchy.json_trees import as_records, nested_paths
 from everylabel.hierarchy.lineages import Merged, merge_lineages, unranked
-from everylabel.hierarchy.name_lists import column_of_names, listed_names
 from everylabel.hierarchy.names import determined_part
 from everylabel.hierarchy.ranks import is_checklist, rank_columns, read_ranks
 
@@ -29,6 +29,22 @@ _OTHER_LAYOUTS = (
 )
 _NO_TREE = "holds no tree of a known layout"
 _SHORTEST_MISSPELT = 5  # letters; shorter names differ by one all the time
+_WORDS_FOR_CLASSES = r"species|tax(on|a)|class(es)?|labels?|categor(y|ies)|names?"
+_HEADER = re.compile(
+    rf"((common|english|vernacular|latin|scientific|target|my) )?({_WORDS_FOR_CLASSES})( ?(names?|list))?"
+    r"|child|genus|family|arten|art|espèces?|especies?|soort(en)?"
+)
+_TITLE = re.compile(r"#.*|.*:|.*\b(check ?)?list\b.*|sep=.?|```.*")
+# Columns that may stand beside the names. Any other might say what lies under what, and must not be passed over.
+_BESIDE = re.compile(
+    r"id|no|nr|number|n|count|(species)?code|notes?|comments?|remarks?|description|synonyms?"
+    r"|(common|english|vernacular)name"
+)
+_BULLET = re.compile(r"^([-*•]|\d+[.)]) +")
+_HEADER_WITHIN = 5  # lines that are not empty
+_NAME_KEYS = ("name", "labelname", "label", "value", "title", "text", "id")
+_CHILDREN_KEYS = ("children", "subcategory", "subcategories", "childs", "items")
+_WRAPPERS = ("categories", "results", "taxa", "items")
 
 
 @dataclass(frozen=True)
@@ -222,3 +238,79 @@ def _spelled_as_children(children: list[str], parents: list[str]) -> list[str]:
         else:
             spelled[parent] = alike[0] if len(alike) == 1 else tops.setdefault(key, parent)
     return [spelled[parent] for parent in parents]
+
+
+def column_of_names(header: Iterable[str]) -> str:
+    """The column that lists the classes, if the others hold only notes and other names for them."""
+    columns = list(filter(None, header))
+    others = [column for column in columns if not _BESIDE.fullmatch(column_key(column))]
+    is_list = len(columns) > 1 and len(others) == 1 and _HEADER.fullmatch(name_key(others[0]))
+    return others[0] if is_list else ""
+
+
+def listed_names(lines: list[str]) -> tuple[list[str], list[str]]:
+    """The distinct names, and the lines above them that were taken for a title or a header."""
+    start = _first_name(lines)
+    names: dict[str, str] = {}
+    for line in lines[start:]:
+        name = _BULLET.sub("", " ".join(line.split()))
+        if name.lower() not in BLANKS and not name.startswith("# "):
+            names.setdefault(name_key(name), name)
+    return list(names.values()), list(filter(None, lines[:start]))
+
+
+def _first_name(lines: list[str]) -> int:
+    """A header is a word such as "species". Above it, or in its place, there may be a title."""
+    filled = [number for number, line in enumerate(lines) if line]
+    start = 0
+    for number, following in pairwise(filled[: _HEADER_WITHIN + 1]):
+        key = name_key(lines[number])
+        if _HEADER.fullmatch(key):
+            return following
+        # Where empty lines also divide the names, the first of them marks no title.
+        stands_apart = following > number + 1 and all(lines[following:])
+        heads_a_header = " " in key and re.fullmatch(_WORDS_FOR_CLASSES, name_key(lines[following]))
+        if not (_TITLE.fullmatch(key) or (stands_apart and " " in key) or heads_a_header):
+            break
+        start = following
+    return start
+
+
+def as_records(value: Any, file_name: str) -> pd.DataFrame | None:
+    """Flat records as the sheet that they would make, numbered from 1."""
+    if isinstance(value, dict) and not _key(value, _NAME_KEYS):
+        value = value.get(_key(value, _WRAPPERS))
+    if not (value and isinstance(value, list)):
+        return None
+    if not all(isinstance(record, dict) and not _key(record, _CHILDREN_KEYS) for record in value):
+        return None
+    rows = [{key.lower(): str(cell).strip() for key, cell in row.items() if cell is not None} for row in value]
+    return pd.DataFrame(rows, index=pd.RangeIndex(1, len(rows) + 1, name=file_name), dtype=object).fillna("")
+
+
+def nested_paths(value: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """The path to each node, from objects with a name and children, or from names mapped to what lies under them.
+
+    Anything else is a ValueError.
+    """
+    if isinstance(value, list):
+        for item in value:
+            yield from nested_paths(item, above)
+    elif not isinstance(value, dict):
+        yield (*above, str(value).strip())
+    elif (name := _key(value, _NAME_KEYS)) and not isinstance(value[name], dict | list):
+        yield (path := (*above, str(value[name]).strip()))
+        yield from nested_paths(value.get(_key(value, _CHILDREN_KEYS)) or [], path)
+    elif not above and (wrapper := _key(value, (*_CHILDREN_KEYS, *_WRAPPERS))):
+        yield from nested_paths(value[wrapper])
+    else:
+        for name, below in value.items():
+            if not isinstance(below, dict | list | None):
+                raise ValueError(name)
+            yield (path := (*above, name.strip()))
+            yield from nested_paths(below or [], path)
+
+
+def _key(value: dict[str, Any], wanted: tuple[str, ...]) -> str:
+    keys = {key.lower(): key for key in value}
+    return next((keys[key] for key in wanted if key in keys), "")

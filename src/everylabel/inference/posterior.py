@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.hierarchy.labels import rules_out_a_leaf
+from everylabel.hierarchy.graph import Hierarchy, Indices, rules_out_a_leaf
 from everylabel.hierarchy.masses import most_precise, node_masses
 from everylabel.inference import priors
 from everylabel.inference.classifier import Classifier, Scores

@@ -7,8 +7,8 @@ import pandas as pd
 from everylabel.common.spreadsheet import name_key
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.conventions import OTHER, UNUSABLE_CLASS
+from everylabel.hierarchy.graph import path_to
 from everylabel.hierarchy.labels import LabelMatcher
-from everylabel.hierarchy.paths import path_to
 from everylabel.model.answers import UNLISTED, UNUSABLE
 
 NAMELESS_CLASS = "not on the list"

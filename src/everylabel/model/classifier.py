@@ -16,8 +16,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from everylabel.common.messages import InputError
 from everylabel.features.projection import DIMENSIONS, Features, Projection
-from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.hierarchy.labels import rules_out_a_leaf
+from everylabel.hierarchy.graph import Hierarchy, Indices, rules_out_a_leaf
 from everylabel.methods import create_method
 from everylabel.model.classifier_labels import classes, distinct_labels, flat_tree, label_nodes, were_encoded
 from everylabel.training.frozen import leaf_log_probabilities, train_frozen

@@ -26,7 +26,7 @@ from everylabel.features.names import find_name_model
 from everylabel.features.photographs import Extractor, ImageOptions, photograph_features
 from everylabel.features.settings import NAMES_MODEL
 from everylabel.hierarchy import Hierarchy
-from everylabel.hierarchy.labels import rules_out_a_leaf
+from everylabel.hierarchy.graph import rules_out_a_leaf
 from everylabel.inference import Posterior
 from everylabel.model.changes import changes_since
 from everylabel.model.expert_answers import Answered, as_annotations, with_answers

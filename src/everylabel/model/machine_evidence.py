@@ -15,12 +15,12 @@ from everylabel.common.messages import log
 from everylabel.features.names import NameScorer
 from everylabel.features.projection import Features, check_features
 from everylabel.features.shared_scores import shared_scores
-from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.hierarchy.labels import is_blank, rules_out_a_leaf
+from everylabel.hierarchy.graph import Hierarchy, Indices, rules_out_a_leaf
+from everylabel.hierarchy.labels import is_blank
 from everylabel.model.fit_options import METHOD
 from everylabel.survey import Survey
+from everylabel.survey.model_outputs import read_suggestions
 from everylabel.survey.sources import Sources
-from everylabel.survey.suggestions import read_suggestions
 
 BOXES_SOURCE = "boxes"
 _DETECTOR_RIGHT = 0.9  # a first guess, since the labels tell the inference how far to trust a source

@@ -20,9 +20,8 @@ from everylabel.features.images import digest_images, inspect_images
 from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.model.fitted import Model
-from everylabel.survey.boxes import Box, main_boxes, read_boxes
-from everylabel.survey.capture import CAPTURE, complete_capture
-from everylabel.survey.folders import read_folders
+from everylabel.survey.capture import CAPTURE, complete_capture, read_folders
+from everylabel.survey.model_outputs import Box, main_boxes, read_boxes
 from everylabel.survey.paths import find_files
 from everylabel.survey.reading import stated_capture
 from everylabel.survey.sources import Sources

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from everylabel.common.files import atomic
 from everylabel.common.messages import InputError, counted, log, progress
 from everylabel.common.spreadsheet import csv_text
-from everylabel.hierarchy.paths import lineage, rank_of
+from everylabel.hierarchy.graph import lineage, rank_of
 from everylabel.inference.bursts import Bursts
 from everylabel.model.fitted import Decision, Model
 from everylabel.model.folder import read_card

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from everylabel.annotations.holdout import FOLDS, assign_folds
 from everylabel.features.projection import Features
-from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.hierarchy.labels import rules_out_a_leaf
+from everylabel.hierarchy.graph import Hierarchy, Indices, rules_out_a_leaf
 from everylabel.inference import Posterior
 from everylabel.inference.bursts import Bursts
 from everylabel.inference.classifier import Scores

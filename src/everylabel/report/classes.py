@@ -4,9 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.hierarchy.labels import rules_out_a_leaf
-from everylabel.hierarchy.paths import lineage, rank_of
+from everylabel.hierarchy.graph import Hierarchy, Indices, lineage, rank_of, rules_out_a_leaf
 from everylabel.inference import Posterior
 from everylabel.metrics.intervals import wilson_interval
 from everylabel.report.outcomes import Outcomes

@@ -12,8 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from everylabel.counts.records import Records
 from everylabel.features.image_set import FEATURES_FILE
 from everylabel.hierarchy import Hierarchy
-from everylabel.hierarchy.labels import rules_out_a_leaf
-from everylabel.hierarchy.paths import path_to, rank_of
+from everylabel.hierarchy.graph import path_to, rank_of, rules_out_a_leaf
 from everylabel.inference import Posterior
 from everylabel.inference.posterior import Vector
 from everylabel.metrics.intervals import wilson_interval

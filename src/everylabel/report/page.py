@@ -7,7 +7,7 @@ import pandas as pd
 
 from everylabel.counts import COUNTS
 from everylabel.counts.records import Records
-from everylabel.hierarchy.paths import path_to, rank_of
+from everylabel.hierarchy.graph import path_to, rank_of
 from everylabel.report import galleries
 from everylabel.report.commands import commands_in_model_folder
 from everylabel.report.findings import Findings

@@ -16,9 +16,9 @@ from everylabel.hierarchy.conventions import names_people
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.inference import Posterior
 from everylabel.survey import Survey
+from everylabel.survey.model_outputs import OWN_SOURCE
 from everylabel.survey.paths import match_images
 from everylabel.survey.sources import Sources
-from everylabel.survey.suggestions import OWN_SOURCE
 
 PERSON_SCORE = "person_score"  # the column of refined.csv
 LEAST_PROBABILITY = 0.01  # by the fit

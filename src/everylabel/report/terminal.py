@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from everylabel.hierarchy.graph import ADDED_ROOT, Hierarchy, Indices
-from everylabel.hierarchy.labels import rules_out_a_leaf
+from everylabel.hierarchy.graph import ADDED_ROOT, Hierarchy, Indices, rules_out_a_leaf
 from everylabel.report.commands import commands_as_typed
 from everylabel.report.findings import Findings
 from everylabel.report.verdict import Verdict

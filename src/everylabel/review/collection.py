@@ -15,13 +15,13 @@ from everylabel.common.file_names import is_address
 from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.hierarchy import Hierarchy
+from everylabel.hierarchy.graph import path_to
 from everylabel.hierarchy.labels import LabelMatcher, is_blank
-from everylabel.hierarchy.paths import path_to
 from everylabel.model.folder import ONLY_QUESTIONS, REFINED, read_any_card
 from everylabel.model.questions import MOST_CANDIDATES
 from everylabel.survey import Survey
-from everylabel.survey.boxes import main_boxes, read_boxes
 from everylabel.survey.image_finder import ImageFinder
+from everylabel.survey.model_outputs import main_boxes, read_boxes
 from everylabel.survey.reading import read_survey
 from everylabel.survey.sources import Sources
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from everylabel.counts.confirmed import GRID
 from everylabel.hierarchy.conventions import UNUSABLE_CLASS
-from everylabel.hierarchy.paths import path_to
+from everylabel.hierarchy.graph import path_to
 from everylabel.review.agenda import Question
 from everylabel.review.collection import EXAMPLES
 from everylabel.review.labelling import Labelling

@@ -1,17 +1,34 @@
 """Where and when each image was taken, and in which burst. `fit`, `votes` and `predict` all find that here."""
 
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
 import pandas as pd
 
-from everylabel.common.file_names import has_images
+from everylabel.annotations.table import Indices
+from everylabel.common.file_names import has_images, is_address
 from everylabel.common.messages import and_more, log, progress
 from everylabel.features.image_set import ImageSet
-from everylabel.survey.folders import with_cameras
+from everylabel.hierarchy import Hierarchy
+from everylabel.hierarchy.labels import LabelMatcher
+from everylabel.survey.paths import USUAL_FOLDER
 from everylabel.survey.times import read_stamp
 
 CAPTURE = ["group", "sequence", "time"]
 LONGEST_PAUSE = pd.Timedelta(seconds=5)  # camera traps take the frames of a burst up to about three seconds apart
 MOST_FRAMES = 64  # a longer run is a time lapse
 MOST_IN_A_SECOND = 10  # camera traps take up to ten frames at a trigger, and two to five a second
+# A camera writes into DCIM/100MEDIA, DCIM/101MEDIA and so on, as the Design rule for Camera File system has it.
+_NO_CAMERA = re.compile(
+    rf"(?i:{USUAL_FOLDER}|dcim|train|test)|[1-9]\d\d(?!\d{{5}})[A-Z\d_]{{5}}"
+    r"|20\d\d([-_. ]?\d\d){2}|20\d\d[-_.][01]\d|\d\d[-_.]\d\d[-_.]20\d\d"  # dates
+)
+# A card or a year is part of the camera that it lies under. At the top, it may be a camera's own name.
+_CARD = re.compile(r"(sd[-_ ]?)?(card|sd|check)[-_ ]?\d+|20\d\d", re.IGNORECASE)
+_SORTED_SHARE = 0.8  # of a folder's labels. People who sort by class misplace some images, but not this many.
 
 
 def complete_capture(images: ImageSet, stated: pd.DataFrame, cameras: pd.Series, *, with_exif: bool) -> pd.DataFrame:
@@ -62,3 +79,71 @@ def _with_running_clock(frames: pd.DataFrame) -> pd.DataFrame:
             *(stopped.time.iloc[0], stopped.name.iloc[0], and_more(len(stopped), "such image")),
         )
     return frames[~has_stopped]
+
+
+def read_folders(files: Sequence[str], tree: Hierarchy) -> pd.DataFrame:
+    """For each file, the `label` and `node` of its innermost folder that is named like a class, and its `camera`.
+
+    The camera is the path of the other folders, without those of a card or a date. So north/DCIM/100MEDIA,
+    north/card 2/DCIM/101MEDIA and north/fox are all the camera "north". A folder that lies among those of classes
+    but names none is `unknown`, and no camera. A name is empty, and a node 0, where there is none.
+    """
+    paths = [file[: file.rfind("/") + 1] for file in files]
+    parts = {path: () if is_address(path) else tuple(filter(None, path.split("/"))) for path in set(paths)}
+    subfolders = defaultdict(set)
+    for folders in parts.values():
+        for depth, folder in enumerate(folders):
+            if not _NO_CAMERA.fullmatch(folder):
+                subfolders[folders[:depth]].add(folder)
+    matcher = LabelMatcher(tree)
+    nodes = {folder: matcher.named(folder) for names in subfolders.values() for folder in names}
+    holds_classes = {
+        parent: 2 * sum(bool(nodes[name]) for name in names) > len(names) for parent, names in subfolders.items()
+    }
+
+    @cache
+    def meaning(path: str) -> tuple[str, int, str, str]:
+        label, node, unknown, camera = "", 0, "", list[str]()
+        for depth, folder in enumerate(parts[path]):
+            if folder not in nodes or (camera and _CARD.fullmatch(folder) and not nodes[folder]):
+                continue
+            if len(nodes[folder]) == 1:
+                label, node = folder, nodes[folder][0]
+            elif nodes[folder] or holds_classes[parts[path][:depth]]:
+                unknown = folder
+            else:
+                camera.append(folder)
+        return label, node, unknown, "/".join(camera)
+
+    rows = pd.DataFrame(map(meaning, paths), columns=["label", "node", "unknown", "camera"], dtype=object)
+    return rows.astype({"node": np.int64})
+
+
+def report_unknown_folders(folders: pd.DataFrame, tree: Hierarchy) -> None:
+    """Warns of what may be a misspelt class. `folders` are from `read_folders`."""
+    if len(names := folders.unknown[folders.unknown != ""].unique()):
+        problem, more = LabelMatcher(tree).explain(names[0], "the hierarchy"), and_more(len(names), "such folder")
+        log.warning("warning: The folder %s So it labels none of its images.%s", problem, more)
+
+
+def are_sorted_by_class(cameras: pd.Series, labels: Indices) -> bool:
+    """Whether the folders hold a class each, under names that are not on the list, such as 017.Cardinal.
+
+    Taken for cameras, such folders would be held out whole, and each class would be tested without being learned.
+    """
+    counts = pd.DataFrame({"folder": cameras.to_numpy(), "label": labels})[labels > 0].value_counts()
+    # The counts fall, so a folder's first row has its commonest class, and a class's first row its commonest folder.
+    folder, label = (counts.index.get_level_values(level) for level in ("folder", "label"))
+    own_class = counts.where(~folder.duplicated() & ~label.duplicated(), 0)
+    shares = own_class.groupby("folder").sum() / counts.groupby("folder").sum()
+    return len(shares) > 1 and bool(shares.mean() >= _SORTED_SHARE)
+
+
+def with_cameras(groups: pd.Series, cameras: pd.Series) -> pd.Series:
+    """Gives each image without a group that of the other images of its camera, or else the camera's own name.
+
+    Where the table gives one folder several groups, that folder is no camera.
+    """
+    named = groups[groups != ""].groupby(cameras).agg(["first", "nunique"])
+    of_camera = named["first"].where(named["nunique"] == 1, "").to_dict() | {"": ""}
+    return groups.mask(groups == "", cameras.map(lambda camera: of_camera.get(camera, camera)))

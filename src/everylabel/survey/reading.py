@@ -6,22 +6,30 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.majority import majority
-from everylabel.common.cells import as_numbers, first_column, warn
+from everylabel.annotations.table import UNNAMED, Annotations
+from everylabel.common.cells import as_numbers, first_column, one_spelling, refuse, warn
 from everylabel.common.file_names import slashed
-from everylabel.common.messages import InputError, log
+from everylabel.common.messages import InputError, and_more, log
+from everylabel.common.spreadsheet import BLANKS, is_unnamed, name_key
 from everylabel.hierarchy import Hierarchy
-from everylabel.hierarchy.labels import UNKNOWN, LabelMatcher, match_labels
-from everylabel.survey.boxes import individuals, main_boxes, read_boxes
-from everylabel.survey.capture import CAPTURE, complete_capture
+from everylabel.hierarchy.graph import Indices
+from everylabel.hierarchy.labels import UNKNOWN, LabelMatcher
+from everylabel.hierarchy.names import parse_scientific
+from everylabel.survey.capture import (
+    CAPTURE,
+    are_sorted_by_class,
+    complete_capture,
+    read_folders,
+    report_unknown_folders,
+)
 from everylabel.survey.deployments import read_deployments
-from everylabel.survey.folders import are_sorted_by_class, read_folders, report_unknown_folders
-from everylabel.survey.listing import Listing, list_survey
+from everylabel.survey.model_outputs import individuals, main_boxes, read_boxes
 from everylabel.survey.paths import find_files, is_absolute
-from everylabel.survey.sheets import as_annotations, one_spelling, per_image_columns
-from everylabel.survey.sources import Sources
+from everylabel.survey.sources import Listing, Sources, list_survey
 from everylabel.survey.table import Survey
 from everylabel.survey.times import typed_times
 from everylabel.survey.vote_sheet import has_no_label
@@ -29,6 +37,8 @@ from everylabel.survey.vote_sheet import has_no_label
 # Of flat classes, which have a dense table of votes.
 MAX_CLASSES = 2000
 MAX_CELLS = 10**8  # classes × the greater of images and votes
+SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+_MOST_EXPLAINED = 5
 
 
 def read_survey(sources: Sources, tree: Hierarchy, *, skip_unknown: bool = False, with_exif: bool = True) -> Survey:
@@ -176,3 +186,109 @@ def _counted_votes(rows: pd.DataFrame) -> pd.DataFrame:
     if reasons.all():
         raise InputError(f"{rows.index.name} holds no vote.")
     return rows[reasons == ""]
+
+
+def as_annotations(labels: pd.DataFrame, image_count: int, classes: list[str]) -> Annotations:
+    """The annotations in a sheet that has each image's number in `row`, and positions in `classes` in `node`."""
+    annotator, annotators = None, pd.Index([])
+    if names := [name for name in pd.unique(labels.get("annotator", pd.Series())) if not is_unnamed(name)]:
+        labels = labels.assign(annotator=one_spelling(labels.annotator.where(labels.annotator.isin(names), "")))
+        # One person's repeats are not independent.
+        is_replaced = labels.duplicated(["row", "annotator"], keep="last") & (labels.annotator != "")
+        fault = '"{0.annotator}" votes on "{0.image}" again further down. Only the last vote counts.'
+        warn(labels[is_replaced], fault, "repeated vote")
+        labels = labels[~is_replaced]
+        annotator, annotators = pd.factorize(labels.annotator.replace("", UNNAMED), sort=True)
+    image, label = labels.row.to_numpy(np.int64), labels.node.to_numpy(np.int64)
+    return Annotations(image_count, classes, image, label, annotator, list(annotators))
+
+
+def per_image_columns(listing: Listing, columns: list[str]) -> pd.DataFrame:
+    """What the labels and images.csv say of each image in these columns. A cell is empty where neither says."""
+    count, stated = len(listing.names), {}
+    for column in columns:
+        own = [sheet for sheet in (listing.labels, listing.images_csv) if column in sheet]
+        stated[column] = _times(own, count) if column == "time" else _per_image(column, own, count)
+    return pd.DataFrame(stated, dtype=object)
+
+
+def _per_image(column: str, sheets: list[pd.DataFrame], count: int) -> NDArray[np.object_]:
+    """Each image's split, group or sequence, which any of its rows may give."""
+    values, spellings = np.full(count, "", object), dict[str, str]()
+    for sheet in sheets:
+        keys = sheet[column].map({cell: name_key(cell) for cell in sheet[column].unique()})
+        sheet, keys = sheet[~keys.isin(BLANKS)], keys[~keys.isin(BLANKS)]
+        if column == "split":
+            keys = keys.map(SPLITS)
+            refuse(sheet.split[keys.isna()], 'the split is "{}", not train or test.')
+        else:
+            spellings = dict(zip(keys[::-1], sheet[column][::-1], strict=True)) | spellings
+        is_first = ~sheet.row.duplicated().to_numpy() & (values[sheet.row] == "")
+        values[sheet.row[is_first]] = keys[is_first]
+        fault = f'"{{0.image}}" has the {column} "{{0.{column}}}" here, and another elsewhere. Give each image one.'
+        refuse(sheet[values[sheet.row] != keys], fault)
+    return np.array([spellings.get(key, key) for key in values], object)
+
+
+def _times(sheets: list[pd.DataFrame], count: int) -> NDArray[np.object_]:
+    """Each image's time. A table that gives one image several times tells when its labels were given."""
+    times = np.full(count, "", object)
+    for sheet in sheets:
+        timed = sheet.assign(time=typed_times(sheet))
+        timed = timed[timed.time != ""].drop_duplicates(["row", "time"])
+        if len(again := timed.image[timed.row.duplicated()]):
+            fault = "so the column time cannot say when the photographs were taken, and is not used."
+            warn(again, '"{}" has another time further up, ' + fault)
+        else:
+            times[timed.row] = timed.time
+    return times
+
+
+def match_labels(tree: Hierarchy, labels: pd.Series, hierarchy_file: Path, *, skip_unknown: bool = False) -> Indices:
+    """Node indices for a sheet's column. With `skip_unknown`, an unknown label is reported and gives `UNKNOWN`."""
+    matcher = LabelMatcher(tree)
+    nodes = matcher.match(labels)
+    _report_notation(matcher, labels[nodes > 0])
+    _report_subspecies(tree, labels[nodes > 0], nodes[nodes > 0], hierarchy_file)
+    unknown = labels[nodes == UNKNOWN].drop_duplicates()
+    if unknown.empty:
+        return nodes
+    faults = "\n".join(
+        f"{labels.index.name}, line {line}: {matcher.explain(label, hierarchy_file.name)}"
+        for line, label in unknown.head(_MOST_EXPLAINED).items()
+    ) + and_more(len(unknown) - _MOST_EXPLAINED + 1, "unknown label")
+    if not skip_unknown:
+        raise InputError(
+            f"{faults}\nCorrect such labels, or add them to {hierarchy_file.name}. "
+            "`everylabel fit --skip-unknown` leaves their images out."
+        )
+    log.warning("%s\nImages left out for an unknown label: %d.", faults, (nodes == UNKNOWN).sum())
+    return nodes
+
+
+def _report_notation(matcher: LabelMatcher, labels: pd.Series) -> None:
+    if read := [label for label in labels.unique() if not matcher.named(label)]:
+        meanings = [f'"{own}" as {matcher.tree.nodes[matcher.candidates(own)[0]]}' for own in read[:_MOST_EXPLAINED]]
+        more = and_more(len(read) - _MOST_EXPLAINED + 1, "label")
+        log.info("%s: read %s.%s", labels.index.name, ", ".join(meanings), more)
+
+
+def _report_subspecies(tree: Hierarchy, labels: pd.Series, nodes: Indices, hierarchy_file: Path) -> None:
+    """Warns where labels tell a subspecies from its species, as dogs from wolves, and the hierarchy does not."""
+    labelled, merged, alone = set(nodes), [], []
+    for label, node in dict(zip(labels, nodes, strict=True)).items():
+        words, own_words = parse_scientific(label)[0], parse_scientific(tree.nodes[node])[0]
+        if len(words) < 3 or words[:2] != own_words[:2]:
+            continue
+        parent = tree.parents[[node]].indices[0]
+        if len(own_words) == 2:
+            merged.append((label, tree.nodes[node]))
+        elif parent in labelled and tree.nodes[parent] == " ".join(words[:2]) and tree.children[[parent]].nnz == 1:
+            alone.append((label, tree.nodes[parent]))
+    for pairs, fault in ((merged, '"{0}" counts as "{1}"'), (alone, '"{0}" is the only class under "{1}"')):
+        if pairs:
+            log.warning(
+                f"warning: {labels.index.name}: {fault.format(*pairs[0])}, so a model cannot tell the two apart. If it "
+                f"should, list both under their genus in {hierarchy_file.name}, with the columns child and parent."
+                + and_more(len(pairs), "such label")
+            )

@@ -1,24 +1,25 @@
 """The tables, features and photographs that a survey is read from: those in a folder, or a caller's data frames."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from everylabel.common.archives import as_folder
-from everylabel.common.cells import find_column
-from everylabel.common.messages import InputError, and_more, log
-from everylabel.common.roots import WITH_CLASSES, WITH_LABELS, WITH_VOTES
-from everylabel.common.spreadsheet import find_sheet, frame_as_sheet, read_sheet
-from everylabel.features.image_set import FEATURES_FILE
+from everylabel.common.archives import WITH_CLASSES, WITH_LABELS, WITH_VOTES, as_folder
+from everylabel.common.cells import find_column, place, refuse, warn
+from everylabel.common.file_names import image_files, is_file, list_images, slashed
+from everylabel.common.messages import InputError, and_more, log, suggest
+from everylabel.common.spreadsheet import find_sheet, frame_as_sheet, name_key, read_sheet
+from everylabel.features.image_set import FEATURES_FILE, NO_FOLDER, ImageSet, feature_chunks
 from everylabel.hierarchy import Hierarchy
-from everylabel.survey.paths import within
+from everylabel.survey.paths import PathIndex, find_by_original_names, find_files, match_images, match_paths, within
 from everylabel.survey.vote_sheet import as_votes, read_votes
 
 
@@ -114,3 +115,132 @@ def _report_several_parents(tree: Hierarchy, path: Path) -> None:
             f'parents. If two things share the name, rename one, as in "{name} ({another})", there and in the labels.'
             + and_more(len(shared), "such name")
         )
+
+
+class Listing(NamedTuple):
+    names: list[str]  # as the tables have them
+    images: ImageSet
+    # The two tables, each with the position of its image in the column `row`.
+    labels: pd.DataFrame
+    images_csv: pd.DataFrame
+
+
+def list_survey(sources: Sources, labels: pd.DataFrame, *, with_files: bool = True) -> Listing:
+    """The survey's images, first those that the tables name. Without `with_files`, the tables alone count."""
+    root = (sources.folder if with_files else None) or NO_FOLDER
+    features, table = sources.features if with_files else None, sources.listing
+    for sheet in filter(len, (labels, table)):
+        refuse(sheet[sheet.image == ""], "the image is empty. Fill it in, or remove the row.")
+    if len(table):
+        listing = _from_images_csv(root, table, labels, features)
+        _report_left_out(listing.images, f"is not in {table.index.name}", "Add a row for it there")
+        return listing
+    if labels.empty and features is not None:
+        raise InputError(
+            f"There are no labels, so add an images.csv whose column `image` names each row of {FEATURES_FILE}."
+        )
+    names, images, labels, table = listing = _from_labels(root, labels, features)
+    if sources.frames is not None or not with_files:
+        return listing
+    if features is not None:
+        _report_left_out(images, f"has no row in {FEATURES_FILE}", "Add one, or move that file away")
+        return listing
+    others = _unlisted(images, list_images(root))
+    places = [*images.places, *[""] * len(others)] if images.places else None
+    return Listing(names + others, replace(images, names=images.names + others, places=places), labels, table)
+
+
+def listed_images(folder: Path) -> pd.DataFrame:
+    """A row per image of a survey whose labels do not matter: its name as `image`, `file`, `file_name` and `url`."""
+    sources = Sources(folder)
+    labels = sources.sheet("labels", ["image"])
+    listing = list_survey(sources, sources.votes() if labels.empty and sources.path("votes") else labels)
+    if not listing.names:
+        raise InputError(f"{folder} has no images. Put them into it, or list them in a labels.csv.")
+    others = listing.images_csv.reset_index(drop=True).filter(["file_name", "url"])
+    return pd.DataFrame({"image": listing.names, "file": listing.images.names, "file_name": "", "url": "", **others})
+
+
+def sheet_by_image(folder: Path, stem: str, columns: list[str], images: pd.DataFrame) -> pd.DataFrame:
+    """These columns of one of a survey's tables, indexed by the names that `listed_images` has."""
+    sheet = Sources(folder).sheet(stem, ["image"], columns)
+    names = sheet.image.map(match_images(sheet.image, zip(images.image, images.file, strict=True)))
+    return sheet[columns].set_axis(names)[names.notna().to_numpy()]
+
+
+def _from_images_csv(
+    root: Path, table: pd.DataFrame, labels: pd.DataFrame, features: Path | np.ndarray | None
+) -> Listing:
+    images = _images(root, table.image, features)
+    if "file_name" in table:  # an image that was a web address may have come under its own name
+        images = replace(images, names=find_by_original_names(root, images.names, table.file_name.tolist()))
+    refuse(table.image[pd.Index(images.names).duplicated()], '"{}" is listed twice. Keep one row per image.')
+
+    listed, typed = pd.Index(list(map(slashed, table.image)), dtype=object), labels.image.drop_duplicates()
+    rows = listed.get_indexer(match_paths(typed.tolist(), PathIndex(listed).fits))
+    if len(unknown := typed[rows < 0]):
+        raise InputError(
+            f'{place(unknown)}: "{unknown.iloc[0]}" is not in {table.index.name}. Add it there, or mend it.'
+            f"{suggest(unknown.iloc[0], listed[:20_000])}{and_more(len(unknown), 'unknown image')}"
+        )
+    labels = labels.assign(row=rows[pd.Index(typed).get_indexer(labels.image)])
+    return Listing(table.image.tolist(), images, labels, table.assign(row=np.arange(len(table))))
+
+
+def _from_labels(root: Path, labels: pd.DataFrame, features: Path | np.ndarray | None) -> Listing:
+    """The images that the labels name. Names that lead to one file are one image."""
+    names = labels.image.drop_duplicates()
+    has_row_per_label = isinstance(features, Path) or (features is not None and len(features) != len(names))
+    names = labels.image if has_row_per_label else names
+    images = _images(root, names, features)
+    image_of = pd.Index(images.names).factorize()[0]
+    first = np.unique(image_of, return_index=True)[1]
+    distinct = names.iloc[first]
+    fault = '"{}" differs from an earlier image only in case or format, and counts as another.'
+    warn(distinct[distinct.map(name_key).duplicated()], fault, "such image")
+    rows = image_of if has_row_per_label else image_of[pd.Index(names).get_indexer(labels.image)]
+    return Listing(distinct.tolist(), images.select(first), labels.assign(row=rows), pd.DataFrame())
+
+
+def _images(root: Path, names: pd.Series, features: Path | np.ndarray | None) -> ImageSet:
+    """The files that a table names, with a row of the features each if there are any."""
+    places = [f"{names.index.name}, line {line}" for line in names.index]
+    if features is None:
+        return ImageSet(root, find_files(root, names.tolist(), places), places=places)
+    _require_row_each(features, names)
+    files = find_files(root, names.tolist())  # a doubtful name is no fault, since the features stand in for its file
+    matrix = None if isinstance(features, Path) else features
+    return ImageSet(root, files, list(range(len(names))), places, matrix=matrix)
+
+
+def _require_row_each(features: Path | np.ndarray, names: pd.Series) -> None:
+    count = sum(map(len, feature_chunks(features)))  # which also checks every number
+    if count == len(names):
+        return
+    if not isinstance(features, Path):
+        raise InputError(
+            f"`features` has {count:,} rows. Give one per row of the data frame ({len(names):,}), or one per image "
+            f"({names.nunique():,}) in the order in which they first appear."
+        )
+    hint = f' The last, on line {names.index[-1]}, is "{names.iloc[-1]}".' if len(names) > count else ""
+    if count == names.nunique():
+        hint = " For a row per image, add an images.csv whose column `image` gives their order."
+    raise InputError(
+        f"{FEATURES_FILE} has {count} rows and {names.index.name} has {len(names)}. They must match.{hint}"
+    )
+
+
+def _unlisted(images: ImageSet, present: list[str]) -> list[str]:
+    """Those of the folder's files that are not among `images`, which may reach one by a link or a whole path."""
+    root, listed = images.root, set(images.names)
+    others = [file for file in present if file not in listed]
+    if others and (indirect := [name for name in listed.difference(present) if is_file(root, name)]):
+        real = {os.path.realpath(root / name).casefold() for name in indirect}
+        others = [file for file in others if os.path.realpath(root / file).casefold() not in real]
+    return others
+
+
+def _report_left_out(images: ImageSet, reason: str, remedy: str) -> None:
+    if others := _unlisted(images, list(image_files(images.root))):
+        more = and_more(len(others), "such photograph")
+        log.warning('warning: "%s" %s, and so is no part of the survey.%s %s.', others[0], reason, more, remedy)

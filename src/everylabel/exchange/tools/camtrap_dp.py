@@ -31,7 +31,7 @@ from everylabel.exchange.taxa import taxon
 from everylabel.hierarchy.lineages import RANK, SPECIES, TOP, Lineage
 from everylabel.hierarchy.names import parse_scientific, without_qualifier
 from everylabel.report.people import LEAST_SCORE
-from everylabel.survey.suggestions import OWN_SOURCE
+from everylabel.survey.model_outputs import OWN_SOURCE
 
 TITLE = "Camtrap DP"
 DESCRIPTOR = "datapackage.json"

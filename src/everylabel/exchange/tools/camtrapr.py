@@ -15,7 +15,7 @@ from everylabel.counts.records import Records
 from everylabel.exchange.labels import UNIDENTIFIED, Export, Files, Label, from_all_folders, image_label, read_rows
 from everylabel.exchange.results import Result, Results, Written, left_out_of
 from everylabel.exchange.taxa import by_path
-from everylabel.survey.suggestions import OWN_SOURCE
+from everylabel.survey.model_outputs import OWN_SOURCE
 from everylabel.survey.vote_sheet import note_on_unused
 
 TITLE = "camtrapR"

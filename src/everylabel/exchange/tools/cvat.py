@@ -11,7 +11,7 @@ from everylabel.exchange.boxes import with_region
 from everylabel.exchange.labels import NO_SCORE, UNIDENTIFIED, Export, Files, Label, from_all_folders, image_label
 from everylabel.exchange.taxa import by_path
 from everylabel.survey.questions import Answer, choose_questions
-from everylabel.survey.sheets import SPLITS
+from everylabel.survey.reading import SPLITS
 
 TITLE = "CVAT"
 _LABEL = "label"  # as a question, beside the attributes

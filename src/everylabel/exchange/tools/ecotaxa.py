@@ -14,7 +14,7 @@ from everylabel.exchange.labels import NO_SCORE, ONLY_PREDICTED, Export, Files, 
 from everylabel.exchange.results import Result, Results, Written, table_text
 from everylabel.hierarchy.conventions import OTHER
 from everylabel.hierarchy.lineages import unranked
-from everylabel.survey.suggestions import OWN_SOURCE
+from everylabel.survey.model_outputs import OWN_SOURCE
 
 TITLE = "EcoTaxa"
 PREFIX = "object_annotation_"

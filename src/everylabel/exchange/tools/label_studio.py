@@ -24,8 +24,8 @@ from everylabel.exchange.boxes import region
 from everylabel.exchange.labels import NO_SCORE, Export, Files, Label, Region, answered
 from everylabel.exchange.results import Result, Results, Written, json_text
 from everylabel.hierarchy.conventions import kind_of
+from everylabel.survey.model_outputs import OWN_SOURCE
 from everylabel.survey.questions import Answer, choose_questions, is_about_the_class
-from everylabel.survey.suggestions import OWN_SOURCE
 
 TITLE = "Label Studio"
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")

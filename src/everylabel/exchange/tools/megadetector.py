@@ -24,9 +24,8 @@ from everylabel.exchange.tools import addaxai, deepfaune, speciesnet, timelapse
 from everylabel.hierarchy.conventions import ANIMAL, kind_of
 from everylabel.hierarchy.lineages import TOP, Lineage
 from everylabel.hierarchy.names import without_qualifier
-from everylabel.survey.boxes import LOWEST_SCORE
+from everylabel.survey.model_outputs import LOWEST_SCORE, OWN_SOURCE
 from everylabel.survey.paths import USUAL_FOLDER, is_absolute
-from everylabel.survey.suggestions import OWN_SOURCE
 
 TITLE = "MegaDetector"
 

@@ -5,8 +5,8 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+from everylabel.common.archives import WITH_LABELS, WITH_VOTES, FolderKind
 from everylabel.common.files import read_json
-from everylabel.common.roots import WITH_LABELS, WITH_VOTES, FolderKind
 
 
 @dataclass(frozen=True)

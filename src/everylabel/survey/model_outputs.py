@@ -1,23 +1,30 @@
-"""Reads a survey's suggestions.csv: what other models say of its images."""
+"""What other models say of a survey's images: the classes in suggestions.csv, and the places in boxes.csv."""
+
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from everylabel.annotations.suggestions import Suggestions
-from everylabel.common.cells import as_numbers, place, refuse, warn
+from everylabel.common.cells import as_numbers, one_spelling, place, refuse, warn, without_blanks
 from everylabel.common.messages import InputError, and_more, log
 from everylabel.common.spreadsheet import is_unnamed, name_key
+from everylabel.features.crops import Box
+from everylabel.features.image_set import ImageSet
 from everylabel.hierarchy import Hierarchy
-from everylabel.hierarchy.labels import UNKNOWN, LabelMatcher, rules_out_a_leaf
+from everylabel.hierarchy.conventions import names_people
+from everylabel.hierarchy.graph import rules_out_a_leaf
+from everylabel.hierarchy.labels import UNKNOWN, LabelMatcher
 from everylabel.survey import Survey
-from everylabel.survey.listing import with_image_rows
-from everylabel.survey.sheets import one_spelling
+from everylabel.survey.paths import match_images
 from everylabel.survey.sources import Sources
 
 OWN_SOURCE = "everylabel"  # what `everylabel export` calls the model
 MOST_SOURCES = 20  # each costs a pass over the images in every round of the inference
 _ROUNDING = 0.02  # by so much, scores that were rounded may pass 1 without a warning
+LOWEST_SCORE = 0.2  # MegaDetector's typical threshold. Its files list boxes down to 0.005, which are mostly branches.
+_OVERHANG = 0.02  # by so much, a box that was rounded may reach past the image
 
 
 def read_suggestions(sources: Sources, tree: Hierarchy, survey: Survey) -> tuple[Suggestions, ...]:
@@ -85,3 +92,50 @@ def _with_nodes(sheet: pd.DataFrame, tree: Hierarchy) -> pd.DataFrame:
             raise InputError(f"{fault} No row names a listed class. Add the model's names to the column synonyms.")
         log.warning("warning: %s Rows with such a label are left out.", fault)
     return sheet.assign(node=nodes)[nodes != UNKNOWN]
+
+
+def main_boxes(boxes: pd.DataFrame, images: ImageSet) -> dict[Path, Box]:
+    """The main box by each photograph's path: the most confident, and of equally confident ones the largest."""
+    main = boxes.sort_values(["score", "area"], kind="stable").drop_duplicates("row", keep="last")
+    return {images.root / images.names[row]: Box(*box) for row, *box in main[["row", *Box._fields]].itertuples(False)}
+
+
+def individuals(boxes: pd.DataFrame) -> pd.Series:
+    """The number of boxes around animals, by image's row. Two detectors find the same ones, so the larger counts."""
+    others = [kind for kind in boxes.category.unique() if names_people(kind, or_vehicles=True)]
+    return boxes[~boxes.category.isin(others)].groupby(["row", "source"]).size().groupby("row").max()
+
+
+def read_boxes(sources: Sources, images: ImageSet, names: list[str]) -> pd.DataFrame:
+    """The boxes that count, each with its `row` among the `images`, which the tables call `names`."""
+    extent = list(Box._fields)
+    sheet = with_image_rows(sources.sheet("boxes", ["image", *extent], ["score", "category", "source"]), names, images)
+    sheet = sheet[(without_blanks(sheet[extent]) != "").any(axis=1)]  # an empty row says that nothing was found
+    boxes = as_numbers(sheet[extent].assign(score=without_blanks(sheet.score).replace("", "1")))
+    refuse(boxes[boxes[extent].isna().any(axis=1)], "x, y, width and height must all be numbers. Mend the row.")
+    starts, sizes = boxes[["x", "y"]].to_numpy(), boxes[["width", "height"]].to_numpy()
+    refuse(
+        boxes[((starts < -_OVERHANG) | (sizes < 0) | (starts + sizes > 1 + _OVERHANG)).any(axis=1)],
+        "this box does not lie within its image. Give its top left corner, width and height as shares of the image "
+        "from 0 to 1, and not in pixels.",
+    )
+    refuse(boxes[~boxes.score.between(0, 1)], "the score is not a probability from 0 to 1. Correct it.")
+    boxes = boxes.assign(area=boxes.width * boxes.height).join(sheet[["row", "category", "source"]])
+    return boxes[(boxes.score >= LOWEST_SCORE) & (boxes.area > 0)]
+
+
+def with_image_rows(sheet: pd.DataFrame, names: list[str], images: ImageSet) -> pd.DataFrame:
+    """Those rows of a model's table that are about one of the `images`, each with that one's position in `row`."""
+    if sheet.empty:
+        return sheet.assign(row=0)
+    matches = match_images(sheet.image, zip(names, images.names, strict=True))
+    rows = sheet.image.map(matches).map({name: row for row, name in enumerate(names)})
+    unknown, fault = sheet.image[rows.isna()].drop_duplicates(), "is not one of the images of the survey"
+    if not matches:
+        raise InputError(
+            f'{place(unknown)}: "{unknown.iloc[0]}" {fault}, and nor is any other. Name them as the survey does, as '
+            f'in "{names[0]}".'
+        )
+    remedy = "To use such an image, put it into the folder, and into images.csv if there is one."
+    warn(unknown, f'"{{}}" {fault}, so its rows are left out. {remedy}', "such image")
+    return sheet[rows.notna()].assign(row=rows.dropna().astype(np.int64))
