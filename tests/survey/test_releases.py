@@ -1,8 +1,9 @@
-"""What each release left in a model's folder still opens. releases/make.py made the folders with those releases."""
+"""What each release left in a model's folder still opens. The scripts in releases/ made it with those releases."""
 
 import json
 import shutil
 from pathlib import Path
+from runpy import run_path
 
 import pandas as pd
 import pytest
@@ -22,12 +23,26 @@ def card(model):
     return json.loads((model / "model.json").read_text())
 
 
+def assert_predicts(model, images, expected, **options):
+    """Every column that the release wrote. It rounded to four decimals."""
+    predicted, expected = everylabel.predict(model, images, **options), pd.read_csv(model / expected)
+    assert [Path(name).name for name in predicted.image] == [Path(str(name)).name for name in expected.image]
+    expected = expected.drop(columns=["image", "error"])
+    pd.testing.assert_frame_equal(predicted[expected.columns], expected, check_dtype=False, rtol=0, atol=2.5e-4)
+
+
 @pytest.mark.parametrize("release", ["first", "second", "third"])
-def test_a_model_predicts_the_classes_that_it_did(stored, release):
+def test_a_model_of_features_predicts_what_its_release_did(stored, release):
     model = stored(release)
-    predicted, expected = everylabel.predict(model, SURVEY / "features.npy"), pd.read_csv(model / "expected.csv")
-    assert predicted.leaf_1.tolist() == expected.leaf_1.tolist()
-    assert predicted.probability_1.tolist() == pytest.approx(expected.probability_1, abs=5e-3)
+    assert_predicts(model, SURVEY / "features.npy", "expected.csv")
+    assert_predicts(model, RELEASES / "new_features", "expected_new.csv")
+
+
+@pytest.mark.parametrize("release", ["first", "second", "third"])
+def test_a_model_of_photographs_predicts_what_its_release_did(stored, release, tmp_path):
+    model = stored(f"{release}_photographs")
+    run_path(str(RELEASES / "make_predictions.py"))["write_backbone"](model / "backbone.safetensors")
+    assert_predicts(model, RELEASES / "new_photographs", "expected_new.csv", cache=tmp_path / "cache")
 
 
 @pytest.mark.parametrize("release", ["first", "second", "third"])
