@@ -13,8 +13,7 @@ import numpy as np
 import pandas as pd
 from surveys import training_images
 
-from everylabel.counts.census import Audited, Census
-from everylabel.counts.confirmed import Confirmed
+from everylabel.counts.census import Audited, Census, Confirmed
 from everylabel.counts.draw import Sampler
 from everylabel.inference import infer
 from everylabel.metrics.intervals import wilson_interval

@@ -10,8 +10,7 @@ from scipy import sparse
 from support.answers import record_answer
 
 from everylabel.common.messages import InputError
-from everylabel.counts.census import NO_AUDIT, Audited, Census
-from everylabel.counts.confirmed import Confirmed
+from everylabel.counts.census import NO_AUDIT, Audited, Census, Confirmed
 from everylabel.counts.draw import MOST_FRAMES, Sampler, reached
 from everylabel.counts.prediction_powered import Sample, estimate_shares
 from everylabel.hierarchy import Hierarchy

@@ -8,8 +8,8 @@ from everylabel import Hierarchy
 from everylabel.hierarchy.masses import most_precise, node_masses
 from everylabel.inference import Posterior
 from everylabel.metrics.soft import calibration_error
+from everylabel.model.head_classifier import fit_temperature
 from everylabel.model.sheets import refined_table
-from everylabel.model.temperature import fit_temperature
 from everylabel.noise import apply_noise
 
 TREE = Hierarchy.from_edges([(f"s{leaf:02}", f"g{leaf // 2}") for leaf in range(20)])

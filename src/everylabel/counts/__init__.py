@@ -2,3 +2,5 @@
 
 COUNTS, COUNTS_BY_GROUP, SIGHTINGS = "counts.csv", "counts_by_group.csv", "sightings.csv"
 AUDIT, AUDIT_DRAW = "audit.csv", "audit_draw.json"
+# How a reviewer was asked: one image with the model's candidates, many images at once, or one image blind.
+MODES = SINGLE, GRID, BLIND = "single", "grid", "audit"

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from everylabel.annotations.majority import majority
+from everylabel.annotations.table import Annotations
 from everylabel.common.messages import log
-from everylabel.counts import AUDIT, COUNTS, COUNTS_BY_GROUP
-from everylabel.counts.census import NO_AUDIT, Audited, Census
-from everylabel.counts.confirmed import BLIND, SINGLE, confirmed_by, contradicted_grid_answers
+from everylabel.counts import AUDIT, BLIND, COUNTS, COUNTS_BY_GROUP, GRID, SINGLE
+from everylabel.counts.census import NO_AUDIT, Audited, Census, Confirmed, overruled
 from everylabel.counts.draw import Draw, current_draw, reached
 from everylabel.counts.mixed import mixed_counts, with_added
 from everylabel.counts.prediction_powered import ENOUGH_UNITS
-from everylabel.hierarchy.graph import Hierarchy
+from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import Posterior
 from everylabel.survey import Survey
 
@@ -100,3 +101,21 @@ def _blind_answers(tree: Hierarchy, answers: pd.DataFrame, draw: Draw) -> pd.Ser
     is_typed = (answers.time == "") & (answers["mode"] == SINGLE) & ~answers.row.isin(draw.earlier_answers.row)
     blind = answers[(answers["mode"] == BLIND) | is_typed].drop_duplicates("row", keep="last")
     return pd.Series(tree.index(blind.label), blind.row.to_numpy(np.int64))
+
+
+def confirmed_by(tree: Hierarchy, answers: pd.DataFrame, image_count: int, *, with_grids: bool) -> Confirmed:
+    """What the `answers` confirm. They have `row`, `label` and `mode`."""
+
+    def agreed(own: pd.DataFrame) -> Indices:
+        return majority(tree, Annotations(image_count, tree.nodes, own.row.to_numpy(np.int64), tree.index(own.label)))
+
+    in_grid = answers["mode"] == GRID
+    singly = agreed(answers[~in_grid])
+    return Confirmed(overruled(tree, agreed(answers[in_grid & with_grids]), singly), singly)
+
+
+def contradicted_grid_answers(tree: Hierarchy, earlier: pd.DataFrame, blind: pd.Series) -> int:
+    """How many of the `earlier` answers from grids the `blind` ones, which are nodes by row, have shown to be wrong."""
+    checked = earlier[(earlier["mode"] == GRID) & earlier.row.isin(blind.index) & earlier.label.isin(tree.nodes)]
+    accepted, seen = tree.index(checked.label), blind.loc[checked.row].to_numpy(np.int64)
+    return int((~tree.covers(accepted, seen) & ~tree.covers(seen, accepted)).sum())

@@ -9,15 +9,16 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from everylabel.counts.confirmed import Confirmed
 from everylabel.counts.prediction_powered import Estimate, Sample, Vector, estimate_shares
-from everylabel.counts.reconciliation import adding_up, events_to_match
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import Posterior
 
 _CHUNK = 16384  # images
 _MOST_ROWS = 1_000_000  # about as many as a spreadsheet opens
 _LEAST_COUNT = 0.05  # less is written as 0.0
+_MOST_ROUNDS = 30
+_TOLERANCE = 0.01  # images; counts are written to a tenth
+_TRACE = 1e-9  # so that a group whose leaves all have nothing shares its images out evenly
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,20 @@ class Audited:
 
 
 NO_AUDIT = Audited(np.zeros(0, np.int64), np.zeros(0, np.int64))
+
+
+class Confirmed(NamedTuple):
+    """Per image, the node that its answers agree on, or the root."""
+
+    nodes: Indices
+    # Without the answers from grids. Those show that an animal was there, but can miss one, and so rule nothing out.
+    singly: Indices
+
+    def overruled(self, tree: Hierarchy, rows: Indices, answers: Indices) -> "Confirmed":
+        """What is confirmed once these blind answers, for the images `rows`, overrule all others."""
+        blind = np.zeros_like(self.nodes)
+        blind[rows] = answers
+        return Confirmed(overruled(tree, self.nodes, blind), overruled(tree, self.singly, blind))
 
 
 class _Bounds(NamedTuple):
@@ -233,3 +248,40 @@ def _max_by(numbers: Indices, rows: sparse.csr_array) -> sparse.csr_array:
     largest = pd.Series(cells.data).groupby(numbers[cells.row] * width + cells.col).max()
     places = np.divmod(largest.index.to_numpy(), width)
     return sparse.csr_array((largest.to_numpy(), places), shape=(numbers.max() + 1, width))
+
+
+def adding_up(tree: Hierarchy, estimate: Estimate, confirmed: Vector) -> Vector:
+    """Counts of images, per node, in which every group is the sum of its leaves.
+
+    This is iterative proportional fitting. Where a sum lies outside its limits, its leaves are scaled until it is
+    inside, rank by rank up to the root. The `confirmed` images of a leaf stay as they are.
+    """
+    under, fixed = tree.leaves_under.astype(float), confirmed[tree.leaf_nodes]
+    free = (estimate.value[tree.leaf_nodes] - fixed).clip(0)
+    low, high = ((limit - under @ fixed).clip(0) for limit in (estimate.low, estimate.high))
+    ranks = [(nodes, under[nodes]) for nodes in (np.flatnonzero(tree.depth == own) for own in np.unique(tree.depth))]
+    for _ in range(_MOST_ROUNDS):
+        for nodes, members in reversed(ranks):
+            free += _TRACE
+            sums = members @ free
+            factors = sums.clip(low[nodes], high[nodes]).clip(_TRACE) / sums
+            free *= np.exp(np.log(factors) @ members)  # a leaf with two parents gets the factors of both
+        sums = under @ free
+        if abs(sums - sums.clip(low, high)).max() < _TOLERANCE:
+            break
+    return np.asarray(under @ (fixed + free))
+
+
+def events_to_match(tree: Hierarchy, events: Vector, images: Vector, longest_burst: float) -> Vector:
+    """Counts of events, per node, that can hold these counts of `images`.
+
+    A class has no more events than images, and enough for its images to fit in. A group has as many as any class in it.
+    """
+    fewest = np.maximum(images / longest_burst, np.minimum(images, 1))
+    events = events.clip(fewest, images)
+    return np.asarray(tree.ancestors.multiply(events[:, None]).max(axis=0).toarray())
+
+
+def overruled(tree: Hierarchy, weaker: Indices, stronger: Indices) -> Indices:
+    """The `stronger` nodes, except where the `weaker` agree with them and say more."""
+    return np.where(tree.covers(stronger, weaker), weaker, stronger)

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from everylabel.counts.effort import as_moments
-from everylabel.counts.records import chains
+from everylabel.counts.records import as_moments, chains
 from everylabel.hierarchy.conventions import names_people
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import Posterior

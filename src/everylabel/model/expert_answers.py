@@ -9,11 +9,18 @@ from numpy.typing import NDArray
 
 from everylabel.annotations.table import UNNAMED, Annotations
 from everylabel.common.messages import InputError, and_more, log
-from everylabel.counts.confirmed import GRID
+from everylabel.counts import GRID
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import LabelMatcher
-from everylabel.model.added_classes import answered_classes, with_classes
-from everylabel.model.answers import COLUMNS, digests_to_remember, is_filled_in, read_answers, with_remembered_digests
+from everylabel.model.answers import (
+    COLUMNS,
+    answered_classes,
+    digests_to_remember,
+    is_filled_in,
+    read_answers,
+    with_classes,
+    with_remembered_digests,
+)
 from everylabel.model.folder import ANSWERED_IMAGES, ANSWERS
 from everylabel.survey import Survey
 from everylabel.survey.image_finder import DIGESTS, NOT_FOUND, ImageFinder

@@ -28,11 +28,10 @@ from everylabel.features.settings import NAMES_MODEL
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.graph import rules_out_a_leaf
 from everylabel.inference import Posterior
-from everylabel.model.changes import changes_since
 from everylabel.model.expert_answers import Answered, as_annotations, with_answers
 from everylabel.model.fit_options import METHOD, FitOptions
 from everylabel.model.fitted import Model
-from everylabel.model.fitting import Fit, Source, fit_table, project
+from everylabel.model.fitting import Fit, Learner, Source, fit_table, project
 from everylabel.model.folder import (
     CARRIED_OVER,
     CHANGES,
@@ -46,14 +45,13 @@ from everylabel.model.folder import (
     unchanging,
     write_folder,
 )
-from everylabel.model.learner import Learner
 from everylabel.model.machine_evidence import (
     with_box_suggestions,
     with_name_suggestions,
     with_suggestions,
 )
 from everylabel.model.questions import class_to_ask_about, first_sheet, next_sheet, next_sheet_for
-from everylabel.model.sheets import annotation_sheets, refined_table
+from everylabel.model.sheets import annotation_sheets, changes_since, refined_table
 from everylabel.report.findings import Findings
 from everylabel.report.page import report_page
 from everylabel.report.people import PERSON_SCORE, classes_of_people, person_scores, scores_of_fit

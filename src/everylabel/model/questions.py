@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from everylabel.annotations.table import Annotations
 from everylabel.common.messages import InputError, log
-from everylabel.counts.effort import as_moments
-from everylabel.counts.records import chains
+from everylabel.counts.records import as_moments, chains
 from everylabel.counts.sightings import is_animal
 from everylabel.hierarchy.conventions import UNUSABLE_CLASS
 from everylabel.hierarchy.graph import Hierarchy, Indices

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from everylabel.counts.confirmed import BLIND, GRID, SINGLE
+from everylabel.counts import BLIND, GRID, SINGLE
 from everylabel.report.classes import GOOD, MOST_MISJUDGED, UNRELIABLE
 from everylabel.report.findings import Findings
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from everylabel.common.files import file_stamp
 from everylabel.common.messages import InputError
 from everylabel.hierarchy.conventions import UNUSABLE_CLASS
-from everylabel.model.added_classes import answered_classes
 from everylabel.model.answers import (
     UNLISTED,
     UNUSABLE,
+    answered_classes,
     is_filled_in,
     read_answers,
     with_remembered_digests,

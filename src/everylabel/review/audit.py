@@ -2,7 +2,7 @@
 
 import hashlib
 
-from everylabel.counts.confirmed import BLIND
+from everylabel.counts import BLIND
 from everylabel.review.answer_book import Answer, AnswerBook
 from everylabel.review.collection import Collection
 from everylabel.review.notes import SKIPPED, Notes

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 
-from everylabel.counts.confirmed import GRID, SINGLE
+from everylabel.counts import GRID, SINGLE
 from everylabel.review.agenda import PAGE, Agenda, Grid, Question
 from everylabel.review.answer_book import Answer, AnswerBook, Cells
 from everylabel.review.notes import RECONSIDERED, SKIPPED, WANTED, Notes

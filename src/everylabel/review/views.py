@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from everylabel.counts.confirmed import GRID
+from everylabel.counts import GRID
 from everylabel.hierarchy.conventions import UNUSABLE_CLASS
 from everylabel.hierarchy.graph import path_to
 from everylabel.review.agenda import Question

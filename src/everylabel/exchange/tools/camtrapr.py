@@ -10,8 +10,7 @@ import pandas as pd
 from everylabel.common.file_names import is_address
 from everylabel.common.messages import counted
 from everylabel.common.spreadsheet import frame_text
-from everylabel.counts.effort import TIME_FORMAT
-from everylabel.counts.records import Records
+from everylabel.counts.records import TIME_FORMAT, Records
 from everylabel.exchange.labels import UNIDENTIFIED, Export, Files, Label, from_all_folders, image_label, read_rows
 from everylabel.exchange.results import Result, Results, Written, left_out_of
 from everylabel.exchange.taxa import by_path
