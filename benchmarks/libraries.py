@@ -15,12 +15,14 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import cohen_kappa_score, f1_score
 from timing import Row, duration, medians, print_table
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
+from everylabel.annotations.flat import flat_hierarchy
 from everylabel.features.clusters import cluster_centres
 from everylabel.features.projection import Projection
+from everylabel.methods.base import LeafSoftmax
 from everylabel.metrics.soft import cohens_kappa, soft_metrics
-from everylabel.training import heads, lbfgs
+from everylabel.training import heads
+from everylabel.training.heads import minimise
 
 Objective = Callable[[Tensor], tuple[float, Tensor]]
 
@@ -61,17 +63,17 @@ def solvers() -> Iterator[Row]:
     rng, iterations = np.random.default_rng(0), 15
     labels = rng.integers(100, size=300)
     raw = rng.normal(size=(100, 384))[labels] + 3 * rng.normal(size=(300, 384))
-    features = Projection.fit(raw)(raw)
+    features, softmax = Projection.fit(raw)(raw), LeafSoftmax(flat_hierarchy([*map(str, range(100))]))
 
     def fit(solver: Callable[..., Tensor]) -> Callable[[], Any]:
         def job() -> None:
             with patch.object(heads, "minimise", lambda objective, start, _: solver(objective, start, iterations)):
-                heads.fit_head(cross_entropy, features, labels, 100, penalty=0.03)
+                heads.fit_head(softmax, features, labels, penalty=0.03)
 
         return job
 
-    with patch.object(lbfgs, "MAX_ITERATIONS", iterations):
-        by_hand = fit(lambda objective, start, _: lbfgs.minimise(objective, start, 0))
+    with patch.object(heads, "MAX_ITERATIONS", iterations):
+        by_hand = fit(lambda objective, start, _: minimise(objective, start, 0))
         ours, scipys, torchs = medians(by_hand, fit(by_scipy), fit(by_torch), repeats=5)
     for name, seconds, code in (
         ("SciPy's L-BFGS-B", scipys, "import scipy.optimize"),

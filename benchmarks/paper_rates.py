@@ -23,8 +23,7 @@ from everylabel.noise import apply_noise
 from everylabel.studies.datasets.formats import FORMATS
 from everylabel.studies.datasets.locate import data_folder
 from everylabel.studies.loading import read_study
-from everylabel.training.finetune import Finetuner
-from everylabel.training.schedule import learning_rate
+from everylabel.training.finetune import Finetuner, learning_rate
 from everylabel.training.settings import Training
 
 STEPS, BATCH, IMAGES = 30, 32, 960  # so no image is seen twice, unless a method drops some

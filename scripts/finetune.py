@@ -4,9 +4,9 @@ from pathlib import Path
 
 from everylabel.common.messages import log
 from everylabel.common.steps import run_step
+from everylabel.training.networks import TrainingData, TunedRun
 from everylabel.training.settings import MethodSettings, Training
 from everylabel.training.store import link_stored
-from everylabel.training.tuned_run import TrainingData, TunedRun
 
 
 def main(

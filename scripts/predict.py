@@ -9,12 +9,10 @@ from everylabel.common.steps import run_step
 from everylabel.features.image_set import ImageSet
 from everylabel.methods.own import load_method
 from everylabel.noise.setting import NoiseSetting
-from everylabel.training.decisions import Decider
-from everylabel.training.networks import has_weights, load_network, network_facts
-from everylabel.training.predictions import RankedRun, read_runs, run_facts, write_abridged, write_runs
+from everylabel.training.networks import TrainingData, has_weights, load_network, network_facts
+from everylabel.training.predictions import Decider, RankedRun, read_runs, run_facts, write_abridged, write_runs
 from everylabel.training.settings import MethodSettings
 from everylabel.training.store import StoredRun
-from everylabel.training.tuned_run import TrainingData
 from everylabel.training.validation import describe_choice
 
 

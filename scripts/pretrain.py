@@ -4,10 +4,9 @@ from pathlib import Path
 
 from everylabel.common.messages import InputError
 from everylabel.common.steps import run_step
-from everylabel.training.networks import network_facts
+from everylabel.training.networks import TrainingData, TunedRun, network_facts
 from everylabel.training.settings import MethodSettings, Training
 from everylabel.training.store import link_stored
-from everylabel.training.tuned_run import TrainingData, TunedRun
 
 ENOUGH_TO_JUDGE = 500  # images; with fewer, staying at chance is only logged
 

@@ -16,8 +16,8 @@ from everylabel.methods import create_method, soft_labels
 from everylabel.methods.marginal import Marginal
 from everylabel.noise.setting import NoiseSetting
 from everylabel.noise.stored import NoisyLabels
-from everylabel.training.decisions import Decider
 from everylabel.training.frozen import FrozenRuns, train_frozen
+from everylabel.training.predictions import Decider
 from everylabel.training.settings import MethodSettings
 
 

@@ -56,7 +56,7 @@ def test_a_coarse_label_agrees_with_any_leaf_under_it(pets):
     assert found == pytest.approx((100 / 3, np.log([0.7, 0.2, 0.3]).mean()))
 
 
-def test_the_held_out_part_keeps_bursts_whole():
+def test_the_held_out_part_keeps_bursts_whole(pets):
     bursts = np.arange(100) // 5
-    rows, held = split_off(bursts, 0.2, seed=1)
+    rows, held = split_off(bursts, pets.leaves_under[pets.index(["cat"] * 100)], 0.2, seed=1)
     assert (len(rows), len(held), set(bursts[rows]) & set(bursts[held])) == (80, 20, set())

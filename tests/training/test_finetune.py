@@ -15,9 +15,8 @@ from everylabel.methods.proden import Proden
 from everylabel.studies.datasets.formats import table
 from everylabel.studies.loading import read_study
 from everylabel.training.checkpoints import Checkpoint
-from everylabel.training.finetune import DivergedError, Finetuner
+from everylabel.training.finetune import DivergedError, Finetuner, learning_rate
 from everylabel.training.predictions import rank_leaves
-from everylabel.training.schedule import learning_rate
 from everylabel.training.settings import Finetune, Training
 
 pytestmark = pytest.mark.xdist_group("timm")

@@ -10,9 +10,8 @@ from everylabel.features.backbones import Backbone
 from everylabel.methods import create_method
 from everylabel.studies.datasets.formats import table
 from everylabel.training.finetune import Finetuner
-from everylabel.training.networks import load_network, network_facts
+from everylabel.training.networks import TrainingData, TunedRun, load_network, network_facts
 from everylabel.training.settings import Finetune, MethodSettings, Training
-from everylabel.training.tuned_run import TrainingData, TunedRun
 
 pytestmark = pytest.mark.xdist_group("timm")
 

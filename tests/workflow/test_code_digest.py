@@ -50,8 +50,8 @@ def replace_in(path, old, new):
 @pytest.mark.parametrize(
     ("step", "module"),
     [
-        ("finetune methods.hex", "methods/mass.py"),  # a helper
-        ("pretrain", "training/schedule.py"),  # behind an import in a function
+        ("finetune methods.hex", "methods/marginal.py"),  # a helper
+        ("pretrain", "training/heads.py"),  # behind an import in a function
         ("features", "features/extraction.py"),
         ("prepare studies.datasets.formats.table", "common/spreadsheet.py"),
         ("hierarchy studies.datasets.formats.table", "hierarchy/taxonomy.py"),
@@ -75,9 +75,9 @@ def test_what_cannot_change_a_run_does_not_retrain_it(library):
     chillax.write_text(reworded.replace("        # Binary", '        log.info("Here.")\n        #') + "# A remark\n")
     graph = library / "hierarchy" / "graph.py"
     graph.write_text(graph.read_text().replace('raise InputError(f"', 'raise InputError(f"Oh: '))
-    (library / "training" / "schedule.py").rename(library / "common" / "rates.py")
+    (library / "training" / "heads.py").rename(library / "common" / "probes.py")
     for path in (library / "training").glob("*.py"):
-        path.write_text(path.read_text().replace("training.schedule", "common.rates"))
+        path.write_text(path.read_text().replace("training.heads", "common.probes"))
     assert digest("finetune", "methods.chillax") == before
 
 
@@ -129,8 +129,8 @@ def test_a_table_is_rendered_again_when_a_bundled_file_changes(library, tmp_path
 @pytest.mark.parametrize("method", ["leaves_only", "random_leaf", "hex", "chillax"])
 def test_no_edit_to_the_evaluation_retrains_a_network(library, method):
     before = digest("finetune", f"methods.{method}")
-    ranking = [library / "training" / f"{name}.py" for name in ("decisions", "predictions")]
-    for path in [*ranking, *(library / "metrics").glob("*.py"), *(library / "studies").rglob("*.py")]:
+    ranking = library / "training" / "predictions.py"
+    for path in [ranking, *(library / "metrics").glob("*.py"), *(library / "studies").rglob("*.py")]:
         append(path)
     assert digest("finetune", f"methods.{method}") == before
 

@@ -35,7 +35,7 @@ def test_the_two_baselines_share_a_network_on_precise_labels(project):
 
 def test_a_change_to_the_evaluation_plans_no_training(project):
     unused = dict.fromkeys(["hierarchy/graph", "training/finetune"], "def unused():\n    return 1")
-    for module, added in (unused | dict.fromkeys(["metrics/specificity", "training/decisions"], "print()")).items():
+    for module, added in (unused | dict.fromkeys(["metrics/specificity", "training/predictions"], "print()")).items():
         with (project.folder / "src" / "everylabel" / f"{module}.py").open("a") as source:
             source.write(f"\n{added}\n")
     methods = [*STUDY["methods"], {"use": "leaves_only", "decision": "crm"}]

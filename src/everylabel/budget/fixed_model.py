@@ -8,26 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.table import Indices
 from everylabel.budget.slices import Slice
 from everylabel.budget.stored import STORED, Arrays
 from everylabel.features.projection import Features
-from everylabel.hierarchy import Hierarchy
-from everylabel.methods.base import Method
+from everylabel.methods.base import LeafSoftmax
 from everylabel.training.heads import fit_head
 
 
-class SoftTargets(Method):
+class SoftTargets(LeafSoftmax):
     """A softmax whose target is a soft label times its weight."""
 
     def __init__(self, classes: int):
-        super().__init__(Hierarchy.from_edges([(str(number), "any") for number in range(classes)]), classes)
+        super().__init__(flat_hierarchy([str(number) for number in range(classes)]))
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         return -(targets * logits.log_softmax(dim=1)).sum() / len(logits)
-
-    def leaf_log_probabilities(self, logits: Tensor) -> Tensor:
-        return logits.log_softmax(dim=1)
 
 
 @dataclass(frozen=True)
@@ -74,5 +71,5 @@ class TrainingSet:
 
 def predict_with_head(training_set: TrainingSet, pool: Features, test: Features, penalty: float) -> Arrays:
     method = SoftTargets(training_set.targets.shape[1])
-    head = fit_head(method.loss, training_set.features(pool), training_set.targets, method.num_outputs, penalty=penalty)
+    head = fit_head(method, training_set.features(pool), training_set.targets, penalty=penalty)
     return {"probabilities": method.leaf_probabilities(head.logits(test)).numpy().astype(STORED)}

@@ -30,7 +30,7 @@ class Range:
 
     def __str__(self) -> str:
         start = f"from {self.least:g}" if self.includes_least else f"above {self.least:g} and up"
-        return f"a {'whole ' * self.is_whole}number {start} to {self.most:g}"
+        return f"a {'whole number' if self.is_whole else 'number'} {start} to {self.most:g}"
 
 
 Options = Mapping[str, tuple[str, ...] | Range]  # each with its allowed values
@@ -119,10 +119,3 @@ def create_method(name: str, tree: Hierarchy, **options: Any) -> Method:
     """
     check_method(name, options)
     return getattr(import_module(f"{__name__}.{name}"), METHODS[name].class_name)(tree, **options)
-
-
-def __getattr__(name: str) -> Any:
-    """Exports `Method` only once it is asked for, because it brings torch."""
-    if name != "Method":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return import_module(f"{__name__}.base").Method

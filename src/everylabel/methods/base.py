@@ -1,9 +1,10 @@
-"""What every method offers to the code that trains."""
+"""What every method offers to the code that trains, and the ordinary classifier that most build on."""
 
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
@@ -85,3 +86,21 @@ class Method(nn.Module, ABC):
 
     def forward(self, logits: Tensor, targets: Tensor) -> Tensor:
         return self.loss(logits, targets)
+
+
+class LeafSoftmax(Method):
+    """An output per leaf. Targets are positions in `tree.leaves`."""
+
+    def __init__(self, tree: Hierarchy):
+        super().__init__(tree, len(tree.leaves))
+
+    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return nn.functional.cross_entropy(logits, targets)
+
+    def leaf_log_probabilities(self, logits: Tensor) -> Tensor:
+        return logits.log_softmax(dim=1)
+
+
+def constant(values: NDArray[Any] | Tensor) -> Tensor:
+    """A module's attribute that moves with it to a device, and is neither trained nor stored."""
+    return nn.Buffer(torch.as_tensor(values), persistent=False)

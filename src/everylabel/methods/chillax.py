@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from everylabel.hierarchy.graph import Hierarchy, Indices, padded_rows
-from everylabel.methods.base import Method
+from everylabel.methods.base import Method, constant
 
 MAX_TABLE_CELLS = 2**22
 
@@ -20,9 +20,6 @@ class Chillax(Method):
     penalty = 0.03
     uses_seed = False
     starts_at_zero = True
-    trained: Tensor | None
-    signs: Tensor | None
-    leaf_nodes: Tensor
 
     def __init__(self, tree: Hierarchy, mask: str = "chillax"):
         super().__init__(tree, len(tree))
@@ -30,10 +27,9 @@ class Chillax(Method):
         # Under a very wide node the table would grow as nodes × nodes; then each batch looks its rows up.
         widest = (tree.ancestors @ np.diff(tree.children.indptr)).max() + 1
         fits = len(tree) * int(widest) <= MAX_TABLE_CELLS
-        trained, signs = self._trained_nodes(np.arange(len(tree))) if fits else (None, None)
-        self.register_buffer("trained", trained, persistent=False)
-        self.register_buffer("signs", signs, persistent=False)
-        self.register_buffer("leaf_nodes", torch.from_numpy(tree.leaf_nodes), persistent=False)
+        table = self._trained_nodes(np.arange(len(tree))) if fits else None
+        self.trained, self.signs = (constant(table[0]), constant(table[1])) if table else (None, None)
+        self.leaf_nodes = constant(tree.leaf_nodes)
         self.levels = nn.ModuleList(_AnyParent(tree, level) for level in tree.levels[1:])
 
     def _trained_nodes(self, labels: Indices) -> tuple[Tensor, Tensor]:
@@ -62,17 +58,13 @@ class Chillax(Method):
 class _AnyParent(nn.Module):
     """Eq. 2 for the nodes of one level: log(1 - Π (1 - P(parent)))."""
 
-    parents: Tensor
-    has_parent: Tensor
-    with_several: Tensor
-
     def __init__(self, tree: Hierarchy, nodes: slice):
         super().__init__()
         parents, has_parent = padded_rows(tree.parents[nodes])
         with_several = np.flatnonzero(has_parent.sum(axis=1) > 1)
-        self.register_buffer("parents", torch.from_numpy(parents), persistent=False)
-        self.register_buffer("has_parent", torch.from_numpy(has_parent[with_several]), persistent=False)
-        self.register_buffer("with_several", torch.from_numpy(with_several), persistent=False)
+        self.parents = constant(parents)
+        self.has_parent = constant(has_parent[with_several])
+        self.with_several = constant(with_several)
 
     def forward(self, log_p: Tensor) -> Tensor:
         result = log_p.index_select(0, self.parents[:, 0])

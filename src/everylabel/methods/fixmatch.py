@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from everylabel.hierarchy import Hierarchy
+from everylabel.methods.base import constant
 from everylabel.methods.marginal import Marginal
 
 
@@ -16,12 +17,11 @@ class FixMatch(Marginal):
     """Targets are node indices. `threshold` is the probability from which a leaf becomes a pseudo-label."""
 
     sees_two_views = True
-    is_leaf: Tensor
 
     def __init__(self, tree: Hierarchy, threshold: float = 0.8):
         super().__init__(tree)
         self.threshold = threshold
-        self.register_buffer("is_leaf", torch.from_numpy(tree.is_leaf), persistent=False)
+        self.is_leaf = constant(tree.is_leaf)
 
     def loss_of_views(self, weak: Tensor, strong: Tensor, targets: Tensor) -> Tensor:
         is_precise = self.is_leaf[targets]

@@ -11,8 +11,8 @@ from torch.nn import functional
 
 from everylabel.common.messages import InputError
 from everylabel.hierarchy import Hierarchy
-from everylabel.methods.base import Method
-from everylabel.methods.mass import MassUnderLabel
+from everylabel.methods.base import Method, constant
+from everylabel.methods.marginal import MassUnderLabel
 
 MAX_STATES = 50_000
 
@@ -23,17 +23,15 @@ class Hex(Method):
     penalty = 0.1
     head_lr_share = 0.1  # a score sums many outputs; at the full rate, training from scratch kills the features
     uses_seed = False
-    leaf_states: Tensor
 
     def __init__(self, tree: Hierarchy):
         super().__init__(tree, len(tree))
         states = legal_states(tree)
-        self.num_states = states.shape[0]
-        self.sum_over_state, self.sum_over_node = _RowSums(states), _RowSums(states.T.tocsr())
-        self.mass = MassUnderLabel(states.T.tocsr())
+        self.num_states, states_of_node = states.shape[0], states.T.tocsr()
+        self.sum_over_state, self.sum_over_node = _RowSums(states), _RowSums(states_of_node)
+        self.mass = MassUnderLabel(states_of_node)
         # Whatever shares a descendant with a leaf is its ancestor, so a leaf is on in exactly one state.
-        leaf_states = states.T.tocsr()[tree.leaf_nodes].indices
-        self.register_buffer("leaf_states", torch.from_numpy(leaf_states).long(), persistent=False)
+        self.leaf_states = constant(states_of_node[tree.leaf_nodes].indices.astype(np.int64))
 
     def _state_scores(self, logits: Tensor) -> Tensor:
         return _SparseProduct.apply(logits, self.sum_over_state, self.sum_over_node)
@@ -48,13 +46,10 @@ class Hex(Method):
 class _RowSums(nn.Module):
     """Multiplies by the transpose of a sparse matrix of ones."""
 
-    columns: Tensor
-    starts: Tensor
-
     def __init__(self, marks: sparse.csr_array):
         super().__init__()
-        self.register_buffer("columns", torch.from_numpy(marks.indices).long(), persistent=False)
-        self.register_buffer("starts", torch.from_numpy(marks.indptr[:-1]).long(), persistent=False)
+        self.columns = constant(marks.indices.astype(np.int64))
+        self.starts = constant(marks.indptr[:-1].astype(np.int64))
 
     def forward(self, values: Tensor) -> Tensor:
         # Slices of the batch keep the transposed values in the processor's cache.

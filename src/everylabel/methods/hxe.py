@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.methods.softmax import LeafSoftmax
+from everylabel.methods.base import LeafSoftmax, constant
 
 
 class Hxe(LeafSoftmax):
@@ -19,18 +19,15 @@ class Hxe(LeafSoftmax):
 
     penalty = 0.003
     uses_seed = False
-    leaves_under: Tensor
-    paths: Tensor
-    weights: Tensor
 
     def __init__(self, tree: Hierarchy, alpha: float = 0.1):
         super().__init__(tree)
         marks = torch.from_numpy(np.stack(tree.leaves_under.nonzero()))
         ones = torch.ones(marks.shape[1], dtype=torch.float64)
         leaves_under = torch.sparse_coo_tensor(marks, ones, tree.leaves_under.shape, check_invariants=True)
-        self.register_buffer("leaves_under", leaves_under.coalesce(), persistent=False)
-        self.register_buffer("paths", torch.from_numpy(_paths_to_the_root(tree)), persistent=False)
-        self.register_buffer("weights", torch.from_numpy(np.exp(-alpha * tree.depth)), persistent=False)
+        self.leaves_under = constant(leaves_under.coalesce())
+        self.paths = constant(_paths_to_the_root(tree))
+        self.weights = constant(np.exp(-alpha * tree.depth))
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         # In single precision, the mass of an unlikely class would round to 0, and its gradient with it.

@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from everylabel.methods.base import Prepared
-from everylabel.methods.softmax import LeafSoftmax
+from everylabel.methods.base import LeafSoftmax, Prepared
 
 
 class LeavesOnly(LeafSoftmax):

@@ -9,8 +9,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from everylabel.methods.base import Prepared
-from everylabel.methods.softmax import LeafSoftmax
+from everylabel.methods.base import LeafSoftmax, Prepared
 
 _LEAST_WEIGHT = 1e-12  # a weight that rounded to 0 would no longer mark a candidate
 

@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from everylabel.hierarchy.graph import draw_from_rows
-from everylabel.methods.base import Prepared
-from everylabel.methods.softmax import LeafSoftmax
+from everylabel.methods.base import LeafSoftmax, Prepared
 
 
 class RandomLeaf(LeafSoftmax):

@@ -11,9 +11,8 @@ from everylabel.annotations.table import Annotations
 from everylabel.common.messages import InputError
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import Posterior, infer
-from everylabel.methods.base import Prepared
-from everylabel.methods.mass import MassUnderLabel
-from everylabel.methods.softmax import LeafSoftmax
+from everylabel.methods.base import LeafSoftmax, Prepared
+from everylabel.methods.marginal import MassUnderLabel
 
 MARGIN = 1.5
 FEW_IMAGES = 20

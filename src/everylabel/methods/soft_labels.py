@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from everylabel.hierarchy.graph import Hierarchy, Indices
-from everylabel.methods.mass import MAX_TABLE_CELLS, MassUnderLabel
-from everylabel.methods.softmax import LeafSoftmax
+from everylabel.methods.base import LeafSoftmax, constant
+from everylabel.methods.marginal import MAX_TABLE_CELLS, MassUnderLabel
 from everylabel.metrics.heights import lca_heights_with_leaves, node_heights
 
 
@@ -21,7 +21,6 @@ class SoftLabels(LeafSoftmax):
 
     penalty = 0.003
     uses_seed = False
-    table: Tensor | None
 
     def __init__(self, tree: Hierarchy, beta: float = 15):
         super().__init__(tree)
@@ -29,7 +28,7 @@ class SoftLabels(LeafSoftmax):
         self.mass = MassUnderLabel(tree.leaves_under)
         # A large hierarchy gets its rows batch by batch.
         fits = len(tree) * len(tree.leaves) <= MAX_TABLE_CELLS
-        self.register_buffer("table", self._shares_outside(np.arange(len(tree))) if fits else None, persistent=False)
+        self.table = constant(self._shares_outside(np.arange(len(tree)))) if fits else None
 
     def _shares_outside(self, labels: Indices) -> Tensor:
         """Per label, the target of each leaf that does not lie under it. The label itself has the rest."""

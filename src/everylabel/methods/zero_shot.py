@@ -6,8 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from everylabel.common.messages import InputError
-from everylabel.methods.base import Prepared
-from everylabel.methods.softmax import LeafSoftmax
+from everylabel.methods.base import LeafSoftmax, Prepared
 
 
 class ZeroShot(LeafSoftmax):

@@ -6,6 +6,7 @@ import shutil
 import time
 from collections import Counter
 from collections.abc import Sequence
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ from everylabel.common.messages import InputError
 from everylabel.studies.plan import Plan
 from everylabel.studies.section import DatasetSection
 from everylabel.studies.settings import BENCHMARKS, Study
-from everylabel.training.schedule import steps_per_epoch
 
 VARIANTS = ("preflight", "one_percent")
 _VARIABLE = "EVERYLABEL_VARIANT"
@@ -102,7 +102,7 @@ class Preflight:
         if training.regime == "frozen" or not (seconds := sum(run["seconds"] for run in runs)):
             return f"{line}."
         settings = training.finetune
-        steps = sum(min(STEPS, settings.epochs * steps_per_epoch(settings, run["samples"])) for run in runs)
+        steps = sum(min(STEPS, settings.epochs * ceil(run["samples"] / settings.batch_size)) for run in runs)
         rate = steps * settings.batch_size / seconds
         hours = self.plan.trainings(dataset) * settings.epochs * entry.train_images / rate / 3600
         estimate = f" At that rate, the study's runs take {hours:,.1f} hours." if hours else ""

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
-from math import inf
+from math import ceil, cos, inf, pi
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,8 +21,7 @@ from everylabel.features.pipeline import ImageBatches, InOrder, Shuffled, share_
 from everylabel.methods.base import Method, Prepared
 from everylabel.training.checkpoints import Checkpoint, TrainingState
 from everylabel.training.heads import fit_probe
-from everylabel.training.schedule import learning_rate, steps_per_epoch
-from everylabel.training.settings import Training
+from everylabel.training.settings import Finetune, Training
 from everylabel.training.validation import Agreement, agreement, failure_facts, telling_rows
 
 _CHECK_EVERY = 100  # steps; reading the loss makes the CPU wait for the GPU
@@ -134,7 +133,7 @@ class Finetuner:
         rows, targets = prepared[0], torch.as_tensor(prepared[1]).to(self.device, copy=True)
         state.targets = targets if self.method.revises_targets else None
         used = [paths[row] for row in rows]
-        per_epoch = steps_per_epoch(settings, len(paths if settings.epoch_images == "all" else used))
+        per_epoch = ceil(len(paths if settings.epoch_images == "all" else used) / settings.batch_size)
         steps = min(settings.epochs * per_epoch, settings.max_steps or inf)
         order = Shuffled(len(rows), settings.batch_size, int(steps), self.seed)
         batches = ImageBatches(used, order, self.sizes, cache=settings.cache_images)
@@ -252,6 +251,14 @@ class Finetuner:
                 f"Training diverged by step {self.state.step}: its numbers are no longer finite. Lower "
                 "training.finetune.max_lr and warmup_lr, or set training.precision to float32."
             )
+
+
+def learning_rate(settings: Finetune, epoch: float) -> float:
+    """SGDR (Loshchilov and Hutter) with equal periods, after a warm-up. `epoch` counts from 0, in fractions."""
+    if epoch < settings.warmup_epochs:
+        return settings.warmup_lr
+    period = settings.period_epochs or settings.epochs
+    return settings.min_lr + (settings.max_lr - settings.min_lr) * (1 + cos(pi * (epoch % period) / period)) / 2
 
 
 def _warn_of_long_filters(backbone: Backbone) -> None:

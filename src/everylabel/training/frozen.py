@@ -20,23 +20,12 @@ from everylabel.inference.posterior import Posterior
 from everylabel.methods.base import Method
 from everylabel.noise.setting import NoiseSetting
 from everylabel.noise.stored import NoisyLabels
-from everylabel.training.decisions import Decider
-from everylabel.training.heads import Head, Loss, NextTargets, fit_head
-from everylabel.training.predictions import RankedRun, run_facts
+from everylabel.training.heads import Head, fit_head
+from everylabel.training.predictions import Decider, RankedRun, run_facts
 from everylabel.training.settings import MethodSettings
-from everylabel.training.validation import (
-    PENALTIES,
-    SWEEP_SHARE,
-    agreement,
-    describe_choice,
-    split_off,
-    telling_rows,
-    winner,
-)
+from everylabel.training.validation import PENALTIES, SWEEP_SHARE, Agreement, agreement, describe_choice, split_off
 
 _CHUNK_CELLS = 2**22
-_MOST_EXACT = 64  # distinct weights, each of which costs a call of the loss
-_STEPS_PER_DOUBLING = 8
 
 
 def train_frozen(
@@ -59,20 +48,12 @@ def train_frozen(
         given = majority(method.tree, labels)
     rows, targets = method.prepare(given, features=features, seed=seed)
     used = features if np.array_equal(rows, np.arange(len(features))) else features[rows]
-    loss: Loss = method.loss
-    next_targets: NextTargets | None = None
-    if method.revises_targets:
-        next_targets, targets = method.next_targets, np.array(targets)  # a copy, since they may be the given labels
-    if weights is not None and (weights != 1).any():
-        next_targets = next_targets and next_targets_by_row(next_targets, targets)
-        loss, targets = weighted_loss(loss, targets, weights[rows]), np.arange(len(rows))
     head = fit_head(
-        loss,
+        method,
         used,
-        targets,
-        method.num_outputs,
+        np.array(targets) if method.revises_targets else targets,  # a copy, since they may be the given labels
         penalty=penalty or method.penalty,
-        next_targets=next_targets,
+        sample_weights=None if weights is None else weights[rows],
         parameters=[own for own in method.parameters() if own.requires_grad],
     )
     return head, len(rows)
@@ -133,11 +114,14 @@ class FrozenRuns:
 
     def _choose(self, noisy: NoisyLabels, seed: int) -> dict[str, Any]:
         """Trains each candidate without a fifth of the training images, and judges it by their labels."""
-        rows, held = split_off(self.bursts, SWEEP_SHARE, seed)
         allowed = self.tree.leaves_under[noisy.labels]
-        held = held[telling_rows(allowed[held])]
-        trials = (self._predict(own, noisy.select(rows), rows, self.train[held], seed)[0] for own in self.candidates)
-        return winner(self.candidates, [agreement(predictions, allowed[held]) for predictions in trials])
+        rows, held = split_off(self.bursts, allowed, SWEEP_SHARE, seed)
+
+        def score(candidate: dict[str, Any]) -> Agreement:
+            predictions, _ = self._predict(candidate, noisy.select(rows), rows, self.train[held], seed)
+            return agreement(predictions, allowed[held])
+
+        return max(self.candidates, key=score)
 
     def _predict(
         self, choice: dict[str, Any], noisy: NoisyLabels, rows: Indices | slice, features: Features, seed: int
@@ -163,34 +147,3 @@ def _lacks_a_penalty(method: Method) -> bool:
     ]
     is_own = type(method) in own_classes
     return is_own and not any("penalty" in vars(holder) for holder in (method, *own_classes))
-
-
-def weighted_loss(loss: Loss, targets: NDArray[Any], weights: NDArray[np.float64]) -> Loss:
-    """Weights the samples of a loss that gives only a batch's mean. The new loss takes row numbers for targets.
-
-    Of many distinct weights, those within 9% share their mean.
-    """
-    is_exact = len(np.unique(weights)) <= _MOST_EXACT
-    keys = weights if is_exact else np.round(np.log2(weights) * _STEPS_PER_DOUBLING)
-    groups = np.unique(keys, return_inverse=True)[1]
-    means = (np.bincount(groups, weights) / np.bincount(groups)).tolist()
-    group_of, target_of = torch.from_numpy(groups), torch.as_tensor(targets)
-
-    def mean_loss(logits: Tensor, rows: Tensor) -> Tensor:
-        own, order = group_of[rows].sort(stable=True)
-        present, counts = (part.tolist() for part in own.unique_consecutive(return_counts=True))
-        parts = zip(present, logits[order].split(counts), target_of[rows[order]].split(counts), strict=True)
-        return torch.stack([means[group] * len(x) * loss(x, y) for group, x, y in parts]).sum() / len(rows)
-
-    return mean_loss
-
-
-def next_targets_by_row(next_targets: NextTargets, targets: NDArray[Any]) -> NextTargets:
-    """To go with `weighted_loss`: it revises `targets` in place, and the row numbers stay as they are."""
-    target_of = torch.from_numpy(targets)
-
-    def revise(logits: Tensor, rows: Tensor) -> Tensor:
-        target_of[rows] = next_targets(logits, target_of[rows])
-        return rows
-
-    return revise

@@ -1,4 +1,4 @@
-"""Stored predictions: per run, its facts and the best-ranked leaves of every test image."""
+"""What a run keeps of its predictions: its facts and the best-ranked leaves of every test image, and their file."""
 
 from __future__ import annotations
 
@@ -16,13 +16,17 @@ from numpy.typing import NDArray
 from everylabel.common.files import atomic, damage_reported, require_version
 from everylabel.common.messages import InputError
 from everylabel.hierarchy import Hierarchy
+from everylabel.metrics.heights import lca_heights_with_leaves
+from everylabel.metrics.ranking import DISTANCE_RANKS
+from everylabel.metrics.specificity import confident_nodes
 from everylabel.noise.setting import NoiseSetting
+from everylabel.training.settings import Decision
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 FORMAT_VERSION = 1
-RANKS = 5
+RANKS, _ALL_RANKS = 5, max(DISTANCE_RANKS)  # kept in predictions/, and in probabilities/
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,6 @@ class RankedRun:
     confidence: NDArray[Any] | None = None  # per image, the probability of the leaf that is ranked first
     confident_nodes: NDArray[Any] | None = None  # images × the thresholds of `metrics.specificity`
     probabilities: NDArray[Any] | None = None  # images × leaves, if the study keeps them
-
-
-_OPTIONAL = ("confidence", "confident_nodes", "probabilities")
 
 
 def run_facts(
@@ -52,10 +53,45 @@ def rank_leaves(scores: Iterable[Tensor], ranks: int = RANKS) -> NDArray[Any]:
     return np.concatenate([chunk.topk(min(ranks, chunk.shape[1])).indices.numpy() for chunk in scores])
 
 
+class Decider:
+    """Ranks leaves by their probability (`likeliest`), or by conditional risk minimisation (`crm`).
+
+    The risk of naming leaf k is Σ_j P(j) · height of the lowest common ancestor of k and j (Karthik et al. 2021).
+    """
+
+    def __init__(self, tree: Hierarchy, decision: Decision = "likeliest", *, keeps_probabilities: bool = False):
+        self.tree, self.keeps_probabilities = tree, keeps_probabilities
+        self.costs = lca_heights_with_leaves(tree, tree.leaf_nodes).astype(float) if decision == "crm" else None
+
+    def decide(self, log_probabilities: Iterable[Tensor]) -> RankedRun:
+        """Ranks chunks of rows with a column per leaf. The run has no facts yet."""
+        fields = zip(*map(self._fields_of, log_probabilities), strict=True)
+        return RankedRun({}, *map(np.concatenate, fields))
+
+    def _fields_of(self, chunk: Tensor) -> list[NDArray[Any]]:
+        probabilities = chunk.exp().numpy()
+        if self.costs is None:
+            ranking = rank_leaves([chunk], _ALL_RANKS)
+        else:  # in double precision, since the risks of unlikely siblings differ only by their tiny probabilities
+            ranking = np.argsort(probabilities.astype(float) @ self.costs, axis=1, kind="stable")[:, :_ALL_RANKS]
+        confidence = np.take_along_axis(probabilities, ranking[:, :1], axis=1)[:, 0]
+        fields = [ranking.astype(np.int32), confidence, confident_nodes(self.tree, probabilities).astype(np.int32)]
+        return [*fields, probabilities] if self.keeps_probabilities else fields
+
+    def guess(self, images: int, seed: int) -> RankedRun:
+        """What stands in for a run that has learned nothing: every leaf is equally likely, and their order random."""
+        leaves = len(self.tree.leaves)
+        uniform = np.broadcast_to(np.float32(1 / leaves), (images, leaves))
+        nodes = confident_nodes(self.tree, uniform[:1]).repeat(images, axis=0)
+        rng = np.random.default_rng(seed)
+        ranking = np.array([rng.choice(leaves, min(_ALL_RANKS, leaves), replace=False) for _ in range(images)])
+        return RankedRun({}, ranking, uniform[:, 0], nodes, uniform if self.keeps_probabilities else None)
+
+
 def write_runs(path: Path, runs: Sequence[RankedRun]) -> None:
     """Each array gets the runs as its last axis: they mostly agree on an image, which compresses well."""
     arrays: dict[str, Any] = {"rankings": _stacked([run.ranking for run in runs])}
-    for name in _OPTIONAL:
+    for name in ("confidence", "confident_nodes", "probabilities"):
         if getattr(runs[0], name) is not None:
             arrays[name] = _stacked([getattr(run, name) for run in runs])
     write_arrays(path, {"version": FORMAT_VERSION, "runs": [run.facts for run in runs]}, arrays)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -30,12 +30,12 @@ class Agreement(NamedTuple):
     log_likelihood: float  # the mean, of the probability under the label
 
 
-def split_off(bursts: Indices, share: float, seed: int) -> tuple[Indices, Indices]:
-    """The rows to train on, and those held out, in whole bursts. None are held out of too few to have that share."""
+def split_off(bursts: Indices, allowed: sparse.csr_array, share: float, seed: int) -> tuple[Indices, Indices]:
+    """The rows to train on, and the `telling_rows` of the bursts that are held out: none, if all are too few."""
     is_held = np.zeros(len(bursts), bool)
     if share * len(bursts) >= 1:
         is_held = hold_out(~is_held, bursts, seed, share)
-    return np.flatnonzero(~is_held), np.flatnonzero(is_held)
+    return np.flatnonzero(~is_held), np.intersect1d(np.flatnonzero(is_held), telling_rows(allowed))
 
 
 def telling_rows(allowed: sparse.csr_array) -> Indices:
@@ -51,11 +51,6 @@ def agreement(log_probabilities: Iterable[Tensor], allowed: sparse.csr_array) ->
     is_right = allowed[np.arange(len(probabilities)), probabilities.argmax(axis=1)]
     mass = allowed.multiply(probabilities).sum(axis=1)
     return Agreement(100 * float(is_right.mean()), float(np.log(mass.clip(_LEAST_MASS)).mean()))
-
-
-def winner(candidates: Sequence[dict[str, Any]], scores: Sequence[Agreement]) -> dict[str, Any]:
-    """The first of equals."""
-    return candidates[scores.index(max(scores))]
 
 
 def describe_choice(candidate: dict[str, Any]) -> str:
