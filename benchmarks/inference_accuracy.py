@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 from studies import Data
 
-from everylabel.annotations.community import community_taxon
+from everylabel.annotations.majority import community_taxon
 from everylabel.annotations.table import Annotations
 from everylabel.common.messages import progress
 from everylabel.inference import infer

@@ -20,7 +20,7 @@ def test_leaving_one_out_equals_refitting_without_it(labelled, monkeypatch):
         others = rows[rows != image]
         model = Ridge(2, fit_intercept=False).fit(features[others], (targets - targets.mean(axis=0))[others])
         expected.append(model.predict(features[[image]])[0])
-    assert out_of_sample.LeaveOneOut(features, rows).scores(targets) == pytest.approx(np.array(expected), abs=1e-3)
+    assert out_of_sample.leave_one_out(features, rows, targets) == pytest.approx(np.array(expected), abs=1e-3)
 
 
 def test_annotations_go_to_doubtful_images_with_little_evidence():

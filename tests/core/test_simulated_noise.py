@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support.dags import dags
 
 from everylabel import Hierarchy, InputError
-from everylabel.annotations.community import community_taxon
+from everylabel.annotations.majority import community_taxon
 from everylabel.noise import apply_noise
 from everylabel.noise.simulated import simulate_crowd
 

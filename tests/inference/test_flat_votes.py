@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,7 +70,8 @@ def test_labelme(labelme):
 def test_labelme_with_one_vote_an_image(labelme):
     votes, features, truth = labelme
     order = np.random.default_rng(0).permutation(len(votes))
-    thinned = votes.select(order[np.unique(votes.image[order], return_index=True)[1]]).anonymous()
+    thinned = votes.select(order[np.unique(votes.image[order], return_index=True)[1]])
+    thinned = replace(thinned, annotator=None, annotators=[])
     assert np.mean(labels(thinned, features) == truth) >= np.mean(thinned.label == truth) + 0.07
 
 

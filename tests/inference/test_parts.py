@@ -10,12 +10,11 @@ from everylabel import Hierarchy
 from everylabel.features.projection import unit_rows
 from everylabel.inference import priors
 from everylabel.inference.bursts import Bursts
-from everylabel.inference.class_means import ClassMeans
 from everylabel.inference.classes import MOST_CLUSTERS, Classes, interchangeable_leaves
 from everylabel.inference.classifier import with_burst
-from everylabel.inference.kernel_ridge import KernelRidge, leaving_bursts_out, ridge_kernel
 from everylabel.inference.likelihood import HiddenLabels
 from everylabel.inference.priors import Normal
+from everylabel.inference.sources import ClassMeans, KernelRidge, leaving_bursts_out, ridge_kernel
 from everylabel.inference.stopping import Stopping
 
 RNG = np.random.default_rng(0)

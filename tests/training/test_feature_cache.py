@@ -6,8 +6,7 @@ import numpy as np
 from support.generated import write_table
 
 from everylabel.features import images
-from everylabel.features.cache import CachedNetwork, inspect_once
-from everylabel.features.store import EmbeddingStore
+from everylabel.features.cache import CachedNetwork, EmbeddingStore, inspect_once
 
 
 def test_a_flipped_bit_anywhere_never_changes_what_is_read(tmp_path):

@@ -9,9 +9,8 @@ from torchvision import transforms
 
 from everylabel import InputError
 from everylabel.features.backbones import Backbone
-from everylabel.features.framing import to_square
 from everylabel.features.photographs import Extractor
-from everylabel.features.pipeline import ImageBatches, InOrder, Shuffled
+from everylabel.features.pipeline import ImageBatches, InOrder, Shuffled, to_square
 from everylabel.training.settings import Training
 
 pytestmark = pytest.mark.xdist_group("timm")

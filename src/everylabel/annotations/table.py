@@ -87,9 +87,6 @@ class Annotations:
         kept = self.select(numbers[self.image] >= 0)
         return replace(kept, image_count=len(rows), image=numbers[kept.image])
 
-    def anonymous(self) -> Annotations:
-        return replace(self, annotator=None, annotators=[], trusted=())
-
     def trusting(self, names: Iterable[str]) -> Annotations:
         """The same annotations, with these annotators as experts too. Letter case does not matter."""
         known = {name.casefold(): name for name in self.annotators}

@@ -70,7 +70,7 @@ class Pool(_Pool):
 
     @property
     def embedding(self) -> Features:
-        """The features as `LeaveOneOut` takes them."""
+        """The features as `predict_out_of_sample` takes them."""
         return self._embedding()
 
     def affordable(self, *, with_proposal: bool = False) -> int:

@@ -12,12 +12,11 @@ from scipy.special import log_softmax
 
 from everylabel.common.files import file_digest, fingerprint
 from everylabel.common.messages import InputError, log
-from everylabel.features.cache import CachedNetwork, default_cache
+from everylabel.features.cache import ROWS_PER_FILE, CachedNetwork, EmbeddingStore, default_cache
 from everylabel.features.crops import Boxes
 from everylabel.features.hub import HUB, hub_file
 from everylabel.features.projection import Features, unit_rows
 from everylabel.features.settings import HALVES, INTEGERS, NAMES_MODEL, SINGLE
-from everylabel.features.store import ROWS_PER_FILE, EmbeddingStore
 from everylabel.hierarchy import Hierarchy
 
 if TYPE_CHECKING:

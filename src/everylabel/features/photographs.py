@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from everylabel.common.files import file_digest, fingerprint
 from everylabel.common.messages import InputError, log, progress
-from everylabel.features.cache import CachedNetwork, default_cache
+from everylabel.features.cache import CachedNetwork, EmbeddingStore, default_cache
 from everylabel.features.crops import Boxes
 from everylabel.features.projection import Features
 from everylabel.features.settings import (
@@ -20,7 +20,6 @@ from everylabel.features.settings import (
     BackboneSettings,
     Recipe,
 )
-from everylabel.features.store import EmbeddingStore
 from everylabel.features.weights import download_weights
 
 if TYPE_CHECKING:

@@ -16,11 +16,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset
 
 from everylabel.common.messages import InputError
 from everylabel.features.crops import Boxes, open_crop
-from everylabel.features.framing import to_square
 from everylabel.features.images import open_image
 from everylabel.features.settings import Framing
 from everylabel.features.square_cache import SquareCache
@@ -180,3 +180,33 @@ def _leave_signals_to_the_parent(_: int) -> None:
     """A scheduler signals every process of a job, and a dead worker would abort the parent's last checkpoint."""
     for name in {"SIGTERM", "SIGUSR1"} & set(signal.Signals.__members__):  # Windows has no SIGUSR1
         signal.signal(signal.Signals[name], signal.SIG_IGN)
+
+
+def to_square(pixels: Tensor, side: int, framing: Framing, interpolation: str) -> Tensor:
+    """From uint8 pixels as (height, width, 3) to (side, side, 3)."""
+    if framing == "squash":
+        return _resized(pixels, side, side, interpolation)
+    height, width = pixels.shape[:2]
+    if framing == "crop":
+        kept = min(height, width)
+        top, left = (height - kept) // 2, (width - kept) // 2
+        return _resized(pixels[top : top + kept, left : left + kept], side, side, interpolation)
+    scale = side / max(height, width)
+    return _padded(_resized(pixels, max(1, round(height * scale)), max(1, round(width * scale)), interpolation), side)
+
+
+def _resized(pixels: Tensor, height: int, width: int, interpolation: str) -> Tensor:
+    if pixels.shape[:2] == (height, width):
+        return pixels
+    source = pixels[None].permute(0, 3, 1, 2)  # torch resizes uint8 several times faster than Pillow
+    return functional.interpolate(source, (height, width), mode=interpolation, antialias=True)[0].permute(1, 2, 0)
+
+
+def _padded(pixels: Tensor, side: int) -> Tensor:
+    """The margins get the median colour of the image's edge, so a specimen on a plain ground gains no outline."""
+    edge = torch.cat([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    square = edge.median(dim=0).values.repeat(side, side, 1)
+    height, width = pixels.shape[:2]
+    top, left = (side - height) // 2, (side - width) // 2
+    square[top : top + height, left : left + width] = pixels
+    return square

@@ -14,10 +14,9 @@ from everylabel.features.kernel import Kernel
 from everylabel.features.projection import Features, unit_rows
 from everylabel.hierarchy.graph import Indices
 from everylabel.inference.bursts import Bursts
-from everylabel.inference.class_means import ClassMeans
 from everylabel.inference.classes import Classes
-from everylabel.inference.kernel_ridge import KernelRidge, ridge_kernel
 from everylabel.inference.likelihood import weighted_sum
+from everylabel.inference.sources import ClassMeans, KernelRidge, ridge_kernel
 from everylabel.inference.tables import RULED_OUT, TINY, Matrix, Vector, indicator, normalised, scaled_rows, softmax
 
 SIZES, ADJUSTMENT, MEANS, RIDGE, BURST = SOURCES = "class sizes", "balance", "class means", "kernel ridge", "burst"

@@ -18,7 +18,6 @@ from everylabel.inference.likelihood import LEAST_RATE, HiddenLabels, weighted_s
 from everylabel.inference.mistakes import LabelLikelihoods
 from everylabel.inference.priors import Normal
 from everylabel.inference.problem import Batch, Problem
-from everylabel.inference.rarities import with_nameless_clusters, with_rarities
 from everylabel.inference.self_training import Fold
 from everylabel.inference.tables import RULED_OUT, TINY, Matrix, Vector, row_products, softmax
 from everylabel.inference.votes import discount
@@ -193,3 +192,32 @@ def _other_votes(batch: Batch, likelihood: Matrix, rows: Indices, correlation: f
     """For the votes `rows`, the discounted log likelihood of the others on their image."""
     each, image = np.log(likelihood), batch.votes.image[rows]
     return discount(batch.vote_counts[image] - 1, correlation) * ((batch.summing @ each)[image] - each[rows])
+
+
+def with_nameless_clusters(batch: Batch, scores: Matrix) -> Matrix:
+    """A fold knows nothing of a class whose labels it has all hidden (docs/inference.md, "A lone label").
+
+    So the class takes that of the fold's nameless clusters which fits the image best.
+    `scores` is sources × images × classes.
+    """
+    problem = batch.problem
+    if not len(rows := np.flatnonzero(problem.is_hidden_name(batch.given, batch.fold_of))):
+        return scores
+    named, groups = problem.class_of(batch.given[rows]), problem.groups_in_folds[batch.fold_of[rows]]
+    is_alike = groups == groups[np.arange(len(rows)), named, None]
+    best, swapped = np.where(is_alike, scores[SOURCES.index(MEANS), rows], -np.inf).argmax(axis=1), scores.copy()
+    swapped[:, rows, named], swapped[:, rows, best] = scores[:, rows, best], scores[:, rows, named]
+    return swapped
+
+
+def with_rarities(batch: Batch, belief: Matrix, scores: Matrix) -> Matrix:
+    """Such a class may have no other image. Its label then stands as far as the image resembles nothing."""
+    problem = batch.problem
+    rows = np.flatnonzero(problem.is_hidden_name(batch.given, batch.fold_of))
+    likeness = scores[SOURCES.index(MEANS)].max(axis=1)
+    # Among all images, that of a wrong label has any rank. That of a true rarity has a low one, by Beta(a, 1).
+    ranks = (np.searchsorted(np.sort(likeness), likeness[rows]) + 0.5) / len(likeness)
+    odds = priors.RARITY_RANK * ranks ** (priors.RARITY_RANK - 1)
+    belief[rows] /= 1 + odds[:, None]
+    belief[rows, problem.class_of(batch.given[rows])] += odds / (1 + odds)
+    return belief

@@ -16,8 +16,8 @@ from everylabel.hierarchy.labels import is_blank
 from everylabel.inference import priors
 from everylabel.inference.bursts import Bursts
 from everylabel.inference.classes import Classes, interchangeable_leaves
-from everylabel.inference.kernel_ridge import leaving_bursts_out, ridge_kernel
 from everylabel.inference.machine import Machine
+from everylabel.inference.sources import leaving_bursts_out, ridge_kernel
 from everylabel.inference.tables import Matrix, scaled_rows
 from everylabel.inference.votes import Votes
 

@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from everylabel.inference import priors
-from everylabel.inference.class_means import ClassMeans
 from everylabel.inference.classifier import Scorer, with_burst
-from everylabel.inference.kernel_ridge import KernelRidge
 from everylabel.inference.machine import learn_confusions, machine_scores
 from everylabel.inference.mistakes import LabelModel, look_alikes
 from everylabel.inference.problem import Batch, Problem
+from everylabel.inference.sources import ClassMeans, KernelRidge
 from everylabel.inference.stopping import Stopping
 from everylabel.inference.tables import (
     TINY,

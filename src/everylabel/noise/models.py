@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from everylabel.annotations.community import community_taxon
+from everylabel.annotations.majority import community_taxon
 from everylabel.common.messages import InputError
 from everylabel.common.own_code import load_own
 from everylabel.hierarchy.graph import Hierarchy, Indices, draw_from_rows

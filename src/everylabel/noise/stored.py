@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from everylabel.annotations.community import community_taxon
+from everylabel.annotations.majority import community_taxon
 from everylabel.annotations.table import Annotations
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.noise.setting import CROWD_SIZE
