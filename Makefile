@@ -52,7 +52,7 @@ verify: .venv-verify/.installed
 	touch $@
 
 schema: install
-	$(BIN)/python -m everylabel.studies.schema > workflow/schemas/study.schema.json
+	$(BIN)/python -c "from everylabel.studies.settings import study_schema; print(study_schema())" > workflow/schemas/study.schema.json
 
 # Needs uv. It keeps the versions that are pinned already, where it can.
 lock:

@@ -54,7 +54,7 @@ def print_table(title: str, rows: Iterable[Row]) -> None:
 def real_hierarchy(name: str) -> Hierarchy:
     """Of nabirds or ilsvrc2012, from <name>-metadata.tar.gz in the data folder."""
     from everylabel.hierarchy.wordnet import hypernym_closure
-    from everylabel.studies.datasets.formats import nabirds
+    from everylabel.studies.datasets.formats.birds import NABirds
 
     archive = data_folder() / f"{name}-metadata.tar.gz"
     if not archive.is_file():
@@ -63,7 +63,7 @@ def real_hierarchy(name: str) -> Hierarchy:
         tar.extractall(scratch, filter="data")
         root = Path(scratch, name)
         return (
-            nabirds.read_hierarchy(root)
+            NABirds.read_hierarchy(root)
             if name == "nabirds"
             else hypernym_closure((root / "wnids.txt").read_text().split())
         )

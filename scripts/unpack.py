@@ -17,9 +17,9 @@ def main(location: dict[str, Any], out: Path) -> None:
     archives = [(Path(path), Archive(**archive)) for path, archive in location["archives"]]
     if archives:
         unpack(archives, folder)
-    elif layout.is_generated and not folder.exists():
+    elif layout.generator and not folder.exists():
         with atomic(folder) as partial:
-            layout.reader().generate(partial)
+            layout.generate(partial)
     root = layout.folder.find_root(folder, shown_as=archives[0][0] if archives else None)
     # Not resolved: a cache inside the project moves with it.
     write_json(out, {"format": location["format"], "root": str(root)})

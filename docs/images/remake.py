@@ -18,7 +18,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 import everylabel
 from everylabel.noise.simulated import simulate_crowd
-from everylabel.studies.datasets.formats import digits
+from everylabel.studies.datasets.formats import digits, table
 
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parents[1] / "tests"))
@@ -28,10 +28,10 @@ DATA, MODEL = Path("digits-simulated-votes"), Path("model")
 
 
 def write_digits() -> None:
-    digits.generate(DATA)
+    digits.write_table(DATA)
     for file in (DATA / "images").iterdir():  # 8 × 8 pixels read better with a margin
         ImageOps.expand(Image.open(file), 3, 255).resize((280, 280), Image.Resampling.LANCZOS).save(file)
-    sheet, tree = pd.read_csv(DATA / "labels.csv"), digits.read_hierarchy(DATA)
+    sheet, tree = pd.read_csv(DATA / "labels.csv"), table.read_hierarchy(DATA)
     sheet[["image", "split"]].to_csv(DATA / "images.csv", index=False)
     train, test = sheet[sheet.split == "train"], sheet[sheet.split == "test"]
     image, node, person = simulate_crowd(tree, tree.index(train.label), np.load(DATA / "features.npy")[train.index])

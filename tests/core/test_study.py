@@ -7,8 +7,9 @@ from everylabel import InputError
 from everylabel.noise.setting import NoiseSetting
 from everylabel.studies.loading import as_imported, load_study, read_study
 from everylabel.studies.plan import Plan
-from everylabel.studies.schema import study_schema
+from everylabel.studies.settings import study_schema
 from everylabel.studies.variants import with_one_percent_wrong
+from everylabel.studies.workload import Workload
 
 CONFIG = REPOSITORY / "config"
 
@@ -78,21 +79,21 @@ def test_every_bundled_study_is_valid(path):
 
 
 def test_the_estimate_of_gpu_hours_follows_its_assumption():
-    plan = Plan(read_study(REPOSITORY / "config" / "paper.yaml"))
-    assert plan.runs("nabirds") == 13 * 2 * 3 * 6
-    assert plan.trainings("nabirds") == plan.runs("nabirds") - 2 * 6  # on precise labels, the baselines are one
-    assert plan.hours_of_one_training("nabirds") == pytest.approx(80 * 23_929 / 250 / 3600)
+    workload = Workload(Plan(read_study(REPOSITORY / "config" / "paper.yaml")))
+    assert workload.runs("nabirds") == 13 * 2 * 3 * 6
+    assert workload.trainings("nabirds") == workload.runs("nabirds") - 2 * 6  # on precise labels, the baselines are one
+    assert workload.hours_of_one_training("nabirds") == pytest.approx(80 * 23_929 / 250 / 3600)
 
 
 def test_a_job_asks_for_more_time_than_its_estimate():
-    plan = Plan(read_study(REPOSITORY / "config" / "paper.yaml"))
+    workload = Workload(Plan(read_study(REPOSITORY / "config" / "paper.yaml")))
     for name in ("nabirds", "ilsvrc2012", "inat2018"):
-        assert 1.5 <= plan.hours_to_request(name) / plan.hours_of_one_training(name) < 2
+        assert 1.5 <= workload.hours_to_request(name) / workload.hours_of_one_training(name) < 2
 
 
 def test_the_committed_schema_is_current():
     committed = json.loads((REPOSITORY / "workflow" / "schemas" / "study.schema.json").read_text())
-    assert committed == study_schema(), "run `make schema`"
+    assert committed == json.loads(study_schema()), "run `make schema`"
 
 
 def test_an_importers_config_is_a_study_or_changes_the_demo():

@@ -12,7 +12,8 @@ from support.project import REPOSITORY
 
 from everylabel import InputError
 from everylabel.common.archives import as_folder
-from everylabel.studies.datasets.formats import FORMATS, cub
+from everylabel.studies.datasets.formats import FORMATS
+from everylabel.studies.datasets.formats.birds import CUB, order_and_family
 from everylabel.studies.loading import read_study
 from everylabel.studies.plan import Plan
 
@@ -37,8 +38,8 @@ def archive(tmp_path):
 
 def test_the_archive_gives_200_classes_at_depth_4_and_the_official_split(archive):
     with as_folder(archive) as folder:
-        tree = cub.read_hierarchy(root := FORMATS["cub"].folder.find_root(folder))
-        train, test = cub.read_samples(root, tree)
+        tree = CUB.read_hierarchy(root := FORMATS["cub"].folder.find_root(folder))
+        train, test = CUB.read_samples(root, tree)
         assert train.images.checked().digest != test.images.checked().digest
     assert sorted(tree.leaves, key=int) == list(FOLDERS)
     assert set(tree.depth[tree.leaf_nodes]) == {4}
@@ -52,14 +53,14 @@ def test_the_study_downloads_the_public_archive_unless_it_is_at_hand(archive, mo
     study = read_study(REPOSITORY / "config" / "cub200.yaml")
     assert list(study.datasets) == ["cub200"]
     monkeypatch.setenv("EVERYLABEL_DATA", str(archive.parent / "nothing"))
-    assert Plan(study).locations["cub200"].is_download
+    assert Plan(study).datasets["cub200"].location.is_download
     monkeypatch.setenv("EVERYLABEL_DATA", str(archive.parent))
-    assert not Plan(study).locations["cub200"].is_download
+    assert not Plan(study).datasets["cub200"].location.is_download
 
 
 def test_another_bird_is_refused():
     with pytest.raises(InputError, match='"Common Ostrich" is no class'):
-        cub.order_and_family("Common Ostrich")
+        order_and_family("Common Ostrich")
 
 
 def test_orders_and_families_are_ebirds_wherever_it_has_the_name(real_data):
@@ -70,4 +71,4 @@ def test_orders_and_families_are_ebirds_wherever_it_has_the_name(real_data):
         ebird = {letters(row["common_name"]): (row["order"], row["family"]) for row in csv.DictReader(stream)}
     names = [name for folder in FOLDERS.values() if letters(name := folder[4:].replace("_", " ")) in ebird]
     assert len(names) >= 175
-    assert {name: cub.order_and_family(name) for name in names} == {name: ebird[letters(name)] for name in names}
+    assert {name: order_and_family(name) for name in names} == {name: ebird[letters(name)] for name in names}

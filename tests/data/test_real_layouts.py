@@ -13,9 +13,10 @@ from everylabel.common.archives import unpack
 from everylabel.hierarchy.wordnet import hypernym_closure
 from everylabel.methods.hex import legal_states
 from everylabel.noise import apply_noise, expected_depths
-from everylabel.studies.datasets.formats import FORMATS, nabirds, tiny_imagenet_sample
-from everylabel.studies.datasets.locate import locate
-from everylabel.studies.datasets.source import Source
+from everylabel.studies.datasets.formats.birds import NABirds
+from everylabel.studies.datasets.formats.imagenet import TinyImageNetSample
+from everylabel.studies.datasets.locate import Dataset
+from everylabel.studies.imprecise.settings import Experiment
 
 pytestmark = pytest.mark.xdist_group("real layouts")
 VALIDATION = [f"ILSVRC2012_val_{number:08d}" for number in range(1, 13)]
@@ -23,12 +24,10 @@ VALIDATION = [f"ILSVRC2012_val_{number:08d}" for number in range(1, 13)]
 
 def read_as_the_workflow_does(name, path, cache):
     """Without the official checksums, which generated archives cannot have."""
-    source = Source(path=str(path))
-    entry = source.entry(name)
-    location = locate(name, source, entry, cache)
+    dataset = Dataset(name, Experiment(path=str(path)), cache)
+    location, layout = dataset.location, dataset.format
     if location.archives:
         unpack([(file, type(own)(own.name, into=own.into)) for file, own in location.archives], cache)
-    layout = FORMATS[entry.format]
     root = layout.folder.find_root(location.folder or cache)
     tree = layout.reader().read_hierarchy(root)
     train, test = layout.reader().read_samples(root, tree)
@@ -55,8 +54,8 @@ def imagenet(unpacked):
 
 
 def test_nabirds_has_its_known_size_and_shares_of_precise_labels(birds):
-    tree = nabirds.read_hierarchy(birds)
-    train, test = nabirds.read_samples(birds, tree)
+    tree = NABirds.read_hierarchy(birds)
+    train, test = NABirds.read_samples(birds, tree)
     assert np.bincount(tree.depth).tolist() == [1, 22, 228, 495, 265]
     assert (len(tree.leaves), len(set(tree.names)), len(train.labels), len(test.labels)) == (555, 743, 23_929, 24_633)
     shares = {"geometric": {0.5: 9.30, 0.8: 45.96, 0.9: 69.17, 0.95: 83.54}}
@@ -131,12 +130,12 @@ def official_archives(copy, folder, wnids, truth):
 @pytest.mark.slow
 def test_the_tiny_imagenet_sample_is_cut_again_from_a_fuller_copy(unpacked):
     root = unpacked("tiny-imagenet-sample.tar.gz") / "tiny-imagenet-200"
-    tree = tiny_imagenet_sample.read_hierarchy(root)
+    tree = TinyImageNetSample.read_hierarchy(root)
     assert (len(tree), len(tree.edges()), tree.depth.max()) == (543, 566, 17)
-    before = [part.images.names for part in tiny_imagenet_sample.read_samples(root, tree)]
+    before = [part.images.names for part in TinyImageNetSample.read_samples(root, tree)]
     wnid = tree.leaves[0]
     (root / "train" / wnid / "images" / f"{wnid}_100.JPEG").touch()  # sorts before _11 as text
     with (root / "val" / "val_annotations.txt").open("a") as annotations:
         annotations.write(f"val_10000.JPEG\t{wnid}\t0\t0\t9\t9\n")
-    assert [part.images.names for part in tiny_imagenet_sample.read_samples(root, tree)] == before
+    assert [part.images.names for part in TinyImageNetSample.read_samples(root, tree)] == before
     assert [len(names) for names in before] == [12_000, 4000]

@@ -17,9 +17,11 @@ from everylabel.studies.plan import Plan
 @pytest.fixture
 def location(tmp_path, monkeypatch):
     monkeypatch.setenv("EVERYLABEL_DATA", str(tmp_path))
-    return lambda study, dataset="birds100", **changes: Plan(load_study({"extends": study} | changes)).locations[
-        dataset
-    ]
+
+    def location(study, dataset="birds100", **changes):
+        return Plan(load_study({"extends": study} | changes)).datasets[dataset].location
+
+    return location
 
 
 def test_they_stand_in_only_for_images_that_are_not_there(location, tmp_path):

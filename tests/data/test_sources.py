@@ -9,8 +9,8 @@ from everylabel import InputError
 from everylabel.common.archives import Archive, unpack
 from everylabel.common.files import atomic
 from everylabel.studies.datasets.formats import FORMATS
-from everylabel.studies.datasets.locate import locate
-from everylabel.studies.datasets.source import Source
+from everylabel.studies.datasets.locate import Dataset
+from everylabel.studies.imprecise.settings import Experiment
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def find(tmp_path, monkeypatch):
     monkeypatch.setenv("EVERYLABEL_DATA", str(tmp_path / "data"))
     monkeypatch.delenv("EVERYLABEL_NABIRDS_URL", raising=False)
     (tmp_path / "data").mkdir()
-    return lambda name, **given: locate(name, Source(**given), Source(**given).entry(name), tmp_path / "cache")
+    return lambda name, **given: Dataset(name, Experiment(**given), tmp_path / "cache").location
 
 
 def test_the_path_comes_first_then_the_data_folder_then_the_url(find, tmp_path):
@@ -37,12 +37,15 @@ def test_nabirds_needs_a_copy_or_a_personal_link(find, monkeypatch):
     assert "secret" not in repr(find("nabirds"))
 
 
-def test_editing_the_labels_changes_the_stamp(find, tmp_path):
-    folder = write_table(tmp_path / "data" / "mine", count=3)
-    before = find("mine", format="table").stamp()
-    assert find("mine", format="table").stamp() == before
-    (folder / "labels.csv").write_text("image,label\n")
-    assert find("mine", format="table").stamp() != before
+@pytest.mark.parametrize("edited", ["labels.csv", "images/cat/1.jpg"])
+def test_editing_a_file_changes_the_stamp(tmp_path, edited):
+    (file := tmp_path / "wrapped" / edited).parent.mkdir(parents=True)
+    stamps = []
+    for text in ("one", None, "another"):
+        if text:
+            file.write_text(text)
+        stamps.append(Dataset("mine", Experiment(path=str(tmp_path)), tmp_path).stamp)
+    assert stamps[0] == stamps[1] != stamps[2]
 
 
 @pytest.mark.parametrize("kind", ["tar", "zip", "link"])

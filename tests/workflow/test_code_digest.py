@@ -11,7 +11,6 @@ from everylabel import InputError
 from everylabel.common import code_digest as digests
 from everylabel.methods import create_method
 from everylabel.methods.own import load_method
-from everylabel.studies.datasets.locate import Location
 from everylabel.studies.imprecise.jobs import BEFORE_TRAINING
 
 EDIT = "\nprint()\n"  # which runs on import
@@ -156,15 +155,6 @@ def test_every_step_has_a_digest_except_those_that_fetch():
     rules = "".join(path.read_text() for path in (REPOSITORY / "workflow" / "rules").glob("*.smk"))
     steps, digested = (set(re.findall(pattern, rules)) for pattern in (r"step\.py (\w+)", r'code\(\s*"(\w+)"'))
     assert {step for step in steps - digested if "preflight" not in step} == {"download", "flickr_crawl"}
-
-
-def test_an_image_that_is_replaced_deep_in_a_folder_changes_the_stamp(tmp_path):
-    (image := tmp_path / "wrapped" / "images" / "cat" / "1.jpg").parent.mkdir(parents=True)
-    image.write_text("one")
-    before = Location(tmp_path).stamp()
-    assert Location(tmp_path).stamp() == before
-    image.write_text("another")
-    assert Location(tmp_path).stamp() != before
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import pytest
 from support.project import REPOSITORY, Project
 
 from everylabel.studies.imprecise.jobs import ImpreciseJobs
-from everylabel.studies.layout import Layout
 from everylabel.studies.loading import load_study, read_study
 from everylabel.studies.plan import Plan
 from everylabel.studies.records.verify import verify_record
@@ -49,12 +48,13 @@ def test_a_quiet_dry_run_prices_only_its_target_with_the_seeds_of_the_command_li
 
 
 def test_jobs_that_are_done_cost_nothing():
-    plan = Plan(read_study(REPOSITORY / "config" / "paper.yaml"))
+    workload = Workload(Plan(read_study(REPOSITORY / "config" / "paper.yaml")))
     jobs = [Job("finetune", "ilsvrc2012", [], is_pending=number < 5) for number in range(20)]
     jobs += [Job("budget_train_frozen", "turkey", [], is_pending) for is_pending in (True, False, False)]
-    workload = Workload.of_jobs(plan, [*jobs, Job("finetune", "nabirds", [], is_pending=False)])
-    assert workload.runs == {"ilsvrc2012": 5, "turkey": plan.runs("turkey") // 3}
-    assert workload.gpu_hours("ilsvrc2012") == pytest.approx(5 * 20 * 1_281_167 / 1000 / 3600)
+    jobs.append(Job("finetune", "nabirds", [], is_pending=False))
+    assert workload.pending_runs(jobs) == {"ilsvrc2012": 5, "turkey": workload.runs("turkey") // 3}
+    # 5 runs of 20 epochs over 1,281,167 images, at 1,000 a second
+    assert workload.of_jobs(jobs)[0] == "  ILSVRC2012: 5 runs, finetune, about 36 GPU hours"
 
 
 def test_the_command_line_outranks_every_dataset_and_benchmark_unless_it_names_one():
@@ -78,16 +78,17 @@ def test_the_two_datasets_named_plankton_are_not_taken_for_each_other(tmp_path, 
     for name in ("plankton.tar.gz", "Plankton.zip"):
         (tmp_path / name).touch()
     plans = [Plan(read_study(REPOSITORY / "config" / f"{study}.yaml")) for study in ("plankton", "paper")]
-    found = [(plan.entries["plankton"].format, plan.locations["plankton"].archives[0][0].name) for plan in plans]
+    datasets = [plan.datasets["plankton"] for plan in plans]
+    found = [(own.entry.format, own.location.archives[0][0].name) for own in datasets]
     assert found == [("table", "plankton.tar.gz"), ("dcic", "Plankton.zip")]
 
 
 @pytest.mark.parametrize(("table", "runs", "dataset"), [("table2", 234, "nabirds"), ("table5", 20, "ilsvrc2012")])
 def test_one_table_needs_only_its_own_dataset(table, runs, dataset):
-    layout = Layout(Plan(read_study(REPOSITORY / "config" / "paper.yaml")), is_dry_run=lambda: True)
-    inputs = ImpreciseJobs(layout)
+    plan = Plan(read_study(REPOSITORY / "config" / "paper.yaml"), is_dry_run=lambda: True)
+    inputs = ImpreciseJobs(plan)
     assert [path.split("/")[3] for path in inputs.run_files("metrics", table)] == [dataset] * runs
-    assert inputs.table_target(table) == layout.table(table)  # without runs.csv, which needs all runs
+    assert inputs.table_target(table) == plan.table(table)  # without runs.csv, which needs all runs
 
 
 @pytest.mark.parametrize(
@@ -98,9 +99,9 @@ def test_one_table_needs_only_its_own_dataset(table, runs, dataset):
     ],
 )
 def test_a_table_that_the_study_cannot_make_is_refused(changes, table, reason):
-    layout = Layout(Plan(load_study(changes)))
-    assert ImpreciseJobs(layout).table_target(table) == ["results/demo/cannot-be-made"]
-    assert layout.refusal().startswith(reason)
+    plan = Plan(load_study(changes))
+    assert ImpreciseJobs(plan).table_target(table) == ["results/demo/cannot-be-made"]
+    assert plan.refusal().startswith(reason)
 
 
 def test_frozen_datasets_share_rules_by_their_grid_and_a_fine_tuned_run_has_its_own_jobs(project):

@@ -8,6 +8,7 @@ from everylabel.common.files import write_json
 from everylabel.studies.loading import read_study
 from everylabel.studies.plan import Plan
 from everylabel.studies.variants import STEPS, Preflight
+from everylabel.studies.workload import Workload
 
 
 @pytest.fixture
@@ -18,12 +19,12 @@ def preflight(tmp_path, monkeypatch):
 
 
 def test_the_trial_runs_each_method_once_with_the_studys_own_network_and_rates(preflight):
-    trial = Plan(preflight.trial)
+    trial = Workload(Plan(preflight.trial))
     assert [trial.runs(name) for name in ("nabirds", "ilsvrc2012", "inat2018")] == [3, 4, 1]
-    for name, source in preflight.plan.sources.items():
+    for name, source in preflight.plan.datasets.items():
         expected = source.training.model_dump()
         expected["finetune"]["max_steps"] = STEPS
-        assert trial.sources[name].training.model_dump() == expected
+        assert trial.datasets[name].training.model_dump() == expected
 
 
 @pytest.mark.parametrize(("gigabytes", "lacking"), [(300, "cache"), (450, "results"), (500, None)])

@@ -2,7 +2,7 @@
 
 from everylabel.studies.records.provenance import public_settings
 
-LAYOUT.kinds.append(IMPRECISE)
+PLAN.kinds.append(IMPRECISE)
 WITH_INTERVALS = ("table2", "comparison")  # these tables pair the runs by test image
 
 for table in RUN_TABLES:
@@ -86,7 +86,7 @@ rule describe:
         ENVIRONMENT
     params:
         experiment=lambda w: STUDY.datasets[w.dataset].model_dump_json(exclude={"path", "url", "seeds"}),
-        from_embeddings=lambda w: json.dumps(PLAN.locations[w.dataset].is_embeddings),
+        from_embeddings=lambda w: json.dumps(DATASETS[w.dataset].location.is_embeddings),
         other_backbones=lambda w: STUDY.other_backbones(w.dataset),
         code=lambda _: code("describe"),
     shell:
@@ -106,8 +106,8 @@ for table in RUN_TABLES:
             about=lambda _, table=table: IMPRECISE.data_files("about.json", table),
             predictions=lambda _, table=table: IMPRECISE.run_files("predictions", table) * (table in WITH_INTERVALS),
         output:
-            LAYOUT.table(table)[1:],
-            csv=report(LAYOUT.table(table)[0], caption=f"../report/{table}.rst", category="Imprecise labels"),
+            PLAN.table(table)[1:],
+            csv=report(PLAN.table(table)[0], caption=f"../report/{table}.rst", category="Imprecise labels"),
         log:
             f"{LOGS}/{table}.log",
         localrule: True
@@ -122,8 +122,8 @@ for table in RUN_TABLES:
 
 rule render_table1:
     output:
-        LAYOUT.table("table1")[1:],
-        csv=report(LAYOUT.table("table1")[0], caption="../report/table1.rst", category="Imprecise labels"),
+        PLAN.table("table1")[1:],
+        csv=report(PLAN.table("table1")[0], caption="../report/table1.rst", category="Imprecise labels"),
     log:
         f"{LOGS}/table1.log",
     localrule: True
@@ -141,8 +141,8 @@ rule metrics_table:
         runs=f"{OUT}/runs.csv",
         about=lambda _: IMPRECISE.data_files("about.json"),
     output:
-        LAYOUT.table("metrics")[1:],
-        csv=report(LAYOUT.table("metrics")[0], caption="../report/metrics.rst", category="Imprecise labels"),
+        PLAN.table("metrics")[1:],
+        csv=report(PLAN.table("metrics")[0], caption="../report/metrics.rst", category="Imprecise labels"),
     log:
         f"{LOGS}/metrics.log",
     localrule: True
@@ -160,8 +160,8 @@ rule depth_figure:
         depths=lambda _: IMPRECISE.data_files("depths.csv"),
         about=lambda _: IMPRECISE.data_files("about.json"),
     output:
-        png=report(LAYOUT.figure("figure3")[0], caption="../report/figure3.rst", category="Imprecise labels"),
-        pdf=LAYOUT.figure("figure3")[1],
+        png=report(PLAN.figure("figure3")[0], caption="../report/figure3.rst", category="Imprecise labels"),
+        pdf=PLAN.figure("figure3")[1],
     log:
         f"{LOGS}/figure3.log",
     localrule: True
@@ -183,8 +183,8 @@ for figure in ("accuracy", "simulated"):
             runs=f"{OUT}/runs.csv",
             about=lambda _: IMPRECISE.data_files("about.json"),
         output:
-            png=report(LAYOUT.figure(figure)[0], caption=f"../report/{figure}.rst", category="Imprecise labels"),
-            pdf=LAYOUT.figure(figure)[1],
+            png=report(PLAN.figure(figure)[0], caption=f"../report/{figure}.rst", category="Imprecise labels"),
+            pdf=PLAN.figure(figure)[1],
         log:
             f"{LOGS}/{figure}.log",
         localrule: True
@@ -205,8 +205,8 @@ rule specificity_figure:
         hierarchy=lambda _: IMPRECISE.data_files("hierarchy.json"),
         labels=lambda _: IMPRECISE.data_files("test_labels.npy"),
     output:
-        png=report(LAYOUT.figure("specificity")[0], caption="../report/specificity.rst", category="Imprecise labels"),
-        pdf=LAYOUT.figure("specificity")[1],
+        png=report(PLAN.figure("specificity")[0], caption="../report/specificity.rst", category="Imprecise labels"),
+        pdf=PLAN.figure("specificity")[1],
         curves=f"{OUT}/figures/specificity.csv",
     log:
         f"{LOGS}/specificity.log",
@@ -226,8 +226,8 @@ rule training_figure:
         metrics=lambda _: IMPRECISE.run_files("metrics"),
         pretrained=[],
     output:
-        png=report(LAYOUT.figure("training")[0], caption="../report/training.rst", category="Imprecise labels"),
-        pdf=LAYOUT.figure("training")[1],
+        png=report(PLAN.figure("training")[0], caption="../report/training.rst", category="Imprecise labels"),
+        pdf=PLAN.figure("training")[1],
         epochs=f"{OUT}/figures/training.csv",
     log:
         f"{LOGS}/training.log",
@@ -247,8 +247,8 @@ rule pretraining_figure:
         metrics=[],
         pretrained=f"{OUT}/pretrained/{PRETRAINING}.safetensors",
     output:
-        png=report(LAYOUT.figure("pretraining")[0], caption="../report/pretraining.rst", category="Imprecise labels"),
-        pdf=LAYOUT.figure("pretraining")[1],
+        png=report(PLAN.figure("pretraining")[0], caption="../report/pretraining.rst", category="Imprecise labels"),
+        pdf=PLAN.figure("pretraining")[1],
         epochs=f"{OUT}/figures/pretraining.csv",
     log:
         f"{LOGS}/pretraining.log",
@@ -256,7 +256,7 @@ rule pretraining_figure:
     conda:
         ENVIRONMENT
     params:
-        titles=lambda _: json.dumps({PRETRAINING: PLAN.entries[PRETRAINING].title}),
+        titles=lambda _: json.dumps({PRETRAINING: DATASETS[PRETRAINING].entry.title}),
         code=lambda _: code("training_figure"),
     shell:
         'python "$SCRIPTS"/step.py training_figure --metrics {input.metrics:q} --pretrained {input.pretrained:q}'

@@ -2,10 +2,10 @@
 
 from everylabel.studies.budget.jobs import BudgetJobs
 
-BUDGET = BudgetJobs(LAYOUT)
+BUDGET = BudgetJobs(PLAN)
 BUDGET_DIR = f"{OUT}/budget/{{dataset}}"
 ALL_FEATURES = f"{OUT}/features/{{dataset}}/all.npy"
-LAYOUT.kinds.append(BUDGET)
+PLAN.kinds.append(BUDGET)
 
 
 wildcard_constraints:
@@ -80,7 +80,7 @@ rule budget_labels:
         settings=lambda w: BUDGET.strategy_settings(w.strategy),
         grid=lambda w: BUDGET.strategy_grid(w.strategy),
         proposals=lambda w: BUDGET.datasets[w.dataset].proposals_on(w.dataset).model_dump_json(),
-        dimensions=lambda w: DATA_JOBS.training_of(w.dataset).dimensions,
+        dimensions=lambda w: DATASETS[w.dataset].training.dimensions,
         code=lambda w: code("budget_labels", *BUDGET.strategy_modules(w.strategy), without=("budget.strategies",)),
     shell:
         'python "$SCRIPTS"/step.py budget_labels --dataset {wildcards.dataset} --strategy {wildcards.strategy}'
@@ -104,7 +104,7 @@ rule budget_train_frozen:
     conda:
         ENVIRONMENT
     params:
-        dimensions=lambda w: DATA_JOBS.training_of(w.dataset).dimensions,
+        dimensions=lambda w: DATASETS[w.dataset].training.dimensions,
         penalty=lambda w: BUDGET.datasets[w.dataset].penalty,
         code=lambda _: code("budget_train_frozen", without=BEFORE_TRAINING),
         store=lambda _: STORE,
@@ -130,7 +130,7 @@ rule budget_finetune:
     resources:
         **FOR_TRAINING,
     params:
-        training=lambda w: DATA_JOBS.training_of(w.dataset).model_dump_json(),
+        training=lambda w: DATASETS[w.dataset].training.model_dump_json(),
         code=lambda _: code("budget_finetune", without=BEFORE_TRAINING),
         store=lambda _: STORE,
     shell:
@@ -183,8 +183,8 @@ for name, stem in (("budget_datasets", "budget_datasets"), ("budget_leaderboard"
             lambda _: BUDGET.descriptions(),
             runs=BUDGET.runs_file,
         output:
-            LAYOUT.table(stem)[1:],
-            csv=report(LAYOUT.table(stem)[0], caption=f"../report/{name}.rst", category="Annotation budget"),
+            PLAN.table(stem)[1:],
+            csv=report(PLAN.table(stem)[0], caption=f"../report/{name}.rst", category="Annotation budget"),
         log:
             f"{LOGS}/{stem}.log",
         localrule: True
@@ -204,11 +204,11 @@ rule budget_curves:
         about=f"{DATA}/about.json",
     output:
         png=report(
-            LAYOUT.figure("budget_curves_{dataset}")[0],
+            PLAN.figure("budget_curves_{dataset}")[0],
             caption="../report/budget_curves.rst",
             category="Annotation budget",
         ),
-        pdf=LAYOUT.figure("budget_curves_{dataset}")[1],
+        pdf=PLAN.figure("budget_curves_{dataset}")[1],
     log:
         f"{LOGS}/budget_curves/{{dataset}}.log",
     localrule: True
@@ -228,11 +228,11 @@ rule budget_examples:
         about=f"{DATA}/about.json",
     output:
         png=report(
-            LAYOUT.figure("budget_examples_{dataset}")[0],
+            PLAN.figure("budget_examples_{dataset}")[0],
             caption="../report/budget_examples.rst",
             category="Annotation budget",
         ),
-        pdf=LAYOUT.figure("budget_examples_{dataset}")[1],
+        pdf=PLAN.figure("budget_examples_{dataset}")[1],
     log:
         f"{LOGS}/budget_examples/{{dataset}}.log",
     localrule: True

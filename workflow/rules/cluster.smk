@@ -12,7 +12,7 @@ def growing(step, start=0):
 
 
 def minutes_to_train(wildcards, attempt):
-    return 60 * PLAN.hours_to_request(wildcards.dataset, method_in(wildcards.get("method", ""))) * min(attempt, 4)
+    return 60 * WORKLOAD.hours_to_request(wildcards.dataset, method_in(wildcards.get("method", ""))) * min(attempt, 4)
 
 
 FOR_FEATURES = {"gpu": lambda wildcards: DATA_JOBS.feature_gpus(wildcards.dataset), "mem_mb": growing(24000)}
@@ -70,7 +70,7 @@ def spare_preflight_the_retries():
 
 def judge_preflight():
     findings, faults = PREFLIGHT.findings(IMPRECISE.run_files("metrics"), benchmark_runs_of_trial())
-    say("\n".join([f"Preflight, with its logs in {LOGS}/:", *(f"  {line}" for line in findings)]))
+    announce("\n".join([f"Preflight, with its logs in {LOGS}/:", *(f"  {line}" for line in findings)]))
     if faults:
         stop("\n  ".join(["Mend this, or go on without what it names:", *faults]))
-    say("The preflight has passed.")
+    announce("The preflight has passed.")

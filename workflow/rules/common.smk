@@ -18,13 +18,13 @@ from everylabel.common.resources import PROJECT_ROOT as PROJECT, VERSION
 from everylabel.common.code_digest import code_digest
 from everylabel.common.messages import ERROR_PREFIX, InputError
 from everylabel.methods.own import method_in
-from everylabel.studies.data_jobs import DataJobs
+from everylabel.studies.datasets.jobs import DataJobs
 from everylabel.studies.imprecise.jobs import BEFORE_TRAINING, OTHER_TARGETS, ImpreciseJobs
-from everylabel.studies.layout import Layout, one_of
 from everylabel.studies.loading import as_imported, as_written, load_study
-from everylabel.studies.plan import Plan
+from everylabel.studies.plan import Plan, one_of
 from everylabel.studies.settings import PRETRAINING
 from everylabel.studies.variants import VARIANTS, Preflight, current_variant, with_one_percent_wrong
+from everylabel.studies.workload import Job, Workload
 from everylabel.studies.imprecise.settings import RUN_TABLES
 
 IS_MODULE = not workflow.modifier.is_main_snakefile()
@@ -40,12 +40,12 @@ else:  # the importer's files and command line speak of more than the study
     STUDY_FILES, COMMAND_LINE, GIVEN = [], {}, as_imported(GIVEN, [])
 
 
-def say(text):
+def announce(text):
     print(text, file=sys.stderr, flush=True)
 
 
 def stop(reason):
-    say(f"{ERROR_PREFIX}{reason}")
+    announce(f"{ERROR_PREFIX}{reason}")
     sys.exit(1)
 
 
@@ -62,14 +62,15 @@ except InputError as error:
 PREFLIGHT = Preflight(STUDY, STAMP) if VARIANT == "preflight" else None
 STUDY = PREFLIGHT.trial if PREFLIGHT else STUDY
 
-PLAN = Plan(STUDY)
+PLAN = Plan(STUDY, lambda: workflow.dryrun)  # which is known only once the rules are read
+DATASETS = PLAN.datasets
+WORKLOAD = Workload(PLAN)
 CACHE = PLAN.cache
-LAYOUT = Layout(PLAN, lambda: workflow.dryrun)  # which is known only once the rules are read
-DATA_JOBS = DataJobs(LAYOUT)
-IMPRECISE = ImpreciseJobs(LAYOUT)
+DATA_JOBS = DataJobs(PLAN)
+IMPRECISE = ImpreciseJobs(PLAN)
 BATCHES = IMPRECISE.batches()
-OUT = LAYOUT.out
-LOGS = LAYOUT.logs
+OUT = PLAN.out
+LOGS = PLAN.logs
 NOISY = IMPRECISE.noisy_labels("{dataset}", ["{seed}"], ["{setting}"])[0]
 DATA = f"{OUT}/data/{{dataset}}"
 # Checkpoints and finished runs, by fingerprint. No rule declares them, so Snakemake never deletes them.
@@ -78,7 +79,7 @@ ENVIRONMENT = str(PROJECT / "envs" / "everylabel.yaml")
 HAS_LARGE_DATA = DATA_JOBS.has_large_data
 
 if workflow.is_main_process:
-    say(PLAN.heading())
+    announce(f'Study "{STUDY.name}". Results go to {OUT}/.')
 else:
     # SLURM's warning of the time limit reaches every process of a job, and would kill the Snakemake inside it. Its
     # children inherit this, and training then sets a handler of its own.

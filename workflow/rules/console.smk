@@ -5,7 +5,6 @@ import time
 
 from everylabel.common.files import write_json
 from everylabel.studies.records.provenance import rule_graph
-from everylabel.studies.workload import Job, Workload
 
 RULE_GRAPH = f"{LOGS}/rules.json"
 STARTED = time.time()
@@ -23,8 +22,8 @@ PROGRESS_LINES = 10
 
 
 def refuse_what_cannot_run():
-    if LAYOUT.refusal():
-        stop(LAYOUT.refusal())
+    if PLAN.refusal():
+        stop(PLAN.refusal())
 
 
 def own_name(job):
@@ -35,7 +34,7 @@ def own_name(job):
 def plan_of_target():
     """A preflight gives that of the whole study, which it is a trial for."""
     if PREFLIGHT:
-        return "\n".join(["Plan of the whole study:", *Workload.of_whole_study(PREFLIGHT.plan).lines()])
+        return "\n".join(["Plan of the whole study:", *PREFLIGHT.workload.of_whole_study()])
     jobs = [
         Job(
             own_name(job),
@@ -47,15 +46,15 @@ def plan_of_target():
         for job in workflow.dag.jobs
     ]
     targets = ", ".join(sorted(map(str, workflow.dag_settings.targets))) or "the whole study"
-    lines = Workload.of_jobs(PLAN, jobs).lines()
+    lines = WORKLOAD.of_jobs(jobs)
     return "\n".join([f"Plan of {targets}:", *(lines or ["  Nothing to train or download."])])
 
 
 def end_dry_run_with_plan(record):
     """No handler runs in a dry run. Snakemake logs its count of jobs once it has planned them, and that is the cue."""
     if str(getattr(record, "event", "")) == "run_info" and workflow.dryrun:
-        atexit.unregister(say)  # the count comes twice
-        atexit.register(say, "\n".join(filter(None, [plan_of_target(), LAYOUT.refusal()])))
+        atexit.unregister(announce)  # the count comes twice
+        atexit.register(announce, "\n".join(filter(None, [plan_of_target(), PLAN.refusal()])))
     return True
 
 
@@ -82,15 +81,15 @@ if any(own.name == "RULES" for own in workflow.output_settings.quiet or ()):
     logger.addFilter(is_worth_a_line)
 
 
-def say_where_results_are():
-    for line in LAYOUT.closing_words():
-        say(line)
+def announce_results():
+    for line in PLAN.closing_words():
+        announce(line)
 
 
 def repeat_errors():
     """A step's own message would otherwise lie far above Snakemake's last lines, or on another machine."""
-    for line in LAYOUT.errors_since(STARTED):
-        say(line)
+    for line in PLAN.errors_since(STARTED):
+        announce(line)
 
 
 def add_handlers_to_importer():

@@ -1,11 +1,12 @@
 # From a source to a prepared dataset. Whatever needs the network is a local rule.
 
+from everylabel.features.settings import NAMES_MODEL
 from everylabel.studies.datasets.locate import url_variable
 
 
 rule fetch:
     input:
-        lambda _: DATA_JOBS.fetched_files(),
+        lambda _: DATA_JOBS.fetched_files() + FLICKR.crawl,
     localrule: True
 
 
@@ -29,7 +30,7 @@ rule download:
 
 rule unpack:
     input:
-        lambda w: [path for path, _ in PLAN.locations[w.dataset].archives],
+        lambda w: [path for path, _ in DATASETS[w.dataset].location.archives],
     output:
         f"{CACHE}/sources/{{dataset}}/{{stamp}}.json",
     log:
@@ -97,7 +98,7 @@ rule check_images:
     resources:
         runtime=growing(240),
     params:
-        regime=lambda w: DATA_JOBS.training_of(w.dataset).regime,
+        regime=lambda w: DATASETS[w.dataset].training.regime,
         code=lambda _: code("check_images"),
     shell:
         'python "$SCRIPTS"/step.py check_images --listed {input:q} --regime {params.regime}'
@@ -115,7 +116,7 @@ rule weights:
     conda:
         ENVIRONMENT
     params:
-        backbone=lambda w: DATA_JOBS.training_of(w.dataset).backbone,
+        backbone=lambda w: DATASETS[w.dataset].training.backbone,
         cache=lambda _: str(CACHE),
         code=lambda _: code("weights"),
     shell:
@@ -132,7 +133,7 @@ rule names_model:
     conda:
         ENVIRONMENT
     params:
-        model=lambda w: DATA_JOBS.names_model_of(w.dataset),
+        model=lambda w: DATASETS[w.dataset].settings.names_model or NAMES_MODEL,
         cache=lambda _: str(CACHE),
         code=lambda _: code("names_model"),
     shell:

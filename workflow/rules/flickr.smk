@@ -3,7 +3,7 @@
 from everylabel.studies.flickr.jobs import FlickrJobs
 
 FLICKR = FlickrJobs(DATA_JOBS)
-LAYOUT.kinds.append(FLICKR)
+PLAN.kinds.append(FLICKR)
 
 
 rule figure4:
@@ -29,7 +29,7 @@ rule flickr_crawl:
 
 rule flickr_depths:
     input:
-        lambda _: FLICKR.text_files(),
+        FLICKR.texts,
     output:
         source=f"{FLICKR.folder}/source.json",
         counts=f"{FLICKR.folder}/counts.csv",
@@ -57,10 +57,10 @@ rule flickr_fits:
         FLICKR.counts,
         groups=rules.flickr_depths.output.groups,
     output:
-        LAYOUT.table("flickr_fits")[1:],
-        LAYOUT.table("flickr_variants")[1:],
-        report(LAYOUT.table("flickr_fits")[0], caption="../report/flickr_fits.rst", category="Flickr"),
-        report(LAYOUT.table("flickr_variants")[0], caption="../report/flickr_variants.rst", category="Flickr"),
+        PLAN.table("flickr_fits")[1:],
+        PLAN.table("flickr_variants")[1:],
+        report(PLAN.table("flickr_fits")[0], caption="../report/flickr_fits.rst", category="Flickr"),
+        report(PLAN.table("flickr_variants")[0], caption="../report/flickr_variants.rst", category="Flickr"),
         fits=f"{FLICKR.folder}/fits.csv",
     log:
         f"{LOGS}/flickr_fits.log",
@@ -81,8 +81,8 @@ rule flickr_figure:
         FLICKR.counts,
         fits=rules.flickr_fits.output.fits,
     output:
-        png=report(LAYOUT.figure("figure4")[0], caption="../report/figure4.rst", category="Flickr"),
-        pdf=LAYOUT.figure("figure4")[1],
+        png=report(PLAN.figure("figure4")[0], caption="../report/figure4.rst", category="Flickr"),
+        pdf=PLAN.figure("figure4")[1],
     log:
         f"{LOGS}/figure4.log",
     localrule: True

@@ -2,8 +2,8 @@
 
 from everylabel.studies.budget.jobs import PricedJobs
 
-PRICED = PricedJobs(LAYOUT)
-LAYOUT.kinds.append(PRICED)
+PRICED = PricedJobs(PLAN)
+PLAN.kinds.append(PRICED)
 
 
 rule priced:
@@ -21,7 +21,7 @@ use rule describe as priced_describe with:
         dataset=PRICED.pattern(),
     params:
         experiment=lambda w: PRICED.description(w.dataset),
-        from_embeddings=lambda w: json.dumps(PLAN.locations[w.dataset].is_embeddings),
+        from_embeddings=lambda w: json.dumps(DATASETS[w.dataset].location.is_embeddings),
         other_backbones=[],
         code=lambda _: code("describe"),
 
@@ -82,10 +82,10 @@ rule priced_results:
         runs=PRICED.runs_file,
         about=f"{DATA}/about.json",
     output:
-        LAYOUT.table("priced_{dataset}")[1:],
-        LAYOUT.figure("priced_{dataset}")[1],
-        report(LAYOUT.table("priced_{dataset}")[0], caption="../report/priced.rst", category="Priced questions"),
-        report(LAYOUT.figure("priced_{dataset}")[0], caption="../report/priced.rst", category="Priced questions"),
+        PLAN.table("priced_{dataset}")[1:],
+        PLAN.figure("priced_{dataset}")[1],
+        report(PLAN.table("priced_{dataset}")[0], caption="../report/priced.rst", category="Priced questions"),
+        report(PLAN.figure("priced_{dataset}")[0], caption="../report/priced.rst", category="Priced questions"),
     log:
         f"{LOGS}/priced_results/{{dataset}}.log",
     localrule: True

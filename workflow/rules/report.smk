@@ -22,10 +22,8 @@ rule examples_figure:
         true=f"{DATA}/train_labels.npy",
         about=f"{DATA}/about.json",
     output:
-        png=report(
-            LAYOUT.figure("examples_{dataset}")[0], caption="../report/examples.rst", category="Imprecise labels"
-        ),
-        pdf=LAYOUT.figure("examples_{dataset}")[1],
+        png=report(PLAN.figure("examples_{dataset}")[0], caption="../report/examples.rst", category="Imprecise labels"),
+        pdf=PLAN.figure("examples_{dataset}")[1],
     log:
         f"{LOGS}/examples/{{dataset}}.log",
     localrule: not HAS_LARGE_DATA
@@ -42,14 +40,14 @@ rule examples_figure:
 
 rule report:
     input:
-        lambda _: LAYOUT.results(),
+        lambda _: PLAN.results(),
         lambda _: IMPRECISE.run_files("metrics") + IMPRECISE.run_files("predictions"),
         sorted((PROJECT / "workflow" / "report").glob("*.rst")),
         modules=lambda _: list(own_files(*STUDY.own_code()).values()),
         template=PROJECT / "workflow" / "report" / "report.html",
     output:
-        LAYOUT.table("claims")[1:],
-        claims=report(LAYOUT.table("claims")[0], caption="../report/claims.rst", category="Claims"),
+        PLAN.table("claims")[1:],
+        claims=report(PLAN.table("claims")[0], caption="../report/claims.rst", category="Claims"),
         page=report(f"{OUT}/report.html", caption="../report/report.rst", category="Claims"),
         manifest=f"{OUT}/manifest.json",
     log:
@@ -59,11 +57,11 @@ rule report:
         ENVIRONMENT
     params:
         study=lambda _: json.dumps(public_settings(STUDY.resolved())),
-        contents=lambda _: contents(LAYOUT),
+        contents=lambda _: contents(PLAN),
         command=lambda _: rebuilding_command(COMMAND_FILES, COMMAND_LINE, VARIANT),
         study_files=lambda _: study_files(as_written(GIVEN, STUDY_FILES, STUDY.name)),
         module_names=lambda _: list(own_files(*STUDY.own_code())),
-        figures=lambda _: shown_figures(LAYOUT),
+        figures=lambda _: shown_figures(PLAN),
         rules=lambda _: RULE_GRAPH,
         code=lambda _: code("report"),
     shell:
@@ -99,7 +97,7 @@ rule cannot_be_made:
     conda:
         ENVIRONMENT
     params:
-        reason=lambda _: LAYOUT.refusal(),
+        reason=lambda _: PLAN.refusal(),
     message:
         "{params.reason}"
     shell:

@@ -15,7 +15,7 @@ rule features:
     resources:
         **FOR_FEATURES,
     params:
-        training=lambda w: DATA_JOBS.training_of(w.dataset).for_features().model_dump_json(exclude_defaults=True),
+        training=lambda w: DATASETS[w.dataset].training.for_features().model_dump_json(exclude_defaults=True),
         cache=lambda _: str(CACHE),
         code=lambda _: code("features"),
     shell:
@@ -29,7 +29,7 @@ rule name_scores:
         hierarchy=f"{DATA}/hierarchy.json",
         model=lambda w: DATA_JOBS.names_model_note(w.dataset),
     output:
-        LAYOUT.name_scores("{dataset}", "{part}"),
+        PLAN.name_scores("{dataset}", "{part}"),
     log:
         f"{LOGS}/name_scores/{{dataset}}-{{part}}.log",
     conda:
@@ -56,7 +56,7 @@ rule project:
     conda:
         ENVIRONMENT
     params:
-        dimensions=lambda w: DATA_JOBS.training_of(w.dataset).dimensions,
+        dimensions=lambda w: DATASETS[w.dataset].training.dimensions,
         code=lambda _: code("project"),
     shell:
         'python "$SCRIPTS"/step.py project --features {input:q} --dimensions {params.dimensions} --out {output:q}'
@@ -122,7 +122,7 @@ rule finetune:
         **FOR_TRAINING,
     params:
         settings=lambda w: IMPRECISE.training_settings(w.dataset, w.method),
-        training=lambda w: DATA_JOBS.training_of(w.dataset).model_dump_json(),
+        training=lambda w: DATASETS[w.dataset].training.model_dump_json(),
         code=lambda w: code("finetune", IMPRECISE.method_module(w.method, w.dataset), without=BEFORE_TRAINING),
         store=lambda _: STORE,
     shell:
@@ -186,7 +186,7 @@ rule pretrain:
     resources:
         **FOR_TRAINING,
     params:
-        training=lambda w: DATA_JOBS.training_of(w.dataset).model_dump_json(),
+        training=lambda w: DATASETS[w.dataset].training.model_dump_json(),
         code=lambda _: code("pretrain", "methods.leaves_only", without=BEFORE_TRAINING),
         store=lambda _: STORE,
     shell:

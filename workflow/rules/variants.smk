@@ -3,7 +3,7 @@
 
 rule preflight:
     input:
-        lambda _: LAYOUT.target(
+        lambda _: PLAN.target(
             IMPRECISE.run_files("metrics") + benchmark_runs_of_trial(),
             absent="" if PREFLIGHT else "preflight unless the command line names that target.",
             missing=PREFLIGHT.lack_of_space() if PREFLIGHT else (),
@@ -13,8 +13,8 @@ rule preflight:
 
 rule one_percent:
     input:
-        lambda _: LAYOUT.target(
-            LAYOUT.results() + [f"{OUT}/report.html"],
+        lambda _: PLAN.target(
+            PLAN.results() + [f"{OUT}/report.html"],
             absent="" if VARIANT == "one_percent" else "run with 1% wrong labels unless the command line names it.",
             missing=map(PLAN.missing, STUDY.datasets),
         ),

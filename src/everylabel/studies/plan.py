@@ -1,127 +1,118 @@
-"""What a study can run with the data at hand, and what that will take."""
+"""Where a study's results lie, and which of them can be made with the data at hand."""
 
-from collections.abc import Iterable
-from functools import cached_property
-from math import ceil, inf
+import re
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
+from typing import Any, Protocol
 
+from everylabel.common.messages import ERROR_PREFIX
 from everylabel.noise.setting import NoiseSetting
-from everylabel.studies.datasets.catalog import CatalogEntry
-from everylabel.studies.datasets.locate import Location, locate, or_embeddings
-from everylabel.studies.settings import PRETRAINING, SECTIONS, Study
-from everylabel.training.settings import NAMED_WEIGHTS, Training
+from everylabel.studies.datasets.locate import Dataset
+from everylabel.studies.presentation import TABLE_ENDINGS
+from everylabel.studies.settings import PRETRAINING, Study
+from everylabel.training.settings import NAMED_WEIGHTS
 
-ASSUMED_IMAGES_PER_SECOND = 1000  # training ResNet-50 at 224 px on one GPU; slower in proportion to the pixels
-_TIME_MARGIN = 1.5  # a slower card costs a job no more than another turn in the queue
-_HOURS_WITHOUT_ESTIMATE = 6
+
+def one_of(names: Iterable[str]) -> str:
+    """A pattern for these names. Nothing matches it if there are none."""
+    return "|".join(map(re.escape, names)) or "(?!)"
+
+
+class Jobs(Protocol):
+    """What the rules of each kind of study offer to those of the whole study."""
+
+    def results(self) -> list[str]:
+        """The files of its tables and figures, as far as they can be made."""
+
+    def contents(self) -> dict[str, Any]:
+        """The fields of its `records.part.Part`, for what can run with the data at hand."""
 
 
 class Plan:
-    def __init__(self, study: Study):
-        self.study = study
+    """A dry run plans everything, whether its data is at hand or not."""
+
+    def __init__(self, study: Study, is_dry_run: Callable[[], bool] = bool):
+        self.study, self.is_dry_run = study, is_dry_run
         self.cache = Path(study.cache).expanduser()
-        self.sources = study.sources()
-        self.entries: dict[str, CatalogEntry] = {name: own.entry(name) for name, own in self.sources.items()}
+        self.out, self.logs = f"results/{study.name}", f"results/{study.name}/logs"
+        self.datasets = {name: Dataset(name, own, self.cache) for name, own in study.sources().items()}
+        self.flickr_missing = study.flickr.missing(self.cache) if study.flickr else ""
+        self.kinds: list[Jobs] = []  # each file of rules adds its own
+        self._refusals: list[str] = []
 
-    @cached_property
-    def locations(self) -> dict[str, Location]:
-        return {
-            name: or_embeddings(locate(name, own, self.entries[name], self.cache), own, self.entries[name])
-            for name, own in self.sources.items()
-        }
+    def data(self, dataset: str, name: str) -> str:
+        return f"{self.out}/data/{dataset}/{name}"
 
-    def brings_features(self, dataset: str) -> bool:
-        """Whether it is known in advance that no backbone need run."""
-        location, is_frozen = self.locations[dataset], self.sources[dataset].training.regime == "frozen"
-        return is_frozen and bool(location.generator or location.is_embeddings)
+    def name_scores(self, dataset: str, part: str) -> str:
+        return f"{self.out}/name_scores/{dataset}/{part}.npy"
 
-    def shows_images(self, dataset: str) -> bool:
-        return self.entries[dataset].may_show_images and not self.locations[dataset].is_embeddings
+    def table(self, name: str) -> list[str]:
+        return [f"{self.out}/tables/{name}{ending}" for ending in TABLE_ENDINGS]
 
-    def missing(self, dataset: str) -> str:
-        """Why this dataset's runs cannot start; empty if they can."""
-        own = self.sources[dataset]
-        if reason := self.locations[dataset].missing:
-            return f"{self.entries[dataset].title} was not found: {reason}"
-        if own.training.weights == PRETRAINING:
-            return self.missing(PRETRAINING)
-        if own.training.weights not in NAMED_WEIGHTS and not Path(own.training.weights).expanduser().is_file():
-            return f"The weights of {dataset}, {own.training.weights}, do not exist."
-        return next(filter(None, map(self.section_missing, own.sections_needed())), "")
+    def figure(self, name: str) -> list[str]:
+        return [f"{self.out}/figures/{name}.{suffix}" for suffix in ("png", "pdf")]
 
-    def section_missing(self, key: str) -> str:
-        """What the section with this key lacks, apart from datasets; empty if nothing, or if there is none."""
-        return section.missing(self.cache) if (section := self.study.sections().get(key)) else ""
-
-    def all_missing(self, datasets: Iterable[str] | None = None, sections: Iterable[str] = SECTIONS) -> list[str]:
-        names = self.sources if datasets is None else datasets
-        reasons = [*map(self.missing, names), *map(self.section_missing, sections)]
-        return list(dict.fromkeys(filter(None, reasons)))
-
-    def at_hand(self, datasets: Iterable[str]) -> list[str]:
-        return [name for name in datasets if not self.missing(name)]
-
-    def not_run(self) -> list[str]:
-        """What the report lists as not run. `all_missing` names paths of the machine, so that stays in the log."""
-        titles = [self.entries[name].title for name in self.sources if self.missing(name)]
-        sections = [own.when_not_run for own in self.study.sections().values() if own.missing(self.cache)]
-        return [f"{title}: its data or weights were not at hand." for title in titles] + sections
-
-    def title(self, dataset: str) -> str:
-        """The dataset's title, with its name if another has the same title."""
-        title = self.entries[dataset].title
-        return f"{title} ({dataset})" if sum(own.title == title for own in self.entries.values()) > 1 else title
-
-    def runs(self, dataset: str) -> int:
-        return section.runs_on(dataset) if (section := self.study.section_of(dataset)) else 1
+    def results(self) -> list[str]:
+        return [path for jobs in self.kinds for path in jobs.results()]
 
     def trainer_of(self, dataset: str, method: str, setting: NoiseSetting) -> str:
         """The method under whose name a run's network is fine-tuned. Runs that would train alike share one."""
         own = self.study.datasets[dataset]
-        twin = own.twin_on_precise_labels(method, setting) if self.entries[dataset].has_precise_labels else None
-        return twin or own.first_trained_as(own.for_finetuning(method)) or method
+        is_precise = self.datasets[dataset].entry.format != "table"  # no other layout can hold coarse labels
+        alike = own.twin_on_precise_labels(method, setting) if is_precise else None
+        return alike or own.first_trained_as(own.for_finetuning(method)) or method
 
-    def trainings(self, dataset: str) -> int:
-        """The dataset's runs, less those that share a network, and with the candidates of fine-tuned sweeps."""
-        own = self.study.datasets.get(dataset)
-        if not own or own.training.regime == "frozen":
-            return self.runs(dataset)
-        trainers = {(self.trainer_of(dataset, method, one), one) for method in own.methods for one in own.settings()}
-        return len(own.seeds) * sum(self.trainings_in_job(dataset, method) for method, _ in trainers)
+    def missing(self, dataset: str) -> str:
+        """Why this dataset's runs cannot start; empty if they can."""
+        own, experiment = self.datasets[dataset], self.study.datasets.get(dataset)
+        weights = own.training.weights
+        if own.location.missing:
+            return f"{own.entry.title} was not found: {own.location.missing}"
+        if weights == PRETRAINING and self.missing(PRETRAINING):
+            return self.missing(PRETRAINING)
+        if weights not in NAMED_WEIGHTS and not Path(weights).expanduser().is_file():
+            return f"The weights of {dataset}, {weights}, do not exist."
+        return self.flickr_missing if experiment and experiment.noise.empirical else ""
 
-    def trainings_in_job(self, dataset: str, method: str = "") -> int:
-        """A sweep trains each candidate, and then the winner again."""
-        candidates = len(self.study.datasets[dataset].settings_of(method).candidates()) if method else 1
-        return 1 if candidates == 1 else candidates + 1
+    def all_missing(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, [*map(self.missing, self.datasets), self.flickr_missing])))
 
-    def hours_of_one_training(self, dataset: str) -> float:
-        """The hours on a GPU; 0 for frozen heads, and where the number of images is not known in advance."""
-        training: Training = self.sources[dataset].training
-        if training.regime == "frozen":
-            return 0
-        settings = training.finetune
-        images = min(
-            settings.epochs * self.entries[dataset].train_images, (settings.max_steps or inf) * settings.batch_size
-        )
-        return images * (training.crop / 224) ** 2 / ASSUMED_IMAGES_PER_SECOND / 3600
+    def not_run(self) -> list[str]:
+        """What the report lists as not run. `all_missing` names paths of the machine, so that stays in the log."""
+        titles = [own.entry.title for name, own in self.datasets.items() if self.missing(name)]
+        flickr = ["The Flickr depth study: its text or API key was not at hand."] if self.flickr_missing else []
+        return [f"{title}: its data or weights were not at hand." for title in titles] + flickr
 
-    def hours_to_request(self, dataset: str, method: str = "") -> int:
-        """The time limit of one fine-tuning job on a cluster."""
-        hours = self.hours_of_one_training(dataset) * self.trainings_in_job(dataset, method)
-        return ceil(_TIME_MARGIN * hours) if hours and self.study.request_gpu else _HOURS_WITHOUT_ESTIMATE
+    def at_hand(self, datasets: Iterable[str]) -> list[str]:
+        return [name for name in datasets if not self.missing(name)]
 
-    def bytes_needed(self, datasets: Iterable[str] | None = None) -> tuple[int, int]:
-        """The bytes to download and to store. Images hardly compress, so unpacking takes an archive's size again."""
-        to_download = to_store = 0
-        for name in self.sources if datasets is None else datasets:
-            location = self.locations[name]
-            if location.missing:
-                to_store += sum(archive.size for archive in self.entries[name].archives)
-            elif not location.unpacked_in(self.cache, name).exists():
-                pending = sum(archive.size for path, archive in location.archives if not path.exists())
-                to_download += pending
-                to_store += pending + sum(archive.size for _, archive in location.archives)
-        return to_download, to_store
+    def planned(self, datasets: Iterable[str]) -> list[str]:
+        return list(datasets) if self.is_dry_run() else self.at_hand(datasets)
 
-    def heading(self) -> str:
-        return f'Study "{self.study.name}". Results go to results/{self.study.name}/.'
+    def target(self, files: list[str], *, absent: str = "", missing: Iterable[str] = ()) -> list[str]:
+        """The files of a target that is asked for by name. It is refused if the study lacks it, or its data."""
+        lacking = [] if self.is_dry_run() else list(filter(None, missing))
+        reasons = [f'The study "{self.study.name}" has no {absent}'] if absent else lacking
+        self._refusals += reasons
+        return [f"{self.out}/cannot-be-made"] if reasons else files
+
+    def target_on(self, datasets: Collection[str], files: list[str], absent: str) -> list[str]:
+        """A target that shows those of the datasets that are at hand. Without any, the study has no `absent`."""
+        missing = [] if self.planned(datasets) else map(self.missing, datasets)
+        return self.target(files, absent="" if datasets else absent, missing=missing)
+
+    def refusal(self) -> str:
+        """Why some target that was asked for cannot be made; empty if all can."""
+        return " ".join(dict.fromkeys(self._refusals))
+
+    def closing_words(self) -> list[str]:
+        names = ("tables/", "figures/", "runs.csv", "report.html")
+        made = [f"  {self.out}/{name}" for name in names if Path(self.out, name).exists()]
+        left_out = [f"Not run: {reason}" for reason in self.all_missing()]
+        return [*left_out, f'Results of the study "{self.study.name}":', *made] if made else left_out
+
+    def errors_since(self, started: float) -> list[str]:
+        """The steps' own messages, from their logs."""
+        fresh = [path for path in Path(self.logs).rglob("*.log") if path.stat().st_mtime >= started]
+        lines = [line for path in fresh for line in path.read_text(errors="replace").splitlines()]
+        return list(dict.fromkeys(line for line in lines if line.startswith(ERROR_PREFIX)))

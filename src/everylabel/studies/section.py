@@ -1,7 +1,6 @@
-"""What each kind of study says in a study file, and offers to the plan of a run."""
+"""What the sections of a study file that list datasets have in common."""
 
 from abc import ABC, abstractmethod
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import field_validator, model_validator
@@ -9,22 +8,7 @@ from pydantic import field_validator, model_validator
 from everylabel.common.settings import Settings, merge, named_entries
 
 
-class Section(Settings):
-    """A kind of study. The plan sees to datasets itself, so these methods speak only of other inputs."""
-
-    when_not_run: ClassVar[str] = ""
-    """What the report says in place of `missing`, which may name paths of the machine."""
-
-    def missing(self, cache: Path) -> str:
-        """Why the section cannot run; empty if it can."""
-        return ""
-
-    def describe(self) -> str:
-        """Its line in the plan, if any."""
-        return ""
-
-
-class DatasetSection(Section, ABC):
+class DatasetSection(Settings, ABC):
     if TYPE_CHECKING:  # each kind declares the field, with its own subclass of `Source`
         datasets: dict[str, Any]
 

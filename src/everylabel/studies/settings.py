@@ -1,21 +1,21 @@
 """All that a study file can say. workflow/schemas/study.schema.json is generated from it."""
 
+import json
 from typing import Any, Self
 
 from pydantic import field_validator, model_validator
 
 from everylabel.common.settings import Name, merge
 from everylabel.studies.budget.settings import BudgetSettings, PricedSettings
-from everylabel.studies.datasets.source import Source
+from everylabel.studies.datasets.catalog import Source
 from everylabel.studies.flickr.settings import FlickrSettings
 from everylabel.studies.imprecise.settings import Experiment, Grid, ImagesPerClass, NoiseGrid
-from everylabel.studies.section import DatasetSection, Section
+from everylabel.studies.section import DatasetSection
 from everylabel.training.settings import Finetune, Training
 
 PRETRAINING = "inat2018"  # its dataset's name, and the `weights` that ask for it
 BENCHMARKS = ("budget", "priced")  # the keys of the sections that have datasets and seeds of their own
-SECTIONS = (*BENCHMARKS, "flickr")  # the keys of all sections below the top
-KINDS = ("datasets", *SECTIONS)  # a study has at least one of these keys
+KINDS = ("datasets", *BENCHMARKS, "flickr")  # a study has at least one of these keys
 
 
 class Pretraining(Source):
@@ -113,10 +113,6 @@ class Study(DatasetSection, Grid):
     def benchmarks(self) -> dict[str, DatasetSection]:
         return {key: section for key in BENCHMARKS if (section := getattr(self, key))}
 
-    def sections(self) -> dict[str, Section]:
-        """Those below the top, by their keys."""
-        return {key: section for key in SECTIONS if (section := getattr(self, key))}
-
     def with_datasets(self) -> list[DatasetSection]:
         return [self, *self.benchmarks().values()]
 
@@ -133,3 +129,12 @@ class Study(DatasetSection, Grid):
 
     def _studied(self) -> dict[str, Any]:
         return {name: one for section in self.with_datasets() for name, one in section.datasets.items()}
+
+
+def study_schema() -> str:
+    """The JSON schema of study files, for editors that complete and check YAML."""
+    schema = Study.model_json_schema()
+    del schema["required"]  # the name comes from the file's
+    entries = schema["properties"]["datasets"]["patternProperties"]
+    entries |= {pattern: {"anyOf": [experiment, {"type": "null"}]} for pattern, experiment in entries.items()}
+    return json.dumps(schema, indent=1, ensure_ascii=False)

@@ -15,6 +15,7 @@ from everylabel.common.messages import InputError
 from everylabel.studies.plan import Plan
 from everylabel.studies.section import DatasetSection
 from everylabel.studies.settings import BENCHMARKS, Study
+from everylabel.studies.workload import Workload, sentences
 
 VARIANTS = ("preflight", "one_percent")
 _VARIABLE = "EVERYLABEL_VARIANT"
@@ -58,16 +59,17 @@ class Preflight:
 
     def __init__(self, study: Study, stamp: str):
         self.plan = Plan(study)
+        self.workload = Workload(self.plan)
         changes = {key: _trial_of(section) for key, section in study.benchmarks().items()}
         changes |= {"name": f"preflight/{study.name}-{stamp}", "pretraining": _cut_short(study.pretraining)}
         self.trial: Study = _trial_of(study).model_copy(update=changes)
 
     def lack_of_space(self) -> list[str]:
         """A complaint if the disks are too small for the whole study. A quota does not show here."""
-        plan = self.plan
-        tuned = sum(plan.trainings(name) for name, own in plan.sources.items() if own.training.regime == "finetune")
+        plan, workload = self.plan, self.workload
+        tuned = sum(workload.trainings(name) for name, own in plan.datasets.items() if not own.is_frozen)
         wanted = [
-            (plan.cache, plan.bytes_needed()[1]),
+            (plan.cache, workload.bytes_needed(plan.datasets)[1]),
             (Path("results"), tuned * _NETWORK_BYTES + min(tuned, _JOBS_AT_ONCE) * _CHECKPOINT_BYTES),
         ]
         needed: Counter[int] = Counter()  # by disk
@@ -97,16 +99,14 @@ class Preflight:
         return lines, [*diverged, *self.plan.all_missing()]
 
     def _describe(self, dataset: str, runs: list[dict[str, Any]]) -> str:
-        entry, training = self.plan.entries[dataset], self.trial.datasets[dataset].training
-        line = f"{entry.title}: every method ran, on {' and '.join(sorted({run['hardware'] for run in runs}))}"
-        if training.regime == "frozen" or not (seconds := sum(run["seconds"] for run in runs)):
-            return f"{line}."
-        settings = training.finetune
+        own, hardware = self.plan.datasets[dataset], sorted({run["hardware"] for run in runs})
+        if own.is_frozen or not (seconds := sum(run["seconds"] for run in runs)):
+            return sentences("trial", own.entry.title, hardware)
+        settings = self.trial.datasets[dataset].training.finetune
         steps = sum(min(STEPS, settings.epochs * ceil(run["samples"] / settings.batch_size)) for run in runs)
         rate = steps * settings.batch_size / seconds
-        hours = self.plan.trainings(dataset) * settings.epochs * entry.train_images / rate / 3600
-        estimate = f" At that rate, the study's runs take {hours:,.1f} hours." if hours else ""
-        return f"{line}, at {rate:,.0f} images a second.{estimate}"
+        hours = self.workload.trainings(dataset) * settings.epochs * own.entry.train_images / rate / 3600
+        return sentences("trial", own.entry.title, hardware, rate, hours)
 
 
 def _trial_of(section: DatasetSection) -> Any:

@@ -10,13 +10,13 @@ from everylabel.budget.settings import StrategySettings
 from everylabel.budget.strategies import CEILING, strategy_modules, why_unavailable
 from everylabel.methods import NAMES_MARK
 from everylabel.studies.budget.settings import Benchmark, PricedGrid
-from everylabel.studies.layout import Layout, one_of
+from everylabel.studies.plan import Plan, one_of
 
 
 class _BenchmarkJobs(ABC):
-    def __init__(self, layout: Layout, key: str):
-        self.layout, self.key, self.runs_file = layout, key, f"{layout.out}/{key}_runs.csv"
-        section: Benchmark | None = getattr(layout.study, key)
+    def __init__(self, plan: Plan, key: str):
+        self.plan, self.key, self.runs_file = plan, key, f"{plan.out}/{key}_runs.csv"
+        section: Benchmark | None = getattr(plan.study, key)
         self.datasets = section.datasets if section else {}
         self.competitors: Mapping[str, StrategySettings] = section.competitors() if section else {}
 
@@ -36,32 +36,32 @@ class _BenchmarkJobs(ABC):
         return strategy_modules(self.competitors[strategy].use or strategy)
 
     def planned(self) -> list[str]:
-        return self.layout.planned(self.datasets)
+        return self.plan.planned(self.datasets)
 
     def results(self) -> list[str]:
         if not self.planned():
             return []
-        files = [path for name in self.planned() for path in (self.layout.data(name, "about.json"), *self.shown(name))]
+        files = [path for name in self.planned() for path in (self.plan.data(name, "about.json"), *self.shown(name))]
         missing = [why_unavailable(name, own.use or name) for name, own in self.competitors.items()]
-        return self.layout.target([self.runs_file, *dict.fromkeys(files)], missing=missing)
+        return self.plan.target([self.runs_file, *dict.fromkeys(files)], missing=missing)
 
     def target(self) -> list[str]:
-        return self.layout.target_on(self.datasets, self.results(), f"`{self.key}` section. See docs/budget.md.")
+        return self.plan.target_on(self.datasets, self.results(), f"`{self.key}` section. See docs/budget.md.")
 
     def contents(self) -> dict[str, Any]:
-        return {f"{self.key}_datasets": self.layout.plan.at_hand(self.datasets)}
+        return {f"{self.key}_datasets": self.plan.at_hand(self.datasets)}
 
 
 class BudgetJobs(_BenchmarkJobs):
-    def __init__(self, layout: Layout):
-        super().__init__(layout, "budget")
-        budget = layout.study.budget
+    def __init__(self, plan: Plan):
+        super().__init__(plan, "budget")
+        budget = plan.study.budget
         # The rules exist in every study, and each needs some output.
         self.budgets = {name: budget.budgets_of(name) for name in self.competitors} if budget else {CEILING: [None]}
         self.repeats = {"slices": budget.slices, "seeds": budget.seeds} if budget else {"slices": [1], "seeds": [0]}
 
     def file(self, dataset: str, name: str) -> str:
-        return f"{self.layout.out}/budget/{dataset}/{name}"
+        return f"{self.plan.out}/budget/{dataset}/{name}"
 
     def run_files(self, dataset: str, kind: str, strategies: Iterable[str] = ()) -> list[str]:
         """Labels or predictions, a file per strategy, slice and seed. By default, of all strategies."""
@@ -86,20 +86,20 @@ class BudgetJobs(_BenchmarkJobs):
         return files
 
     def descriptions(self) -> list[str]:
-        pairs = [(self.layout.data(name, "about.json"), self.file(name, "facts.json")) for name in self.planned()]
+        pairs = [(self.plan.data(name, "about.json"), self.file(name, "facts.json")) for name in self.planned()]
         return [path for pair in pairs for path in pair]
 
     def shown(self, dataset: str) -> list[str]:
-        layout = self.layout
-        tables = layout.table("budget_datasets") + layout.table(f"budget_leaderboard_{dataset}")
-        examples = layout.figure(f"budget_examples_{dataset}") * layout.plan.shows_images(dataset)
-        return tables + layout.figure(f"budget_curves_{dataset}") + examples
+        plan = self.plan
+        tables = plan.table("budget_datasets") + plan.table(f"budget_leaderboard_{dataset}")
+        examples = plan.figure(f"budget_examples_{dataset}") * plan.datasets[dataset].shows_images()
+        return tables + plan.figure(f"budget_curves_{dataset}") + examples
 
 
 class PricedJobs(_BenchmarkJobs):
-    def __init__(self, layout: Layout):
-        super().__init__(layout, "priced")
-        self.grid = layout.study.priced.grid() if layout.study.priced else PricedGrid()
+    def __init__(self, plan: Plan):
+        super().__init__(plan, "priced")
+        self.grid = plan.study.priced.grid() if plan.study.priced else PricedGrid()
 
     def description(self, dataset: str) -> str:
         """The dataset as an experiment that is in none of the paper's tables."""
@@ -107,18 +107,18 @@ class PricedJobs(_BenchmarkJobs):
         experiment = own.model_dump(mode="json", exclude={"path", "url", "names"})
         experiment["tables"] = []
         if own.names:
-            title = f"{self.layout.plan.entries[dataset].title} with class names {NAMES_MARK}"
+            title = f"{self.plan.datasets[dataset].entry.title} with class names {NAMES_MARK}"
             experiment |= {"methods": ["refine_names"], "title": title}
         return json.dumps(experiment)
 
     def name_scores(self, dataset: str) -> list[str]:
-        return [self.layout.name_scores(dataset, "train")] * self.datasets[dataset].names
+        return [self.plan.name_scores(dataset, "train")] * self.datasets[dataset].names
 
     def scored_files(self) -> list[str]:
-        return [f"{self.layout.out}/{file}" for name in self.planned() for file in self.grid.scored_files(name)]
+        return [f"{self.plan.out}/{file}" for name in self.planned() for file in self.grid.scored_files(name)]
 
     def shown(self, dataset: str) -> list[str]:
-        return self.layout.table(f"priced_{dataset}") + self.layout.figure(f"priced_{dataset}")
+        return self.plan.table(f"priced_{dataset}") + self.plan.figure(f"priced_{dataset}")
 
     def contents(self) -> dict[str, Any]:
         return super().contents() | {"priced": self.grid.model_dump()}

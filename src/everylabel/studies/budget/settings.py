@@ -21,9 +21,8 @@ from everylabel.budget.settings import Proposals, StrategySettings
 from everylabel.budget.strategies import ALWAYS_RUN, CEILING, PRICED_STRATEGIES, STRATEGIES, check_strategy
 from everylabel.common.settings import MAX_RUNS, Distinct, Name, OneOrMany, Seeds, Settings, as_name, named_entries
 from everylabel.methods.own import method_folder
-from everylabel.studies.datasets.catalog import CatalogEntry
+from everylabel.studies.datasets.catalog import CatalogEntry, Source
 from everylabel.studies.datasets.formats import FORMATS
-from everylabel.studies.datasets.source import Source
 from everylabel.studies.section import DatasetSection
 from everylabel.training.settings import Training
 

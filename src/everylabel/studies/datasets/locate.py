@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,8 @@ from everylabel.common.code_digest import code_digest
 from everylabel.common.files import fingerprint
 from everylabel.common.resources import bundled
 from everylabel.features.settings import NAMES_MODEL
-from everylabel.studies.datasets import formats
 from everylabel.studies.datasets.catalog import CatalogEntry, Embeddings, archives_of_namesake
 from everylabel.studies.datasets.formats import FORMATS
-from everylabel.studies.datasets.source import Source
 from everylabel.training.settings import Training
 
 _ARCHIVE_SUFFIXES = (".tar.gz", ".tgz", ".tar", ".zip")
@@ -27,30 +26,118 @@ NAME_SCORES_FILE = "name_scores.npz"
 
 @dataclass(frozen=True)
 class Location:
-    """A folder, archives, the reason why there is neither, or the module that generates the dataset."""
+    """A folder, archives, or the reason why there is neither. A generated dataset has none of them."""
 
     folder: Path | None = None
     archives: tuple[tuple[Path, Archive], ...] = ()
     is_download: bool = False
     missing: str = ""
-    generator: Path | None = None
     is_embeddings: bool = False  # whether the folder is the one with the dataset's shipped embeddings
 
-    def stamp(self) -> str:
-        """Changes when an archive does, a file in the folder, or the code that generates the dataset."""
-        if self.is_download:
-            return fingerprint([path.parts[-2:] for path, _ in self.archives])
-        if self.generator:
-            return code_digest(self.generator)
-        paths = islice(_walk(self.folder), MOST_STAMPED) if self.folder else [path for path, _ in self.archives]
-        states = [(str(path), path.stat()) for path in paths if path.exists()]
-        checksums = [archive.checksum for _, archive in self.archives]
-        return fingerprint(
-            self.missing, checksums, [(name, state.st_size, state.st_mtime_ns) for name, state in states]
-        )
 
-    def unpacked_in(self, cache: Path, name: str) -> Path:
-        return cache / "unpacked" / f"{name}-{self.stamp()}"
+class Dataset:
+    def __init__(self, name: str, settings: Any, cache: Path):
+        """`settings` is what the study says about the dataset: a `Source` with a `training`."""
+        self.name, self.settings, self.cache = name, settings, cache
+        self.training: Training = settings.training
+        self.is_frozen = self.training.regime == "frozen"
+        self.entry: CatalogEntry = settings.entry(name)
+        self.format = FORMATS[self.entry.format]
+
+    @cached_property
+    def location(self) -> Location:
+        """Where its images are, or else its shipped embeddings."""
+        found, embeddings = self._find_images(), self.entry.embeddings
+        if not (self.settings.from_embeddings or (found.missing and embeddings and not self.settings.path)):
+            return found
+        if not embeddings:
+            return Location(missing="no embeddings of it come with the project. Remove `from_embeddings`.")
+        if obstacle := self._obstacle_to(embeddings):
+            cause = found.missing or "the study sets `from_embeddings`."
+            return Location(missing=f"{cause} Its shipped embeddings {obstacle}.")
+        return Location(folder=bundled("embeddings") / embeddings.folder, is_embeddings=True)
+
+    @cached_property
+    def stamp(self) -> str:
+        """A digest that changes when an archive does, a file in the folder, or the code that generates the dataset."""
+        location = self.location
+        if location.is_download:
+            return fingerprint([path.parts[-2:] for path, _ in location.archives])
+        if self.format.generator:
+            return code_digest(Path(__file__).with_name("formats") / "digits.py")
+        paths = islice(_walk(location.folder), MOST_STAMPED) if location.folder else dict(location.archives)
+        states = {str(path): path.stat() for path in paths if path.exists()}
+        files = [(name, state.st_size, state.st_mtime_ns) for name, state in states.items()]
+        return fingerprint(location.missing, [archive.checksum for _, archive in location.archives], files)
+
+    @property
+    def unpacked(self) -> Path:
+        """The folder into which it is unpacked or generated, if it is not a folder already."""
+        return self.cache / "unpacked" / f"{self.name}-{self.stamp}"
+
+    def brings_features(self) -> bool:
+        """Whether it is known in advance that no backbone need run."""
+        return self.is_frozen and bool(self.format.generator or self.location.is_embeddings)
+
+    def shows_images(self) -> bool:
+        return self.entry.may_show_images and not self.location.is_embeddings
+
+    def _find_images(self) -> Location:
+        if self.format.generator:
+            return Location()
+        if self.settings.path:
+            path = Path(self.settings.path).expanduser()
+            return self._at(path) or Location(missing=f"its path, {path}, does not exist.")
+        data, stem = data_folder(), self.settings.source or self.name
+        present = {path.name.lower(): path for path in sorted(data.glob("*"))}
+        usable = present.keys() - archives_of_namesake(stem, self.entry)
+        for name in map(str.lower, [stem, *(stem + end for end in _ARCHIVE_SUFFIXES), *self.entry.other_names]):
+            if name in usable and (found := self._at(present[name])):
+                return found
+        wanted = ", ".join(archive.name for archive in self.entry.archives) or f"an archive named {stem}"
+        advice = (
+            f"put {wanted} or the folder {stem}/ into {data}/ (set by EVERYLABEL_DATA), or give its `path` in the "
+            f"study. {self.entry.how_to_get}"
+        )
+        return self._archives_in(data) or self._download() or Location(missing=advice.strip())
+
+    def _at(self, path: Path) -> Location | None:
+        if path.is_dir():
+            archives = None if self.format.folder.is_root(path) else self._archives_in(path)
+            return archives or Location(folder=path.resolve())
+        if not path.is_file():
+            return None
+        # A catalogued checksum speaks only for the file of the official name: people repack their copies.
+        official = next((archive for archive in self.entry.archives if archive.name == path.name), None)
+        if official and len(self.entry.archives) > 1:
+            return self._archives_in(path.parent)
+        archive = official or Archive(path.name)
+        archive = replace(archive, checksum=self.settings.checksum or archive.checksum)
+        return Location(archives=((path.resolve(), archive),))
+
+    def _archives_in(self, folder: Path) -> Location | None:
+        archives = tuple(((folder / archive.name).resolve(), archive) for archive in self.entry.archives)
+        return Location(archives=archives) if archives and all(path.is_file() for path, _ in archives) else None
+
+    def _download(self) -> Location | None:
+        archives = self.entry.archives or (Archive(f"{self.name}.archive", checksum=self.settings.checksum),)
+        downloads = tuple((download_path(self.cache, archive), archive) for archive in archives)
+        has_personal_link = len(archives) == 1 and os.environ.get(url_variable(self.name))
+        is_possible = has_personal_link or all(archive.url or path.exists() for path, archive in downloads)
+        return Location(archives=downloads, is_download=True) if is_possible else None
+
+    def _obstacle_to(self, embeddings: Embeddings) -> str:
+        """Why the embeddings cannot serve; empty if they are just what the study would compute from the images."""
+        own, shipped = self.training, Training(backbone=embeddings.backbone, image_size=embeddings.image_size)
+        if not self.is_frozen or own.weights != "pretrained" or own.for_features() != shipped.for_features():
+            return f"serve only frozen heads on {shipped.describe()}"
+        if not self.settings.named_parts():
+            return ""
+        if not embeddings.has_name_scores:
+            return "have no scores of class names"
+        if self.settings.named_parts() != {"train"} or self.settings.names_model not in (None, NAMES_MODEL):
+            return f"have scores of class names only for the training images, and only by {NAMES_MODEL}"
+        return ""
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -71,80 +158,5 @@ def url_variable(name: str) -> str:
     return f"EVERYLABEL_{re.sub(r'[^A-Za-z0-9]', '_', name).upper()}_URL"
 
 
-def locate(name: str, source: Source, entry: CatalogEntry, cache: Path) -> Location:
-    if FORMATS[entry.format].is_generated:
-        return Location(generator=Path(formats.__file__).with_name(f"{FORMATS[entry.format].module}.py"))
-    if source.path:
-        path = Path(source.path).expanduser()
-        return _at(path, source, entry) or Location(missing=f"its path, {path}, does not exist.")
-    data = data_folder()
-    stem = source.source or name
-    names = [stem, *(stem + suffix for suffix in _ARCHIVE_SUFFIXES), *entry.other_names]
-    names = [candidate for candidate in names if candidate.lower() not in archives_of_namesake(stem, entry)]
-    present = {path.name.lower(): path for path in sorted(data.iterdir())} if data.is_dir() else {}
-    for path in (present[candidate.lower()] for candidate in names if candidate.lower() in present):
-        if found := _at(path, source, entry):
-            return found
-    if found := _archives_in(data, entry):
-        return found
-    archives = entry.archives or (Archive(f"{name}.archive", checksum=source.checksum),)
-    downloads = tuple((download_path(cache, archive), archive) for archive in archives)
-    has_personal_link = len(archives) == 1 and os.environ.get(url_variable(name))
-    if has_personal_link or all(archive.url or path.exists() for path, archive in downloads):
-        return Location(archives=downloads, is_download=True)
-    wanted = ", ".join(archive.name for archive in entry.archives) or f"an archive named {stem}"
-    return Location(
-        missing=f"put {wanted} or the folder {stem}/ into {data}/ (set by EVERYLABEL_DATA), or give its `path` in the "
-        f"study. {entry.how_to_get}".strip()
-    )
-
-
 def download_path(cache: Path, archive: Archive) -> Path:
     return cache / "downloads" / fingerprint(asdict(archive))[:8] / re.sub(r"[^\w.-]", "_", archive.name)
-
-
-def _at(path: Path, source: Source, entry: CatalogEntry) -> Location | None:
-    if path.is_dir():
-        is_unpacked = FORMATS[entry.format].folder.is_root(path)
-        return (not is_unpacked and _archives_in(path, entry)) or Location(folder=path.resolve())
-    if not path.is_file():
-        return None
-    # A catalogued checksum speaks only for the file of the official name: people repack their copies.
-    official = [archive for archive in entry.archives if archive.name == path.name]
-    if official and len(entry.archives) > 1:
-        return _archives_in(path.parent, entry)
-    archive = official[0] if official else Archive(path.name)
-    return Location(archives=((path.resolve(), replace(archive, checksum=source.checksum or archive.checksum)),))
-
-
-def _archives_in(folder: Path, entry: CatalogEntry) -> Location | None:
-    if entry.archives and all((folder / archive.name).is_file() for archive in entry.archives):
-        return Location(archives=tuple(((folder / archive.name).resolve(), archive) for archive in entry.archives))
-    return None
-
-
-def or_embeddings(found: Location, dataset: Any, entry: CatalogEntry) -> Location:
-    """The images that were `found`, or else the shipped embeddings. `dataset` is a `Source` with a `training`."""
-    is_wanted = dataset.from_embeddings or (found.missing and not dataset.path and entry.embeddings)
-    if not is_wanted:
-        return found
-    if not entry.embeddings:
-        return Location(missing="no embeddings of it come with the project. Remove `from_embeddings`.")
-    if obstacle := _why_they_cannot_serve(entry.embeddings, dataset):
-        cause = found.missing or "the study sets `from_embeddings`."
-        return Location(missing=f"{cause} Its shipped embeddings {obstacle}.")
-    return Location(folder=bundled("embeddings") / entry.embeddings.folder, is_embeddings=True)
-
-
-def _why_they_cannot_serve(embeddings: Embeddings, dataset: Any) -> str:
-    """The obstacle, which is empty if the embeddings are just what the study would compute from the images."""
-    training, shipped = dataset.training, Training(backbone=embeddings.backbone, image_size=embeddings.image_size)
-    if (training.regime, training.weights, training.for_features()) != ("frozen", "pretrained", shipped.for_features()):
-        return f"serve only frozen heads on {shipped.describe()}"
-    if not dataset.named_parts():
-        return ""
-    if not embeddings.has_name_scores:
-        return "have no scores of class names"
-    if dataset.named_parts() != {"train"} or dataset.names_model not in (None, NAMES_MODEL):
-        return f"have scores of class names only for the training images, and only by {NAMES_MODEL}"
-    return ""

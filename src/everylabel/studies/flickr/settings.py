@@ -14,7 +14,6 @@ from everylabel.common.resources import bundled
 from everylabel.common.settings import OneOrMany, Settings
 from everylabel.common.text import reading_as
 from everylabel.studies.datasets.locate import data_folder, download_path
-from everylabel.studies.section import Section
 
 FieldName = Literal["title", "description", "tags"]
 FIELDS: tuple[FieldName, ...] = get_args(FieldName)
@@ -106,9 +105,7 @@ class TextFile(Settings):
         return []
 
 
-class FlickrSettings(Section):
-    when_not_run = "The Flickr depth study: its text or API key was not at hand."
-
+class FlickrSettings(Settings):
     source: Literal["api", "yfcc100m", "files", "invented"]
     """Where the text comes from. No source stands in for another."""
     files: Annotated[list[TextFile], OneOrMany] = []
@@ -184,16 +181,6 @@ class FlickrSettings(Section):
             f"The Flickr text was not found: no file {', '.join(absent)}, here or in {data_folder()}/ (set by "
             "EVERYLABEL_DATA). Check `flickr.files` in the study."
         )
-
-    def describe(self) -> str:
-        api = self.api
-        texts = {
-            "api": f"{api.records:,} photos from the API, taken from {api.first_day} to {api.last_day}",
-            "yfcc100m": "YFCC100M" + f", a download of {_YFCC100M_SIZE} unless there is a copy" * self.download,
-            "files": self.title or "text from files",
-            "invented": "invented captions",
-        }
-        return f"Flickr: {texts[self.source]}"
 
     def origin(self) -> tuple[str, str, str]:
         """The text's title and credit, and whether it is the `paper`'s kind of data, a `proxy` or `invented`."""

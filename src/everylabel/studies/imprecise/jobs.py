@@ -14,7 +14,7 @@ from everylabel.methods import METHODS
 from everylabel.methods.own import method_folder, method_in
 from everylabel.noise.setting import NEED_FEATURES, SIMULATED, NoiseSetting, is_own_noise
 from everylabel.studies.imprecise.settings import RUN_TABLES, TABLES
-from everylabel.studies.layout import Layout
+from everylabel.studies.plan import Plan
 from everylabel.studies.settings import PRETRAINING
 
 # A training job gets the hierarchy, its settings, its weights and its method's name ready-made, so the code behind
@@ -81,8 +81,8 @@ class Batch:
 
 
 class ImpreciseJobs:
-    def __init__(self, layout: Layout):
-        self.layout, self.datasets, self.out = layout, layout.study.datasets, layout.out
+    def __init__(self, plan: Plan):
+        self.plan, self.datasets, self.out = plan, plan.study.datasets, plan.out
 
     def batches(self) -> list[Batch]:
         """There is at least one batch, so that a study always has the rules."""
@@ -112,7 +112,7 @@ class ImpreciseJobs:
 
     def histogram(self, dataset: str, setting: str = "") -> list[str]:
         """What the empirical noise model draws from."""
-        return [self.layout.data(dataset, "empirical_depths.json")] * ("empirical" in self._models(dataset, setting))
+        return [self.plan.data(dataset, "empirical_depths.json")] * ("empirical" in self._models(dataset, setting))
 
     def features_for_noise(self, dataset: str, setting: str = "") -> list[str]:
         """What simulated annotators see."""
@@ -139,7 +139,7 @@ class ImpreciseJobs:
 
     def network(self, dataset: str, folder: str, seed: str, setting: str) -> str:
         """The network of a run, which may be another method's too."""
-        trainer = self.layout.plan.trainer_of(dataset, method_in(folder), NoiseSetting.parse(setting))
+        trainer = self.plan.trainer_of(dataset, method_in(folder), NoiseSetting.parse(setting))
         return f"{self.out}/networks/{dataset}/{method_folder(trainer)}/seed{seed}/{setting}.safetensors"
 
     def network_if_precise(self, dataset: str, folder: str, seed: str, setting: str) -> list[str]:
@@ -162,7 +162,7 @@ class ImpreciseJobs:
     def name_scores(self, dataset: str, folder: str) -> list[str]:
         """Only the scores that the method needs, since they cost more than the features."""
         part = self.datasets[dataset].names_of(method_in(folder))
-        return [self.layout.name_scores(dataset, part)] if part else []
+        return [self.plan.name_scores(dataset, part)] if part else []
 
     def presentation(self, dataset: str) -> str:
         """The columns of runs.csv that say how tables are to show the runs, as JSON by method and by noise model."""
@@ -180,7 +180,7 @@ class ImpreciseJobs:
         if table == "comparison":
             return [name for name, own in self.datasets.items() if own.compare]
         if table == "backbones":
-            return list(filter(self.layout.study.other_backbones, self.datasets))
+            return list(filter(self.plan.study.other_backbones, self.datasets))
         return [name for name, own in self.datasets.items() if table is None or table in own.shown_in()]
 
     def tuned(self) -> list[str]:
@@ -188,17 +188,17 @@ class ImpreciseJobs:
 
     def tuned_titles(self) -> str:
         """The titles of the fine-tuned datasets that are at hand, as JSON."""
-        entries, planned = self.layout.plan.entries, self.layout.planned(self.tuned())
+        known, planned = self.plan.datasets, self.plan.planned(self.tuned())
         return json.dumps(
-            {name: f"{entries[name].title}, with {self.datasets[name].training.describe()}" for name in planned}
+            {name: f"{known[name].entry.title}, with {self.datasets[name].training.describe()}" for name in planned}
         )
 
     def planned(self, table: str | None = None) -> list[str]:
         """The datasets in a table, or all, as far as their data is at hand."""
-        return self.layout.planned(self.shown_in(table))
+        return self.plan.planned(self.shown_in(table))
 
     def data_files(self, name: str, table: str | None = None) -> list[str]:
-        return [self.layout.data(dataset, name) for dataset in self.planned(table)]
+        return [self.plan.data(dataset, name) for dataset in self.planned(table)]
 
     def run_files(self, kind: str, table: str | None = None) -> list[str]:
         """The metrics, predictions or probabilities. Of fine-tuning runs, a table asks only for its own."""
@@ -220,43 +220,43 @@ class ImpreciseJobs:
         )
 
     def contents(self) -> dict[str, Any]:
-        datasets = {name: self._runs_on(name).model_dump() for name in self.layout.plan.at_hand(self.datasets)}
+        datasets = {name: self._runs_on(name).model_dump() for name in self.plan.at_hand(self.datasets)}
         return {"datasets": datasets, "has_outcomes": True}
 
     def table_target(self, table: str) -> list[str]:
         shown = self.shown_in(table)
         has_all_runs = self.run_files("metrics", table) == self.run_files("metrics")  # so runs.csv costs no further run
-        return self.layout.target(
-            self.layout.table(table) + [f"{self.out}/runs.csv"] * has_all_runs,
+        return self.plan.target(
+            self.plan.table(table) + [f"{self.out}/runs.csv"] * has_all_runs,
             absent=f"{table}. See config/README.md for what that table needs." * (not shown),
-            missing=[*map(self.layout.plan.missing, shown), *self._missing_code(table)],
+            missing=[*map(self.plan.missing, shown), *self._missing_code(table)],
         )
 
     def target(self, name: str) -> list[str]:
         """A table or figure of `OTHER_TARGETS`."""
-        layout = self.layout
-        files = layout.table(name) if name in ("table1", "metrics") else layout.figure(name)
+        plan = self.plan
+        files = plan.table(name) if name in ("table1", "metrics") else plan.figure(name)
         absent = f"{OTHER_TARGETS[name]}."
         if name == "table1":  # which needs no data
-            return layout.target(files, absent=absent * (not self.tuned()))
-        datasets = {"training": self.tuned(), "pretraining": [PRETRAINING] * layout.study.pretrains()}
+            return plan.target(files, absent=absent * (not self.tuned()))
+        datasets = {"training": self.tuned(), "pretraining": [PRETRAINING] * plan.study.pretrains()}
         missing_code = self._missing_code(None) if name in ("metrics", "accuracy", "specificity") else []
-        return layout.target_on(datasets.get(name, self.datasets), layout.target(files, missing=missing_code), absent)
+        return plan.target_on(datasets.get(name, self.datasets), plan.target(files, missing=missing_code), absent)
 
     def results(self) -> list[str]:
         if not self.planned():
             return []
         files = [f"{self.out}/runs.csv", *self.data_files("about.json"), *self.data_files("depths.csv")]
-        files += [path for table in RUN_TABLES if self.planned(table) for path in self.layout.table(table)]
-        if self.layout.planned(self.tuned()):
-            files += self.layout.table("table1") + self.layout.figure("training")
-        if self.layout.study.pretrains() and self.layout.planned([PRETRAINING]):
-            files += self.layout.figure("pretraining")
-        files += self.layout.figure("figure3") + self.layout.figure("accuracy")
-        files += self.layout.table("metrics") + self.layout.figure("specificity")
+        files += [path for table in RUN_TABLES if self.planned(table) for path in self.plan.table(table)]
+        if self.plan.planned(self.tuned()):
+            files += self.plan.table("table1") + self.plan.figure("training")
+        if self.plan.study.pretrains() and self.plan.planned([PRETRAINING]):
+            files += self.plan.figure("pretraining")
+        files += self.plan.figure("figure3") + self.plan.figure("accuracy")
+        files += self.plan.table("metrics") + self.plan.figure("specificity")
         if any(model in SIMULATED for name in self.planned() for model in self._models(name)):
-            files += self.layout.figure("simulated")
-        return self.layout.target(files + self._example_files(), missing=self._missing_code(None))
+            files += self.plan.figure("simulated")
+        return self.plan.target(files + self._example_files(), missing=self._missing_code(None))
 
     def example_labels(self, dataset: str) -> list[str]:
         """The first seed's, at the greatest inaccuracy and the middle level of noise."""
@@ -266,9 +266,9 @@ class ImpreciseJobs:
         return self.noisy_labels(dataset, own.seeds[:1], [setting.name])
 
     def _example_files(self) -> list[str]:
-        shown = [name for name in self.planned() if self.layout.plan.shows_images(name)]
+        shown = [name for name in self.planned() if self.plan.datasets[name].shows_images()]
         refined = [name for name in shown if "refine" in self.datasets[name].methods]
-        return [path for name in refined for path in self.layout.figure(f"examples_{name}")]
+        return [path for name in refined for path in self.plan.figure(f"examples_{name}")]
 
     def _missing_code(self, table: str | None) -> list[str]:
         reasons = []

@@ -19,7 +19,7 @@ from everylabel.common.own_code import OWN_NAME
 from everylabel.common.settings import MAX_RUNS, Distinct, OneOrMany, Seeds, Settings, Share, require_known
 from everylabel.methods import METHODS
 from everylabel.noise.setting import NEED_FEATURES, WITH_LEVELS, NoiseSetting, check_level, is_own_noise
-from everylabel.studies.datasets.source import Source
+from everylabel.studies.datasets.catalog import Source
 from everylabel.studies.flickr.settings import Empirical
 from everylabel.studies.imprecise.method_entries import (
     VARIANT_NAME,
@@ -250,9 +250,6 @@ class Experiment(Grid, Source):
 
     def named_parts(self) -> set[str]:
         return set(filter(None, map(self.names_of, self.methods)))
-
-    def sections_needed(self) -> list[str]:
-        return ["flickr"] if self.noise.empirical else []
 
     def stands_alone(self) -> bool:
         """Whether these runs are a study of the user's own, whose tables should not speak of the paper."""

@@ -14,7 +14,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from everylabel.common.resources import PROJECT_ROOT, VERSION
-from everylabel.studies.layout import Layout
+from everylabel.studies.plan import Plan
 
 _PACKAGES = (
     *("snakemake", "torch", "torchvision", "timm", "numpy", "scipy", "pandas", "scikit-learn"),
@@ -83,15 +83,15 @@ def hardware() -> dict[str, Any]:
     }
 
 
-def contents(layout: Layout) -> str:
+def contents(plan: Plan) -> str:
     """What the results must hold, given what the study can run, as JSON."""
-    of_kinds = {key: value for jobs in layout.kinds for key, value in jobs.contents().items()}
-    return json.dumps(of_kinds | {"not_run": layout.plan.not_run(), "is_excerpt": False})
+    of_kinds = {key: value for jobs in plan.kinds for key, value in jobs.contents().items()}
+    return json.dumps(of_kinds | {"not_run": plan.not_run(), "is_excerpt": False})
 
 
-def shown_figures(layout: Layout) -> list[str]:
-    pictures = [Path(path) for path in layout.results() if path.endswith(".png")]
-    return [path.stem for path in pictures if path.parent == Path(layout.out, "figures")]
+def shown_figures(plan: Plan) -> list[str]:
+    pictures = [Path(path) for path in plan.results() if path.endswith(".png")]
+    return [path.stem for path in pictures if path.parent == Path(plan.out, "figures")]
 
 
 def rebuilding_command(files: Sequence[Path], changes: Mapping[str, Any], target: str = "") -> str:

@@ -1,9 +1,13 @@
-"""One reader per format. A format with a hierarchy has `read_hierarchy(root)` and `read_samples(root, tree)`."""
+"""The layouts in which a dataset can lie, each with its reader.
+
+A reader is a module or a class with `read_hierarchy(root)` and `read_samples(root, tree)`, which gives the training
+and the test set. That of a layout with votes has `read_voted_images(root)` instead.
+"""
 
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
+from pkgutil import resolve_name
+from typing import Any
 
 from everylabel.common.archives import WITH_LABELS, WITH_VOTES, FolderKind
 from everylabel.common.files import read_json
@@ -11,17 +15,20 @@ from everylabel.common.files import read_json
 
 @dataclass(frozen=True)
 class Format:
-    module: str
+    reader_name: str  # as module or module.Class, so that only the step that reads imports it
     folder: FolderKind
     may_give_features: bool = False
-    is_generated: bool = False  # by the module's `generate(folder)`
-    has_votes: bool = False  # and so `read_voted_images(root)`, and no hierarchy
+    has_votes: bool = False
+    generator: str = ""  # the function of digits.py that writes the dataset
 
-    def reader(self) -> ModuleType:
-        return import_module(f"{__name__}.{self.module}")
+    def reader(self) -> Any:
+        return resolve_name(f"{__name__}.{self.reader_name}")
+
+    def generate(self, folder: Path) -> None:
+        resolve_name(f"{__name__}.digits.{self.generator}")(folder)
 
 
-def open_source(note: Path) -> tuple[ModuleType, Path]:
+def open_source(note: Path) -> tuple[Any, Path]:
     """The reader and the folder that the `unpack` step has noted."""
     source = read_json(note)
     return FORMATS[source["format"]].reader(), Path(source["root"])
@@ -33,18 +40,17 @@ _ILSVRC = FolderKind(
     "ILSVRC2012's three archives, its train/<wnid>/ folders, or Kaggle's ILSVRC/Data/CLS-LOC/",
 )
 _INATURALIST = FolderKind(("Aves/[0-9]*",), "iNaturalist's <group>/<species number>/ folders")
+_DCIC = FolderKind(("annotations.json",), "an annotations.json beside fold1/ to fold5/")
 FORMATS = {
     "table": Format("table", WITH_LABELS, may_give_features=True),
-    "digits": Format("digits", WITH_LABELS, may_give_features=True, is_generated=True),
-    "nabirds": Format("nabirds", FolderKind(("image_class_labels.txt",), "NABirds' image_class_labels.txt")),
-    "cub": Format("cub", FolderKind(("image_class_labels.txt",), "CUB-200-2011's image_class_labels.txt")),
-    "tiny_imagenet": Format("tiny_imagenet", _TINY_IMAGENET),
-    "tiny_imagenet_sample": Format("tiny_imagenet_sample", _TINY_IMAGENET),
-    "ilsvrc": Format("ilsvrc", _ILSVRC),
-    "inaturalist": Format("inaturalist", _INATURALIST),
+    "digits": Format("table", WITH_LABELS, may_give_features=True, generator="write_table"),
+    "nabirds": Format("birds.NABirds", FolderKind(("image_class_labels.txt",), "NABirds' image_class_labels.txt")),
+    "cub": Format("birds.CUB", FolderKind(("image_class_labels.txt",), "CUB-200-2011's image_class_labels.txt")),
+    "tiny_imagenet": Format("imagenet.TinyImageNet", _TINY_IMAGENET),
+    "tiny_imagenet_sample": Format("imagenet.TinyImageNetSample", _TINY_IMAGENET),
+    "ilsvrc": Format("imagenet.ILSVRC", _ILSVRC),
+    "inaturalist": Format("imagenet.INaturalist", _INATURALIST),
     "votes": Format("votes", WITH_VOTES, may_give_features=True, has_votes=True),
-    "digit_votes": Format("digit_votes", WITH_VOTES, may_give_features=True, is_generated=True, has_votes=True),
-    "dcic": Format(
-        "dcic", FolderKind(("annotations.json",), "an annotations.json beside fold1/ to fold5/"), has_votes=True
-    ),
+    "digit_votes": Format("votes", WITH_VOTES, may_give_features=True, has_votes=True, generator="write_votes"),
+    "dcic": Format("dcic", _DCIC, has_votes=True),
 }
