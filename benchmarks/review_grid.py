@@ -22,7 +22,7 @@ import pandas as pd
 import everylabel
 from everylabel.model.answers import read_answers
 from everylabel.noise import apply_noise
-from everylabel.review.command import review_app
+from everylabel.review.server import review_app
 
 OWN = {"Origin": "http://localhost"}
 TO_FIRST_PAGE = 2  # clicks: "Grids", then "Go through all of them"

@@ -23,7 +23,7 @@ from everylabel.features.weights import download_weights
 from everylabel.inference import infer, refine_labels
 from everylabel.methods import FROZEN_METHODS, METHODS, create_method
 from everylabel.noise import apply_noise, expected_depths
-from everylabel.review.command import review_app
+from everylabel.review.server import review_app
 
 TURNS, BATCH = 20, 32
 

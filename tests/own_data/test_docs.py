@@ -20,7 +20,7 @@ from support.project import REPOSITORY, Project
 from everylabel.cli.exchange import export
 from everylabel.cli.survey import fit, predict
 from everylabel.common.files import file_digest
-from everylabel.review.command import review_app
+from everylabel.review.server import review_app
 
 COLOURS = {
     "Anas platyrhynchos": (40, 40, 220),

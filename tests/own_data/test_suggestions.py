@@ -12,7 +12,7 @@ from everylabel import InputError
 from everylabel.model import machine_evidence
 from everylabel.model.fit import FitOptions, check, fit
 from everylabel.model.folder import read_card
-from everylabel.review.command import review_app
+from everylabel.review.server import review_app
 from everylabel.studies.datasets.formats.table import read_hierarchy
 from everylabel.survey.model_outputs import read_suggestions
 from everylabel.survey.reading import read_survey

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from everylabel.model.fit import FitOptions, fit
-from everylabel.review.command import review_app
+from everylabel.review.server import review_app
 
 MARKUP = '<img src=x onerror="document.title=1">'
 SPECIES = {"Larus fuscus": "Larus", "Larus canus": "Larus", "Anas crecca": "Anas", f"={MARKUP}": "Anas"}

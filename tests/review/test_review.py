@@ -20,16 +20,13 @@ from werkzeug.test import Client
 
 import everylabel
 from everylabel import Hierarchy, InputError
-from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.model import answers as answers_file
 from everylabel.model.answers import read_answers
 from everylabel.model.fit import FitOptions, fit
 from everylabel.report.terminal import outcome
-from everylabel.review import command as review
-from everylabel.review import notes
-from everylabel.review.command import _listen, review_app
-from everylabel.review.search import NameSearch
-from everylabel.review.server import behind_token
+from everylabel.review import server, stores
+from everylabel.review.class_list import ClassList
+from everylabel.review.server import _listen, behind_token, review_app
 
 
 def test_answers_and_skips_go_through_the_list_in_order_and_outlast_a_restart(survey, visit):
@@ -107,7 +104,7 @@ def test_two_reviewers_get_different_images_until_one_has_been_away_for_long(sur
     assert not set(pages[0]) & set(pages[1])
     assert shown(ben) != survey[2][0]  # though Ada has opened a grid since, as in a second tab
     later = time.time() + 601
-    monkeypatch.setattr(notes, "time", SimpleNamespace(time=lambda: later))
+    monkeypatch.setattr(stores, "time", SimpleNamespace(time=lambda: later))
     assert shown(ben) == survey[2][0]
 
 
@@ -230,8 +227,8 @@ def test_an_old_address_gets_a_page_that_leads_back(visit):
 def test_enter_saves_only_a_name_that_the_text_can_only_mean(typed, first, is_certain):
     names = ["Bronzed Cowbird", "Fox Sparrow", "Henslow Sparrow", "Chestnut sided Warbler", "Wilson's Warbler"]
     tree = Hierarchy.from_edges((name, "Aves") for name in [*names, "Mésange à tête noire"])
-    found = NameSearch(LabelMatcher(tree)).find(typed)
-    assert (next(iter(found.names), None), found.is_certain) == (first, is_certain)
+    found, can_only_mean_it = ClassList(tree, tree.leaf_nodes).find(typed, near=[])
+    assert (next(iter(found), None), can_only_mean_it) == (first, is_certain)
 
 
 def test_answers_that_a_spreadsheet_saved_keep_their_rows_and_columns(tmp_path):
@@ -363,9 +360,9 @@ def test_the_token_is_on_no_command_line(tmp_path, monkeypatch):
         page = Path(url2pathname(opened.get(timeout=60).removeprefix("file://")))
         seen.extend([str(page), page.read_text(), page.parent.stat().st_mode & 0o777])
 
-    monkeypatch.setattr(review.webbrowser, "open", opened.put)
-    monkeypatch.setattr(review, "time", SimpleNamespace(sleep=while_the_browser_starts))
-    review._open_in_browser("http://127.0.0.1:8765/c0ffee/", tmp_path)
+    monkeypatch.setattr(server.webbrowser, "open", opened.put)
+    monkeypatch.setattr(server, "time", SimpleNamespace(sleep=while_the_browser_starts))
+    server._open_in_browser("http://127.0.0.1:8765/c0ffee/", tmp_path)
     argument, content, permissions = seen
     assert ("c0ffee" in argument, "url=http://127.0.0.1:8765/c0ffee/" in content, permissions) == (False, True, 0o700)
     assert not list(tmp_path.iterdir())

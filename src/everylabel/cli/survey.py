@@ -155,7 +155,7 @@ def review(
 
     Each answer is saved at once, in the model's folder, and the next fit learns from it.
     """
-    from everylabel.review.command import run_review
+    from everylabel.review.server import run_review
 
     with reading_as(encoding):
         run_review(data, out, reviewer=name, port=port, opens_browser=browser)

@@ -1,22 +1,38 @@
-"""The web application without its pages: whom it serves, how it fails, and its images."""
+"""`everylabel review`: a server that only its own user, on this machine, can reach."""
 
+import getpass
+import logging
+import os
 import secrets
+import socket
+import sys
+import time
+import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from tempfile import TemporaryDirectory
+from threading import Thread
+from unicodedata import normalize
 
 from flask import Flask, abort, render_template, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
+from werkzeug.serving import make_server
 from werkzeug.wrappers import Response
 
 from everylabel.common.messages import InputError
-from everylabel.features.crops import Box
-from everylabel.report.pictures import jpeg
+from everylabel.model.answers import read_answers
+from everylabel.model.fit_options import refit_command
+from everylabel.model.folder import ANSWERS, read_any_card
+from everylabel.review.pages import add_pages
+from everylabel.review.session import Session
+from everylabel.survey.sources import open_survey
 
-if TYPE_CHECKING:
-    from wsgiref.types import WSGIApplication
-
-SIZES = {"example": 320, "tile": 640, "large": 1800, "full": 8000}  # pixels, at most
+LOOPBACK, USUAL_PORT = "127.0.0.1", 8765
+_BROWSER_START = 60  # seconds that a browser may take to start
+_TOKEN_BYTES = 16
+_NO_TOKEN = "Open the whole address that `everylabel review` has printed in its terminal. It is new with each start.\n"
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; form-action 'self'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -24,15 +40,82 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-_NO_SUCH_PAGE = "There is nothing at this address. It may be from before the latest fit, or from another dataset."
-_NO_TOKEN = "Open the whole address that `everylabel review` has printed in its terminal. It is new with each start.\n"
-_TOKEN_BYTES = 16
 
 
-def local_app() -> Flask:
+def run_review(data: Path, out: Path, *, reviewer: str | None, port: int | None, opens_browser: bool) -> None:
+    """Serves the page until it is interrupted."""
+    with _listen(port) as listener, review_app(data, out, reviewer) as app:
+        logging.getLogger("werkzeug").setLevel(logging.ERROR)
+        guarded, path = behind_token(app)
+        server = make_server(LOOPBACK, 0, guarded, threaded=True, fd=listener.fileno())
+        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}{path}"
+        print(f"Review at {address}\nWhoever has that address can answer as you, so keep it to yourself.")
+        print("Each answer is saved at once. Stop with Ctrl+C.", flush=True)
+        if opens_browser and _has_desktop():
+            Thread(target=_open_in_browser, args=[address, out], daemon=True).start()
+        server.serve_forever()
+    command, has_options = refit_command(data, out)
+    print(f"\nAnswers in {out / ANSWERS}: {len(read_answers(out)):,}.")
+    print(f"To learn from them, fit again{'' if has_options else ', with the options that you used before'}:")
+    print(f"  {command}")
+
+
+def _open_in_browser(address: str, out: Path) -> None:
+    """Opens the page through a file that only this user can read. Everybody can read a browser's command line.
+
+    It lies in the model's folder, because a browser from Snap or Flatpak cannot see the system's temporary one.
+    """
+    with TemporaryDirectory(prefix=".review-", dir=out) as private:
+        page = Path(private, "open.html").resolve()
+        page.write_text(f'<!doctype html><meta http-equiv="refresh" content="0; url={address}">', encoding="utf-8")
+        Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()  # it may wait for the browser to end
+        time.sleep(_BROWSER_START)
+
+
+def _has_desktop() -> bool:
+    """Without a desktop, Python would start a text browser in this terminal."""
+    return sys.platform in ("win32", "darwin") or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
+def _listen(port: int | None) -> socket.socket:
+    if port is None:
+        with suppress(OSError):
+            return socket.create_server((LOOPBACK, USUAL_PORT))
+    try:
+        return socket.create_server((LOOPBACK, port or 0))
+    except OSError as error:
+        raise InputError(f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). Choose another.") from None
+
+
+@contextmanager
+def review_app(data: Path, out: Path, reviewer: str | None = None) -> Iterator[Flask]:
+    """The page, as a WSGI application. Serve it only `behind_token`."""
+    read_any_card(out)
+    if not os.access(out, os.W_OK):
+        raise InputError(f"{out} is not a folder that you can write to, so no answer could be saved. Copy it.")
+    with open_survey(data) as sources:
+        app, session = _local_app(), Session(out, _name(reviewer), data, sources.folder)
+        add_pages(app, session)
+        try:
+            yield app
+        finally:
+            with suppress(InputError, OSError):
+                session.leave()
+
+
+def _name(reviewer: str | None) -> str:
+    """The reviewer's name, as it will be read back from answers.csv."""
+    try:
+        return normalize("NFC", " ".join((reviewer or "").split()) or getpass.getuser())
+    except (KeyError, OSError):
+        raise InputError("You have no login name to save the answers under. Give one with --name.") from None
+
+
+def _local_app() -> Flask:
+    """An application without routes, which serves only its own pages and explains what goes wrong."""
     app = Flask(__name__)
     # Another site may point its own name at 127.0.0.1. The port is free, for tunnels.
-    app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=2**16)
+    app.config.update(TRUSTED_HOSTS=[LOOPBACK, "localhost"], MAX_CONTENT_LENGTH=2**16)
 
     @app.before_request
     def require_own_origin() -> None:
@@ -46,31 +129,19 @@ def local_app() -> Flask:
         return response
 
     @app.errorhandler(HTTPException)
-    def explain_refusal(error: HTTPException) -> tuple[str, int]:
-        problem = _NO_SUCH_PAGE if error.code in (404, 405) else error.description
-        return render_template("problem.html", problem=problem), error.code or 500
-
     @app.errorhandler(InputError)
     @app.errorhandler(OSError)
-    def explain_fault(error: Exception) -> tuple[str, int]:
-        return render_template("problem.html", problem="Not saved. " * (request.method == "POST") + str(error)), 500
+    def explain(error: Exception) -> tuple[str, int]:
+        status = 409 if isinstance(error, InputError) else getattr(error, "code", 500)
+        return render_template("problem.html", error=error), status
 
     return app
 
 
-def behind_token(app: Flask) -> tuple["WSGIApplication", str]:
+def behind_token(app: Flask) -> tuple[DispatcherMiddleware, str]:
     """The application under a path that nobody can guess, and that path. Any user of a machine can reach its ports.
 
     The token is in the path because a browser would send a cookie to the other ports too, and so to other users.
     """
     path = f"/{secrets.token_hex(_TOKEN_BYTES)}"
     return DispatcherMiddleware(Response(_NO_TOKEN, 403, _HEADERS, mimetype="text/plain"), {path: app}), f"{path}/"
-
-
-def picture(file: Path, box: Box | None) -> Response:
-    """A photograph in the size that the request names. It is encoded anew, so that nothing but a picture leaves."""
-    try:
-        content = jpeg(file, SIZES[request.args.get("size", "large")], box)
-    except (KeyError, InputError):
-        abort(404)
-    return Response(content, mimetype="image/jpeg", headers={"Cache-Control": "private, max-age=60"})

@@ -10,13 +10,10 @@ from everylabel.common.text import declared_encoding, reading_as
 from everylabel.counts import AUDIT
 from everylabel.model.answers import answers_lock
 from everylabel.model.folder import CARD, unchanging
-from everylabel.review.agenda import read_agenda
-from everylabel.review.answer_book import AnswerBook
-from everylabel.review.audit import Audit, AuditSample
-from everylabel.review.collection import read_collection
-from everylabel.review.labelling import Labelling
-from everylabel.review.notes import Notes
-from everylabel.review.search import NameSearch
+from everylabel.review.agenda import Agenda
+from everylabel.review.collection import Collection
+from everylabel.review.stores import AnswerBook, open_notes
+from everylabel.review.worklists import Audit, Labelling
 
 # Apart, or an image that was skipped before the draw would be missing from the audit.
 _NOTES, _AUDIT_NOTES = ".review.json", ".review-audit.json"
@@ -30,9 +27,9 @@ class Session:
         self.folder, self.reviewer, self.data, self._root = folder, reviewer, data, root
         self._encoding = declared_encoding()  # for the server's threads, which do not know it
         self._one_request = Lock()
-        self.has_new_model = False  # until the page has said so
-        self._open_model()
-        self._open_worklists()
+        self.version = ""
+        with self.turn():  # reads everything, so that a fault shows before the page opens
+            self.has_new_model = False  # set by a later fit, until the page has said so
 
     def model_version(self) -> str:
         return f"{file_stamp(self.folder / CARD)} {file_stamp(self.folder / AUDIT)}"
@@ -43,26 +40,26 @@ class Session:
         with self._one_request:
             if self.version != self.model_version():
                 self._open_model()
-                self.has_new_model = True
-            with answers_lock(self.folder):
-                self.book.refresh()
-                self._open_worklists()
+            with (
+                answers_lock(self.folder),
+                open_notes(self.folder / _NOTES, self.reviewer) as notes,
+                open_notes(self.folder / _AUDIT_NOTES, self.reviewer) as audit_notes,
+            ):
+                self._book.refresh()
+                self.audit = Audit(self.collection, self.agenda, self._book, audit_notes)
+                hidden = self.audit.hidden_elsewhere()
+                self.labelling = Labelling(self.collection, self.agenda, self._book, notes, hidden)
                 yield
 
     def leave(self) -> None:
         """Frees the images on this reviewer's pages for the others."""
-        with answers_lock(self.folder):
-            for name in (_NOTES, _AUDIT_NOTES):
-                Notes(self.folder / name, self.reviewer).release()
+        for name in (_NOTES, _AUDIT_NOTES):
+            with answers_lock(self.folder), open_notes(self.folder / name, self.reviewer) as notes:
+                notes.reserved.clear()
 
     def _open_model(self) -> None:
         with unchanging(self.folder), reading_as(self._encoding):
-            version, collection = self.model_version(), read_collection(self._root, self.folder, self.data)
-            self._agenda = read_agenda(self.folder, collection, self.data)
-        self.book, self.search = AnswerBook(self.folder, collection), NameSearch(collection.matcher)
-        self.collection, self.version, self._sample = collection, version, AuditSample(self._agenda.audit, collection)
-
-    def _open_worklists(self) -> None:
-        self.audit = Audit(self.book, Notes(self.folder / _AUDIT_NOTES, self.reviewer), self._sample)
-        notes = Notes(self.folder / _NOTES, self.reviewer)
-        self.labelling = Labelling(self.book, notes, self._agenda, self.audit.hidden_elsewhere())
+            version, self.collection = self.model_version(), Collection(self._root, self.folder, self.data)
+            self.agenda = Agenda(self.folder, self.collection, self.data)
+        self._book = AnswerBook(self.folder, self.collection)
+        self.version, self.has_new_model = version, True
