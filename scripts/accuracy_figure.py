@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from everylabel.common.steps import run_step
-from everylabel.studies.imprecise.run_figures import accuracy_figure, simulated_figure
+from everylabel.studies.imprecise.dataset_runs import by_dataset
+from everylabel.studies.imprecise.figures import accuracy_figure, simulated_figure
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.runs import read_runs_csv
 from everylabel.studies.presentation.style import save_figure
@@ -11,7 +12,7 @@ from everylabel.studies.presentation.style import save_figure
 
 def main(runs: Path, about: list[Path], out: Path) -> None:
     draw = simulated_figure if out.stem == "simulated" else accuracy_figure
-    save_figure(draw(read_runs_csv(runs), [About.read(path) for path in about]), out.parent, out.stem)
+    save_figure(draw(by_dataset(read_runs_csv(runs), map(About.read, about))), out.parent, out.stem)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from everylabel.common.steps import run_step
-from everylabel.studies.imprecise.depth_figure import depth_figure
+from everylabel.studies.imprecise.figures import depth_figure
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.style import save_figure
 

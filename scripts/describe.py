@@ -8,7 +8,7 @@ from everylabel.common.files import read_json
 from everylabel.common.steps import run_step
 from everylabel.features.image_set import ImageSet
 from everylabel.features.settings import NAMES_MODEL
-from everylabel.studies.imprecise import say
+from everylabel.studies.imprecise import sentences
 from everylabel.studies.imprecise.settings import Experiment
 from everylabel.studies.presentation.about import describe
 
@@ -34,12 +34,12 @@ def main(
     )
     caveats = about.caveats + ([f"Empirical noise: {read_json(histogram)['mapping']}"] if histogram else [])
     if from_embeddings:
-        caveats.append(say("embeddings_caveat"))
+        caveats.append(sentences("embeddings_caveat"))
     if experiment.named_parts():
-        caveats.append(say("names_caveat", experiment.names_model or NAMES_MODEL))
+        caveats.append(sentences("names_caveat", experiment.names_model or NAMES_MODEL))
     ignores_backbone = features_given and experiment.training.regime == "frozen"
     if other_backbones and ignores_backbone:
-        caveats.append(say("own_features_caveat"))
+        caveats.append(sentences("own_features_caveat"))
     tables: Any = experiment.shown_in()
     if experiment.stands_alone():
         tables = {table: experiment.titles.get(table, "") for table in (*tables, "metrics", "comparison", "backbones")}

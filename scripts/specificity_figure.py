@@ -9,7 +9,8 @@ from everylabel.common.spreadsheet import write_csv
 from everylabel.common.steps import run_step
 from everylabel.hierarchy import Hierarchy
 from everylabel.metrics.specificity import THRESHOLDS, operating_curve
-from everylabel.studies.imprecise.run_figures import specificity_figure
+from everylabel.studies.imprecise.dataset_runs import by_dataset
+from everylabel.studies.imprecise.figures import specificity_figure
 from everylabel.studies.imprecise.runs import KEY
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.runs import read_runs_csv
@@ -36,7 +37,7 @@ def main(
     by_seed = pd.DataFrame(points, columns=[*CELL, "threshold", "specificity", "correctness"])
     curves = by_seed.groupby([*CELL, "threshold"]).mean().round(4).reset_index()
     write_csv(out.with_suffix(".csv"), curves)
-    save_figure(specificity_figure(curves, read_runs_csv(runs), datasets), out.parent, out.stem)
+    save_figure(specificity_figure(curves, by_dataset(read_runs_csv(runs), datasets)), out.parent, out.stem)
 
 
 if __name__ == "__main__":

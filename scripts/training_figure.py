@@ -8,8 +8,8 @@ import pandas as pd
 from everylabel.common.messages import InputError, log
 from everylabel.common.spreadsheet import write_csv
 from everylabel.common.steps import run_step
-from everylabel.studies.imprecise.run_figures import MEASURES, RUN, training_figure
-from everylabel.studies.imprecise.runs import scored_runs
+from everylabel.studies.imprecise.figures import MEASURES, training_figure
+from everylabel.studies.imprecise.runs import KEY, scored_runs
 from everylabel.studies.presentation.style import save_figure
 from everylabel.training.networks import network_facts
 
@@ -17,14 +17,14 @@ from everylabel.training.networks import network_facts
 def main(metrics: list[Path], pretrained: Path | None, titles: dict[str, str], out: Path) -> None:
     """Of the runs in `metrics`, or else of the pre-training."""
     runs = [_pretraining_run(pretrained)] if pretrained else scored_runs(metrics)
-    rows = [{key: run[key] for key in RUN} | epoch for run in runs for epoch in run.get("epochs", ())]
-    epochs = pd.DataFrame(rows, columns=[*RUN, "epoch", *MEASURES])
+    rows = [{key: run[key] for key in KEY} | epoch for run in runs for epoch in run.get("epochs", ())]
+    epochs = pd.DataFrame(rows, columns=[*KEY, "epoch", *MEASURES])
     write_csv(out.with_suffix(".csv"), epochs)
     save_figure(training_figure(pd.DataFrame(runs), epochs, titles), out.parent, out.stem)
 
 
 def _pretraining_run(network: Path) -> dict[str, Any]:
-    run = dict(zip(RUN, [network.stem, "Softmax", "none", 0, 0, 0], strict=True)) | {"precise_share": 100}
+    run = dict(zip(KEY, [network.stem, "Softmax", "none", 0, 0, 0], strict=True)) | {"precise_share": 100}
     try:
         return run | network_facts(network)
     except InputError:

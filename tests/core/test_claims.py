@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,18 +9,19 @@ from hypothesis import strategies as st
 from scipy import stats
 from support.dags import dags
 
+from everylabel.common.resources import bundled
 from everylabel.metrics.ranking import image_outcomes, score_ranking, weighted_metric
-from everylabel.studies.imprecise.claim_rules import CLAIMS
-from everylabel.studies.imprecise.comparison import comparison_findings, comparison_table
-from everylabel.studies.imprecise.evidence import Key, Measured, published_results
-from everylabel.studies.imprecise.findings import imprecise_findings, published_evidence, try_cases
-from everylabel.studies.imprecise.paper_tables import paper_table
+from everylabel.studies.imprecise.claims import Trial, claim_findings, claims_at
+from everylabel.studies.imprecise.comparison import comparison_headline
+from everylabel.studies.imprecise.dataset_runs import Runs
+from everylabel.studies.imprecise.evidence import Key, Measured, Published
 from everylabel.studies.imprecise.runs import COLUMNS, run_name
+from everylabel.studies.imprecise.tables import table_of_runs
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.table import as_markdown
 from everylabel.studies.presentation.verdicts import claims_table, verdict_of
 
-WITH_FIGURES = [claim for claims in CLAIMS.values() for claim in claims if "1% wrong" not in claim.text]
+WITH_FIGURES = {name: claim.table for name, claim in claims_at([]).items() if name != "beats_baselines_at_1"}
 LEAD = {Key("chillax", "poisson", 1): 1, Key("leaves_only", "poisson", 1): -1}
 ABOUT = About("d", "", "Invented runs", "", "finetune", "", "", [], False, ["table2"])
 
@@ -29,8 +31,9 @@ def runs(**top1):
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def verdict(claim, evidence):
-    return verdict_of(try_cases(claim, evidence).that_ran, claim.share)
+def verdict(name, evidence):
+    trial = Trial(name, evidence)
+    return verdict_of([outcome for outcome in trial.outcomes if outcome != "not run"], trial.claim.share)
 
 
 def outcomes_of(frame, images=2000):
@@ -41,29 +44,34 @@ def outcomes_of(frame, images=2000):
 
 def judged(frame, source="birds100", tables=("table2",)):
     about = replace(ABOUT, source=source, tables=list(tables))
-    return claims_table([imprecise_findings(frame, [about], outcomes_of(frame))])
+    return claims_table([claim_findings([Runs(frame, about, outcomes_of(frame))])])
 
 
-@pytest.mark.parametrize("claim", WITH_FIGURES, ids=lambda claim: claim.text[:50])
-def test_the_published_figures_pass_their_rule_and_fail_it_when_turned_upside_down(claim):
-    assert verdict(claim, published_evidence(claim.table)) == "holds"
-    altered = published_results().assign(mean=lambda results: 100 - results["mean"])
-    assert verdict(claim, published_evidence(claim.table, altered)) == "does not hold"
+@pytest.mark.parametrize(("name", "table"), WITH_FIGURES.items())
+def test_the_published_figures_pass_their_rule_and_fail_it_when_turned_upside_down(name, table):
+    paper = Published(table)
+    assert verdict(name, paper) == "holds"
+    paper.figures = {key: (100 - mean, deviation) for key, (mean, deviation) in paper.figures.items()}
+    assert verdict(name, paper) == "does not hold"
 
 
 def test_almost_all_does_not_survive_one_more_lost_setting():
-    claim, altered = next(claim for claim in WITH_FIGURES if "almost all" in claim.text), published_results().copy()
-    altered.loc[altered.eval("table == 'II' and method == 'chillax' and noise == 'poisson' and level == 4"), "mean"] = (
-        70
-    )
-    assert try_cases(claim, published_evidence("table2")).outcomes.count("holds") == 10
-    assert verdict(claim, published_evidence("table2", altered)) == "does not hold"
+    paper = Published("table2")
+    assert Trial("beats_baselines", paper).outcomes.count("holds") == 10
+    paper.figures[Key("chillax", "poisson", 4)] = 70, 0.3
+    assert verdict("beats_baselines", paper) == "does not hold"
+
+
+def test_the_template_words_every_claim_and_no_other():
+    template = bundled("sentences/imprecise.jinja").read_text()
+    worded = template.partition("{% set claims = {")[2].partition("} %}")[0]
+    assert re.findall(r'(?m)^  "(\w+)":', worded) == list(claims_at([]))
 
 
 def test_an_interval_of_published_figures_is_welchs():
     unit = stats.zscore(np.arange(6), ddof=1)
     welch = stats.ttest_ind(42.9 + 0.4 * unit, 26.5 + 0.8 * unit, equal_var=False).confidence_interval()
-    mean, margin = published_evidence("table2").estimate(LEAD)
+    mean, margin = Published("table2").estimate(LEAD)
     assert (mean - margin, mean + margin) == pytest.approx(welch)
 
 
@@ -104,14 +112,11 @@ def measured(**hits):
     frame = runs(**{name: 100 * np.mean(own, axis=1) for name, own in hits.items()})
     rows = [row for own in hits.values() for row in own]
     outcomes = {run_name(run): np.uint8(2 * ~row) for run, row in zip(frame.to_dict("records"), rows, strict=True)}
-    return Measured(frame, outcomes)
+    return Measured(Runs(frame, ABOUT, outcomes))
 
 
 def hits(share, seeds=1, images=400):
     return np.random.default_rng(int(100 * share)).random((seeds, images)) < share
-
-
-SUBSTANTIAL = next(claim for claim in WITH_FIGURES if "substantial" in claim.text)
 
 
 def test_identical_seeds_count_once_and_leave_the_paired_error_of_the_test_set():
@@ -136,8 +141,8 @@ def test_one_seed_is_judged_on_the_test_images_and_says_so(share, expected):
     def verdict_with(seeds):
         shares = {"chillax": share, "leaves_only": 0.3, "random_leaf": 0.2}
         evidence = measured(**{name: hits(own, seeds) for name, own in shares.items()})
-        findings = imprecise_findings(evidence.cells, [replace(ABOUT, source="nabirds")], evidence._outcomes)
-        (judgement,) = (own for own in findings.judgements if own.claim == SUBSTANTIAL.text)
+        findings = claim_findings([replace(evidence.runs, about=replace(ABOUT, source="nabirds"))])
+        (judgement,) = (own for own in findings.judgements if "substantial" in own.claim)
         return judgement.verdict + judgement.scope
 
     assert (verdict_with(1), verdict_with(3)) == (f"{expected}, with one seed", expected)
@@ -146,21 +151,19 @@ def test_one_seed_is_judged_on_the_test_images_and_says_so(share, expected):
 def test_table2_marks_each_case_of_the_main_claim():
     for share, word in ((0.9, "yes"), (0.31, "open"), (0.05, "no")):
         evidence = measured(chillax=hits(share), leaves_only=hits(0.3), random_leaf=hits(0.2))
-        text = as_markdown(paper_table("table2", evidence.cells, [ABOUT], evidence._outcomes))
+        text = as_markdown(table_of_runs("table2", [evidence.runs]))
         assert f"| CHILLAX beats both baselines | {word} |" in text
 
 
 def test_a_comparison_has_the_paired_interval_of_each_rival():
     mine, weak, strong = hits(0.6), hits(0.3), hits(0.9)
-    evidence, about = (
-        measured(mine=mine, hex=weak, chillax=strong),
-        replace(ABOUT, compare={"mine": ["hex", "chillax"]}),
-    )
-    table = comparison_table(evidence.cells, [about], evidence._outcomes)
+    about = replace(ABOUT, compare={"mine": ["hex", "chillax"]})
+    compared = replace(measured(mine=mine, hex=weak, chillax=strong).runs, about=about)
+    table = table_of_runs("comparison", [compared])
     gaps, row = 100 * (mine[0].astype(int) - weak[0]), table.sheet.iloc[0]
     assert (row.lead, row.lead_high - row.lead) == pytest.approx((gaps.mean(), 1.96 * stats.sem(gaps)), rel=0.06)
     assert table.sheet.outcome.tolist() == ["ahead", "behind"]
-    (headline,) = comparison_findings(table, evidence.cells, [about]).headlines
+    headline = comparison_headline(compared, "mine")
     assert "mine is clearly ahead of HEX and CHILLAX in 0 of 1 setting" in headline.title
 
 

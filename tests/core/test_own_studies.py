@@ -11,10 +11,10 @@ from everylabel import InputError
 from everylabel.noise import apply_noise
 from everylabel.noise.models import apply_own_noise
 from everylabel.noise.setting import NoiseSetting
-from everylabel.studies.imprecise.metrics_table import metrics_table
-from everylabel.studies.imprecise.paper_tables import paper_table
+from everylabel.studies.imprecise.dataset_runs import by_dataset
 from everylabel.studies.imprecise.runs import FURTHER_METRICS
 from everylabel.studies.imprecise.settings import Experiment
+from everylabel.studies.imprecise.tables import table_of_runs
 from everylabel.studies.loading import read_study
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.table import as_markdown
@@ -144,6 +144,10 @@ def test_only_a_study_with_something_of_its_own_stands_apart_from_the_paper(digi
 ABOUT = About("pets", "", "Invented runs", "", "frozen", "a backbone", "no images", [], False, ["table2"])
 
 
+def table_of(name, rows, abouts):
+    return table_of_runs(name, by_dataset(rows, abouts))
+
+
 def invented_runs(given_share):
     rows = [
         {"method": method, "method_title": title, "noise": noise, "level": level, "precise_share": share, "top1": top1}
@@ -156,7 +160,7 @@ def invented_runs(given_share):
 
 
 def test_a_table_of_ones_own_does_not_speak_of_the_paper():
-    text = as_markdown(paper_table("table2", invented_runs(100), [replace(ABOUT, tables={"table2": "Our accuracy."})]))
+    text = as_markdown(table_of("table2", invented_runs(100), [replace(ABOUT, tables={"table2": "Our accuracy."})]))
     assert text.startswith("## Our accuracy\n")
     assert "| Method | To root, 0.5 | All precise |" in text
     assert "| beta_5 | **60.0** | **60.0** |\n| Soft \\& hard | 50.0 | 50.0 |" in text
@@ -164,14 +168,14 @@ def test_a_table_of_ones_own_does_not_speak_of_the_paper():
 
 
 def test_labels_that_are_coarse_already_are_not_headed_all_precise():
-    text = as_markdown(paper_table("table2", invented_runs(60), [ABOUT]))
+    text = as_markdown(table_of("table2", invented_runs(60), [ABOUT]))
     assert "| No added noise | labels as given |" in text
     assert "60.0% of the training labels name a leaf" in text
     assert "all precise" not in text.lower()
 
 
 def test_the_table_of_metrics_knows_where_lower_is_better():
-    accuracy, mistakes = (own.panels[0] for own in metrics_table(invented_runs(100), [ABOUT]).sections)
+    accuracy, mistakes = (own.panels[0] for own in table_of("metrics", invented_runs(100), [ABOUT]).sections)
     assert (accuracy.header[1], mistakes.header[1]) == ("Top-1", "Mistake height")
     higher, lower = 0, 1  # the rows of beta_5 and beta_15, whose every metric is the lower one
     assert all(cell.is_best for cell in [*accuracy.rows[higher][1:], *mistakes.rows[lower][1:]])

@@ -9,10 +9,10 @@ import pytest
 from support.project import REPOSITORY
 
 from everylabel import InputError
-from everylabel.studies.imprecise.backbones_table import backbones_table
-from everylabel.studies.imprecise.paper_tables import paper_table
+from everylabel.studies.imprecise.dataset_runs import by_dataset
 from everylabel.studies.imprecise.runs import COLUMNS
 from everylabel.studies.imprecise.settings_table import settings_table
+from everylabel.studies.imprecise.tables import table_of_runs
 from everylabel.studies.loading import read_study
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.table import (
@@ -41,6 +41,10 @@ def runs(*rows):
     return pd.DataFrame(cells, columns=COLUMNS).astype({"lca_depth": float})
 
 
+def table_of(name, rows, abouts):
+    return table_of_runs(name, by_dataset(rows, abouts))
+
+
 def test_a_description_is_read_back_unless_a_later_release_wrote_it(tmp_path):
     ABOUT.write(path := tmp_path / "about.json")
     assert About.read(path) == ABOUT
@@ -51,7 +55,7 @@ def test_a_description_is_read_back_unless_a_later_release_wrote_it(tmp_path):
 
 def test_a_cell_has_the_mean_and_sample_deviation_and_the_best_is_bold():
     measured = runs(("leaves_only", "poisson", 1, [20, 22, 24]), ("chillax", "poisson", 1, [40, 40, 43]))
-    text = as_markdown(paper_table("table2", measured, [ABOUT]))
+    text = as_markdown(table_of("table2", measured, [ABOUT]))
     assert "| Leaves only | 22.0 ± 2.0 |\n| CHILLAX | **41.0 ± 1.7** |" in text
     assert "regime finetune, training all of a backbone" in text
     assert "published" not in text
@@ -59,11 +63,18 @@ def test_a_cell_has_the_mean_and_sample_deviation_and_the_best_is_bold():
 
 def test_the_csv_file_holds_numbers():
     measured = runs(("hex", "relabel", 0.95, [50, 53]), ("leaves_only", "relabel", 0.95, [1, 9]))
-    sheet = pd.read_csv(io.StringIO(table_files(paper_table("table5", measured, [ABOUT]), "five")["five.csv"]))
+    sheet = pd.read_csv(io.StringIO(table_files(table_of("table5", measured, [ABOUT]), "five")["five.csv"]))
     figures = sheet.set_index(["method", "figures"])[["relabel 0.95", "relabel 0.95 std", "relabel 0.95 top5"]]
     assert figures.loc["hex", "measured"].tolist() == pytest.approx([51.5, 3 / 2**0.5, 90], abs=1e-4)
     assert figures.loc["hex", "published on ILSVRC2012"].dropna().tolist() == [52.4, 77.2]
     assert sheet.marks.dropna().tolist() == ["† relabel 0.95"]
+
+
+def test_a_dataset_that_a_table_does_not_show_adds_no_note_to_it():
+    """A table's job gets only its own runs, and the report and `verify` get all."""
+    shown = runs(("hex", "relabel", 0.95, [50]))
+    other = runs(("hex", "relabel", 0.95, [50, 53])).assign(dataset="other")
+    assert table_of("table5", pd.concat([shown, other]), [ABOUT]).notes == table_of("table5", shown, [ABOUT]).notes
 
 
 def test_table1_has_the_papers_settings():
@@ -76,26 +87,30 @@ def test_backbones_stand_side_by_side():
     weak = runs(("chillax", "poisson", 1, [40, 42]), ("hex", "poisson", 1, [45, 45]))
     strong = runs(("chillax", "poisson", 1, [70, 72])).assign(dataset="strong")
     first = replace(ABOUT, shared_data="Birds")
-    table = backbones_table(pd.concat([weak, strong]), [first, replace(first, dataset="strong", backbone="another")])
+    table = table_of(
+        "backbones", pd.concat([weak, strong]), [first, replace(first, dataset="strong", backbone="another")]
+    )
     assert "| Poisson, λ = 1 | a backbone, finetune | another, finetune |" in as_markdown(table)
     assert "| HEX | **45.0** | not run |\n| CHILLAX | 41.0 ± 1.4 | **71.0 ± 1.4** |" in as_markdown(table)
 
 
 def test_columns_that_differ_in_more_than_the_backbone_are_told_apart():
     short, first = runs(("chillax", "poisson", 1, [40])), replace(ABOUT, shared_data="Birds")
-    table = backbones_table(pd.concat([short, short.assign(dataset="long")]), [first, replace(first, dataset="long")])
+    table = table_of(
+        "backbones", pd.concat([short, short.assign(dataset="long")]), [first, replace(first, dataset="long")]
+    )
     assert table.sections[0].panels[0].header[2] == "long: a backbone, finetune"
 
 
 def test_published_values_are_marked_and_subtracted_only_on_the_papers_data():
     measured, about = runs(("chillax", "poisson", 1, [40, 41])), replace(ABOUT, shows_published=True)
-    text = as_markdown(paper_table("table2", measured, [about]))
+    text = as_markdown(table_of("table2", measured, [about]))
     assert "| CHILLAX, published on NABirds | 42.9 ± 0.4 |\n| CHILLAX, measured − published | −2.4 |" in text
-    assert "measured − published" not in as_markdown(paper_table("table2", measured, [replace(about, source="")]))
+    assert "measured − published" not in as_markdown(table_of("table2", measured, [replace(about, source="")]))
 
 
 def test_table5_has_top5_and_the_published_rows_with_their_gaps():
-    text = as_markdown(paper_table("table5", runs(("hex", "relabel", 0.95, [50]), ("hex", "none", 0, [60])), [ABOUT]))
+    text = as_markdown(table_of("table5", runs(("hex", "relabel", 0.95, [50]), ("hex", "none", 0, [60])), [ABOUT]))
     assert "| HEX | **50.0 (90.0)** | **60.0 (90.0)** |" in text
     assert "| HEX, published on ILSVRC2012 | 52.4 (77.2) | 62.6 (84.3) |" in text
     assert "| Leaves only, published on ILSVRC2012 | – | – |" in text
@@ -103,7 +118,7 @@ def test_table5_has_top5_and_the_published_rows_with_their_gaps():
 
 def test_a_run_without_samples_or_without_mistakes_is_explained_not_nan():
     measured = runs(("leaves_only", "poisson", 1, [1, 9]), ("marginal", "poisson", 1, [100, 100]))
-    accuracy, mistakes = (table_files(paper_table(name, measured, [ABOUT]), "") for name in ("table2", "table3"))
+    accuracy, mistakes = (table_files(table_of(name, measured, [ABOUT]), "") for name in ("table2", "table3"))
     assert "5.0 ± 5.7 †" in accuracy[".md"]
     assert "left no sample" in accuracy[".md"]
     assert "| Marginal ‡ | – |" in mistakes[".md"]
@@ -127,7 +142,7 @@ def test_names_stay_text_in_html_markdown_and_csv(awkward_table):
 @pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex and pdftotext")
 def test_latex_compiles_and_shows_names_as_they_are(awkward_table, tmp_path):
     measured = runs(("leaves_only", "poisson", 1, [1, 9]), ("marginal", "poisson", 1, [50, 60]))
-    tables = [awkward_table, paper_table("table2", measured, [replace(ABOUT, shows_published=True)])]
+    tables = [awkward_table, table_of("table2", measured, [replace(ABOUT, shows_published=True)])]
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
     body = [as_latex(tables[0], "awkward"), as_latex(tables[1], "table_2"), as_tabular(tables[0]), r"\ref{tab:table_2}"]
     (tmp_path / "tables.tex").write_text("\n".join([preamble, *body, r"\end{document}"]))

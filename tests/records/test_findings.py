@@ -8,7 +8,8 @@ from everylabel.studies.budget.findings import budget_findings, budget_opening, 
 from everylabel.studies.budget.priced_table import priced_table
 from everylabel.studies.budget.scoring import TEST_METRICS
 from everylabel.studies.budget.settings import PricedGrid, PricedSettings
-from everylabel.studies.imprecise.findings import imprecise_opening
+from everylabel.studies.imprecise.dataset_runs import Runs
+from everylabel.studies.imprecise.part import opening
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.verdicts import compare
 
@@ -72,7 +73,7 @@ def test_the_opening_counts_as_best_what_the_table_prints_in_bold_in_two_sentenc
         for method, value in zip(("refine", "marginal"), values, strict=True)
     ]
     runs = pd.DataFrame(rows, columns=["method", "noise", "level", "inaccuracy", "seed", "top1", "precise_share"])
-    assert imprecise_opening(runs, ABOUT).text == (
+    assert opening(Runs(runs, ABOUT, {})).text == (
         "On Invented runs, Refine has the best mean top-1 accuracy in 3 of 4 settings (1 of them shared). In the "
         "setting “Poisson, λ = 1”, where 10% of the training labels name a leaf, top-1 accuracy is 80.0% for Refine, "
         "ahead of 70.0% for Marginal."

@@ -88,7 +88,7 @@ def test_one_table_needs_only_its_own_dataset(table, runs, dataset):
     plan = Plan(read_study(REPOSITORY / "config" / "paper.yaml"), is_dry_run=lambda: True)
     inputs = ImpreciseJobs(plan)
     assert [path.split("/")[3] for path in inputs.run_files("metrics", table)] == [dataset] * runs
-    assert inputs.table_target(table) == plan.table(table)  # without runs.csv, which needs all runs
+    assert inputs.target(table) == plan.table(table)  # without runs.csv, which needs all runs
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_one_table_needs_only_its_own_dataset(table, runs, dataset):
 )
 def test_a_table_that_the_study_cannot_make_is_refused(changes, table, reason):
     plan = Plan(load_study(changes))
-    assert ImpreciseJobs(plan).table_target(table) == ["results/demo/cannot-be-made"]
+    assert ImpreciseJobs(plan).target(table) == ["results/demo/cannot-be-made"]
     assert plan.refusal().startswith(reason)
 
 

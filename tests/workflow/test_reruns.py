@@ -69,7 +69,8 @@ def test_a_shipped_method_and_the_manuals_own_one_learn_and_verify(finished):
 
 def test_a_deleted_table_and_an_edited_plot_are_all_that_is_made_again(project):
     (project.folder / "results" / "tiny" / "tables" / "table3.tex").unlink()
-    edit(project.folder / "src" / "everylabel" / "studies" / "imprecise" / "depth_figure.py")
+    figures = project.folder / "src" / "everylabel" / "studies" / "imprecise" / "figures.py"
+    figures.write_text(figures.read_text().replace("Depth (root = 0)", "Depth"))
     assert set(project.planned_jobs(*RUN)) == {"render_table3", "depth_figure", "report"}
 
 

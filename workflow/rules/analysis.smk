@@ -5,17 +5,7 @@ from everylabel.studies.records.provenance import public_settings
 PLAN.kinds.append(IMPRECISE)
 WITH_INTERVALS = ("table2", "comparison")  # these tables pair the runs by test image
 
-for table in RUN_TABLES:
-
-    rule:
-        name:
-            table
-        input:
-            lambda _, table=table: IMPRECISE.table_target(table),
-        localrule: True
-
-
-for target in OTHER_TARGETS:
+for target in TARGETS:
 
     rule:
         name:
@@ -31,12 +21,12 @@ for batch in BATCHES:
         name:
             f"evaluate{batch.suffix}"
         input:
-            predictions=[f"{OUT}/predictions/{{dataset}}/{run}.npz" for run in batch.run_names()],
-            probabilities=[f"{OUT}/probabilities/{{dataset}}/{run}.npz" for run in batch.run_names()],
+            predictions=batch.files(f"{OUT}/predictions/{{dataset}}", "npz"),
+            probabilities=batch.files(f"{OUT}/probabilities/{{dataset}}", "npz"),
             hierarchy=f"{DATA}/hierarchy.json",
             labels=f"{DATA}/test_labels.npy",
         output:
-            [f"{OUT}/metrics/{{dataset}}/{run}.json" for run in batch.run_names()],
+            batch.files(f"{OUT}/metrics/{{dataset}}", "json"),
         log:
             batch.log(f"{LOGS}/evaluate", "{method}/seed{seed}/{setting}"),
         wildcard_constraints:

@@ -19,7 +19,7 @@ from everylabel.common.code_digest import code_digest
 from everylabel.common.messages import ERROR_PREFIX, InputError
 from everylabel.methods.own import method_in
 from everylabel.studies.datasets.jobs import DataJobs
-from everylabel.studies.imprecise.jobs import BEFORE_TRAINING, OTHER_TARGETS, ImpreciseJobs
+from everylabel.studies.imprecise.jobs import BEFORE_TRAINING, TARGETS, ImpreciseJobs
 from everylabel.studies.loading import as_imported, as_written, load_study
 from everylabel.studies.plan import Plan, one_of
 from everylabel.studies.settings import PRETRAINING

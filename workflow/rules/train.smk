@@ -76,8 +76,8 @@ for batch in (own for own in BATCHES if own.is_frozen):
             labels=IMPRECISE.noisy_labels("{dataset}", batch.seeds, batch.settings),
             name_scores=lambda w: IMPRECISE.name_scores(w.dataset, w.method),
         output:
-            predictions=[f"{OUT}/predictions/{{dataset}}/{run}.npz" for run in batch.run_names(["{method}"])],
-            probabilities=[f"{OUT}/probabilities/{{dataset}}/{run}.npz" for run in batch.run_names(["{method}"])],
+            predictions=batch.files(f"{OUT}/predictions/{{dataset}}", "npz", methods=["{method}"]),
+            probabilities=batch.files(f"{OUT}/probabilities/{{dataset}}", "npz", methods=["{method}"]),
         log:
             f"{LOGS}/train_frozen/{{dataset}}/{{method}}.log",
         wildcard_constraints:

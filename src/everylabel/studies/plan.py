@@ -59,7 +59,7 @@ class Plan:
         """The method under whose name a run's network is fine-tuned. Runs that would train alike share one."""
         own = self.study.datasets[dataset]
         is_precise = self.datasets[dataset].entry.format != "table"  # no other layout can hold coarse labels
-        alike = own.twin_on_precise_labels(method, setting) if is_precise else None
+        alike = own.alike_on_precise_labels(method, setting) if is_precise else None
         return alike or own.first_trained_as(own.for_finetuning(method)) or method
 
     def missing(self, dataset: str) -> str:

@@ -3,4 +3,4 @@
 from everylabel.common.resources import bundled
 from everylabel.studies.presentation.wording import Sentences
 
-say = Sentences(bundled("sentences/imprecise.jinja"))
+sentences = Sentences(bundled("sentences/imprecise.jinja"))

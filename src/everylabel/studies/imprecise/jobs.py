@@ -1,9 +1,7 @@
 """What the steps from noisy labels to Tables II to V ask for."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -24,83 +22,84 @@ BEFORE_TRAINING = (
     *("common.settings", "features.settings", "training.settings"),
     *("methods", "common.own_code", "common.slurm", "training.store"),
 )
-# The targets beside `RUN_TABLES`, each with what a study that cannot make it "has no".
-OTHER_TARGETS = {
-    "table1": "table1, because it fine-tunes no dataset",
-    "training": "figure of training, because it fine-tunes no dataset",
-    "pretraining": f"pre-training, because no dataset has `weights: {PRETRAINING}`",
-    "figure3": "figure3, because it has no `datasets`",
-    "metrics": "table of metrics, because it has no `datasets`",
-    "accuracy": "accuracy figure, because it has no `datasets`",
-    "specificity": "specificity figure, because it has no `datasets`",
+# What can be asked for by name, each with what a study that cannot make it "has no".
+TARGETS = {table: f"{table}. See config/README.md for what that table needs." for table in RUN_TABLES} | {
+    "table1": "table1, because it fine-tunes no dataset.",
+    "training": "figure of training, because it fine-tunes no dataset.",
+    "pretraining": f"pre-training, because no dataset has `weights: {PRETRAINING}`.",
+    "figure3": "figure3, because it has no `datasets`.",
+    "metrics": "table of metrics, because it has no `datasets`.",
+    "accuracy": "accuracy figure, because it has no `datasets`.",
+    "specificity": "specificity figure, because it has no `datasets`.",
 }
 
 
-class DatasetRuns(BaseModel):
-    """The runs on one dataset, as the manifest lists them."""
+class RunGrid(BaseModel):
+    """The runs of each method with each seed and noise setting. A list may hold a wildcard in place of its values."""
 
     regime: str
     methods: list[str]
-    seeds: list[int]
+    seeds: list[Any]
     settings: list[str]
+
+    @property
+    def is_frozen(self) -> bool:
+        return self.regime == "frozen"
+
+    def files(self, folder: str, suffix: str, methods: Iterable[str] = (), seeds: Iterable[int] = ()) -> list[str]:
+        """The metrics, predictions or probabilities of all runs, or of some. A frozen job's file has all settings."""
+        runs = product(methods or self.methods, seeds or self.seeds, ["frozen"] if self.is_frozen else self.settings)
+        return [f"{folder}/{method_folder(method)}/seed{seed}/{stem}.{suffix}" for method, seed, stem in runs]
+
+
+class ListedRuns(RunGrid):
+    """The runs on one dataset, as the manifest lists them."""
+
     tables: list[str]
     seeds_with_predictions: list[int]  # a record may keep only some
 
-    def run_files(self, seeds: Iterable[int]) -> list[str]:
-        return _run_files(map(method_folder, self.methods), seeds, self.settings, self.regime == "frozen")
+    def kept_files(self, kind: str, dataset: str) -> list[str]:
+        if kind == "metrics":
+            return self.files(f"{kind}/{dataset}", "json")
+        return self.files(f"{kind}/{dataset}", "npz", seeds=self.seeds_with_predictions)
 
 
-def _run_files(folders: Iterable[str], seeds: Iterable[object], settings: list[str], is_frozen: bool) -> list[str]:
-    """The names that metrics and predictions share, without their suffix. A frozen job covers all noise settings."""
-    runs = product(folders, seeds, ["frozen"] if is_frozen else settings)
-    return [f"{method}/seed{seed}/{stem}" for method, seed, stem in runs]
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Datasets with the same runs, and the runs that one job covers. A field may hold a wildcard in place of values.
+class Batch(RunGrid):
+    """The runs that one job covers, and the datasets that have such jobs.
 
     Starting Python takes longer than a frozen run, so there one job draws all labels of a dataset, one per method
     trains, and one scores. A fine-tuning run has jobs of its own, so that adding another never resubmits it.
     """
 
-    suffix: str  # tells its rules from those of other batches
-    datasets: list[str]
-    is_frozen: bool
-    methods: list[str]  # as folders
-    seeds: list[str]
-    settings: list[str]
     drawn_settings: list[str]  # with those that only Figure 3 shows
+    datasets: list[str] = []
+    suffix: str = ""  # tells its rules from those of other batches
 
     def log(self, folder: str, run: str) -> str:
         """A job's log. `run` tells apart the jobs of one dataset, where it has several."""
         return f"{folder}/{{dataset}}.log" if self.is_frozen else f"{folder}/{{dataset}}/{run}.log"
 
-    def run_names(self, methods: Iterable[str] = ()) -> list[str]:
-        return _run_files(methods or self.methods, self.seeds, self.settings, self.is_frozen)
-
 
 class ImpreciseJobs:
     def __init__(self, plan: Plan):
         self.plan, self.datasets, self.out = plan, plan.study.datasets, plan.out
+        self.tuned = [name for name, own in self.datasets.items() if own.training.regime == "finetune"]
 
     def batches(self) -> list[Batch]:
-        """There is at least one batch, so that a study always has the rules."""
-        frozen: dict[tuple[tuple[str, ...], ...], list[str]] = defaultdict(list)
-        tuned = [name for name, own in self.datasets.items() if own.training.regime != "frozen"]
-        for name, own in self.datasets.items():
-            if name not in tuned:
-                trained = [one.name for one in own.settings()]
-                drawn = dict.fromkeys([*trained, *self._settings_for_depths(name)])
-                fields = map(method_folder, own.methods), map(str, own.seeds), trained, drawn
-                frozen[tuple(map(tuple, fields))].append(name)
-        groups = [(names, True, grid) for grid, names in frozen.items()]
-        if tuned or not frozen:
-            groups.append((tuned, False, (("{method}",), ("{seed}",), ("{setting}",), ("{setting}",))))
-        return [
-            Batch(f"_{number}" * (number > 1), names, is_frozen, *map(list, grid))
-            for number, (names, is_frozen, grid) in enumerate(groups, 1)
-        ]
+        """Frozen datasets share a batch if their runs are alike. There is always one, so that the rules exist."""
+        by_grid: dict[str, Batch] = {}
+        for name in (name for name in self.datasets if name not in self.tuned):
+            runs = self._runs_on(name)
+            drawn = list(dict.fromkeys(runs.settings + self._settings_for_depths(name)))
+            batch = Batch(**runs.model_dump(include=set(RunGrid.model_fields)), drawn_settings=drawn)
+            by_grid.setdefault(repr(batch), batch).datasets.append(name)
+        batches = list(by_grid.values())
+        if self.tuned or not batches:
+            one_run = RunGrid(regime="finetune", methods=["{method}"], seeds=["{seed}"], settings=["{setting}"])
+            batches.append(Batch(**one_run.model_dump(), drawn_settings=one_run.settings, datasets=self.tuned))
+        for number, batch in enumerate(batches[1:], 2):
+            batch.suffix = f"_{number}"
+        return batches
 
     def noisy_labels(self, dataset: str, seeds: Iterable[object], settings: Iterable[str]) -> list[str]:
         return [f"{self.out}/labels/{dataset}/seed{seed}/{setting}.npy" for seed, setting in product(seeds, settings)]
@@ -112,12 +111,13 @@ class ImpreciseJobs:
 
     def histogram(self, dataset: str, setting: str = "") -> list[str]:
         """What the empirical noise model draws from."""
-        return [self.plan.data(dataset, "empirical_depths.json")] * ("empirical" in self._models(dataset, setting))
+        is_needed = "empirical" in self._models(dataset, setting)
+        return [self.plan.data(dataset, "empirical_depths.json")] if is_needed else []
 
     def features_for_noise(self, dataset: str, setting: str = "") -> list[str]:
         """What simulated annotators see."""
         is_needed = any(model in NEED_FEATURES for model in self._models(dataset, setting))
-        return [f"{self.out}/features/{dataset}/train_projected.npy"] * is_needed
+        return [f"{self.out}/features/{dataset}/train_projected.npy"] if is_needed else []
 
     def labels_for_depths(self, dataset: str) -> list[str]:
         own = self.datasets[dataset]
@@ -144,8 +144,8 @@ class ImpreciseJobs:
 
     def network_if_precise(self, dataset: str, folder: str, seed: str, setting: str) -> list[str]:
         """Whether a user's labels are all precise shows only once they are read, and so in the job."""
-        twin = self.datasets[dataset].twin_on_precise_labels(method_in(folder), NoiseSetting.parse(setting))
-        return [self.network(dataset, method_folder(twin), seed, setting)] if twin else []
+        alike = self.datasets[dataset].alike_on_precise_labels(method_in(folder), NoiseSetting.parse(setting))
+        return [self.network(dataset, method_folder(alike), seed, setting)] if alike else []
 
     def method_module(self, folder: str, dataset: str) -> str:
         """The module behind an entry of this dataset's `methods`, for a digest of the code."""
@@ -157,7 +157,7 @@ class ImpreciseJobs:
         own = self.datasets[dataset]
         method = own.method_used(method_in(folder))
         is_given = METHODS[method].needs_features if method in METHODS else own.training.weights != "scratch"
-        return [f"{self.out}/features/{dataset}/train_projected.npy"] * is_given
+        return [f"{self.out}/features/{dataset}/train_projected.npy"] if is_given else []
 
     def name_scores(self, dataset: str, folder: str) -> list[str]:
         """Only the scores that the method needs, since they cost more than the features."""
@@ -176,46 +176,46 @@ class ImpreciseJobs:
         noise = {model: {"noise_title": own.titles[model]} for model in own.noise.own if model in own.titles}
         return json.dumps({"method": {name: added for name, added in methods.items() if added}, "noise": noise})
 
-    def shown_in(self, table: str | None) -> list[str]:
-        if table == "comparison":
-            return [name for name, own in self.datasets.items() if own.compare]
-        if table == "backbones":
-            return list(filter(self.plan.study.other_backbones, self.datasets))
-        return [name for name, own in self.datasets.items() if table is None or table in own.shown_in()]
+    def shown_in(self, target: str) -> list[str]:
+        """The datasets that a table or figure shows. Most show all."""
+        some = {table: [name for name, own in self.datasets.items() if table in own.shown_in()] for table in TABLES}
+        some |= {
+            "table1": self.tuned,
+            "training": self.tuned,
+            "pretraining": [PRETRAINING] if self.plan.study.pretrains() else [],
+            "comparison": [name for name, own in self.datasets.items() if own.compare],
+            "backbones": list(filter(self.plan.study.other_backbones, self.datasets)),
+            "simulated": [name for name in self.datasets if set(self._models(name)) & set(SIMULATED)],
+        }
+        return some.get(target, list(self.datasets))
 
-    def tuned(self) -> list[str]:
-        return [name for name, own in self.datasets.items() if own.training.regime == "finetune"]
+    def planned(self, target: str = "") -> list[str]:
+        """The datasets of a table or figure, or all, as far as their data is at hand."""
+        return self.plan.planned(self.shown_in(target))
 
     def tuned_titles(self) -> str:
         """The titles of the fine-tuned datasets that are at hand, as JSON."""
-        known, planned = self.plan.datasets, self.plan.planned(self.tuned())
+        known, planned = self.plan.datasets, self.planned("training")
         return json.dumps(
             {name: f"{known[name].entry.title}, with {self.datasets[name].training.describe()}" for name in planned}
         )
 
-    def planned(self, table: str | None = None) -> list[str]:
-        """The datasets in a table, or all, as far as their data is at hand."""
-        return self.plan.planned(self.shown_in(table))
-
-    def data_files(self, name: str, table: str | None = None) -> list[str]:
+    def data_files(self, name: str, table: str = "") -> list[str]:
         return [self.plan.data(dataset, name) for dataset in self.planned(table)]
 
-    def run_files(self, kind: str, table: str | None = None) -> list[str]:
+    def run_files(self, kind: str, table: str = "") -> list[str]:
         """The metrics, predictions or probabilities. Of fine-tuning runs, a table asks only for its own."""
-        files, suffix = [], "json" if kind == "metrics" else "npz"
-        for name in self.planned(table):
-            runs = self._runs_on(name, table if table in TABLES else None)
-            files += [f"{self.out}/{kind}/{name}/{run}.{suffix}" for run in runs.run_files(runs.seeds)]
-        return files
+        files = (self._runs_on(name, table).kept_files(kind, name) for name in self.planned(table))
+        return [f"{self.out}/{file}" for own in files for file in own]
 
-    def _runs_on(self, dataset: str, table: str | None = None) -> DatasetRuns:
+    def _runs_on(self, dataset: str, table: str = "") -> ListedRuns:
         own = self.datasets[dataset]
-        return DatasetRuns(
+        return ListedRuns(
             regime=own.training.regime,
             methods=own.methods,
             seeds=own.seeds,
-            settings=[setting.name for setting in own.settings(table)],
-            tables=["table1"] * (own.training.regime == "finetune") + own.shown_in(),
+            settings=[setting.name for setting in own.settings(table if table in TABLES else None)],
+            tables=["table1", *own.shown_in()] if dataset in self.tuned else own.shown_in(),
             seeds_with_predictions=own.seeds,
         )
 
@@ -223,40 +223,33 @@ class ImpreciseJobs:
         datasets = {name: self._runs_on(name).model_dump() for name in self.plan.at_hand(self.datasets)}
         return {"datasets": datasets, "has_outcomes": True}
 
-    def table_target(self, table: str) -> list[str]:
-        shown = self.shown_in(table)
-        has_all_runs = self.run_files("metrics", table) == self.run_files("metrics")  # so runs.csv costs no further run
-        return self.plan.target(
-            self.plan.table(table) + [f"{self.out}/runs.csv"] * has_all_runs,
-            absent=f"{table}. See config/README.md for what that table needs." * (not shown),
-            missing=[*map(self.plan.missing, shown), *self._missing_code(table)],
-        )
+    def _files_of(self, target: str) -> list[str]:
+        is_table = target in ("table1", "metrics", *RUN_TABLES)
+        return self.plan.table(target) if is_table else self.plan.figure(target)
 
     def target(self, name: str) -> list[str]:
-        """A table or figure of `OTHER_TARGETS`."""
-        plan = self.plan
-        files = plan.table(name) if name in ("table1", "metrics") else plan.figure(name)
-        absent = f"{OTHER_TARGETS[name]}."
+        """The files of one of `TARGETS`. A table of runs needs all of its datasets, and any other target some."""
+        plan, shown, files = self.plan, self.shown_in(name), self._files_of(name)
+        absent = "" if shown else TARGETS[name]
         if name == "table1":  # which needs no data
-            return plan.target(files, absent=absent * (not self.tuned()))
-        datasets = {"training": self.tuned(), "pretraining": [PRETRAINING] * plan.study.pretrains()}
-        missing_code = self._missing_code(None) if name in ("metrics", "accuracy", "specificity") else []
-        return plan.target_on(datasets.get(name, self.datasets), plan.target(files, missing=missing_code), absent)
+            return plan.target(files, absent=absent)
+        if name in RUN_TABLES:
+            if self.run_files("metrics", name) == self.run_files("metrics"):  # so runs.csv costs no further run
+                files.append(f"{self.out}/runs.csv")
+            missing = [*map(plan.missing, shown), *self._missing_code(name)]
+            return plan.target(files, absent=absent, missing=missing)
+        missing = self._missing_code() if name in ("metrics", "accuracy", "specificity") else []
+        return plan.target_on(shown, plan.target(files, missing=missing), absent)
 
     def results(self) -> list[str]:
         if not self.planned():
             return []
         files = [f"{self.out}/runs.csv", *self.data_files("about.json"), *self.data_files("depths.csv")]
-        files += [path for table in RUN_TABLES if self.planned(table) for path in self.plan.table(table)]
-        if self.plan.planned(self.tuned()):
-            files += self.plan.table("table1") + self.plan.figure("training")
-        if self.plan.study.pretrains() and self.plan.planned([PRETRAINING]):
-            files += self.plan.figure("pretraining")
-        files += self.plan.figure("figure3") + self.plan.figure("accuracy")
-        files += self.plan.table("metrics") + self.plan.figure("specificity")
-        if any(model in SIMULATED for name in self.planned() for model in self._models(name)):
-            files += self.plan.figure("simulated")
-        return self.plan.target(files + self._example_files(), missing=self._missing_code(None))
+        files += [path for name in (*TARGETS, "simulated") if self.planned(name) for path in self._files_of(name)]
+        for name in self.planned():
+            if self.plan.datasets[name].shows_images() and "refine" in self.datasets[name].methods:
+                files += self.plan.figure(f"examples_{name}")
+        return self.plan.target(files, missing=self._missing_code())
 
     def example_labels(self, dataset: str) -> list[str]:
         """The first seed's, at the greatest inaccuracy and the middle level of noise."""
@@ -265,12 +258,7 @@ class ImpreciseJobs:
         setting = NoiseSetting(*levels[(len(levels) - 1) // 2], max(own.inaccuracy))
         return self.noisy_labels(dataset, own.seeds[:1], [setting.name])
 
-    def _example_files(self) -> list[str]:
-        shown = [name for name in self.planned() if self.plan.datasets[name].shows_images()]
-        refined = [name for name in shown if "refine" in self.datasets[name].methods]
-        return [path for name in refined for path in self.plan.figure(f"examples_{name}")]
-
-    def _missing_code(self, table: str | None) -> list[str]:
+    def _missing_code(self, table: str = "") -> list[str]:
         reasons = []
         for own in (self.datasets[name] for name in self.planned(table)):
             reasons += [why_not_found(method, f"The method {method}") for method in map(own.method_used, own.methods)]

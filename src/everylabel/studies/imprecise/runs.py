@@ -1,16 +1,24 @@
-"""runs.csv: a row per run, from which every table of imprecise labels follows."""
+"""The files from which every table of imprecise labels follows.
 
-from collections.abc import Iterable, Mapping
+runs.csv has a row per run. metrics/<dataset>/outcomes.npz has every run's outcome on every test image, and is small
+enough for a record to keep whole.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from everylabel.common.files import read_json
-from everylabel.methods import METHODS
-from everylabel.noise.setting import MODELS, SIMULATED, NoiseSetting, is_own_noise
-from everylabel.studies.presentation.runs import without_diverged
+from everylabel.common.files import atomic, read_json, require_version
+from everylabel.hierarchy.graph import Hierarchy, Indices
+from everylabel.metrics.ranking import Outcomes, image_outcomes
+from everylabel.noise.setting import NoiseSetting
+from everylabel.training.predictions import RankedRun, read_runs
 
+OUTCOMES_VERSION = 1
 KEY = ["dataset", "method", "noise", "level", "inaccuracy", "seed"]
 METRICS = ["top1", "top5", "lca_depth"]
 COLUMNS = [*KEY, *METRICS, "precise_share", "samples"]
@@ -38,49 +46,33 @@ def collect_runs(metrics_files: Iterable[Path]) -> pd.DataFrame:
     return runs.sort_values(KEY, ignore_index=True)
 
 
-def with_fewest_wrong_labels(runs: pd.DataFrame, dataset: str = "") -> pd.DataFrame:
-    """The runs, of one dataset or all, at the least inaccuracy. Those that diverged have no scores."""
-    runs = runs[runs.dataset == dataset] if dataset else runs
-    return without_diverged(runs[runs.inaccuracy == runs.inaccuracy.min()], [*METRICS, *FURTHER_METRICS])
+def predicted_runs(folder: Path, files: Iterable[Path]) -> Iterator[tuple[RankedRun, Hierarchy, Indices]]:
+    """Each run in these files of predictions, with its hierarchy and its test labels from the study's `folder`."""
+
+    @cache
+    def test_set(dataset: str) -> tuple[Hierarchy, Indices]:
+        data = folder / "data" / dataset
+        return Hierarchy.read(data / "hierarchy.json"), np.load(data / "test_labels.npy")
+
+    for path in files:
+        for run in read_runs(path, with_probabilities=False):
+            yield run, *test_set(run.facts["dataset"])
 
 
-def methods_in(runs: pd.DataFrame) -> list[str]:
-    """The methods as a study of the user's own lists them, and otherwise in the registry's order."""
-    if "method_order" in runs and runs.method_order.notna().all():
-        return list(runs.sort_values(["method_order", "method"]).method.unique())
-    present = set(runs.method)
-    return [*(method for method in METHODS if method in present), *sorted(present - METHODS.keys())]
+def predicted_outcomes(folder: Path, files: Iterable[Path]) -> dict[str, Outcomes]:
+    """The outcomes of the `predicted_runs`, by `run_name`."""
+    runs = predicted_runs(folder, files)
+    return {run_name(run.facts): image_outcomes(tree, run.ranking, truth) for run, tree, truth in runs}
 
 
-def levels_in(runs: pd.DataFrame) -> dict[str, list[float]]:
-    """Each noise model's levels, from the noisiest level to the cleanest, as in the paper."""
-    own_models = sorted(filter(is_own_noise, set(runs.noise)))
-    levels = {
-        model: sorted(set(runs.level[runs.noise == model]), reverse=model in ("relabel", "lookalike"))
-        for model in sorted([*MODELS, *own_models], key=lambda model: model == "none")
-    }
-    return {model: own for model, own in levels.items() if own}
+def write_outcomes(path: Path, outcomes: dict[str, Outcomes]) -> None:
+    names = sorted(outcomes)  # similar runs side by side compress well
+    with atomic(path) as partial:
+        matrix = np.column_stack([outcomes[name] for name in names])
+        np.savez_compressed(partial, version=OUTCOMES_VERSION, runs=names, outcomes=matrix)
 
 
-def settings_in(runs: pd.DataFrame) -> list[tuple[str, float]]:
-    """Each noise model and level, in the order of `levels_in`."""
-    return [(model, level) for model, levels in levels_in(runs).items() for level in levels]
-
-
-def panels_in(runs: pd.DataFrame) -> dict[str, list[tuple[str, float]]]:
-    """The models and levels that are shown together, by the model or by "simulated"."""
-    panels: dict[str, list[tuple[str, float]]] = {}
-    for model, levels in levels_in(runs).items():
-        panels.setdefault("simulated" if model in SIMULATED else model, []).extend((model, own) for own in levels)
-    return panels
-
-
-def in_setting(runs: pd.DataFrame, noise: str, level: float) -> pd.DataFrame:
-    return runs[(runs.noise == noise) & (runs.level == level)]
-
-
-def telling_settings(runs: pd.DataFrame) -> list[tuple[str, float]]:
-    """Up to three noise settings: that with the fewest precise labels, a middling one, and that with the most."""
-    precise_share = runs.groupby(["noise", "level"]).precise_share.mean()
-    settings = sorted(settings_in(runs), key=lambda setting: (setting[0] == "none", precise_share[setting]))
-    return list(dict.fromkeys([settings[0], settings[len(settings) // 2], settings[-1]]))
+def read_outcomes(path: Path) -> dict[str, Outcomes]:
+    with np.load(path, allow_pickle=False) as stored:
+        require_version(path, stored["version"].item(), OUTCOMES_VERSION)
+        return dict(zip(stored["runs"].tolist(), stored["outcomes"].T, strict=True))

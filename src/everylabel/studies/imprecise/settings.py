@@ -101,7 +101,7 @@ class NoiseGrid(Settings):
     def levels(self) -> list[tuple[str, float]]:
         listed = [(model, level) for model in WITH_LEVELS for level in getattr(self, model)]
         listed += [(model, level) for model, levels in self.own.items() for level in levels]
-        return [*listed, *[("empirical", 0.0)] * bool(self.empirical), *[("none", 0.0)] * self.none]
+        return listed + [(model, 0.0) for model in ("empirical", "none") if getattr(self, model)]
 
 
 PAPER_GRID = NoiseGrid(geometric=[0.5, 0.8, 0.9, 0.95], poisson=[1, 2, 3, 4], relabel=[0.99, 0.95, 0.9, 0.5])
@@ -207,11 +207,10 @@ class Experiment(Grid, Source):
         return len(self.settings()) * len(self.methods) * len(self.seeds)
 
     def shown_in(self) -> list[str]:
-        possible = [table for table in TABLES if self.settings(table)]
+        if self.tables is not None:
+            return list(self.tables)
         has_table5 = "hex" in self.methods and bool(self.noise.relabel)
-        return (
-            [table for table in possible if table != "table5" or has_table5] if self.tables is None else [*self.tables]
-        )
+        return [table for table in TABLES if self.settings(table) and (table != "table5" or has_table5)]
 
     def own_code(self) -> list[str]:
         """The user's methods and noise models, as `module:name`."""
@@ -233,7 +232,7 @@ class Experiment(Grid, Source):
     def first_trained_as(self, settings: MethodSettings) -> str | None:
         return next((method for method in self.methods if self.for_finetuning(method) == settings), None)
 
-    def twin_on_precise_labels(self, method: str, setting: NoiseSetting) -> str | None:
+    def alike_on_precise_labels(self, method: str, setting: NoiseSetting) -> str | None:
         """The method whose network this one's equals, provided that the dataset's labels are all precise.
 
         Random leaf then has nothing to draw, and leaves only nothing to drop. Only their probes would differ.

@@ -34,6 +34,16 @@ class About:
     """Where the study has the same images under several backbones, what their common table calls them."""
 
     @property
+    def stands_alone(self) -> bool:
+        """Whether the dataset's tables are the study's own, which do not refer to the paper of Brust et al."""
+        return isinstance(self.tables, dict)
+
+    @property
+    def origin(self) -> dict[str, str]:
+        """The columns of a CSV file that say what produced a row."""
+        return {"dataset": self.dataset, "regime": self.regime, "backbone": self.backbone}
+
+    @property
     def caption(self) -> str:
         how = "linear heads on" if self.regime == "frozen" else f"training {self.trained} of"
         return f"Measured on {self.title} ({self.size}); regime {self.regime}, {how} {self.backbone}."
@@ -45,7 +55,7 @@ class About:
     @property
     def notes(self) -> list[str]:
         """The notes below a table of this dataset alone."""
-        return [*self.caveats, *[f"Data: {self.credit}."] * bool(self.credit)]
+        return [*self.caveats, f"Data: {self.credit}."] if self.credit else self.caveats
 
     def write(self, path: Path) -> None:
         write_versioned(path, FORMAT_VERSION, asdict(self))

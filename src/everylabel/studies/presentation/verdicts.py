@@ -31,9 +31,13 @@ class Estimate(NamedTuple):
     mean: float
     margin: float | None  # half of a 95% interval; None from a single run
 
+    def with_interval(self) -> tuple[float, float, float]:
+        """The mean, and the two ends of its interval."""
+        return self.mean, self.mean - (self.margin or 0), self.mean + (self.margin or 0)
+
     def outcome(self, bounds: tuple[float, float] = (0, inf)) -> str:
         """Whether the interval lies between the bounds, wholly outside them, or across one."""
-        low, high = self.mean - (self.margin or 0), self.mean + (self.margin or 0)
+        _, low, high = self.with_interval()
         if bounds[0] + ROUNDING < low and high <= bounds[1] + ROUNDING:
             return HOLDS
         return FAILS if high <= bounds[0] + ROUNDING or low > bounds[1] + ROUNDING else OPEN
@@ -41,7 +45,7 @@ class Estimate(NamedTuple):
     def text(self, decimals: int) -> str:
         if self.margin is None:
             return f"{signed(self.mean, decimals)} (no interval)"
-        mean, low, high = (signed(self.mean + shift, decimals) for shift in (0, -self.margin, self.margin))
+        mean, low, high = (signed(value, decimals) for value in self.with_interval())
         return f"{mean} [{low}, {high}]"
 
 

@@ -26,6 +26,9 @@ class Verification:
     differences: list[str] = field(default_factory=list)
     done: list[str] = field(default_factory=list)  # what was checked, in sentences
 
+    def differs(self, difference: str) -> None:
+        self.differences.append(difference)
+
 
 Check = Callable[[Verification], None]
 Run = Mapping[str, Any]
