@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from everylabel.common.steps import run_step
-from everylabel.studies.budget.curves import budget_curves
+from everylabel.studies.budget.figures import budget_curves
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.runs import read_runs_csv
 from everylabel.studies.presentation.style import save_figure

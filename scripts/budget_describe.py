@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from everylabel.annotations.table import Annotations
-from everylabel.budget.slices import tested_fold
-from everylabel.budget.stored import read_votes, write_votes
+from everylabel.budget.votes import read_votes, tested_fold, write_votes
 from everylabel.common.steps import run_step
 from everylabel.features.image_set import ImageSet
 from everylabel.features.images import open_image

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from everylabel.budget.stored import read_votes
+from everylabel.budget.votes import read_votes
 from everylabel.common.steps import run_step
 from everylabel.features.image_set import ImageSet
-from everylabel.studies.budget.examples import budget_examples
+from everylabel.studies.budget.figures import budget_examples
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.style import save_figure
 

@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from scipy import sparse
 
-from everylabel.budget.slices import take_slice
-from everylabel.budget.stored import STORED, BudgetRun, read_runs, write_runs
+from everylabel.budget.delivery import STORED, BudgetRun, read_runs, write_runs
+from everylabel.budget.votes import take_slice
 from everylabel.common.files import file_digest
 from everylabel.common.messages import log
 from everylabel.common.steps import run_step

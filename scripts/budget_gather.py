@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from everylabel.budget.stored import read_runs, write_runs
+from everylabel.budget.delivery import read_runs, write_runs
 from everylabel.common.steps import run_step
 
 

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from everylabel.budget.delivery import BudgetRun, write_runs
 from everylabel.budget.harness import Harness
-from everylabel.budget.settings import Proposals, StrategySettings
-from everylabel.budget.slices import take_slice
-from everylabel.budget.stored import BudgetRun, read_votes, write_runs
 from everylabel.budget.strategies import CEILING, load_strategy
+from everylabel.budget.votes import read_votes, take_slice
 from everylabel.common.messages import progress
 from everylabel.common.steps import run_step
 
@@ -19,9 +18,9 @@ from everylabel.common.steps import run_step
 def main(
     dataset: str,
     strategy: str,
-    settings: StrategySettings,
+    settings: dict[str, Any],
     grid: dict[str, Any],
-    proposals: Proposals,
+    proposals: dict[str, float],
     dimensions: int,
     votes: Path,
     features: Path,
@@ -29,14 +28,13 @@ def main(
 ) -> None:
     """`out` has a file per slice and seed."""
     cast, folds = read_votes(votes)
-    function = None if strategy == CEILING else load_strategy(strategy, settings)
-    matrix, paths = (
-        np.load(features, mmap_mode="r"),
-        dict(zip(product(grid["slices"], grid["seeds"]), out, strict=True)),
-    )
+    function = None if strategy == CEILING else load_strategy(strategy, **settings)
+    matrix = np.load(features, mmap_mode="r")
+    paths = dict(zip(product(grid["slices"], grid["seeds"]), out, strict=True))
     with progress(None, f"{dataset}, {strategy}", total=len(out) * len(grid["budgets"]), unit=" runs") as bar:
         for number in grid["slices"]:
-            harness = Harness(cast, matrix, take_slice(folds, number), proposals, dimensions)
+            part = take_slice(folds, number)
+            harness = Harness(cast, matrix, part, proposals["acceptance"], proposals["cost"], dimensions)
             for seed in grid["seeds"]:
                 runs = []
                 for budget in grid["budgets"]:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from everylabel.budget.stored import write_votes
+from everylabel.budget.votes import write_votes
 from everylabel.common.files import save_array
 from everylabel.common.messages import log
 from everylabel.common.steps import run_step

@@ -9,7 +9,7 @@ import pandas as pd
 from everylabel.common.messages import progress
 from everylabel.common.spreadsheet import write_csv
 from everylabel.common.steps import run_step
-from everylabel.studies.budget.scoring import COLUMNS, KEY, score_votes
+from everylabel.studies.budget.votes import COLUMNS, KEY, score_votes
 
 
 def main(grid: dict[str, Any], out: Path) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from everylabel.common.steps import run_step
-from everylabel.studies.budget.part import BudgetPart
+from everylabel.studies.budget.votes import BudgetPart
 from everylabel.studies.presentation.table import write_table
 
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from everylabel.budget.delivery import BudgetRun, read_runs, write_runs
 from everylabel.budget.fixed_model import TrainingSet, predict_with_head
-from everylabel.budget.slices import Slice, take_slice
-from everylabel.budget.stored import BudgetRun, read_runs, write_runs
+from everylabel.budget.votes import Slice, take_slice
 from everylabel.common.files import copy_file, file_digest
 from everylabel.common.messages import progress
 from everylabel.common.steps import run_step

@@ -2,12 +2,12 @@
 
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from everylabel.budget.priced_harness import PricedHarness
-from everylabel.budget.settings import StrategySettings
 from everylabel.budget.strategies import load_strategy
 from everylabel.common.messages import progress
 from everylabel.common.steps import run_step
@@ -18,7 +18,7 @@ from everylabel.training.predictions import RankedRun, write_runs
 def main(
     dataset: str,
     strategy: str,
-    settings: StrategySettings,
+    settings: dict[str, Any],
     prices: list[float],
     costs: list[float],
     depth: int,
@@ -32,7 +32,7 @@ def main(
     name_scores: Path | None = None,
 ) -> None:
     torch.set_num_threads(threads)
-    spend = load_strategy(strategy, settings)
+    spend = load_strategy(strategy, **settings)
     scores = np.load(name_scores) if name_scores else None
     harness = PricedHarness(Hierarchy.read(hierarchy), np.load(train), np.load(labels), np.load(test), depth, scores)
     runs, started = [], time.monotonic()

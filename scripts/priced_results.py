@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from everylabel.common.steps import run_step
-from everylabel.studies.budget.curves import priced_curves
-from everylabel.studies.budget.priced_table import priced_table
+from everylabel.studies.budget.figures import priced_curves
+from everylabel.studies.budget.priced import priced_table
 from everylabel.studies.budget.settings import PricedGrid
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.runs import read_runs_csv

@@ -3,7 +3,6 @@ from pathlib import Path
 import pytest
 
 from everylabel.budget import strategies
-from everylabel.budget.settings import StrategySettings
 from everylabel.common.messages import InputError
 from everylabel.studies.loading import read_study
 
@@ -70,7 +69,7 @@ def test_an_own_strategy_is_found_in_the_working_folder_and_its_options_are_chec
     Path("entries/first.py").write_text("def clever(pool, *, depth=1):\n    return depth\n")
 
     def load(use, **options):
-        return strategies.load_strategy("mine", StrategySettings(use=use, options=options))
+        return strategies.load_strategy("mine", use, options)
 
     assert load("entries.first:clever", depth=3)(None) == 3
     with pytest.raises(InputError, match="unexpected keyword argument 'deep'"):

@@ -12,8 +12,8 @@ from support.generated import TINY_BACKBONE, write_weights
 from support.project import REPOSITORY, Project
 from support.voting import CLASSES, anonymous_votes, blobs, write_patches, write_votes_folder
 
-from everylabel.budget.stored import read_runs
-from everylabel.studies.budget.part import BudgetPart
+from everylabel.budget.delivery import read_runs
+from everylabel.studies.budget.votes import BudgetPart
 from everylabel.studies.presentation.table import table_files
 from everylabel.studies.records.part import Verification
 

@@ -11,9 +11,8 @@ from support.voting import anonymous_votes, blobs
 from everylabel.annotations.table import shares
 from everylabel.budget.harness import Harness
 from everylabel.budget.pool import Derived, Labels
-from everylabel.budget.settings import Proposals, StrategySettings
-from everylabel.budget.slices import take_slice
 from everylabel.budget.strategies import STRATEGIES, load_strategy
+from everylabel.budget.votes import take_slice
 from everylabel.common.messages import InputError
 from everylabel.metrics.soft import soft_metrics
 
@@ -24,14 +23,14 @@ FEATURES, TRUTH = blobs(375, distance=2.5)
 @cache
 def world(wrong=0.03):
     votes = anonymous_votes(TRUTH, 30, wrong)
-    return Harness(votes, FEATURES, PART, Proposals(acceptance=0.1)), shares(votes.counts[PART.pool])
+    return Harness(votes, FEATURES, PART, acceptance=0.1, cost=0.4, dimensions=384), shares(votes.counts[PART.pool])
 
 
 def run(strategy, budget=1, seed=0, wrong=0.03):
     if isinstance(strategy, str):
         if (peer := STRATEGIES[strategy].peer) and not find_spec(peer):
             pytest.skip(f"needs {peer}")
-        strategy = load_strategy(strategy, StrategySettings())
+        strategy = load_strategy(strategy, strategy, {})
     return world(wrong)[0].run("mine", strategy, budget, seed)
 
 

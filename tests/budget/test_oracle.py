@@ -3,9 +3,8 @@ import pytest
 
 from everylabel.annotations.table import Annotations
 from everylabel.budget.ledger import Ledger
-from everylabel.budget.oracle import Oracle
-from everylabel.budget.slices import take_slice
 from everylabel.budget.strategies.cluster_proposals import correct_for_proposals
+from everylabel.budget.votes import Oracle, take_slice
 
 COUNTS = np.array([[7, 2, 1], [0, 4, 0], [1, 0, 3]])
 DRAWS = 100_000

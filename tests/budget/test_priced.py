@@ -11,8 +11,7 @@ from everylabel import Hierarchy, InputError
 from everylabel.budget.priced_harness import PricedHarness
 from everylabel.budget.strategies import PRICED_STRATEGIES, priced
 from everylabel.common.files import file_digest
-from everylabel.studies.budget.part import PricedPart
-from everylabel.studies.budget.priced_table import costs_to_reach
+from everylabel.studies.budget.priced import PricedPart, costs_to_reach
 from everylabel.studies.budget.settings import PricedGrid
 from everylabel.studies.loading import load_study
 from everylabel.studies.records.part import Verification

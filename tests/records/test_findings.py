@@ -4,10 +4,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from everylabel.studies.budget.findings import budget_findings, budget_opening, priced_findings, priced_opening
-from everylabel.studies.budget.priced_table import priced_table
-from everylabel.studies.budget.scoring import TEST_METRICS
+from everylabel.studies.budget.priced import priced_findings, priced_opening, priced_table
 from everylabel.studies.budget.settings import PricedGrid, PricedSettings
+from everylabel.studies.budget.votes import TEST_METRICS, budget_findings, budget_opening
 from everylabel.studies.imprecise.dataset_runs import Runs
 from everylabel.studies.imprecise.part import opening
 from everylabel.studies.presentation.about import About
@@ -93,7 +92,7 @@ def test_a_target_that_is_met_at_the_first_cost_gives_only_a_bound_and_ranks_not
 def test_a_priced_strategy_takes_a_title_and_options():
     entries = [{"use": "uncertainty", "options": {"measure": "entropy"}}, {"use": "mine:first", "title": "Mine"}]
     grid = PricedGrid(strategies=["uncertainty", *entries])
-    assert {name: grid.title_of(name) for name in grid.strategies} == {
+    assert {name: grid.title_of(name) for name in grid.competitors()} == {
         "uncertainty": "Uncertainty sampling",
         "uncertainty_measure_entropy": "Uncertainty sampling, measure = entropy",
         "mine:first": "Mine",

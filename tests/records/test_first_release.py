@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from everylabel.budget import stored
-from everylabel.budget.slices import take_slice
+from everylabel.budget.delivery import read_runs
+from everylabel.budget.votes import read_votes, take_slice
 from everylabel.features.image_set import ImageSet
 from everylabel.metrics.soft import soft_metrics
 from everylabel.studies.records.manifest import Manifest
@@ -34,8 +34,8 @@ def test_its_record_verifies_unchanged():
 
 
 def test_its_labels_votes_and_image_lists_open():
-    votes, folds = stored.read_votes(SAMPLE / "rest" / "votes.npz")
-    run = stored.read_runs(SAMPLE / "rest" / "labels.npz")[0]
+    votes, folds = read_votes(SAMPLE / "rest" / "votes.npz")
+    run = read_runs(SAMPLE / "rest" / "labels.npz")[0]
     found = soft_metrics(votes.counts[take_slice(folds, 1).pool] / 5, run.arrays["probabilities"])
     listed = pd.read_csv(SAMPLE / "record" / "budget_runs.csv").query("strategy == 'smoothing'").iloc[0]
     assert found["kl"] == pytest.approx(listed.label_kl, abs=1e-6)

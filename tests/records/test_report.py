@@ -12,7 +12,7 @@ import pytest
 from support.project import REPOSITORY
 
 from everylabel.common.files import read_json, write_json
-from everylabel.studies.budget.leaderboard import leaderboard
+from everylabel.studies.budget.votes import leaderboard
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.runs import read_runs_csv
 from everylabel.studies.presentation.table import as_markdown, write_table

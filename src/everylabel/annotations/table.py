@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 Indices = NDArray[np.int64]
 Matrix = NDArray[np.float64]
 
-FOLDS = 5
 UNNAMED = "(unnamed)"
 
 

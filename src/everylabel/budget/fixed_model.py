@@ -10,8 +10,8 @@ from torch import Tensor
 
 from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.table import Indices
-from everylabel.budget.slices import Slice
-from everylabel.budget.stored import STORED, Arrays
+from everylabel.budget.delivery import STORED, Arrays
+from everylabel.budget.votes import Slice
 from everylabel.features.projection import Features
 from everylabel.methods.base import LeafSoftmax
 from everylabel.training.heads import fit_head

@@ -8,30 +8,23 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from everylabel.annotations.table import Annotations, Indices, shares
-from everylabel.budget.delivery import accept
+from everylabel.budget.delivery import BudgetRun, accept
 from everylabel.budget.ledger import Ledger
-from everylabel.budget.oracle import Oracle
 from everylabel.budget.pool import Labels, Pool
-from everylabel.budget.settings import Proposals
-from everylabel.budget.slices import Slice
-from everylabel.budget.stored import BudgetRun
+from everylabel.budget.votes import Oracle, Slice
 from everylabel.common.messages import InputError
 from everylabel.features.kernel import embed
-from everylabel.features.projection import DIMENSIONS, Features, Projection
+from everylabel.features.projection import Features, Projection
 
 MAX_ANNOTATIONS = 50_000_000  # in one run
 
 
 class Harness:
     def __init__(
-        self,
-        votes: Annotations,
-        features: NDArray[Any],
-        part: Slice,
-        proposals: Proposals,
-        dimensions: int = DIMENSIONS,
+        self, votes: Annotations, features: NDArray[Any], part: Slice, acceptance: float, cost: float, dimensions: int
     ):
-        self._oracle, self._cost = Oracle(votes, proposals.acceptance or 0), proposals.cost
+        """`acceptance` and `cost` are those of a proposal."""
+        self._oracle, self._cost = Oracle(votes, acceptance), cost
         self._classes, self._part = len(votes.classes), part
         self._positions = np.random.default_rng(len(part.pool)).permutation(len(part.pool))  # in the pool, by id
         own = features[part.pool]
@@ -59,9 +52,7 @@ class Harness:
         access = buy, lambda is_reduced: ledger.affordable(is_reduced), lambda: self._embedding
         pool = Pool(self._features, np.random.default_rng(seed), *access, is_validation, classes)
         with ledger.turn_of(name, budget):
-            labels = strategy(pool)
-        with ledger.turn_of(name, budget):
-            arrays = accept(labels, size, classes)
+            arrays = accept(strategy(pool), size, classes)
 
         by_position = np.argsort(self._positions)
         arrays |= {key: arrays[key][by_position] for key in ("probabilities", "weights")}

@@ -45,8 +45,10 @@ class Ledger:
                 f"overspent: it asked for {len(ids):,} annotations, with {self.allowance - self.spent:g} of "
                 f"{self.allowance:g} left to spend"
             )
-        self.plain += len(ids) * (not is_reduced)
-        self.reduced += len(ids) * is_reduced
+        if is_reduced:
+            self.reduced += len(ids)
+        else:
+            self.plain += len(ids)
         draws = self.asked[ids] + earlier_repeats(ids)
         np.add.at(self.asked, ids, 1)
         return ids, draws
@@ -69,7 +71,8 @@ class Ledger:
             if self.violation:
                 raise self.violation
         except RuleViolation as violation:
-            raise InputError(f'The strategy "{strategy}" was stopped at budget {budget:g}. It {violation}.') from None
+            cause = self.violation or violation
+            raise InputError(f'The strategy "{strategy}" was stopped at budget {budget:g}. It {cause}.') from None
         except Exception as error:
             log.exception("In the strategy:")  # its author needs the traceback
             raise InputError(f'The strategy "{strategy}" failed at budget {budget:g}: {error!r}') from None

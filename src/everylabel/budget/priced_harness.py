@@ -1,6 +1,7 @@
 """Runs a priced strategy round by round, and trains the one learner that all strategies share."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,40 +21,35 @@ from everylabel.training.frozen import leaf_log_probabilities, train_frozen
 from everylabel.training.predictions import rank_leaves
 
 
+@dataclass(frozen=True)
 class PricedHarness:
     """The simulated expert never errs: a coarse answer is the true label's ancestor. No test label gets here."""
 
-    def __init__(
-        self,
-        tree: Hierarchy,
-        train: Features,
-        truth: Indices,
-        test: Features,
-        coarse_depth: int,
-        name_scores: Features | None = None,
-    ):
-        """With the `name_scores` of the training images, the learner is refine_names."""
-        if coarse_depth >= tree.depth.max():
-            raise InputError(
-                f"priced.coarse_depth is {coarse_depth}, and the hierarchy has depth {tree.depth.max()}, so coarse "
-                "answers would be precise. Choose a smaller depth, or a deeper hierarchy."
-            )
-        self.tree, self.train, self.test, self.coarse_depth = tree, train, test, coarse_depth
-        self.name_scores = name_scores
-        self._precise, self._coarse = truth, cut_to_depth(tree, truth, coarse_depth)
+    tree: Hierarchy
+    train: Features
+    truth: Indices
+    test: Features
+    coarse_depth: int
+    name_scores: Features | None = None  # of the training images; with them, the learner is refine_names
 
     def run(
         self, name: str, strategy: Callable[[PricedPool], Any], costs: Sequence[float], coarse_price: float, seed: int
     ) -> Iterator[tuple[dict[str, Any], NDArray[Any]]]:
         """After each of the rising `costs`: what was bought, and the best leaf for each test image."""
+        if self.coarse_depth >= (depth := self.tree.depth.max()):
+            raise InputError(
+                f"priced.coarse_depth is {self.coarse_depth}, and the hierarchy has depth {depth}, so coarse "
+                "answers would be precise. Choose a smaller depth, or a deeper hierarchy."
+            )
         rng = np.random.default_rng(seed)
         rows = rng.permutation(len(self.train))
         features, ledger = self.train[rows], Ledger(len(rows), 0, coarse_price)
+        coarse_truth = cut_to_depth(self.tree, self.truth, self.coarse_depth)
         answers = np.zeros(len(rows), np.int64)  # per id, the most precise so far; the learner gets these
 
         def buy(asked: ArrayLike, coarse: bool) -> tuple[Indices, Indices]:
             ids, _ = ledger.buy(asked, is_reduced=coarse)
-            nodes = (self._coarse if coarse else self._precise)[rows[ids]]
+            nodes = (coarse_truth if coarse else self.truth)[rows[ids]]
             answers[ids] = np.maximum(answers[ids], nodes)  # a node comes after all that lie above it
             return ids, answers[ids]
 

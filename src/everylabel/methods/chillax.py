@@ -26,9 +26,10 @@ class Chillax(Method):
         self.trains_own_children = mask == "original"
         # Under a very wide node the table would grow as nodes × nodes; then each batch looks its rows up.
         widest = (tree.ancestors @ np.diff(tree.children.indptr)).max() + 1
-        fits = len(tree) * int(widest) <= MAX_TABLE_CELLS
-        table = self._trained_nodes(np.arange(len(tree))) if fits else None
-        self.trained, self.signs = (constant(table[0]), constant(table[1])) if table else (None, None)
+        self.has_table = len(tree) * int(widest) <= MAX_TABLE_CELLS
+        if self.has_table:
+            trained, signs = self._trained_nodes(np.arange(len(tree)))
+            self.trained, self.signs = constant(trained), constant(signs)
         self.leaf_nodes = constant(tree.leaf_nodes)
         self.levels = nn.ModuleList(_AnyParent(tree, level) for level in tree.levels[1:])
 
@@ -41,7 +42,7 @@ class Chillax(Method):
         return torch.from_numpy(nodes), torch.from_numpy(signs)
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        if self.trained is None or self.signs is None:
+        if not self.has_table:
             nodes, signs = (rows.to(logits.device) for rows in self._trained_nodes(targets.cpu().numpy()))
         else:
             nodes, signs = self.trained.index_select(0, targets), self.signs.index_select(0, targets)

@@ -8,7 +8,6 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from everylabel.budget.settings import StrategySettings
 from everylabel.common.messages import InputError, suggest
 from everylabel.common.own_code import OWN_NAME, load_own, why_not_found
 from everylabel.methods import Options, Range, check_options
@@ -32,11 +31,11 @@ _COUNT = Range(1, 1000, is_whole=True)
 _STRENGTH, _SHARE, _UP_TO_ALL = (Range(0, most, includes_least=False) for most in (1000, 0.9, 1))
 _IN_ROUNDS = {"rounds": _COUNT, "opening_share": _SHARE}
 STRATEGIES = {
-    "many_roughly": StrategyEntry("Many images roughly", "counting"),
-    "few_in_detail": StrategyEntry("Few images in detail", "counting", {"votes": _COUNT}),
-    "until_consensus": StrategyEntry("Until a consensus", "counting", {"lead": _COUNT}),
-    "smoothing": StrategyEntry("Smoothing", "counting", {"strength": _STRENGTH}),
-    "pseudo_labels": StrategyEntry("Pseudo-labels", "pseudo_labels", {"strength": _STRENGTH}),
+    "many_roughly": StrategyEntry("Many images roughly", "simple"),
+    "few_in_detail": StrategyEntry("Few images in detail", "simple", {"votes": _COUNT}),
+    "until_consensus": StrategyEntry("Until a consensus", "simple", {"lead": _COUNT}),
+    "smoothing": StrategyEntry("Smoothing", "simple", {"strength": _STRENGTH}),
+    "pseudo_labels": StrategyEntry("Pseudo-labels", "simple", {"strength": _STRENGTH}),
     "cluster_proposals": StrategyEntry(
         "Cluster proposals", "cluster_proposals", {"naming_share": _SHARE, "assumed_acceptance": _SHARE}
     ),
@@ -85,16 +84,15 @@ def why_unavailable(name: str, use: str) -> str:
     return why_not_found(use, f'The strategy "{name}"')
 
 
-def load_strategy(name: str, settings: StrategySettings) -> Callable[..., Any]:
+def load_strategy(name: str, use: str, options: Mapping[str, Any]) -> Callable[..., Any]:
     """The strategy's function, with the options bound."""
-    use = settings.use or name
     if reason := why_unavailable(name, use):
         raise InputError(reason)
     if use in _SHIPPED:
-        return partial(getattr(import_module(f"{__name__}.{_SHIPPED[use].module}"), use), **settings.options)
+        return partial(getattr(import_module(f"{__name__}.{_SHIPPED[use].module}"), use), **options)
     function = load_own(use, "function", callable)
     try:
-        inspect.signature(function).bind("pool", **settings.options)
+        inspect.signature(function).bind("pool", **options)
     except TypeError as error:
         raise InputError(f'The strategy "{name}" must take a pool and then its options: {error}.') from None
-    return partial(function, **settings.options)
+    return partial(function, **options)

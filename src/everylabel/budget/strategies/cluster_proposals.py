@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from everylabel.annotations.table import Indices, Matrix, shares
-from everylabel.budget.oracle import CERTAIN_ACCEPTANCE
 from everylabel.budget.pool import Labels, Pool
+from everylabel.budget.votes import CERTAIN_ACCEPTANCE
 from everylabel.features.clusters import cluster_centres, nearest
 
 VOTES_PER_CLUSTER, MOST_CLUSTERS = 3, 256

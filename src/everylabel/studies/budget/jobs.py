@@ -6,10 +6,9 @@ from collections.abc import Iterable, Mapping
 from itertools import product
 from typing import Any
 
-from everylabel.budget.settings import StrategySettings
 from everylabel.budget.strategies import CEILING, strategy_modules, why_unavailable
 from everylabel.methods import NAMES_MARK
-from everylabel.studies.budget.settings import Benchmark, PricedGrid
+from everylabel.studies.budget.settings import Benchmark, PricedGrid, StrategySettings
 from everylabel.studies.plan import Plan, one_of
 
 
@@ -33,7 +32,7 @@ class _BenchmarkJobs(ABC):
         return self.competitors[strategy].model_dump_json(exclude={"title"})
 
     def strategy_modules(self, strategy: str) -> list[str]:
-        return strategy_modules(self.competitors[strategy].use or strategy)
+        return strategy_modules(self.competitors[strategy].use)
 
     def planned(self) -> list[str]:
         return self.plan.planned(self.datasets)
@@ -42,7 +41,7 @@ class _BenchmarkJobs(ABC):
         if not self.planned():
             return []
         files = [path for name in self.planned() for path in (self.plan.data(name, "about.json"), *self.shown(name))]
-        missing = [why_unavailable(name, own.use or name) for name, own in self.competitors.items()]
+        missing = [why_unavailable(name, own.use) for name, own in self.competitors.items()]
         return self.plan.target([self.runs_file, *dict.fromkeys(files)], missing=missing)
 
     def target(self) -> list[str]:
@@ -92,14 +91,14 @@ class BudgetJobs(_BenchmarkJobs):
     def shown(self, dataset: str) -> list[str]:
         plan = self.plan
         tables = plan.table("budget_datasets") + plan.table(f"budget_leaderboard_{dataset}")
-        examples = plan.figure(f"budget_examples_{dataset}") * plan.datasets[dataset].shows_images()
+        examples = plan.figure(f"budget_examples_{dataset}") if plan.datasets[dataset].shows_images() else []
         return tables + plan.figure(f"budget_curves_{dataset}") + examples
 
 
 class PricedJobs(_BenchmarkJobs):
     def __init__(self, plan: Plan):
         super().__init__(plan, "priced")
-        self.grid = plan.study.priced.grid() if plan.study.priced else PricedGrid()
+        self.grid = PricedGrid.within(plan.study.priced or {})
 
     def description(self, dataset: str) -> str:
         """The dataset as an experiment that is in none of the paper's tables."""
@@ -112,7 +111,7 @@ class PricedJobs(_BenchmarkJobs):
         return json.dumps(experiment)
 
     def name_scores(self, dataset: str) -> list[str]:
-        return [self.plan.name_scores(dataset, "train")] * self.datasets[dataset].names
+        return [self.plan.name_scores(dataset, "train")] if self.datasets[dataset].names else []
 
     def scored_files(self) -> list[str]:
         return [f"{self.plan.out}/{file}" for name in self.planned() for file in self.grid.scored_files(name)]

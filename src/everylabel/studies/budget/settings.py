@@ -11,15 +11,22 @@ from pydantic import (
     Field,
     PositiveFloat,
     PositiveInt,
-    TypeAdapter,
-    ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from everylabel.budget.settings import Proposals, StrategySettings
 from everylabel.budget.strategies import ALWAYS_RUN, CEILING, PRICED_STRATEGIES, STRATEGIES, check_strategy
-from everylabel.common.settings import MAX_RUNS, Distinct, Name, OneOrMany, Seeds, Settings, as_name, named_entries
+from everylabel.common.settings import (
+    MAX_RUNS,
+    Distinct,
+    Name,
+    OneOrMany,
+    Seeds,
+    Settings,
+    as_name,
+    named_entries,
+    with_numbers,
+)
 from everylabel.methods.own import method_folder
 from everylabel.studies.datasets.catalog import CatalogEntry, Source
 from everylabel.studies.datasets.formats import FORMATS
@@ -32,12 +39,19 @@ _Some = Field(min_length=1), OneOrMany, Distinct
 _Rising = *_Some, AfterValidator(sorted)
 
 
+class StrategySettings(Settings):
+    use: str = ""
+    """A shipped strategy, or `module:function` for your own. By default, the shipped one of this name."""
+    options: Annotated[dict[str, Any], AfterValidator(with_numbers)] = {}
+    """Passed to the strategy as keywords."""
+
+
 class Benchmark(DatasetSection):
     """Every dataset gets the same strategies, and the same grid."""
 
     @abstractmethod
     def competitors(self) -> Mapping[str, StrategySettings]:
-        """The strategies by name, each with its `use`."""
+        """The strategies by name."""
 
     @model_validator(mode="after")
     def _within_the_limit(self) -> Self:
@@ -46,7 +60,16 @@ class Benchmark(DatasetSection):
         return self
 
     def own_code(self) -> list[str]:
-        return [own.use for own in self.competitors().values() if own.use and ":" in own.use]
+        return [own.use for own in self.competitors().values() if ":" in own.use]
+
+
+class Proposals(Settings):
+    """How the simulated annotator treats a proposed class."""
+
+    acceptance: Annotated[float, Field(ge=0, lt=0.99)] | None = None
+    """δ: the chance of accepting a proposal that nobody would choose. By default as measured by DCIC, or else 0.1."""
+    cost: Annotated[float, Field(ge=0.01, le=1)] = 0.4
+    """The price of an annotation with a proposal. One without costs 1."""
 
 
 class Conditions(Settings):
@@ -82,12 +105,10 @@ def _named_strategies(given: Any) -> Any:
         return entries
     strategies = {}
     for key, entry in entries.items():
-        name, entry = key, {"use": entry} if isinstance(entry, str) else entry
-        if ":" in str(key) and isinstance(entry, dict):
-            name, entry = key.rpartition(":")[2], {"use": key} | entry
+        name, entry = str(key).rpartition(":")[2], {"use": entry} if isinstance(entry, str) else entry
         if name in strategies:
             raise ValueError(f'two strategies are named "{name}". Write them as `name: module:function`.')
-        strategies[name] = entry
+        strategies[name] = {"use": key} | entry if isinstance(entry, dict) else entry
     return strategies
 
 
@@ -97,7 +118,7 @@ class BudgetSettings(Benchmark, Conditions):
     datasets: Annotated[dict[Name, BudgetDataset], Field(min_length=1)]
     """Datasets with several votes per image."""
     strategies: Annotated[dict[Name, StrategySettings], BeforeValidator(_named_strategies)] = {
-        name: StrategySettings() for name, entry in STRATEGIES.items() if not entry.peer
+        name: StrategySettings(use=name) for name, entry in STRATEGIES.items() if not entry.peer
     }
     """By default all that are shipped, except peers. `smoothing` and the ceiling `all_votes` always run."""
     budgets: Annotated[list[PositiveFloat], *_Some] = [0.1, 0.2, 0.5, 1, 3, 5, 10]
@@ -119,11 +140,11 @@ class BudgetSettings(Benchmark, Conditions):
     @classmethod
     def _known_strategies(cls, strategies: dict[str, StrategySettings]) -> dict[str, StrategySettings]:
         for name, own in strategies.items():
-            if own.use not in (None, name) and name in (*STRATEGIES, CEILING):
+            if own.use != name and name in (*STRATEGIES, CEILING):
                 remedy = f"Give {own.use} another, as in `mine: {own.use}`."
                 raise ValueError(f'"{name}" is the name of a shipped strategy. {remedy}')
             if name != CEILING:
-                check_strategy(own.use or name, own.options, STRATEGIES)
+                check_strategy(own.use, own.options, STRATEGIES)
             elif own.options:
                 raise ValueError(f"{CEILING} takes no options.")
         return strategies
@@ -137,8 +158,7 @@ class BudgetSettings(Benchmark, Conditions):
 
     def competitors(self) -> dict[str, StrategySettings]:
         """The study's strategies, and those that always run."""
-        named = dict.fromkeys(ALWAYS_RUN, StrategySettings()) | self.strategies
-        return {name: StrategySettings(use=own.use or name, options=own.options) for name, own in named.items()}
+        return {name: StrategySettings(use=name) for name in ALWAYS_RUN} | self.strategies
 
     def budgets_of(self, strategy: str) -> list[float | None]:
         return [None] if strategy == CEILING else [*map(float, sorted(self.budgets))]
@@ -170,22 +190,15 @@ class PricedStrategy(StrategySettings):
         return as_name(" ".join([self.use.rpartition(":")[2], *self.words()])) if self.options else self.use
 
 
-def _listed_strategy(name: str, field: ValidationInfo) -> str:
-    if name not in field.data.get("strategy_settings", ()):
-        check_strategy(name, {}, PRICED_STRATEGIES)
-    return name
-
-
-_StrategyName = Annotated[str, AfterValidator(_listed_strategy)]
-_ENTRIES = TypeAdapter(dict[str, list[PricedStrategy | None]])
-# Entries have become names by the time that the field is read. This tells the schema what a file may hold.
-_OR_ENTRIES = BeforeValidator(lambda names: names, json_schema_input_type=list[str | PricedStrategy])
+_ByNameOrEntry = BeforeValidator(
+    lambda given: {"use": given} if isinstance(given, str) else given, json_schema_input_type=str | PricedStrategy
+)
 
 
 class PricedGrid(Settings):
-    strategy_settings: dict[str, PricedStrategy] = {}
-    """The entries of `strategies`, by the names that they get."""
-    strategies: Annotated[list[_StrategyName], *_Some, _OR_ENTRIES] = [*PRICED_STRATEGIES]
+    strategies: Annotated[list[Annotated[PricedStrategy, _ByNameOrEntry]], Field(min_length=1), OneOrMany] = [
+        PricedStrategy(use=name) for name in PRICED_STRATEGIES
+    ]
     """Shipped strategies by name, your own as `module:function`, or entries with `use`, `title` and `options`."""
     costs: Annotated[list[Annotated[float, Field(ge=1, le=1e7)]], *_Rising] = [25, 50, 75, 100, 150, 200, 300, 400]
     """What may have been spent after each round. A precise question costs 1."""
@@ -197,21 +210,22 @@ class PricedGrid(Settings):
     target: Annotated[float, Field(gt=0, le=100)] = 90
     """The top-1 accuracy, in percent, whose cost the table states."""
 
-    @model_validator(mode="before")
+    @field_validator("strategies")
     @classmethod
-    def _name_the_entries(cls, given: Any) -> Any:
-        if not (isinstance(given, dict) and isinstance(listed := given.get("strategies"), list)):
-            return given
-        # Under the key `strategies`, so that an error finds its line.
-        entries = _ENTRIES.validate_python({"strategies": [own if isinstance(own, dict) else None for own in listed]})
-        names = [entry.name() if entry else own for entry, own in zip(entries["strategies"], listed, strict=True)]
-        by_name = {entry.name(): entry for entry in entries["strategies"] if entry}
-        if repeated := [entry.use for name, entry in by_name.items() if names.count(name) > 1]:
-            raise ValueError(f"`strategies` has {repeated[0]} twice with the same options.")
-        return given | {"strategies": names, "strategy_settings": by_name} if by_name else given
+    def _named_apart(cls, entries: list[PricedStrategy]) -> list[PricedStrategy]:
+        by_name: dict[str, PricedStrategy] = {}
+        for entry in entries:
+            if by_name.setdefault(entry.name(), entry) != entry:
+                raise ValueError(f"`strategies` has {entry.use} twice with the same options.")
+        return list(by_name.values())
+
+    @staticmethod
+    def within(section: Any) -> "PricedGrid":
+        """The grid among the keys of a section, as a study or a record has them."""
+        return PricedGrid(**{key: value for key, value in dict(section).items() if key in PricedGrid.model_fields})
 
     def competitors(self) -> dict[str, PricedStrategy]:
-        return {name: self.strategy_settings.get(name) or PricedStrategy(use=name) for name in self.strategies}
+        return {entry.name(): entry for entry in self.strategies}
 
     def title_of(self, strategy: str) -> str:
         own = self.competitors()[strategy]
@@ -225,12 +239,12 @@ class PricedGrid(Settings):
 
     def runs(self) -> Iterator[tuple[str, float, int, float]]:
         """The strategy, price, seed and cost of each."""
-        for strategy in self.strategies:
+        for strategy in self.competitors():
             yield from product([strategy], self.prices_of(strategy), self.seeds, self.costs)
 
     def prediction_files(self, dataset: str) -> list[str]:
         """Paths within a study's results."""
-        runs = product(map(method_folder, self.strategies), self.seeds)
+        runs = product(map(method_folder, self.competitors()), self.seeds)
         return [f"priced/{dataset}/{strategy}/seed{seed}.npz" for strategy, seed in runs]
 
     def scored_files(self, dataset: str) -> list[str]:
@@ -267,10 +281,7 @@ class PricedSettings(PricedGrid, Benchmark, PricedConditions):
     """Datasets with a hierarchy. Their training labels are the oracle's answers."""
 
     def runs_on(self, dataset: str) -> int:
-        return sum(len(self.prices_of(name)) for name in self.strategies) * len(self.seeds) * len(self.costs)
+        return sum(len(self.prices_of(name)) for name in self.competitors()) * len(self.seeds) * len(self.costs)
 
     def smallest(self) -> Self:
         return self.model_copy(update={key: getattr(self, key)[:1] for key in ("costs", "coarse_prices", "seeds")})
-
-    def grid(self) -> PricedGrid:
-        return PricedGrid(**self.model_dump(include=set(PricedGrid.model_fields)))

@@ -4,7 +4,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from everylabel.studies.budget.part import BudgetPart, PricedPart
+from everylabel.studies.budget.priced import PricedPart
+from everylabel.studies.budget.votes import BudgetPart
 from everylabel.studies.flickr.part import FlickrPart
 from everylabel.studies.imprecise.part import ImprecisePart
 from everylabel.studies.presentation.about import About

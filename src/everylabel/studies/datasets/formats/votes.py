@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from everylabel.annotations.table import FOLDS, Annotations, Indices
+from everylabel.annotations.table import Annotations, Indices
+from everylabel.budget.votes import FOLDS
 from everylabel.common.cells import refuse
 from everylabel.common.messages import InputError
 from everylabel.features.image_set import ImageSet

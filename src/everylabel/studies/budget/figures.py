@@ -1,20 +1,27 @@
-"""Quality against what was spent, with a line per strategy."""
+"""The benchmarks' figures: quality against what was spent, and images on which the votes agree or split."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
+from everylabel.annotations.table import Annotations, Indices, Matrix, shares
 from everylabel.budget.strategies import CEILING, PRICED_STRATEGIES, STRATEGIES, strategy_title
+from everylabel.features.images import open_image
 from everylabel.studies.budget import say
-from everylabel.studies.budget.leaderboard import SHOWN, describe_runs, ranked_strategies, summarise
-from everylabel.studies.budget.priced_table import at_price
+from everylabel.studies.budget.priced import at_price
 from everylabel.studies.budget.settings import PricedGrid
+from everylabel.studies.budget.votes import SHOWN, describe_runs, ranked_strategies, summarise
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.style import add_footnote, new_figure, series_styles
 from everylabel.studies.presentation.verdicts import half_interval
 
+_EXAMPLES, _EXAMPLE_COLOURS = 8, ("#D55E00", "#777777", "#0072B2")
 _PADDING = 2  # points of accuracy
 _REFERENCE_LINE = {"color": "0.3", "linestyle": (0, (1, 1))}
 
@@ -56,8 +63,8 @@ def budget_curves(runs: pd.DataFrame, about: About) -> Figure:
 
 def priced_curves(runs: pd.DataFrame, about: About, grid: PricedGrid) -> Figure:
     """A panel per price of a coarse question."""
-    order = [*PRICED_STRATEGIES, *grid.strategies]
-    styles = series_styles({grid.title_of(name): order.index(name) for name in grid.strategies})
+    order = [*PRICED_STRATEGIES, *grid.competitors()]
+    styles = series_styles({grid.title_of(name): order.index(name) for name in grid.competitors()})
     runs = runs.assign(series=[grid.title_of(name) for name in runs.strategy])
     figure = new_figure(4.4)
     panels = figure.subplots(1, len(grid.coarse_prices), sharey=True, squeeze=False)[0]
@@ -82,3 +89,38 @@ def _finished(figure: Figure, with_legend: Axes, about: About, *sentences: str) 
 
 def _interval(values: pd.Series) -> tuple[float, float]:
     return values.mean() - half_interval(values), values.mean() + half_interval(values)
+
+
+def choose_examples(soft_labels: Matrix) -> tuple[tuple[int, int], list[Indices]]:
+    """The two classes that share the most votes, and rows for: clearly the first, torn, clearly the second."""
+    overlap = soft_labels.T @ soft_labels
+    overlap[np.tril_indices_from(overlap)] = -1
+    first, second = divmod(int(overlap.argmax()), len(overlap))
+    ones, others = soft_labels[:, first], soft_labels[:, second]
+    keys = (ones * (ones > 0.5), np.minimum(ones, others), others * (others > 0.5))
+    best = [np.argsort(-key, kind="stable")[:_EXAMPLES] for key in keys]
+    return (first, second), [rows[key[rows] > 0] for rows, key in zip(best, keys, strict=True)]
+
+
+def budget_examples(votes: Annotations, paths: Sequence[Path], about: About) -> Figure:
+    """Agreed and disputed images, as in Figure 2 of Schmarje et al."""
+    (first, second), chosen = choose_examples(shares(votes.counts))
+    one, other = votes.classes[first], votes.classes[second]
+    figure = new_figure(4.4)
+    rows = zip(figure.subplots(3, _EXAMPLES), chosen, (one, "disputed", other), _EXAMPLE_COLOURS, strict=True)
+    for panels, images, name, colour in rows:
+        for axes in panels[len(images) :]:
+            axes.set_axis_off()
+        for axes, image in zip(panels, images, strict=False):
+            if paths[image].is_file():
+                axes.imshow(open_image(paths[image], 256), interpolation="nearest")
+            else:
+                axes.text(0.5, 0.5, "no image file", ha="center", fontsize=7)
+            counts = votes.counts[image]
+            axes.set(xticks=[], yticks=[], xlabel=f"{counts[first]} : {counts[second]} of {counts.sum()}")
+            axes.spines[:].set(visible=True, color=colour, linewidth=2)
+        panels[0].set_ylabel(name)
+    figure.suptitle(f"{about.title}: the two classes that annotators confuse most")
+    credit = [f"{about.credit}."] if about.credit else []
+    add_footnote(figure, f'Below each image, its votes for "{one}" and for "{other}".', *about.caveats, *credit)
+    return figure

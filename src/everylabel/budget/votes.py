@@ -1,17 +1,62 @@
-"""The simulated annotator. An answer depends only on the seed, the image, and how often it was asked about before."""
+"""A dataset's recorded votes: their file, the slices of its folds, and the simulated annotator who draws from them."""
 
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from everylabel.annotations.table import Annotations, Indices
+from everylabel.training.predictions import read_arrays, write_arrays
 
+FORMAT_VERSION = 1
+FOLDS = 5  # as in the datasets of Schmarje et al., numbered from 1
+DEVELOPMENT = 0  # this slice keeps to folds 1 and 2, on which slices 1 to 3 never test
 CERTAIN_ACCEPTANCE = 0.99  # of a proposal on which all votes agree
 
 
+def write_votes(path: Path, votes: Annotations, folds: Indices) -> None:
+    columns = {"image": votes.image, "label": votes.label, "annotator": votes.annotator, "folds": folds}
+    arrays = {key: own.astype(np.min_scalar_type(own.max())) for key, own in columns.items() if own is not None}
+    header = {"version": FORMAT_VERSION, "classes": votes.classes, "annotators": len(votes.annotators)}
+    write_arrays(path, header, arrays)
+
+
+def read_votes(path: Path) -> tuple[Annotations, Indices]:
+    """The votes, and each image's fold. Annotators' names are not stored."""
+    header, stored = read_arrays(path, FORMAT_VERSION)
+    arrays = {key: array.astype(np.int64) for key, array in stored.items()}
+    folds, names = arrays["folds"], [str(number) for number in range(header["annotators"])]
+    votes = Annotations(len(folds), header["classes"], arrays["image"], arrays["label"], arrays.get("annotator"), names)
+    return votes, folds
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Which rows of the dataset train, validate and test, in ascending order."""
+
+    pool: Indices  # for training or validation: what a strategy labels
+    is_validation: np.ndarray  # per row of the pool
+    test: Indices
+
+
+def tested_fold(number: int) -> int:
+    return (number + 1) % FOLDS + 1
+
+
+def take_slice(folds: Indices, number: int) -> Slice:
+    is_test = folds == tested_fold(number)
+    pool = np.flatnonzero(folds == 1 if number == DEVELOPMENT else ~is_test)
+    is_validation = (folds[pool] == number % FOLDS + 1) & (number != DEVELOPMENT)
+    return Slice(pool, is_validation, np.flatnonzero(is_test))
+
+
 class Oracle:
-    """Draws one of an image's recorded votes, which is a draw from its soft label that also has an annotator."""
+    """Draws one of an image's recorded votes, which is a draw from its soft label that also has an annotator.
+
+    An answer depends only on the seed, the image, and how often it was asked about before.
+    """
 
     def __init__(self, votes: Annotations, acceptance: float = 0):
         self.votes = votes.select(np.lexsort((votes.label, votes.image)))

@@ -1,8 +1,9 @@
-"""Strategies that only count votes, and never look at an image."""
+"""The baselines for repeated votes. All but `pseudo_labels` only count votes, and never look at an image."""
 
 import numpy as np
 
 from everylabel.budget.pool import Labels, Pool
+from everylabel.inference.out_of_sample import predict_out_of_sample
 
 PATIENCE = 5  # an image is given up after this many times the votes that the lead needs
 
@@ -27,6 +28,12 @@ def smoothing(pool: Pool, *, strength: float = 0.1) -> Labels:
     """
     pool.ask(pool.spread(pool.affordable()))
     return Labels.from_counts(pool.counts + pool.counts.any(axis=1, keepdims=True) * strength / pool.classes)
+
+
+def pseudo_labels(pool: Pool, *, strength: float = 0.35) -> Labels:
+    """Spreads the votes evenly, and adds to each image an out-of-sample prediction that counts for `strength` votes."""
+    pool.ask(pool.spread(pool.affordable()))
+    return Labels.from_counts(pool.counts + strength * predict_out_of_sample(pool.embedding, pool.counts))
 
 
 def until_consensus(pool: Pool, *, lead: int = 2) -> Labels:
