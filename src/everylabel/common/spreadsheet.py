@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -270,6 +271,7 @@ def fold(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
+@lru_cache(2**14)  # tables repeat their names
 def name_key(text: str) -> str:
     """A name as `fold` gives it, and blind to underscores, to forms of one character, and to ids like 012 or 12.0."""
     text = fold(unicodedata.normalize("NFKC", text).replace("_", " ").replace("’", "'"))

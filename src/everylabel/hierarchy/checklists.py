@@ -8,12 +8,11 @@ from graphlib import CycleError, TopologicalSorter
 import pandas as pd
 
 from everylabel.common.cells import first_column
-from everylabel.common.messages import InputError, and_more
+from everylabel.common.messages import InputError, and_more, log
 from everylabel.common.spreadsheet import fold, name_key
 from everylabel.hierarchy.lineages import GENUS, RANK, SPECIES, SUBSPECIES, Lineage, by_rank
 from everylabel.hierarchy.names import (
     BELOW_GENUS,
-    PartOfGenus,
     determined_part,
     has_one_genus,
     is_authorship,
@@ -56,9 +55,9 @@ class Entry:
         return {upper: name for upper, name in self.cells.items() if upper < rank}
 
 
-def complete_entries(entries: list[Entry], sheet: pd.DataFrame, *, is_latin: bool) -> list[str]:
-    """Puts each entry's own name into its cells, and marks those that are no taxa. Returns warnings."""
-    ids, ranks = _keys(sheet, _IDS), first_column(sheet, ("taxonrank", "rank"))
+def complete_entries(entries: list[Entry], sheet: pd.DataFrame, *, is_latin: bool) -> None:
+    """Puts each entry's own name into its cells, and marks those that are no taxa."""
+    file_name, ids, ranks = str(sheet.index.name), _keys(sheet, _IDS), first_column(sheet, ("taxonrank", "rank"))
     by_id = {key: entry for key, entry in zip(ids, entries, strict=True) if key}
     by_name = {entry.name: entry for entry in entries if entry.name}
     links = zip(entries, ranks, _keys(sheet, PARENT_IDS), first_column(sheet, ("parentnameusage",)), strict=True)
@@ -66,16 +65,16 @@ def complete_entries(entries: list[Entry], sheet: pd.DataFrame, *, is_latin: boo
         entry.rank = fold(rank)
         if (parent := by_id.get(key) or by_name.get(name)) and parent is not entry:
             entry.parent, parent.has_children = parent, True
-    accepted, warnings = _synonyms(entries, sheet, by_id, by_name)
+    accepted = _synonyms(entries, sheet, by_id, by_name)
     if is_latin:
         for entry, author in zip(entries, first_column(sheet, ("scientificnameauthorship",)), strict=True):
             entry.name = entry.name.removesuffix(f" {author}")
         _place_names(entries, first_column(sheet, ("category",)).map(fold))
-    _follow_parents(entries, str(sheet.index.name), is_latin=is_latin)
+    _follow_parents(entries, file_name, is_latin=is_latin)
     for entry, taxon in accepted:
         entry.cells = taxon.cells
-    is_published = any(ids) or any(ranks)
-    return warnings + (_settle_sole_subspecies(entries, is_published=is_published) if is_latin else [])
+    if is_latin:
+        _settle_sole_subspecies(entries, file_name, is_published=any(ids) or any(ranks))
 
 
 def _keys(sheet: pd.DataFrame, columns: tuple[str, ...]) -> list[str]:
@@ -84,7 +83,7 @@ def _keys(sheet: pd.DataFrame, columns: tuple[str, ...]) -> list[str]:
 
 def _synonyms(
     entries: list[Entry], sheet: pd.DataFrame, by_id: dict[str, Entry], by_name: dict[str, Entry]
-) -> tuple[list[tuple[Entry, Entry]], list[str]]:
+) -> list[tuple[Entry, Entry]]:
     """Each synonym with its accepted entry. One that only spells out its accepted name is renamed."""
     pairs, orphans = [], []
     columns = _keys(sheet, _IDS), _keys(sheet, _ACCEPTED_IDS), first_column(sheet, _ACCEPTED_NAMES)
@@ -100,11 +99,10 @@ def _synonyms(
         else:
             entry.is_taxon, entry.cells = False, entry.above(GENUS)
             orphans.append(entry)
-    return pairs, [
-        f'on line {first.line}, "{first.name}" is a synonym of a name that {sheet.index.name} lacks, so it counts as a '
-        f"coarse label.{and_more(len(orphans), 'such synonym')}"
-        for first in orphans[:1]
-    ]
+    if orphans:
+        fault = '%s, line %d: "%s" is a synonym of a name that the file lacks, so it counts as a coarse label.%s'
+        log.warning(fault, sheet.index.name, orphans[0].line, orphans[0].name, and_more(len(orphans), "such synonym"))
+    return pairs
 
 
 def _place_names(entries: list[Entry], categories: pd.Series) -> None:
@@ -143,16 +141,16 @@ def _place_names(entries: list[Entry], categories: pd.Series) -> None:
 
 def _place_parts_of_genera(entries: list[Entry]) -> set[Entry]:
     """Places the rows of subgenera and sections, and gives them. Species that name such a row go under it."""
-    own_rows, members, placed = dict[Entry, PartOfGenus](), defaultdict(list), set()
+    own_rows, members, placed = [], defaultdict(list), set()
     for entry in entries:
         part, cell = part_of_genus(entry.name), entry.cells.get(RANK["subgenus"], "")
-        if part and entry.rank in (*BELOW_GENUS, "") and not is_epithet(part.rest.partition(" ")[0]):
-            own_rows[entry] = part
+        if part and entry.rank in (*BELOW_GENUS, "") and not part.has_epithet:
+            own_rows.append((entry, part))
         elif part := part or part_of_genus(cell):
             members[part.genus, part.name].append(entry)
         elif cell:
             members[entry.cells.get(GENUS, entry.name.partition(" ")[0]), cell].append(entry)
-    for entry, part in own_rows.items():
+    for entry, part in own_rows:
         species = members[part.genus, part.name]
         has_members = bool(species) or entry.has_children
         if entry.is_taxon and (entry.rank or has_members):  # otherwise the brackets may hold an author
@@ -196,8 +194,8 @@ def _follow_parents(entries: list[Entry], file_name: str, *, is_latin: bool) -> 
             entry.cells = entry.above(min(own, *above)) | above | {level: entry.cells[own]}
 
 
-def _settle_sole_subspecies(entries: list[Entry], *, is_published: bool) -> list[str]:
-    """A subspecies that is the only child of a listed species would take all its images. Returns warnings.
+def _settle_sole_subspecies(entries: list[Entry], file_name: str, *, is_published: bool) -> None:
+    """A subspecies that is the only child of a listed species would take all its images.
 
     Someone who types both the wolf and the dog wants two classes, so the species' row becomes a leaf of its own. A
     published list has a row for every taxon, whether or not anybody tells it apart, so there the two become one.
@@ -212,8 +210,6 @@ def _settle_sole_subspecies(entries: list[Entry], *, is_published: bool) -> list
             folded.append(entry)
         elif not is_published and max(entry.cells) == SPECIES:
             entry.cells[SUBSPECIES] = entry.cells[SPECIES]
-    return [
-        f'on line {first.line}, "{first.name}" is the only subspecies listed, so it counts as "{first.cells[SPECIES]}".'
-        + and_more(len(folded), "such row")
-        for first in folded[:1]
-    ]
+    if folded:
+        first, fault = folded[0], '%s, line %d: "%s" is the only subspecies listed, so it counts as "%s".%s'
+        log.warning(fault, file_name, first.line, first.name, first.cells[SPECIES], and_more(len(folded), "such row"))

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from everylabel.common.files import damage_reported, require_version, write_json
-from everylabel.common.messages import InputError, and_more, log, suggest
+from everylabel.common.messages import InputError, and_more, suggest
 from everylabel.common.text import read_users_json, reading_as
 from everylabel.hierarchy.conventions import ADDED_ROOT, MAX_NODES
 
@@ -128,11 +128,7 @@ class Hierarchy:
 
     @classmethod
     def from_taxonomy(cls, taxonomy: Taxonomy, path: Path) -> Hierarchy:
-        """Builds the hierarchy that was read from `path`, and logs how that was understood."""
-        if taxonomy.note:
-            log.info("%s", taxonomy.note)
-        for warning in taxonomy.warnings:
-            log.warning("%s: %s", path.name, warning)
+        """Builds the hierarchy that was read from `path`, which an error then names."""
         try:
             return cls.from_edges(taxonomy.edges, None, taxonomy.ranks, taxonomy.other_names)
         except InputError as error:
@@ -145,7 +141,7 @@ class Hierarchy:
         write_json(path, stored | ({"ranks": self.rank_of(), "other_names": self.other_names} if whole else {}))
 
     def _arguments(self) -> tuple[Any, ...]:
-        parents = [own.tolist() for own in np.split(self.parents.indices, self.parents.indptr[1:-1])]
+        parents = [self.parents_of(node) for node in range(len(self))]
         names = {node: name for node, name in zip(self.nodes, self.names, strict=True) if name != node}
         return self.nodes, parents, names, self.rank_of(), self.other_names
 
@@ -178,6 +174,9 @@ class Hierarchy:
         if array.ndim != 1 or not is_valid:
             raise InputError(f"Labels must be a vector of node indices below {len(self)}, as `Hierarchy.index` gives.")
         return array.astype(np.int64, copy=False)
+
+    def parents_of(self, node: int) -> list[int]:
+        return self.parents.indices[self.parents.indptr[node] : self.parents.indptr[node + 1]].tolist()
 
     def edges(self) -> list[tuple[str, str]]:
         """The (child, parent) pairs."""
@@ -255,12 +254,11 @@ def rank_of(tree: Hierarchy, node: int) -> str:
 
 
 def path_to(tree: Hierarchy, node: int) -> list[int]:
-    """The nodes from the top down to this one. Of several parents it takes the lowest."""
+    """The nodes from the top down to this one, without an added root. Of several parents it takes the lowest."""
     path = [int(node)]
-    while path[-1]:
-        path.append(int(tree.parents.indices[tree.parents.indptr[path[-1]] : tree.parents.indptr[path[-1] + 1]].max()))
-    is_added = tree.nodes[0] == ADDED_ROOT and len(path) > 1
-    return path[-1 - is_added :: -1]
+    while path[0]:
+        path.insert(0, max(tree.parents_of(path[0])))
+    return path[1:] if node and tree.nodes[0] == ADDED_ROOT else path
 
 
 def lineage(tree: Hierarchy, node: int) -> str:

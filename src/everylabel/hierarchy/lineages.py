@@ -6,7 +6,6 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 from everylabel.common.messages import and_more
 from everylabel.common.spreadsheet import name_key
@@ -43,7 +42,7 @@ class _Node:
     name: str
     rank: float
     parent: _Node | None
-    id: str = ""
+    id: str  # its name, unless others share that
     numbered_id: str = ""
 
 
@@ -59,36 +58,32 @@ def by_rank(words: Sequence[str]) -> dict[float, str]:
 
 def merge_lineages(lineages: Sequence[Lineage], rank_names: Mapping[float, str]) -> Merged:
     """A name at one rank is one node, unless its parents contradict each other. Then it is a node under each."""
-    key, uses = cache(lambda name: name_key(name.removesuffix("."))), Counter(lineages)
+    uses = Counter(lineages)
     reached: dict[Lineage, _Node | None] = dict.fromkeys(uses)
     steps: dict[tuple[float, str], list[tuple[Lineage, str]]] = defaultdict(list)
     for lineage in reached:
         for rank, name in lineage:
-            steps[rank, key(name)].append((lineage, name))
+            steps[rank, name_key(name.removesuffix("."))].append((lineage, name))
     namesakes, respelled = defaultdict[str, list[_Node]](list), []
-    for (rank, shared), passing in sorted(steps.items(), key=lambda item: item[0][0]):
+    for (rank, key), passing in sorted(steps.items(), key=lambda item: item[0][0]):
         spellings = Counter[str]()
         for lineage, name in passing:
             spellings[unicodedata.normalize("NFC", name)] += uses[lineage]
-        usual = max(spellings, key=spellings.__getitem__)
-        respelled += [(name, usual) for name in spellings if name != usual]
+        usual, *others = (name for name, _ in spellings.most_common())
+        respelled += [f'"{name}" differs from "{usual}" only in case or format, and counts as that.' for name in others]
         homes = _lowest_parents(list(dict.fromkeys(reached[lineage] for lineage, _ in passing)))
-        nodes = {home: _Node(usual, rank, home) for home in homes.values()}
-        namesakes[shared] += nodes.values()
+        nodes = {home: _Node(usual, rank, home, usual) for home in homes.values()}
+        namesakes[key] += nodes.values()
         for lineage, _ in passing:
             reached[lineage] = nodes[homes[reached[lineage]]]
-    warnings = _name_apart(list(namesakes.values()), rank_names) + [
-        f'"{name}" differs from "{usual}" only in case or format, and counts as that.'
-        + and_more(len(respelled), "such name")
-        for name, usual in respelled[:1]
-    ]
+    groups, homonyms = _name_apart(list(namesakes.values()), rank_names)
     everything = [node for nodes in namesakes.values() for node in nodes]
     return Merged(
         {node.id: node.parent.id if node.parent else "" for node in everything},
         {node.id: node.rank for node in everything},
         {node.id: rank_names[node.rank] for node in everything if node.rank in rank_names},
         [end.id if (end := reached[lineage]) else "" for lineage in lineages],
-        warnings,
+        [faults[0] + and_more(len(faults), "such name") for faults in (groups, homonyms, respelled) if faults],
         [(node.numbered_id, node.id) for node in everything if node.numbered_id not in ("", node.id)],
     )
 
@@ -124,30 +119,26 @@ def _name_by_ancestors(namesakes: list[_Node], taken: Counter[str]) -> None:
             return
 
 
-def _name_apart(namesakes: list[list[_Node]], rank_names: Mapping[float, str]) -> list[str]:
-    """Gives each node an id: its name, with its parent or rank in brackets where others share it."""
-    groups, homonyms = list[list[_Node]](), list[list[_Node]]()
-    for node, *others in namesakes:
-        node.id = "" if others else node.name
-    taken = Counter(nodes[0].name for nodes in namesakes)
+def _name_apart(namesakes: list[list[_Node]], rank_names: Mapping[float, str]) -> tuple[list[str], list[str]]:
+    """Adds a parent or a rank in brackets to ids that are shared. Returns the warnings on groups, and on homonyms."""
+    taken, groups, homonyms = Counter(nodes[0].name for nodes in namesakes), [], []
+
+    def qualify(node: _Node, place: str) -> None:
+        wanted = f"{node.name} ({place})"
+        taken[wanted] += 1
+        node.id = wanted if taken[wanted] == 1 else f"{wanted} {taken[wanted]}"
+
     for nodes in (nodes for nodes in namesakes if len(nodes) > 1):
+        one, other = nodes[:2]
         # A label with the name of both a group and its member means the member.
-        member = nodes[1] if len(nodes) == 2 and nodes[1].parent is nodes[0] else None
-        (groups if member else homonyms).append(nodes)
+        if len(nodes) == 2 and other.parent is one:
+            qualify(one, rank_names.get(one.rank, "group"))
+            groups.append(f'"{other.id}" names both a group and a class within it, so the group is called "{one.id}".')
+            continue
         for node in nodes:
-            place = node.parent.name if node.parent and not member else rank_names.get(node.rank, "group")
-            wanted = f"{node.name} ({place})"
-            taken[wanted] += 1
-            node.id = node.name if node is member else wanted + f" {taken[wanted]}" * (taken[wanted] > 1)
-        if not member:
-            _name_by_ancestors(nodes, taken)
-    warnings = [
-        f'"{member.id}" names both a group and a class within it, so the group is called "{group.id}".'
-        + and_more(len(groups), "such name")
-        for group, member in groups[:1]
-    ]
-    return warnings + [
-        f'"{one.name}" is in {2 + len(more)} places, so it is a node in each: "{one.id}" and "{another.id}".'
-        + and_more(len(homonyms), "such name")
-        for one, another, *more in homonyms[:1]
-    ]
+            qualify(node, node.parent.name if node.parent else rank_names.get(node.rank, "group"))
+        _name_by_ancestors(nodes, taken)
+        homonyms.append(
+            f'"{one.name}" is in {len(nodes)} places, so it is a node in each: "{one.id}" and "{other.id}".'
+        )
+    return groups, homonyms

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -42,25 +43,19 @@ _NO_ANIMALS = {"plantae", "viridiplantae", "plant", "plants", "fungi", "bacteria
 _UNDER_EITHER_CODE = {"chromista", "protozoa", "protista"}
 
 # Spellings of one name, each with the one that the parser goes on with.
-_RESPELLINGS = [
-    (re.compile(pattern), usual)
-    for pattern, usual in (
-        (r"† ?", ""),  # extinct
-        (r",? ((sp|ssp|subsp|gen|comb|stat|nom)\. ?(nov|n)\.?|n\. ?(sp|ssp)\.?)$", ""),  # newly described
-        (r"^(\w+) \([A-Z][a-z]+\)(?= [a-z]{3})", r"\1"),  # Bombus (Pyrobombus) pratorum, with its subgenus
-        (r"^(\w+) \(([a-z]+)\)(?= [a-z]{3})", r"\1 \2"),  # Larus (fuscus) graellsii
-        (r"^(\w+) kl\.(?= )", r"\1"),  # Pelophylax kl. esculentus, a klepton
-    )
-]
-_HYBRID_SIGNS = [
-    (re.compile(pattern), usual)
-    for pattern, usual in (
-        (r" ?[×✕⨯] ?| [xX] ", " × "),
-        (r" x(?=[bcdfgjklmnpqrstvwz][a-z]{2}|[A-Z][a-z.])", " × "),  # no Latin word starts with x and such a letter
-        (r"^( × |[xX] |x)(?=[A-Z][a-z])", "×"),  # a hybrid genus
-        (r"^(×?[A-Z][a-zë-]+) × (?=[a-z])", r"\1 ×"),  # a hybrid with an epithet of its own
-    )
-]
+_RESPELLINGS = {
+    re.compile(r"† ?"): "",  # extinct
+    re.compile(r",? ((sp|ssp|subsp|gen|comb|stat|nom)\. ?(nov|n)\.?|n\. ?(sp|ssp)\.?)$"): "",  # newly described
+    re.compile(r"^(\w+) \([A-Z][a-z]+\)(?= [a-z]{3})"): r"\1",  # Bombus (Pyrobombus) pratorum, with its subgenus
+    re.compile(r"^(\w+) \(([a-z]+)\)(?= [a-z]{3})"): r"\1 \2",  # Larus (fuscus) graellsii
+    re.compile(r"^(\w+) kl\.(?= )"): r"\1",  # Pelophylax kl. esculentus, a klepton
+}
+_HYBRID_SIGNS = {
+    re.compile(r" ?[×✕⨯] ?| [xX] "): " × ",
+    re.compile(r" x(?=[bcdfgjklmnpqrstvwz][a-z]{2}|[A-Z][a-z.])"): " × ",  # no Latin word starts with x and these
+    re.compile(r"^( × |[xX] |x)(?=[A-Z][a-z])"): "×",  # a hybrid genus
+    re.compile(r"^(×?[A-Z][a-zë-]+) × (?=[a-z])"): r"\1 ×",  # a hybrid with an epithet of its own
+}
 
 
 class PartOfGenus(NamedTuple):
@@ -68,7 +63,7 @@ class PartOfGenus(NamedTuple):
     name: str
     rank: str
     whole_name: str  # with its genus, since a subgenus is often named like that
-    rest: str  # the authors, or the epithet of a species in it
+    has_epithet: bool  # then the name is that of a species in it
 
 
 def part_of_genus(name: str) -> PartOfGenus | None:
@@ -77,9 +72,11 @@ def part_of_genus(name: str) -> PartOfGenus | None:
         return None
     genus, in_brackets, mark, marked, rest = match.groups("")
     rank = next((rank for rank, marks in BELOW_GENUS.items() if mark in marks.split("|")), "subgenus")
-    return PartOfGenus(genus, in_brackets or marked, rank, name.removesuffix(rest).strip(), rest)
+    whole_name = name.removesuffix(rest).strip()
+    return PartOfGenus(genus, in_brackets or marked, rank, whole_name, is_epithet(rest.partition(" ")[0]))
 
 
+@lru_cache(2**14)
 def determined_part(name: str) -> str | None:
     """The key of "Larus" for "Larus sp." and its like, empty for a bare "sp.", and None for any other name."""
     rest, count = _UNDETERMINED.subn("", name_key(name))
@@ -116,7 +113,7 @@ def has_latin_ending(word: str) -> bool:
 
 def with_usual_hybrid_signs(name: str) -> str:
     """The sign stands apart between two parents, as in "Morus alba × rubra", and touches a hybrid's own name."""
-    for pattern, usual in _HYBRID_SIGNS:
+    for pattern, usual in _HYBRID_SIGNS.items():
         name = pattern.sub(usual, name)
     return name.strip()
 
@@ -139,7 +136,7 @@ def parse_scientific(name: str) -> tuple[list[str], str]:
     The list is empty for anything else, such as two names or a morphospecies. That is why this is no call to GBIF's
     name parser, which reads "Acanthis flammea/cabaret" and "Morus alba ×rubra" as the first of their species.
     """
-    for pattern, usual in _RESPELLINGS:
+    for pattern, usual in _RESPELLINGS.items():
         name = pattern.sub(usual, name)
     first, *tokens = with_usual_hybrid_signs(name).split() or [""]
     words, rest, is_marked = [first], list[str](), False

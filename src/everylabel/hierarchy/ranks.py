@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache
 
 import pandas as pd
 
 from everylabel.common.cells import first_column
-from everylabel.common.messages import InputError, and_more
+from everylabel.common.messages import InputError, and_more, log
 from everylabel.common.spreadsheet import column_key, name_key
 from everylabel.hierarchy.checklists import LATIN_COLUMNS, PARENT_IDS, Entry, complete_entries
 from everylabel.hierarchy.lineages import GENUS, RANK, RANK_NAMES, RANK_ORDER, SPECIES, Lineage, Merged, merge_lineages
@@ -48,22 +47,12 @@ def is_checklist(header: Iterable[str]) -> bool:
     return bool(rank_columns(header) or keys & set(LATIN_COLUMNS) or ("name" in keys and keys & set(PARENT_IDS)))
 
 
-def read_ranks(sheet: pd.DataFrame) -> tuple[Merged, str]:
-    """The tree, in which each row ends at the node that it is about, and a note."""
-    columns, latin = rank_columns(sheet.columns), first_column(sheet, LATIN_COLUMNS)
+def read_ranks(sheet: pd.DataFrame) -> Merged:
+    """The tree, in which each row ends at the node that it is about."""
+    columns = rank_columns(sheet.columns)
     if "category" in columns and set(sheet[columns["category"]].str.lower()) & {"species"}:
         columns = {}  # eBird's kinds of rows
-    clean = cache(_name)
-    table = pd.DataFrame(
-        {rank: sheet[column].map(clean) for rank, column in columns.items()}, sheet.index, dtype=object
-    )
-    table = table.loc[:, (table != "").any()]
-    if "order" in table and table.order.str.isdigit().all() and table.order.is_unique:
-        table = table.drop(columns="order")  # it numbers the rows
-    note = f"{sheet.index.name} has the ranks {', '.join(map(_rank_name, table))}." if len(table.columns) else ""
-    if _is_outline(table):
-        note += f" It names each {table.columns[0]} once, so blanks that start a row repeat the row above."
-        table = _filled_down(table)
+    table, latin = _cells_by_rank(sheet, columns), first_column(sheet, LATIN_COLUMNS)
 
     species_column = column_key(columns.get("species", ""))
     if species_column in LATIN_COLUMNS:
@@ -71,12 +60,12 @@ def read_ranks(sheet: pd.DataFrame) -> tuple[Merged, str]:
     names, is_latin = [""] * len(sheet), False
     if "species" in table:
         table, is_latin = _with_whole_species_names(table)
-        note += _note_on_lone_epithets(table)
+        _report_lone_epithets(table)
         names = table.species.tolist() if is_latin else names
     if any(latin) and set(columns) <= set(RANKS) and species_column in (*LATIN_COLUMNS, "specificepithet", ""):
-        names, is_latin = [clean(whole) or joined for whole, joined in zip(latin, names, strict=True)], True
+        names, is_latin = [_name(whole) or joined for whole, joined in zip(latin, names, strict=True)], True
     elif "species" not in table and "name" not in table:
-        plain = list(map(clean, first_column(sheet, ("name",))))
+        plain = list(map(_name, first_column(sheet, ("name",))))
         is_latin = "genus" in table and any(map(str.startswith, plain, table.genus + " "))
         names = plain if is_latin or any(first_column(sheet, PARENT_IDS)) else names
 
@@ -85,10 +74,31 @@ def read_ranks(sheet: pd.DataFrame) -> tuple[Merged, str]:
         Entry(line, {number: cell for number, cell in zip(numbers, cells, strict=True) if cell}, name)
         for (line, *cells), name in zip(table.itertuples(), names, strict=True)
     ]
-    warnings = complete_entries(entries, sheet, is_latin=is_latin)
-    rank_names = RANK_NAMES | {number: _rank_name(rank) for number, rank in zip(numbers, table, strict=True)}
-    merged = merge_lineages(_lineages(entries, str(sheet.index.name)), rank_names)
-    return replace(merged, warnings=warnings + merged.warnings), note
+    complete_entries(entries, sheet, is_latin=is_latin)
+    rank_names = RANK_NAMES | dict(zip(numbers, map(_rank_name, table), strict=True))
+    return merge_lineages(_lineages(entries, str(sheet.index.name)), rank_names)
+
+
+def _cells_by_rank(sheet: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
+    """A column for each rank that is in use, without placeholders, and with the gaps of an outline filled."""
+    clean = cache(_name)
+    table = pd.DataFrame(
+        {rank: sheet[column].map(clean) for rank, column in columns.items()}, sheet.index, dtype=object
+    )
+    table = table.loc[:, (table != "").any()]
+    if "order" in table and table.order.str.isdigit().all() and table.order.is_unique:
+        table = table.drop(columns="order")  # it numbers the rows
+    if table.empty:
+        return table
+    log.info("%s has the ranks %s.", sheet.index.name, ", ".join(map(_rank_name, table)))
+    # In an outline, higher ranks are written only where they change, as merged cells leave them in a CSV file.
+    top = table.iloc[:, 0]
+    if not (top.iloc[0] and top[top != ""].is_unique and (top == "").mean() >= 0.5):
+        return table
+    log.info("It names each %s once, so blanks that start a row repeat the row above.", _rank_name(str(top.name)))
+    has_begun = (table != "").cummax(axis=1)
+    filled_down = table.where(has_begun)[has_begun.any(axis=1)].ffill()
+    return filled_down.reindex(table.index, fill_value="")  # a row without any name stays so
 
 
 def _name(cell: str) -> str:
@@ -97,23 +107,6 @@ def _name(cell: str) -> str:
 
 def _rank_name(key: str) -> str:
     return f"level {match[1]}" if (match := _NUMBERED.fullmatch(key)) else key
-
-
-def _is_outline(table: pd.DataFrame) -> bool:
-    """Whether higher ranks are written only where they change, as merged cells leave them in a CSV file."""
-    if table.empty:
-        return False
-    top = table.iloc[:, 0]
-    return bool(top.iloc[0]) and top[top != ""].is_unique and (top == "").mean() >= 0.5
-
-
-def _filled_down(table: pd.DataFrame) -> pd.DataFrame:
-    rows, above = table.to_numpy().tolist(), [""] * table.shape[1]
-    for row in filter(any, rows):
-        first = next(position for position, cell in enumerate(row) if cell)
-        row[:first] = above[:first]
-        above = row
-    return pd.DataFrame(rows, index=table.index, columns=table.columns, dtype=object)
 
 
 def _with_whole_species_names(table: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
@@ -126,7 +119,7 @@ def _with_whole_species_names(table: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
         table.insert(list(table).index("subgenus" if "subgenus" in table else "species"), "genus", "")
     first_words = table.species.map(lambda name: name.partition(" ")[0] if " " in name else "")
     table["genus"] = table.genus.mask((table.genus == "") & first_words.isin(set(table.genus)), first_words)
-    table["genus"] = table.genus.groupby(table.genus.map(cache(name_key))).transform("first")  # one spelling for each
+    table["genus"] = table.genus.groupby(table.genus.map(name_key)).transform("first")  # one spelling for each
 
     # A column of common names may be in lower case too, but few of those are single words.
     named = [(genus, name) for genus, name in zip(table.genus, table.species, strict=True) if genus and name]
@@ -140,17 +133,12 @@ def _with_whole_species_names(table: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
     return table, 2 * sum(" " in name for name in table.species) > len(named)
 
 
-def _note_on_lone_epithets(table: pd.DataFrame) -> str:
+def _report_lone_epithets(table: pd.DataFrame) -> None:
     """A bare "canus" among binomials may lack its genus, or be a class like "empty"."""
-    if not any(name.startswith(f"{genus} ") for genus, name in zip(table.genus, table.species, strict=True)):
-        return ""
     lone = table.species[(table.genus == "") & table.species.map(lambda name: name.isalpha() and name.islower())]
-    if lone.empty:
-        return ""
-    return (
-        f' Line {lone.index[0]}: "{lone.iloc[0]}" has no genus, so it is taken for a whole name. '
-        f"If it is an epithet, fill in its genus.{and_more(len(lone), 'such name')}"
-    )
+    if len(lone) and any(map(str.startswith, table.species, table.genus + " ")):
+        note = 'Line %d: "%s" has no genus, so it is taken for a whole name. If it is an epithet, fill in its genus.%s'
+        log.info(note, lone.index[0], lone.iloc[0], and_more(len(lone), "such name"))
 
 
 def _without(upper: str, name: str) -> str:
@@ -170,18 +158,17 @@ def _joined(upper: str, name: str) -> str:
 
 
 def _lineages(entries: list[Entry], file_name: str) -> list[Lineage]:
-    key = cache(name_key)
     plain = [_without_repeats(entry.lineage()) for entry in entries]
     taxa = [lineage for entry, lineage in zip(entries, plain, strict=True) if entry.is_taxon]
     paths = {lineage[: depth + 1] for lineage in taxa for depth in range(len(lineage))}
-    path_to = {(path[-1][0], key(path[-1][1])): path for path in sorted(paths)}
-    inner = {(rank, key(name)) for path in paths for rank, name in path[-2:-1]}
+    path_to = {(path[-1][0], name_key(path[-1][1])): path for path in sorted(paths)}
+    inner = {(rank, name_key(name)) for path in paths for rank, name in path[-2:-1]}
     lineages = []
     for entry, lineage in zip(entries, plain, strict=True):
         if not entry.is_taxon:
-            known = (path_to.get((rank, key(name))) for rank, name in reversed(lineage))
+            known = (path_to.get((rank, name_key(name))) for rank, name in reversed(lineage))
             lineage = lineage if lineage in paths else next(filter(None, known), ())
-        elif lineage and (lineage[-1][0], key(lineage[-1][1])) in inner:
+        elif lineage and (lineage[-1][0], name_key(lineage[-1][1])) in inner:
             lineage += _namesake_leaf(entry, *lineage[-1], file_name)
         lineages.append(lineage)
     return lineages
@@ -191,17 +178,12 @@ def _without_repeats(lineage: Lineage) -> Lineage:
     """A name that is repeated to the right, or "Larus sp." under Larus, says nothing new."""
     kept, seen, above = [], {""}, ""
     for rank, name in lineage:
-        key, determined = _keys(name)
-        if key != above and determined not in seen:
+        key = name_key(name)
+        if key != above and determined_part(name) not in seen:
             kept.append((rank, name))
             above = key
             seen |= {key, without_qualifier(key)}
     return tuple(kept)
-
-
-@lru_cache(2**14)
-def _keys(name: str) -> tuple[str, str | None]:
-    return name_key(name), determined_part(name)
 
 
 def _namesake_leaf(entry: Entry, rank: float, name: str, file_name: str) -> Lineage:

@@ -1,17 +1,19 @@
-"""Reads a taxonomy as someone keeps or publishes it: `child, parent`, a checklist, a list of names, or JSON."""
+"""Reads a taxonomy as someone keeps or publishes it: `child, parent`, a checklist, a list of names, or JSON.
+
+How a file was understood goes to the log, and so does what may be a mistake in it.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from everylabel.common.cells import first_column, refuse
-from everylabel.common.messages import InputError, and_more
+from everylabel.common.messages import InputError, and_more, log
 from everylabel.common.spreadsheet import BLANKS, column_key, name_key, read_column, read_sheet
 from everylabel.hierarchy.checklists import LATIN_COLUMNS
 from everylabel.hierarchy.conventions import ADDED_ROOT, MAX_NODES, kind_of
@@ -27,8 +29,9 @@ _OTHER_LAYOUTS = (
     ", nor one with a column per rank (such as family, genus, species; or level 1, level 2), "
     "and it is no single column of names"
 )
-_NO_TREE = "holds no tree of a known layout"
 _SHORTEST_MISSPELT = 5  # letters; shorter names differ by one all the time
+
+# In a list of names.
 _WORDS_FOR_CLASSES = r"species|tax(on|a)|class(es)?|labels?|categor(y|ies)|names?"
 _HEADER = re.compile(
     rf"((common|english|vernacular|latin|scientific|target|my) )?({_WORDS_FOR_CLASSES})( ?(names?|list))?"
@@ -42,160 +45,132 @@ _BESIDE = re.compile(
 )
 _BULLET = re.compile(r"^([-*•]|\d+[.)]) +")
 _HEADER_WITHIN = 5  # lines that are not empty
+
+# In JSON.
 _NAME_KEYS = ("name", "labelname", "label", "value", "title", "text", "id")
 _CHILDREN_KEYS = ("children", "subcategory", "subcategories", "childs", "items")
 _WRAPPERS = ("categories", "results", "taxa", "items")
 
+Pairs = list[tuple[str, str]]
 
-@dataclass(frozen=True)
-class Taxonomy:
-    edges: list[tuple[str, str]]  # child, parent
-    other_names: list[tuple[str, str]]  # a common name or synonym, and its node
-    note: str  # how the file was understood, where there was a choice
-    ranks: dict[str, str] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)  # what may be a mistake in the file
+
+class Taxonomy(NamedTuple):
+    edges: Pairs  # child, parent
+    ranks: dict[str, str]
+    other_names: Pairs  # a common name or synonym, and its node
 
 
 def read_taxonomy(path: Path, parsed: Any) -> Taxonomy:
     """Reads a table in any layout. For a JSON file, `parsed` is its value."""
-    taxonomy = _from_json(parsed, path) if path.suffix.lower() == ".json" else _from_table(path)
-    return replace(taxonomy, warnings=taxonomy.warnings + _stray_roots(taxonomy.edges))
-
-
-def from_frame(sheet: pd.DataFrame, name: Path) -> Taxonomy:
-    """The taxonomy in a table of any layout that is in memory."""
-    if {"child", "parent"} <= set(sheet) or _is_other_layout(list(sheet)):
-        return _from_columns(sheet)
-    if len(sheet.columns) != 1:
-        raise InputError(f"{name} has no header with the columns child, parent{_OTHER_LAYOUTS}.")
-    return _from_list(sheet.iloc[:, 0].tolist(), name)
-
-
-def _from_table(path: Path) -> Taxonomy:
+    if path.suffix.lower() == ".json":
+        return _from_json(parsed, path)
     try:
         sheet = read_sheet(
-            path, ["child", "parent"], also_accept=_is_other_layout, alternative=_OTHER_LAYOUTS, max_rows=MAX_NODES
+            path, ["child", "parent"], also_accept=_has_layout, alternative=_OTHER_LAYOUTS, max_rows=MAX_NODES
         )
     except InputError:
         if (lines := read_column(path, max_rows=MAX_NODES)) is None:
             raise
         return _from_list(lines, path)
-    return _from_columns(sheet)
+    return _from_columns(sheet, path)
 
 
-def _is_other_layout(header: list[str]) -> bool:
-    return is_checklist(header) or bool(column_of_names(header))
+def from_frame(sheet: pd.DataFrame, name: Path) -> Taxonomy:
+    """The taxonomy in a table of any layout that is in memory."""
+    if _has_layout(list(sheet)):
+        return _from_columns(sheet, name)
+    if len(sheet.columns) != 1:
+        raise InputError(f"{name} has no header with the columns child, parent{_OTHER_LAYOUTS}.")
+    return _from_list(sheet.iloc[:, 0].tolist(), name)
 
 
-def _from_list(lines: list[str], path: Path) -> Taxonomy:
-    names, heading = listed_names(lines)
-    if len(names) < 2:
-        raise InputError(f"{path.name} lists fewer than two classes. Give each name a line of its own.")
-    below = f' below the heading "{heading[-1]}"' if heading else ""
-    note = f'{path.name} is a list of {len(names):,} classes{below}, from "{names[0]}" to "{names[-1]}".'
-    return Taxonomy([(name, ADDED_ROOT) for name in names], [], note)
+def states_a_tree(header: Iterable[str]) -> bool:
+    """Whether a table with these columns says what lies under what."""
+    return {"child", "parent"} <= set(header) or is_checklist(header)
 
 
-def is_tree(value: Any) -> bool:
-    """Whether some JSON has one of the layouts that are read."""
-    try:
-        _from_json(value, Path())
-    except InputError as error:
-        return _NO_TREE not in str(error)
-    return True
+def column_of_names(header: Iterable[str]) -> str:
+    """The column that lists the classes, if the others hold only notes and other names for them."""
+    columns = list(filter(None, header))
+    others = [column for column in columns if not _BESIDE.fullmatch(column_key(column))]
+    is_list = len(columns) > 1 and len(others) == 1 and _HEADER.fullmatch(name_key(others[0]))
+    return others[0] if is_list else ""
 
 
-def _from_json(value: Any, path: Path) -> Taxonomy:
-    if (records := as_records(value, path.name)) is not None:
-        if "child" not in records and "parent" in records:
-            has_ids = "id" in records and records.parent.isin(set(records.id)).any() and "name" in records
-            records = records.rename(columns={"parent": "parent_id"} if has_ids else {"name": "child"})
-        if {"child", "parent"} <= set(records) or is_checklist(list(records)):
-            return _from_columns(records)
-    try:
-        paths = [] if records is not None else list(nested_paths(value))
-    except (RecursionError, ValueError):
-        paths = []
-    if not paths or not all(map(all, paths)):
-        raise InputError(
-            f'{path.name} {_NO_TREE}. Give nested objects with a "name" and "children", or '
-            "records with a field per rank, or save it as a CSV file with the columns child and parent."
-        )
-    return _from_merged(merge_lineages(list(map(unranked, paths)), {}), "")
+def _has_layout(header: list[str]) -> bool:
+    return states_a_tree(header) or bool(column_of_names(header))
 
 
-def _from_columns(sheet: pd.DataFrame) -> Taxonomy:
+def _from_columns(sheet: pd.DataFrame, path: Path) -> Taxonomy:
     if sheet.empty:
-        raise InputError(f"{sheet.index.name} has no rows below its header.")
-    if not is_checklist(list(sheet)) and (names := column_of_names(list(sheet))):
-        sheet = sheet.rename(columns={names: "child"}).assign(parent="")
+        raise InputError(f"{path.name} has no rows below its header.")
+    if not states_a_tree(list(sheet)):
+        sheet = sheet.rename(columns={column_of_names(list(sheet)): "child"}).assign(parent="")
     if {"child", "parent"} <= set(sheet):
         pairs = _read_pairs(sheet)
-        subjects, stated = [subject for subject, _ in pairs], first_column(sheet, ("rank",))
-        ranks = {node: rank.lower() for node, rank in zip(subjects, stated, strict=True) if rank}
-        taxonomy, spelled = Taxonomy(_edges(pairs), [], "", ranks), "child"
-    else:
-        merged, note = read_ranks(sheet)
-        merged = _with_classes_without_a_taxon(merged, sheet)
-        subjects, spelled = merged.ends, rank_columns(sheet.columns).get("species", "")
-        taxonomy = _from_merged(merged, note)
-    other_names = [
+        nodes, stated = [node for node, _ in pairs], first_column(sheet, ("rank",))
+        ranks = {node: rank.lower() for node, rank in zip(nodes, stated, strict=True) if rank}
+        return Taxonomy(_edges(pairs, path), ranks, _other_names(sheet, nodes, "child"))
+    merged = read_ranks(sheet)
+    # A row with only the common name "empty" or "human" is a class at the top, and no other name for the root.
+    for row, name in enumerate(first_column(sheet, _OTHER_NAMES)):
+        if not merged.ends[row] and kind_of(name) != "animal":
+            merged.ends[row] = name
+            merged.parents.setdefault(name, "")
+    return _from_merged(merged, path, _other_names(sheet, merged.ends, rank_columns(sheet).get("species", "")))
+
+
+def _other_names(sheet: pd.DataFrame, nodes: list[str], spelled: str) -> Pairs:
+    """The other names in each row, with the row's node. The column `spelled` has the row's own name as it was typed."""
+    other_names = (
         (name, node or ADDED_ROOT)
         for column in sheet
         if column_key(column) in _OTHER_NAMES or column == spelled
-        for cell, node in zip(sheet[column].tolist(), subjects, strict=True)
+        for cell, node in zip(sheet[column].tolist(), nodes, strict=True)
         if cell != node and (column != spelled or (len(cell.split()) > 1 and node))
         for name in map(str.strip, [cell] if column_key(column) in LATIN_COLUMNS else cell.split(";"))
         if name.lower() not in BLANKS
-    ]
-    return replace(taxonomy, other_names=list(dict.fromkeys(other_names + taxonomy.other_names)))
+    )
+    return list(dict.fromkeys(other_names))
 
 
-def _with_classes_without_a_taxon(merged: Merged, sheet: pd.DataFrame) -> Merged:
-    """A row with only the common name "empty" or "human" is a class at the top, and no other name for the root."""
-    names = first_column(sheet, _OTHER_NAMES)
-    ends = [end or name * (kind_of(name) != "animal") for end, name in zip(merged.ends, names, strict=True)]
-    return replace(merged, ends=ends, parents=dict.fromkeys(filter(None, ends), "") | merged.parents)
+def _from_merged(merged: Merged, path: Path, other_names: Pairs) -> Taxonomy:
+    for warning in merged.warnings:
+        log.warning("%s: %s", path.name, warning)
+    edges = _edges(list(merged.parents.items()), path)
+    return Taxonomy(edges, merged.rank_names, list(dict.fromkeys(other_names + merged.numbered)))
 
 
-def _from_merged(merged: Merged, note: str) -> Taxonomy:
-    return Taxonomy(_edges(list(merged.parents.items())), merged.numbered, note, merged.rank_names, merged.warnings)
-
-
-def _edges(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
+def _edges(pairs: Pairs, path: Path) -> Pairs:
     """The edges for pairs in which a top node's parent is empty."""
     edges = list(dict.fromkeys((child, parent) for child, parent in pairs if parent))
     linked = {node for edge in edges for node in edge}
-    return edges + [(top, ADDED_ROOT) for top in dict.fromkeys(child for child, _ in pairs) if top not in linked]
+    edges += [(top, ADDED_ROOT) for top in dict.fromkeys(child for child, _ in pairs) if top not in linked]
+    _report_stray_roots(edges, path)
+    return edges
 
 
-def _stray_roots(edges: list[tuple[str, str]]) -> list[str]:
-    """Top nodes that differ from another node only in punctuation, or from another group in one letter."""
+def _report_stray_roots(edges: Pairs, path: Path) -> None:
+    """Warns of top nodes that differ from another node only in punctuation, or from another group in one letter."""
     children, parents = {child for child, _ in edges}, dict.fromkeys(parent for _, parent in edges)
     tops = [parent for parent in parents if parent not in children and parent != ADDED_ROOT]
     if len(tops) < 2:
-        return []
+        return
 
     def likenesses(name: str) -> list[str]:
         letters = re.sub(r"[\W_]", "", name.casefold())
         may_be_misspelt = name in parents and letters.isalpha() and len(letters) >= _SHORTEST_MISSPELT
-        return [letters, *(letters[:cut] + letters[cut + 1 :] for cut in range(len(letters) * may_be_misspelt))]
+        return [letters, *(letters[:cut] + letters[cut + 1 :] for cut in range(len(letters)) if may_be_misspelt)]
 
     top_like = {likeness: top for top in tops for likeness in likenesses(top) if likeness}
-    strays = {
-        top: node
-        for node in dict.fromkeys(node for edge in edges for node in edge)
-        for top in map(top_like.get, likenesses(node))
-        if top and top != node
-    }
-    return [
-        f'"{top}" has no parent, so it is a second root. If it is meant to be "{node}", spell them alike.'
-        + and_more(len(strays), "such root")
-        for top, node in list(strays.items())[:1]
-    ]
+    nodes = dict.fromkeys(node for edge in edges for node in edge)
+    strays = {top: node for node in nodes for top in map(top_like.get, likenesses(node)) if top and top != node}
+    if strays:
+        fault = '%s: "%s" has no parent, so it is a second root. If it is meant to be "%s", spell them alike.%s'
+        log.warning(fault, path.name, *next(iter(strays.items())), and_more(len(strays), "such root"))
 
 
-def _read_pairs(sheet: pd.DataFrame) -> list[tuple[str, str]]:
+def _read_pairs(sheet: pd.DataFrame) -> Pairs:
     """For each row, the node that it is about and its parent, which is empty for a top node."""
     refuse(sheet[sheet.child == ""], "the child is empty. Fill it in, or remove the row.")
     pairs = list(zip(sheet.child, _spelled_as_children(sheet.child.tolist(), sheet.parent.tolist()), strict=True))
@@ -227,40 +202,36 @@ def _spelled_as_children(children: list[str], parents: list[str]) -> list[str]:
     spellings = defaultdict(set)
     for child in children:
         spellings[name_key(child)].add(child)
-    pairs, tops, spelled = set(zip(children, parents, strict=True)), dict[str, str](), {}
-    for parent in dict.fromkeys(parents):
+    pairs, tops = set(zip(children, parents, strict=True)), dict[str, str]()
+
+    def spelled(parent: str) -> str:
         key = name_key(parent)
-        alike = [child for child in spellings[key] if (child, parent) not in pairs]  # gorilla may lie under Gorilla
         if parent in spellings[key]:
-            spelled[parent] = parent
-        elif key in BLANKS or key == "none":
-            spelled[parent] = ""
-        else:
-            spelled[parent] = alike[0] if len(alike) == 1 else tops.setdefault(key, parent)
-    return [spelled[parent] for parent in parents]
+            return parent
+        if key in BLANKS or key == "none":
+            return ""
+        alike = [child for child in spellings[key] if (child, parent) not in pairs]  # gorilla may lie under Gorilla
+        return alike[0] if len(alike) == 1 else tops.setdefault(key, parent)
+
+    return list(map(spelled, parents))
 
 
-def column_of_names(header: Iterable[str]) -> str:
-    """The column that lists the classes, if the others hold only notes and other names for them."""
-    columns = list(filter(None, header))
-    others = [column for column in columns if not _BESIDE.fullmatch(column_key(column))]
-    is_list = len(columns) > 1 and len(others) == 1 and _HEADER.fullmatch(name_key(others[0]))
-    return others[0] if is_list else ""
-
-
-def listed_names(lines: list[str]) -> tuple[list[str], list[str]]:
-    """The distinct names, and the lines above them that were taken for a title or a header."""
-    start = _first_name(lines)
-    names: dict[str, str] = {}
+def _from_list(lines: list[str], path: Path) -> Taxonomy:
+    start, by_key = _first_name(lines), dict[str, str]()
     for line in lines[start:]:
         name = _BULLET.sub("", " ".join(line.split()))
         if name.lower() not in BLANKS and not name.startswith("# "):
-            names.setdefault(name_key(name), name)
-    return list(names.values()), list(filter(None, lines[:start]))
+            by_key.setdefault(name_key(name), name)
+    names, heading = list(by_key.values()), list(filter(None, lines[:start]))
+    if len(names) < 2:
+        raise InputError(f"{path.name} lists fewer than two classes. Give each name a line of its own.")
+    below = f' below the heading "{heading[-1]}"' if heading else ""
+    log.info(f'{path.name} is a list of {len(names):,} classes{below}, from "{names[0]}" to "{names[-1]}".')
+    return Taxonomy([(name, ADDED_ROOT) for name in names], {}, [])
 
 
 def _first_name(lines: list[str]) -> int:
-    """A header is a word such as "species". Above it, or in its place, there may be a title."""
+    """Where a list's names start. A header is a word such as "species". Above it, or in its place, may be a title."""
     filled = [number for number, line in enumerate(lines) if line]
     start = 0
     for number, following in pairwise(filled[: _HEADER_WITHIN + 1]):
@@ -276,39 +247,61 @@ def _first_name(lines: list[str]) -> int:
     return start
 
 
-def as_records(value: Any, file_name: str) -> pd.DataFrame | None:
-    """Flat records as the sheet that they would make, numbered from 1."""
-    if isinstance(value, dict) and not _key(value, _NAME_KEYS):
-        value = value.get(_key(value, _WRAPPERS))
-    if not (value and isinstance(value, list)):
-        return None
-    if not all(isinstance(record, dict) and not _key(record, _CHILDREN_KEYS) for record in value):
-        return None
-    rows = [{key.lower(): str(cell).strip() for key, cell in row.items() if cell is not None} for row in value]
-    return pd.DataFrame(rows, index=pd.RangeIndex(1, len(rows) + 1, name=file_name), dtype=object).fillna("")
+def is_tree(value: Any) -> bool:
+    """Whether some JSON has one of the layouts that are read."""
+    return _rows_or_paths(value) is not None
 
 
-def nested_paths(value: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+def _from_json(value: Any, path: Path) -> Taxonomy:
+    found = _rows_or_paths(value)
+    if found is None:
+        raise InputError(
+            f'{path.name} holds no tree of a known layout. Give nested objects with a "name" and "children", or '
+            "records with a field per rank, or save it as a CSV file with the columns child and parent."
+        )
+    if isinstance(found, pd.DataFrame):
+        return _from_columns(found.rename_axis(path.name), path)
+    return _from_merged(merge_lineages(list(map(unranked, found)), {}), path, [])
+
+
+def _rows_or_paths(value: Any) -> pd.DataFrame | list[tuple[str, ...]] | None:
+    """Flat records as a sheet, or else the path to each node of a nested tree. None if the JSON holds neither."""
+    rows = value.get(_key(value, _WRAPPERS)) if isinstance(value, dict) and not _key(value, _NAME_KEYS) else value
+    if rows and isinstance(rows, list) and all(isinstance(row, dict) and not _key(row, _CHILDREN_KEYS) for row in rows):
+        cells = [{key.lower(): str(cell).strip() for key, cell in row.items() if cell is not None} for row in rows]
+        sheet = pd.DataFrame(cells, pd.RangeIndex(1, len(rows) + 1), dtype=object).fillna("")
+        if "child" not in sheet and "parent" in sheet:
+            has_ids = "id" in sheet and sheet.parent.isin(set(sheet.id)).any() and "name" in sheet
+            sheet = sheet.rename(columns={"parent": "parent_id"} if has_ids else {"name": "child"})
+        return sheet if states_a_tree(list(sheet)) else None
+    try:
+        paths = list(_nested_paths(value))
+    except (RecursionError, ValueError):
+        return None
+    return paths if paths and all(map(all, paths)) else None
+
+
+def _nested_paths(value: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
     """The path to each node, from objects with a name and children, or from names mapped to what lies under them.
 
     Anything else is a ValueError.
     """
     if isinstance(value, list):
         for item in value:
-            yield from nested_paths(item, above)
+            yield from _nested_paths(item, above)
     elif not isinstance(value, dict):
         yield (*above, str(value).strip())
     elif (name := _key(value, _NAME_KEYS)) and not isinstance(value[name], dict | list):
         yield (path := (*above, str(value[name]).strip()))
-        yield from nested_paths(value.get(_key(value, _CHILDREN_KEYS)) or [], path)
+        yield from _nested_paths(value.get(_key(value, _CHILDREN_KEYS)) or [], path)
     elif not above and (wrapper := _key(value, (*_CHILDREN_KEYS, *_WRAPPERS))):
-        yield from nested_paths(value[wrapper])
+        yield from _nested_paths(value[wrapper])
     else:
         for name, below in value.items():
             if not isinstance(below, dict | list | None):
                 raise ValueError(name)
             yield (path := (*above, name.strip()))
-            yield from nested_paths(below or [], path)
+            yield from _nested_paths(below or [], path)
 
 
 def _key(value: dict[str, Any], wanted: tuple[str, ...]) -> str:

@@ -109,7 +109,7 @@ def open_survey(data: Path | Sources, *, of_votes: bool = False) -> Iterator[Sou
 
 def _report_several_parents(tree: Hierarchy, path: Path) -> None:
     if len(shared := np.flatnonzero(tree.parents.sum(axis=1) > 1)):
-        name, (one, another, *_) = tree.nodes[shared[0]], [tree.nodes[n] for n in tree.parents[[shared[0]]].indices]
+        name, (one, another, *_) = tree.nodes[shared[0]], [tree.nodes[n] for n in tree.parents_of(shared[0])]
         log.warning(
             f'{path.name}: "{name}" is under both "{one}" and "{another}", and is taken as one class with several '
             f'parents. If two things share the name, rename one, as in "{name} ({another})", there and in the labels.'
