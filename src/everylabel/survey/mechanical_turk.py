@@ -65,7 +65,7 @@ def _image_column(sheet: pd.DataFrame) -> str:
     inputs = [column for column in sheet if column.startswith("input.")]
     with_files = [column for column in inputs if sheet[column].str.lower().str.endswith(IMAGE_SUFFIXES).any()]
     named = [column for column in inputs if any(word in column for word in ("image", "img", "url", "photo"))]
-    candidates = with_files or named or inputs or ["hitid"] * ("hitid" in sheet)
+    candidates = with_files or named or inputs or (["hitid"] if "hitid" in sheet else [])
     candidates = [column for column in candidates if sheet[column].nunique() > 1] or candidates  # not an example
     if len(candidates) != 1:
         raise InputError(

@@ -6,7 +6,7 @@ Every column is either used or named in the note that comes with the votes.
 import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +36,7 @@ KEPT = {
     "split": ("split",),
 }
 _FOLDERS = ("relativepath", "directory", "dir", "folder", "subfolder", "foldername", "folderpath", "path")
+_BESIDE_THE_IMAGE = {"folder": _FOLDERS} | KEPT
 _SCORE = re.compile(r".*(score|probability|confidence).*|(.*_)?(prob|conf)(_.*)?")
 _PREDICTION = re.compile(r"pred(ict(ed|ion))?(label|class|species|category)?|top1")
 # The names of columns that a model has filled.
@@ -56,7 +57,7 @@ ABOVE = " > "
 
 def has_header(header: set[str]) -> bool:
     is_long = _column(header, "image") and (_column(header, "label") or _prediction_column(header))
-    return bool(is_long or is_batch(header) or (_first_of_wide(header) and len(header - {""}) > 2))
+    return bool(is_long or is_batch(header) or (_image_column(header) and len(header - {""}) > 2))
 
 
 def names_images(header: set[str]) -> bool:
@@ -80,27 +81,24 @@ def as_votes(
         raise InputError(f"{file} has no header with the columns image, label{_ALTERNATIVE}.")
     if is_batch(set(sheet)):
         return batch_votes(sheet, question)
-    roles, scores = _columns_by_role(sheet), _score_column(sheet)
-    per_row, on_paths = _cells_by_role(sheet, roles)
-    if labels := _column(sheet, "label") or (_prediction_column(sheet) if scores else ""):
-        votes, used, notes = _from_long(sheet, labels)
-    else:
-        votes, used, notes = _from_wide(sheet, list(chain(*roles.values())))
-    if labels and scores and "annotator" not in votes:
+    roles = _columns_by_role(sheet)
+    used = list(chain(*roles.values()))
+    votes, notes = _cells_by_role(sheet, roles)
+    if "label" not in roles:
+        cast, voters, on_voters = _from_wide(sheet, used)
+        votes, used, notes = cast.join(votes), used + voters, [*notes, on_voters]
+    elif "score" in roles:
         if not with_scores:
             raise InputError(
-                f'{file} has the scores "{scores}" and no annotator, so it holds a model\'s results, which belong in '
-                "suggestions.csv. If people gave these labels, remove that column."
+                f'{file} has the scores "{roles["score"][0]}" and no annotator, so it holds a model\'s results, which '
+                "belong in suggestions.csv. If people gave these labels, remove that column."
             )
-        source = find_column(sheet.columns, ["source", "model"])
-        votes = votes.assign(score=sheet[scores], source=sheet[source].replace("", file.stem) if source else file.stem)
-        used += [scores, source]
-        notes.append(f'With the scores "{scores}", these are suggestions. If people gave them, remove that column.')
-    votes = votes.assign(**{column: cells.to_numpy() for column, cells in per_row.loc[votes.index].items()})
-    renamed = [f'"{" ".join(own)}" as the {role}' for role, own in roles.items() if own != [role] or role == "folder"]
-    notes = [f"Read {', '.join(renamed)}." * bool(renamed), on_paths, *notes]
-    note = " ".join([f"{file}:", *filter(None, notes)]) * any(notes)
-    return votes, f"{note}\n{note_on_unused(sheet, [*used, *chain(*roles.values())])}".strip()
+        votes["source"] = votes.source.replace("", file.stem) if "source" in roles else file.stem
+        notes.append("With their scores, these are suggestions. If people gave them, remove that column.")
+    elif "annotator" not in roles and (others := [own for own in sheet if own not in used and _may_be_annotator(own)]):
+        notes.append(f'If the column "{others[0]}" or another says who voted, name it "annotator".')
+    note = f"{file}: {' '.join(notes)}" if notes else ""
+    return votes, f"{note}\n{note_on_unused(sheet, used)}".strip()
 
 
 def note_on_unused(sheet: pd.DataFrame, used: list[str]) -> str:
@@ -109,49 +107,42 @@ def note_on_unused(sheet: pd.DataFrame, used: list[str]) -> str:
 
 
 def _columns_by_role(sheet: pd.DataFrame) -> dict[str, list[str]]:
-    """The columns of the image, and of its folder and each of `KEPT` where the sheet has them. A time may need two."""
-    image = _first_of_wide(list(sheet))
+    """The columns of each role that the sheet fills. A time may need two, and a label one for each rank."""
+    image, annotator, score = _image_column(list(sheet)), _column(sheet, "annotator"), _score_column(sheet)
     others = sheet.columns.drop(image)
-    roles = {role: [find_column(others, keys)] for role, keys in ({"folder": _FOLDERS} | KEPT).items()}
+    roles = {"image": [image]} | {role: [find_column(others, keys)] for role, keys in _BESIDE_THE_IMAGE.items()}
     if roles["time"] in ([""], ["time"]):
         roles["time"].insert(0, find_column(others, ["date"]))
-    return {"image": [image]} | {role: list(filter(None, own)) for role, own in roles.items() if any(own)}
+    if label := _column(sheet, "label") or (_prediction_column(sheet) if score else ""):
+        ranks = [column for column in rank_columns(sheet).values() if not sheet[column].str.isdigit().any()]
+        roles |= {"label": ranks if label in ranks else [label], "annotator": [annotator]}
+        if score and not annotator:
+            roles |= {"score": [score], "source": [find_column(sheet.columns, ["source", "model"])]}
+    return {role: list(filter(None, own)) for role, own in roles.items() if any(own)}
 
 
-def _cells_by_role(sheet: pd.DataFrame, roles: dict[str, list[str]]) -> tuple[pd.DataFrame, str]:
-    """Each row's image and `KEPT`, and a note. Each camera counts from IMG_0001.JPG, so the paths tell them apart."""
-    rows = pd.DataFrame({"image": sheet[roles["image"][0]]})
-    for role in list(roles)[1:]:
+def _cells_by_role(sheet: pd.DataFrame, roles: dict[str, list[str]]) -> tuple[pd.DataFrame, list[str]]:
+    """The sheet with a column for each role, and notes on how it was read."""
+    rows = pd.DataFrame({role: sheet[own[0]] for role, own in roles.items()})
+    for role in roles.keys() & _BESIDE_THE_IMAGE:
         cells = pd.Series(map(" ".join, without_blanks(sheet[roles[role]]).to_numpy()), sheet.index, object)
         # Timelapse writes 25:1|8 for the first of the eight images of episode 25.
         rows[role] = cells.str.strip().str.replace(r":\d+\|\d+$", "", regex=True)
+    if len(ranks := roles.get("label", [])) > 1:
+        rows["label"] = [ABOVE.join(filterfalse(is_placeholder, names)) for names in sheet[ranks].to_numpy()]
+        rows.attrs["has_paths"] = True
     if "folder" in rows:
         rows["image"] = list(map(within, rows.pop("folder"), rows.image))
+    renamed = [f'"{", ".join(own)}" as the {role}' for role, own in roles.items() if own != [role] or role == "folder"]
+    notes = [f"Read {', '.join(renamed)}."] if renamed else []
+
+    # Each camera counts from IMG_0001.JPG, so the paths must tell them apart.
     sites = rows.get("group", pd.Series(dtype=object)).replace("", None).dropna()
-    if not (sites.map(name_key).groupby(rows.image).nunique() > 1).any():
-        return rows, ""
-    rows["image"] = rows.image.mask((rows.group != "") & (rows.image != ""), rows.group + "/" + rows.image)
-    group = roles["group"][0]
-    return rows, f'Files of one name are different images where "{group}" differs, so each path starts with that.'
-
-
-def _from_long(sheet: pd.DataFrame, labels: str) -> tuple[pd.DataFrame, list[str], list[str]]:
-    """The labels and annotators, the columns that they come from, and notes."""
-    votes, used, notes = pd.DataFrame({"label": sheet[labels]}), [labels], []
-    ranks = [column for column in rank_columns(sheet).values() if not sheet[column].str.isdigit().any()]
-    if labels in ranks and len(ranks) > 1:
-        paths = (ABOVE.join(cell for cell in cells if not is_placeholder(cell)) for cells in sheet[ranks].to_numpy())
-        votes, used = votes.assign(label=list(paths)), ranks
-        votes.attrs["has_paths"] = True
-    if used != ["label"]:
-        notes.append(f'The label is "{ABOVE.join(used)}".')
-    if annotators := _column(sheet, "annotator"):
-        notes += [f'The annotator is "{annotators}".'] * (annotators != "annotator")
-        return votes.assign(annotator=sheet[annotators]), [*used, annotators], notes
-    others = (name for name in sheet if name not in (*used, _first_of_wide(list(sheet))))
-    if unknown := next((name for name in others if not _is_no_annotator(name)), ""):
-        notes.append(f'If the column "{unknown}" or another says who voted, name it "annotator".')
-    return votes, used, notes
+    if (sites.map(name_key).groupby(rows.image).nunique() > 1).any():
+        rows["image"] = rows.image.mask((rows.group != "") & (rows.image != ""), rows.group + "/" + rows.image)
+        group = roles["group"][0]
+        notes.append(f'Files of one name are different images where "{group}" differs, so each path starts with that.')
+    return rows, notes
 
 
 def _score_column(sheet: pd.DataFrame) -> str:
@@ -167,9 +158,9 @@ def _prediction_column(header: Iterable[str]) -> str:
     return next((column for column in header if _PREDICTION.fullmatch(column_key(column))), "")
 
 
-def _is_no_annotator(column: str) -> bool:
+def _may_be_annotator(column: str) -> bool:
     key = column_key(column)
-    return bool(_NO_ANNOTATOR.fullmatch(key) or _SCORE.fullmatch(column) or key in (*_FOLDERS, *chain(*KEPT.values())))
+    return not (_NO_ANNOTATOR.fullmatch(key) or _SCORE.fullmatch(column) or key in chain(*_BESIDE_THE_IMAGE.values()))
 
 
 def has_no_label(labels: pd.Series) -> pd.Series:
@@ -183,35 +174,35 @@ def _column(header: Iterable[str], role: str) -> str:
     return role if role in header else find_column(sorted(header), keys)
 
 
-def _first_of_wide(header: Iterable[str]) -> str:
+def _image_column(header: Iterable[str]) -> str:
+    """A table with a column per annotator may call it id."""
     return _column(header, "image") or ("id" if "id" in header else "")
 
 
-def _from_wide(sheet: pd.DataFrame, taken: list[str]) -> tuple[pd.DataFrame, list[str], list[str]]:
-    """The same as `_from_long`, from a column per annotator. Such a column uses a class that another uses too."""
+def _from_wide(sheet: pd.DataFrame, taken: list[str]) -> tuple[pd.DataFrame, list[str], str]:
+    """The votes in a column per annotator, those columns, and a note. Each uses a class that another uses too."""
     typed = sheet.attrs["typed"]
-    others = [column for column in sheet if column not in taken and not _is_no_annotator(column)]
+    others = [column for column in sheet if column not in taken and _may_be_annotator(column)]
     by_models = [column for column in others if _MODEL.search(column) or _has_own_scores(column, sheet)]
-    candidates = [column for column in others if column not in by_models]
-    used = {column: {name_key(cell) for cell in sheet[column].unique()} - BLANKS for column in candidates}
+    used = {column: set(map(name_key, sheet[column].unique())) - BLANKS for column in others if column not in by_models}
     users = Counter(label for labels in used.values() for label in labels)
     voters = [column for column, labels in used.items() if not labels or any(users[label] > 1 for label in labels)]
-    on_models = "".join(
-        f'"{typed[column]}" looks like a model\'s column, and results belong in suggestions.csv.'
-        for column in by_models[:1]
-    )
+    hint = ""
+    if by_models:
+        hint = f' "{typed[by_models[0]]}" looks like a model\'s column, and results belong in suggestions.csv.'
     if sum(bool(used[column]) for column in voters) < 2 or _column(sheet, "annotator") or _are_figures(sheet[voters]):
         raise InputError(
             f"{sheet.index.name} has no column label, and its columns are not those of annotators who each name a "
-            f"class. Give it the columns image, label and annotator, with a row per vote. {on_models}".strip()
+            f"class. Give it the columns image, label and annotator, with a row per vote.{hint}"
         )
-    cells = sheet[voters].to_numpy()
+    cells, names = sheet[voters].to_numpy(), np.array([typed[column] for column in voters], object)
     is_vote = ~has_no_label(pd.Series(cells.ravel())).to_numpy().reshape(cells.shape)
     is_vote[~is_vote.any(axis=1), 0] = True  # an image without votes keeps a row
     rows, columns = is_vote.nonzero()
-    names = np.array([typed[column] for column in voters], object)
     votes = pd.DataFrame({"label": cells[rows, columns], "annotator": names[columns]}, sheet.index[rows], dtype=object)
-    return votes, voters, [f"It has a column per annotator: {listed(list(names))}.", on_models]
+    return votes, voters, f"It has a column per annotator: {listed(list(names))}.{hint}"
+
+
 
 
 def _has_own_scores(column: str, sheet: pd.DataFrame) -> bool:
