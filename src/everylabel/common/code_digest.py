@@ -14,7 +14,7 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import resolve_name
@@ -42,8 +42,7 @@ class _Piece:
     line: int
     text: str
     mentions: set[_Name]
-    defines: _Name | None = None  # it counts only once this is mentioned
-    methods: list["_Piece"] = field(default_factory=list)  # of a class, those that are not in its text
+    needs: set[_Name]  # it counts only once these are mentioned: its own name, and a method also its class
 
 
 @cache
@@ -74,30 +73,27 @@ def _counted(start: list[_Piece], modules: tuple[str, ...], without: tuple[str, 
     own = [name.partition(":")[0] for name in modules if ":" in name]
     ignored, packages = {f"everylabel.{name}" for name in _PLUMBING + without}, {name.split(".")[0] for name in own}
     named = [*own, *(f"everylabel.{name}" for name in modules if ":" not in name)]
-    offered, pending = [*start], [(module, _WHOLE) for module in named]
-    mentioned: set[_Name] = set()
     opened: set[tuple[str, bool]] = set()
-    waiting: dict[_Name, list[_Piece]] = defaultdict(list)  # for their name to be mentioned
-    while offered or pending:
-        if offered:
-            if (piece := offered.pop()).defines and piece.defines not in mentioned:
-                waiting[piece.defines].append(piece)
-            else:
-                yield piece
-                offered += piece.methods
-                pending += piece.mentions
-        elif (wanted := pending.pop()) not in mentioned:
-            mentioned.add(wanted)
-            offered += waiting.pop(wanted, [])
-            module, name = wanted
-            if module in ("__main__", _ANY_OBJECT) or not (path := _source(module, *packages)):
-                continue
-            is_whole = name == _WHOLE or not _is_ours(module)
-            if path.stem == "__init__" and name.isidentifier() and _source(f"{module}.{name}", *packages):
-                pending.append((f"{module}.{name}", _WHOLE))
-            elif module not in ignored and (module, is_whole) not in opened:
-                opened.add((module, is_whole))
-                offered += _read(path, module, is_whole=is_whole)
+
+    def newly_read(module: str, name: str) -> list[_Piece]:
+        if module in ("__main__", _ANY_OBJECT) or not (path := _source(module, *packages)):
+            return []
+        if path.stem == "__init__" and name.isidentifier() and _source(f"{module}.{name}", *packages):
+            return newly_read(f"{module}.{name}", _WHOLE)
+        is_whole = name == _WHOLE or not _is_ours(module)
+        if module in ignored or (module, is_whole) in opened:
+            return []
+        opened.add((module, is_whole))
+        return _read(path, module, is_whole=is_whole)
+
+    mentioned: set[_Name] = set()
+    waiting = start + [piece for module in named for piece in newly_read(module, _WHOLE)]
+    while reached := {piece for piece in waiting if piece.needs <= mentioned}:
+        yield from reached
+        new = {name for piece in reached for name in piece.mentions} - mentioned
+        mentioned |= new
+        waiting = [piece for piece in waiting if piece not in reached]
+        waiting += [piece for module, name in new for piece in newly_read(module, name)]
 
 
 def _is_ours(module: str) -> bool:
@@ -120,7 +116,7 @@ def _read(path: Path, module: str, *, is_whole: bool) -> list[_Piece]:
     try:
         tree = ast.parse(path.read_bytes())
     except SyntaxError:  # the step itself will say where
-        return [_Piece(module, 0, path.read_text(encoding="utf-8", errors="replace"), set())]
+        return [_Piece(module, 0, path.read_text(encoding="utf-8", errors="replace"), set(), set())]
     is_package = path.stem == "__init__"
     reader = _Reader(module, module if is_package else module.rpartition(".")[0])
     if is_whole:
@@ -136,32 +132,31 @@ class _Reader:
     def pieces(self, node: ast.stmt, is_package: bool) -> Iterator[_Piece]:
         """Those of one statement at the top of a module."""
         if isinstance(node, ast.If) and _is_for_typing(node) and is_package:  # how a package lists its lazy exports
-            yield from (piece for own in node.body for piece in self.pieces(own, is_package) if piece.defines)
+            yield from (piece for own in node.body for piece in self.pieces(own, is_package) if piece.needs)
         elif isinstance(node, ast.Import | ast.ImportFrom):
             for bound, (source, name) in self._imports(node):
                 text = "" if _is_ours(source) else f"{bound} = {source}.{name}\n"
-                yield _Piece(self.module, 0, text, {(source, name)}, (self.module, bound))
-                yield _Piece(self.module, 0, "", {(source, _ON_IMPORT)})
+                yield _Piece(self.module, 0, text, {(source, name)}, {(self.module, bound)})
+                yield _Piece(self.module, 0, "", {(source, _ON_IMPORT)}, set())
         elif isinstance(node, ast.ClassDef) and _is_plain(node) and not node.bases:
             methods = [own for own in node.body if isinstance(own, ast.FunctionDef) and _is_plain(own)]
             node.body = [own for own in node.body if own not in methods]
-            piece = self.piece(node, (self.module, node.name))
-            piece.methods.extend(self.piece(own, (_ANY_OBJECT, own.name)) for own in methods)
-            yield piece
-        elif isinstance(node, ast.ClassDef | ast.FunctionDef):
-            is_named = _is_plain(node) or node.name == "__getattr__"
-            yield self.piece(node, (self.module, node.name) if is_named else None)
+            yield self.piece(node, (self.module, node.name))
+            yield from (self.piece(own, (self.module, node.name), (_ANY_OBJECT, own.name)) for own in methods)
+        elif isinstance(node, ast.ClassDef | ast.FunctionDef) and (_is_plain(node) or node.name == "__getattr__"):
+            yield self.piece(node, (self.module, node.name))
         elif names := _assigned(node):
             yield from (self.piece(node, (self.module, name)) for name in names)
         elif not _is_inert(node):
             yield self.piece(node)
 
-    def piece(self, node: ast.AST, defines: _Name | None = None) -> _Piece:
+    def piece(self, node: ast.AST, *needs: _Name) -> _Piece:
         mentions, files = set(self._strip(node)), []
         for own in ast.walk(node):
             match own:
                 case ast.Name(name):  # in a class's body, it may be a method's
-                    mentions |= {(self.module, name), *[(_ANY_OBJECT, name)] * isinstance(node, ast.ClassDef)}
+                    owners = (self.module, _ANY_OBJECT) if isinstance(node, ast.ClassDef) else (self.module,)
+                    mentions |= {(owner, name) for owner in owners}
                 case ast.Attribute(attr=name) | ast.Constant(str(name)):  # text may be for getattr
                     mentions.add((_ANY_OBJECT, name))
                 case ast.Call(ast.Name("bundled"), [ast.Constant(str(name))]) if bundled(name).is_file():
@@ -169,7 +164,7 @@ class _Reader:
                     template = bundled(name).read_text(encoding="utf-8") if name.endswith(".jinja") else ""
                     mentions |= {(_ANY_OBJECT, attribute) for attribute in re.findall(r"\.(\w+)", template)}
         text = "\n".join([ast.unparse(node), *files, ""])
-        return _Piece(self.module, getattr(node, "lineno", 0), text, mentions, defines)
+        return _Piece(self.module, getattr(node, "lineno", 0), text, mentions, set(needs))
 
     def _imports(self, node: ast.Import | ast.ImportFrom) -> list[tuple[str, _Name]]:
         """Each name that the statement binds, with what it stands for."""
