@@ -3,7 +3,9 @@
 import ast
 import json
 import logging
+from pathlib import Path
 
+import pandas as pd
 import pytest
 from support.project import REPOSITORY
 
@@ -144,6 +146,12 @@ def test_a_stray_second_root_is_reported(read, caplog, root, is_stray):
     with caplog.at_level(logging.WARNING):
         read(f"child,parent\nowl,animal\nbat,animal\nfox,{root}\n")
     assert (f'"{root}" has no parent' in caplog.text) == is_stray
+
+
+def test_a_stray_second_root_is_reported_in_a_data_frame_too(caplog):
+    frame = pd.DataFrame({"child": ["owl", "bat", "fox"], "parent": ["animal", "animal", "anmal"]})
+    taxonomy.from_frame(frame, Path("The data frame"))
+    assert 'The data frame: "anmal" has no parent' in caplog.text
 
 
 @pytest.mark.parametrize(

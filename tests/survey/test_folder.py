@@ -10,9 +10,9 @@ from PIL import ExifTags, Image
 from everylabel import InputError
 from everylabel.common.file_names import list_images
 from everylabel.report.terminal import summarise
+from everylabel.survey.capture import read_stamp
 from everylabel.survey.reading import read_survey, stated_capture
 from everylabel.survey.sources import Sources
-from everylabel.survey.times import read_stamp
 
 TAG = ExifTags.Base
 HIERARCHY = "family,species,common name\nCanidae,Vulpes vulpes,fox\nMustelidae,Meles meles,badger"

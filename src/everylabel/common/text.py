@@ -70,12 +70,11 @@ def require_parsable(path: Path, size: int) -> None:
 
 def read_users_json(path: Path) -> Any:
     require_parsable(path, path.stat().st_size)
+    text = read_text(path)
     try:
-        return json.loads(read_text(path))
+        return json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError(f"{path.name}, line {error.lineno}: this is not whole JSON ({error.msg}).") from None
-    except InputError:
-        raise
     except ValueError:
         raise InputError(f"{path.name} holds a number that is too long to be read.") from None
     except RecursionError:

@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 from everylabel.common.archives import as_folder, is_archive
+from everylabel.common.files import require_writable
 from everylabel.common.messages import InputError
-from everylabel.common.outputs import require_writable
 from everylabel.common.spreadsheet import find_sheet, read_sheet
 from everylabel.common.text import reading_as
 from everylabel.exchange.boxes import box_sheet

@@ -12,8 +12,8 @@ import pandas as pd
 
 from everylabel.common.archives import as_folder
 from everylabel.common.cells import as_numbers, refuse
+from everylabel.common.files import OutputFolder, require_writable
 from everylabel.common.messages import InputError, and_more, counted, log, suggest
-from everylabel.common.outputs import OutputFolder, require_writable
 from everylabel.common.spreadsheet import column_key, read_sheet
 from everylabel.common.text import reading_as
 from everylabel.counts.records import MINUTES, Records, find_records, require_minutes

@@ -10,9 +10,8 @@ from pathlib import Path
 import pandas as pd
 from pydantic import TypeAdapter
 
-from everylabel.common.files import atomic, damage_reported, read_versioned
+from everylabel.common.files import OutputFolder, atomic, damage_reported, has_written, read_versioned
 from everylabel.common.messages import InputError
-from everylabel.common.outputs import OutputFolder, has_written
 from everylabel.common.spreadsheet import find_sheet, frame_text
 from everylabel.exchange.labels import folder_prefixes
 from everylabel.exchange.suggestions import BY_SOURCE, read_earlier, replace_rows

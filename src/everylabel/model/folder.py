@@ -15,9 +15,19 @@ from typing import Any
 
 from filelock import FileLock
 
-from everylabel.common.files import atomic, file_digest, flush_to_disk, read_json, require_version, write_json
+from everylabel.common.files import (
+    atomic,
+    file_digest,
+    flush_to_disk,
+    read_json,
+    read_receipt,
+    require_unedited,
+    require_version,
+    require_writable,
+    write_json,
+    write_receipt,
+)
 from everylabel.common.messages import InputError
-from everylabel.common.outputs import read_receipt, require_unedited, require_writable, write_receipt
 from everylabel.counts import AUDIT, AUDIT_DRAW, COUNTS, COUNTS_BY_GROUP, SIGHTINGS
 
 FORMAT = "everylabel model"

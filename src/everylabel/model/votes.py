@@ -14,8 +14,8 @@ from everylabel.annotations.doubt import doubt
 from everylabel.annotations.majority import count_support
 from everylabel.annotations.table import Annotations, Indices
 from everylabel.common.file_names import has_images
+from everylabel.common.files import OutputFolder
 from everylabel.common.messages import InputError, log
-from everylabel.common.outputs import OutputFolder
 from everylabel.common.spreadsheet import frame_text
 from everylabel.features.cache import inspect_once
 from everylabel.features.image_set import FEATURES_FILE, ImageSet

@@ -7,8 +7,8 @@ import pandas as pd
 from everylabel.common.cells import as_numbers, find_column, first_column, place, refuse, warn
 from everylabel.common.messages import InputError, suggest
 from everylabel.common.spreadsheet import name_key, read_sheet
+from everylabel.survey.capture import as_times
 from everylabel.survey.sources import Sources
-from everylabel.survey.times import as_times
 
 ONLY_CAMERA = "camera"  # the name of the one that took the images without a group
 _HEADERS = {  # ours, then those of Camtrap DP, camtrapR and Wildlife Insights

@@ -33,7 +33,7 @@ def read_suggestions(sources: Sources, tree: Hierarchy, survey: Survey) -> tuple
     sheet = _of_other_models(sheet[(sheet.label != "") | (sheet.score != "")])  # a model may list a broken image
     if sheet.empty:
         return ()
-    sheet = with_image_rows(sheet.assign(score=_probabilities(sheet.score)), survey.names, survey.images)
+    sheet = _with_image_rows(sheet.assign(score=_probabilities(sheet.score)), survey.names, survey.images)
     sheet = _with_nodes(sheet, tree).sort_values("score").drop_duplicates(["source", "row", "node"], keep="last")
     sheet["total"] = sheet.groupby(["source", "row"]).score.transform("sum")
     sheet["score"] /= sheet.total.clip(lower=1)
@@ -60,7 +60,7 @@ def _of_other_models(sheet: pd.DataFrame) -> pd.DataFrame:
             f"{file} names {count:,} sources, and at most {MOST_SOURCES} can be weighed. The column source should "
             "hold the name of the model, such as SpeciesNet."
         )
-    is_own = sources.isin([source for source in sources.unique() if name_key(source) == OWN_SOURCE])
+    is_own = sources.map(name_key) == OWN_SOURCE
     warn(
         sources[is_own].drop_duplicates(),
         'the source "{}" is left out. Its rows come from `everylabel export`, so they were learned from the same '
@@ -109,7 +109,7 @@ def individuals(boxes: pd.DataFrame) -> pd.Series:
 def read_boxes(sources: Sources, images: ImageSet, names: list[str]) -> pd.DataFrame:
     """The boxes that count, each with its `row` among the `images`, which the tables call `names`."""
     extent = list(Box._fields)
-    sheet = with_image_rows(sources.sheet("boxes", ["image", *extent], ["score", "category", "source"]), names, images)
+    sheet = _with_image_rows(sources.sheet("boxes", ["image", *extent], ["score", "category", "source"]), names, images)
     sheet = sheet[(without_blanks(sheet[extent]) != "").any(axis=1)]  # an empty row says that nothing was found
     boxes = as_numbers(sheet[extent].assign(score=without_blanks(sheet.score).replace("", "1")))
     refuse(boxes[boxes[extent].isna().any(axis=1)], "x, y, width and height must all be numbers. Mend the row.")
@@ -124,7 +124,7 @@ def read_boxes(sources: Sources, images: ImageSet, names: list[str]) -> pd.DataF
     return boxes[(boxes.score >= LOWEST_SCORE) & (boxes.area > 0)]
 
 
-def with_image_rows(sheet: pd.DataFrame, names: list[str], images: ImageSet) -> pd.DataFrame:
+def _with_image_rows(sheet: pd.DataFrame, names: list[str], images: ImageSet) -> pd.DataFrame:
     """Those rows of a model's table that are about one of the `images`, each with that one's position in `row`."""
     if sheet.empty:
         return sheet.assign(row=0)

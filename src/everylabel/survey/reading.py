@@ -13,7 +13,7 @@ from everylabel.annotations.majority import majority
 from everylabel.annotations.table import UNNAMED, Annotations
 from everylabel.common.cells import as_numbers, first_column, one_spelling, refuse, warn
 from everylabel.common.file_names import slashed
-from everylabel.common.messages import InputError, and_more, log
+from everylabel.common.messages import InputError, and_more, listed, log
 from everylabel.common.spreadsheet import BLANKS, is_unnamed, name_key
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.graph import Indices
@@ -25,13 +25,13 @@ from everylabel.survey.capture import (
     complete_capture,
     read_folders,
     report_unknown_folders,
+    typed_times,
 )
 from everylabel.survey.deployments import read_deployments
 from everylabel.survey.model_outputs import individuals, main_boxes, read_boxes
 from everylabel.survey.paths import find_files, is_absolute
 from everylabel.survey.sources import Listing, Sources, list_survey
 from everylabel.survey.table import Survey
-from everylabel.survey.times import typed_times
 from everylabel.survey.vote_sheet import has_no_label
 
 # Of flat classes, which have a dense table of votes.
@@ -122,7 +122,7 @@ def stated_capture(folder: Path) -> pd.DataFrame:
     sources = Sources(folder)
     try:
         listing = list_survey(sources, sources.sheet("labels", ["image"]), with_files=False)
-        stated = per_image_columns(listing, CAPTURE)
+        stated = _per_image_columns(listing, CAPTURE)
     except InputError as error:
         log.warning("%s So no bursts are taken from the tables of %s.", error, folder)
         return pd.DataFrame(columns=CAPTURE, dtype=object)
@@ -159,8 +159,8 @@ def _assembled(
     tree: Hierarchy, listing: Listing, known: pd.DataFrame, columns: list[str], cameras: pd.Series, with_exif: bool
 ) -> Survey:
     """`known` has a row per label, with its class in `node`. `columns` are those that the tables may give an image."""
-    stated = per_image_columns(listing, columns)
-    annotations = as_annotations(known, len(stated), tree.nodes)
+    stated = _per_image_columns(listing, columns)
+    annotations = _as_annotations(known, len(stated), tree.nodes)
     labels = majority(tree, annotations)
     if cameras.any() and are_sorted_by_class(cameras, labels):
         log.info("Each folder holds one class, so they are not taken for cameras. A column `group` can name those.")
@@ -188,7 +188,7 @@ def _counted_votes(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[reasons == ""]
 
 
-def as_annotations(labels: pd.DataFrame, image_count: int, classes: list[str]) -> Annotations:
+def _as_annotations(labels: pd.DataFrame, image_count: int, classes: list[str]) -> Annotations:
     """The annotations in a sheet that has each image's number in `row`, and positions in `classes` in `node`."""
     annotator, annotators = None, pd.Index([])
     if names := [name for name in pd.unique(labels.get("annotator", pd.Series())) if not is_unnamed(name)]:
@@ -203,7 +203,7 @@ def as_annotations(labels: pd.DataFrame, image_count: int, classes: list[str]) -
     return Annotations(image_count, classes, image, label, annotator, list(annotators))
 
 
-def per_image_columns(listing: Listing, columns: list[str]) -> pd.DataFrame:
+def _per_image_columns(listing: Listing, columns: list[str]) -> pd.DataFrame:
     """What the labels and images.csv say of each image in these columns. A cell is empty where neither says."""
     count, stated = len(listing.names), {}
     for column in columns:
@@ -216,7 +216,7 @@ def _per_image(column: str, sheets: list[pd.DataFrame], count: int) -> NDArray[n
     """Each image's split, group or sequence, which any of its rows may give."""
     values, spellings = np.full(count, "", object), dict[str, str]()
     for sheet in sheets:
-        keys = sheet[column].map({cell: name_key(cell) for cell in sheet[column].unique()})
+        keys = sheet[column].map(name_key)
         sheet, keys = sheet[~keys.isin(BLANKS)], keys[~keys.isin(BLANKS)]
         if column == "split":
             keys = keys.map(SPLITS)
@@ -248,8 +248,11 @@ def match_labels(tree: Hierarchy, labels: pd.Series, hierarchy_file: Path, *, sk
     """Node indices for a sheet's column. With `skip_unknown`, an unknown label is reported and gives `UNKNOWN`."""
     matcher = LabelMatcher(tree)
     nodes = matcher.match(labels)
-    _report_notation(matcher, labels[nodes > 0])
-    _report_subspecies(tree, labels[nodes > 0], nodes[nodes > 0], hierarchy_file)
+    known = labels[nodes > 0]
+    node_of = dict(zip(known, nodes[nodes > 0], strict=True))
+    if noted := [f'"{label}" as {tree.nodes[node]}' for label, node in node_of.items() if not matcher.named(label)]:
+        log.info("%s: read %s.", labels.index.name, listed(noted))
+    _report_subspecies(tree, known, node_of, hierarchy_file)
     unknown = labels[nodes == UNKNOWN].drop_duplicates()
     if unknown.empty:
         return nodes
@@ -266,29 +269,21 @@ def match_labels(tree: Hierarchy, labels: pd.Series, hierarchy_file: Path, *, sk
     return nodes
 
 
-def _report_notation(matcher: LabelMatcher, labels: pd.Series) -> None:
-    if read := [label for label in labels.unique() if not matcher.named(label)]:
-        meanings = [f'"{own}" as {matcher.tree.nodes[matcher.candidates(own)[0]]}' for own in read[:_MOST_EXPLAINED]]
-        more = and_more(len(read) - _MOST_EXPLAINED + 1, "label")
-        log.info("%s: read %s.%s", labels.index.name, ", ".join(meanings), more)
-
-
-def _report_subspecies(tree: Hierarchy, labels: pd.Series, nodes: Indices, hierarchy_file: Path) -> None:
+def _report_subspecies(tree: Hierarchy, labels: pd.Series, node_of: dict[str, int], hierarchy_file: Path) -> None:
     """Warns where labels tell a subspecies from its species, as dogs from wolves, and the hierarchy does not."""
-    labelled, merged, alone = set(nodes), [], []
-    for label, node in dict(zip(labels, nodes, strict=True)).items():
+    labelled = set(node_of.values())
+
+    def fault(label: str) -> str:
+        node = node_of[label]
         words, own_words = parse_scientific(label)[0], parse_scientific(tree.nodes[node])[0]
         if len(words) < 3 or words[:2] != own_words[:2]:
-            continue
-        parent = tree.parents[[node]].indices[0]
+            return ""
         if len(own_words) == 2:
-            merged.append((label, tree.nodes[node]))
-        elif parent in labelled and tree.nodes[parent] == " ".join(words[:2]) and tree.children[[parent]].nnz == 1:
-            alone.append((label, tree.nodes[parent]))
-    for pairs, fault in ((merged, '"{0}" counts as "{1}"'), (alone, '"{0}" is the only class under "{1}"')):
-        if pairs:
-            log.warning(
-                f"warning: {labels.index.name}: {fault.format(*pairs[0])}, so a model cannot tell the two apart. If it "
-                f"should, list both under their genus in {hierarchy_file.name}, with the columns child and parent."
-                + and_more(len(pairs), "such label")
-            )
+            return f'"{label}" counts as "{tree.nodes[node]}"'
+        parent, species = tree.parents_of(node)[0], " ".join(words[:2])
+        is_alone = parent in labelled and tree.nodes[parent] == species and tree.children[[parent]].nnz == 1
+        return f'"{label}" is the only class under "{species}"' if is_alone else ""
+
+    faults = labels.drop_duplicates().map(fault)
+    remedy = f"If it should, list both under their genus in {hierarchy_file.name}, with the columns child and parent."
+    warn(faults[faults != ""], "{}, so a model cannot tell the two apart. " + remedy, "such label")

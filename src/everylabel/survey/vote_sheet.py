@@ -203,8 +203,6 @@ def _from_wide(sheet: pd.DataFrame, taken: list[str]) -> tuple[pd.DataFrame, lis
     return votes, voters, f"It has a column per annotator: {listed(list(names))}.{hint}"
 
 
-
-
 def _has_own_scores(column: str, sheet: pd.DataFrame) -> bool:
     """Whether a column has scores beside it, as resnet has in resnet_score."""
     companions = [other for other in sheet if other != column and column in re.split(r"[\W_]", other)]
