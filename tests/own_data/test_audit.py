@@ -17,7 +17,7 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.inference import Posterior
 from everylabel.metrics.intervals import wilson_interval
 from everylabel.model.fit import FitOptions, fit
-from everylabel.report.terminal import outcome
+from everylabel.report.wording import printed
 
 EDGES = [("gull", "bird"), ("tern", "bird"), ("fox", "mammal"), ("lynx", "mammal")]
 TREE = Hierarchy.from_edges(EDGES)
@@ -185,7 +185,7 @@ def test_an_audit_from_the_draw_to_its_extension_over_renamed_and_added_images(t
     assert listed.equals(first)
     assert (audit["drawn"], audit["answered"]) == (40, 30)
     assert audit["top1"] == round(100 * np.mean([unaided[image] == truth[image] for image in first.image[:30]]), 2) < 80
-    assert outcome(result.findings).startswith(f"Audited accuracy: {audit['top1']:.1f}%")
+    assert printed("fit_outcome", found=result.findings).startswith(f"Audited accuracy: {audit['top1']:.1f}%")
     assert counts.checked.all()
 
     # Each old image is renumbered, and there are new ones, of which the audit takes its share.

@@ -15,8 +15,7 @@ from everylabel import InputError
 from everylabel.cli.survey import fit
 from everylabel.inference import Posterior
 from everylabel.metrics.intervals import wilson_interval
-from everylabel.report.classes import class_table, worst_first
-from everylabel.report.outcomes import Outcomes
+from everylabel.report.classes import Outcomes, class_table, worst_first
 
 CHECKLIST = pd.DataFrame({"family": ["Laridae"] * 3 + ["Anatidae"] * 2, "species": [*"ABCDE"]})
 

@@ -24,11 +24,11 @@ from everylabel.annotations.table import Annotations
 from everylabel.features.image_set import ImageSet
 from everylabel.inference.posterior import Posterior, SourceWeight
 from everylabel.model.sheets import refined_table
+from everylabel.report import wording
+from everylabel.report.classes import IN_FOLDS, ON_TEST, Outcomes
 from everylabel.report.findings import Findings
-from everylabel.report.outcomes import IN_FOLDS, ON_TEST, Outcomes
 from everylabel.report.page import report_page
 from everylabel.report.people import person_scores, scores_of_fit
-from everylabel.report.terminal import outcome
 from everylabel.survey import Survey
 from everylabel.survey.sources import Sources
 
@@ -94,7 +94,7 @@ def read(found):
 
 
 def printed(found):
-    return outcome(found)
+    return wording.printed("fit_outcome", found=found)
 
 
 def with_mistakes():

@@ -23,7 +23,7 @@ from everylabel import Hierarchy, InputError
 from everylabel.model import answers as answers_file
 from everylabel.model.answers import read_answers
 from everylabel.model.fit import FitOptions, fit
-from everylabel.report.terminal import outcome
+from everylabel.report.wording import printed
 from everylabel.review import server, stores
 from everylabel.review.class_list import ClassList
 from everylabel.review.server import _listen, behind_token, review_app
@@ -406,7 +406,7 @@ def test_later_fits_learn_from_the_answers_keep_them_and_say_what_changed(survey
     assert not set(refined.index) & set(pd.read_csv(model / "next.csv").image)
     change = pd.read_csv(model / "changes.csv").set_index("image").loc[images[2]]
     assert change.tolist() == ["Larus fuscus", "Larus canus", "different", True]
-    for words in (outcome(result.findings), (model / "report.html").read_text()):
+    for words in (printed("fit_outcome", found=result.findings), (model / "report.html").read_text()):
         assert "Answers: 0 before, 2 now" in words
     assert "deleted.png" in caplog.text
 

@@ -9,7 +9,7 @@ from PIL import ExifTags, Image
 
 from everylabel import InputError
 from everylabel.common.file_names import list_images
-from everylabel.report.terminal import summarise
+from everylabel.report.wording import summarise
 from everylabel.survey.capture import read_stamp
 from everylabel.survey.reading import read_survey, stated_capture
 from everylabel.survey.sources import Sources

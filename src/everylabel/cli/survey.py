@@ -127,14 +127,14 @@ def fit(
         raise BadParameter("give --out with a folder for the model, or --check to only check the data.")
     from everylabel.model import fit as task
     from everylabel.model.fit_options import options_for
-    from everylabel.report.terminal import outcome, printed
+    from everylabel.report.wording import printed
 
     chosen = {name: value for name, value in given.items() if name not in ("data", "out", "check", "forget")}
     options = options_for(out, chosen, forget or ())
     if check or not out:
         print(f"{task.check(data, options, out)}\nThe data is ready for a fit.")
     elif isinstance(result := task.fit(data, out, options, lambda text: print(text, flush=True)), task.FitResult):
-        print(outcome(result.findings))
+        print(printed("fit_outcome", found=result.findings))
     else:
         review = command_line(["everylabel", "review", str(data), "--out", str(out)])
         print(printed("first_questions", questions=result, out=out, review=review))

@@ -55,7 +55,7 @@ from everylabel.model.sheets import annotation_sheets, changes_since, refined_ta
 from everylabel.report.findings import Findings
 from everylabel.report.page import report_page
 from everylabel.report.people import PERSON_SCORE, classes_of_people, person_scores, scores_of_fit
-from everylabel.report.terminal import summarise
+from everylabel.report.wording import summarise
 from everylabel.survey import Survey
 from everylabel.survey.reading import read_survey, with_field_data
 from everylabel.survey.sources import Sources, open_survey

@@ -21,7 +21,7 @@ from everylabel.inference.problem import MOST_LEARNED_IMAGES
 from everylabel.model.familiarity import Familiarity
 from everylabel.model.fitted import Model
 from everylabel.model.validation import cross_validate, in_folds, on_test_images
-from everylabel.report.outcomes import Outcomes
+from everylabel.report.classes import Outcomes
 from everylabel.survey import Survey
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.inference import Posterior
 from everylabel.inference.posterior import Vector
 from everylabel.model.folder import ANNOTATORS, CARD, CONFUSIONS, REFINED, unchanging
-from everylabel.report.terminal import printed
+from everylabel.report.wording import printed
 
 _LEAST_CONFUSED = 0.5  # expected annotations
 

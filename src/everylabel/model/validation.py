@@ -15,7 +15,7 @@ from everylabel.inference.classifier import Scores
 from everylabel.inference.posterior import HeldOut
 from everylabel.metrics.intervals import wilson_interval
 from everylabel.metrics.soft import calibration_error
-from everylabel.report.outcomes import IN_FOLDS, ON_TEST, Outcomes
+from everylabel.report.classes import IN_FOLDS, ON_TEST, Outcomes
 
 _CHUNK_CELLS = 2**22
 

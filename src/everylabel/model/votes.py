@@ -26,7 +26,7 @@ from everylabel.inference import Posterior, infer
 from everylabel.inference.engine import LISTED_LEAVES
 from everylabel.model.folder import ANNOTATORS, CONFUSIONS, NEXT
 from everylabel.model.sheets import annotation_sheets
-from everylabel.report.terminal import printed
+from everylabel.report.wording import printed
 from everylabel.survey.reading import MAX_CELLS, MAX_CLASSES, read_voted_survey
 from everylabel.survey.sources import Sources, open_survey
 

@@ -1,5 +1,8 @@
 """classes.csv: what each class was learned from, and how far the model can be trusted with it."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -7,8 +10,8 @@ from numpy.typing import NDArray
 from everylabel.hierarchy.graph import Hierarchy, Indices, lineage, rank_of, rules_out_a_leaf
 from everylabel.inference import Posterior
 from everylabel.metrics.intervals import wilson_interval
-from everylabel.report.outcomes import Outcomes
 
+ON_TEST, IN_FOLDS = "test images", "held-out precise labels"
 VERDICTS = UNRELIABLE, DOUBTFUL, UNCERTAIN, RELIABLE, UNMEASURED, ABSENT = (
     "unreliable",
     "labels in doubt",
@@ -25,6 +28,17 @@ _MOST_CONFUSIONS = 3
 # left out though right, or kept though wrong, a figure from the rest may be off by as many points.
 MOST_MISJUDGED = 5
 _IN_DOUBT = 0.25  # a label's probability of being wrong, from which it counts as in doubt
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """What a model said about images that it had not seen, beside their labels."""
+
+    labels: Indices  # nodes, of any rank
+    predicted: Indices  # nodes: the likeliest leaf of each
+    # For precisely labelled images, or a random sample of them:
+    confidence: NDArray[Any]  # the calibrated probability of the likeliest leaf
+    is_right: NDArray[np.bool_]
 
 
 def class_table(

@@ -1,19 +1,59 @@
-"""The templates that hold the report's sentences, and how they write numbers and lists."""
+"""Puts findings into words, by the templates: for the terminal, for the cells of a table and for the report."""
 
 import math
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from everylabel.common.messages import counted
+from everylabel.hierarchy.graph import ADDED_ROOT, Hierarchy, Indices, rules_out_a_leaf
 from everylabel.inference.classifier import BURST, MEANS, RIDGE
 from everylabel.report import classes
+from everylabel.survey import Survey
 
 _MOST_NAMED = 4
 _END = "\0"  # of a remark in plain text; no name can hold it
+
+
+def printed(macro: str, **values: Any) -> str:
+    """A macro of terminal.jinja, without empty lines."""
+    text = getattr(templates(as_html=False).get_template("terminal.jinja").module, macro)(**values)
+    return "\n".join(line.rstrip() for line in text.split("\n") if line.strip())
+
+
+def sentence(macro: str, **values: Any) -> str:
+    """A macro of sentences.jinja, as one line of plain text."""
+    return flowing(getattr(templates(as_html=False).get_template("sentences.jinja").module, macro)(**values))
+
+
+def summarise(tree: Hierarchy, survey: Survey, most_named: int) -> str:
+    """What a survey holds, and where it may mislead. No list in the summary has more than `most_named` names."""
+    has_added_root = tree.nodes[0] == ADDED_ROOT  # it is none of the user's groups
+    groups = len(tree) - len(tree.leaves) - has_added_root
+    tops = [tree.nodes[top] for top in tree.children[[0]].indices] if has_added_root and groups else []
+    given = survey.labels[~survey.is_test]
+    use = _use_of_labels(tree, given) if rules_out_a_leaf(tree, given).any() else None
+    unscored = (survey.is_test & ~tree.is_leaf[survey.labels]).sum()
+    counts = {"groups": groups, "tops": tops, "use": use, "unscored": unscored}
+    return printed("summary", tree=tree, survey=survey, most=most_named, **counts)
+
+
+def _use_of_labels(tree: Hierarchy, labels: Indices) -> dict[str, Any]:
+    """The labels at each of the `depths`, the leaves `lacking` any, and the `pairs` of a group and its only member."""
+    per_node, depths = np.bincount(labels, minlength=len(tree)), []
+    for depth in range(tree.depth.max() + 1):
+        counts = np.where(tree.depth == depth, per_node, 0)
+        commonest = tree.nodes[counts.argmax()].replace(ADDED_ROOT, "(no label)") if counts.any() else ""
+        depths.append((depth, counts.sum(), counts.sum() / len(labels), counts[tree.is_leaf].sum(), commonest))
+    lacking = [tree.nodes[leaf] for leaf in tree.leaf_nodes if not per_node[leaf]]
+    parents = sorted(np.flatnonzero(np.diff(tree.children.indptr) == 1), key=lambda node: -per_node[node])
+    only_children = tree.children.indices[tree.children.indptr[parents]]
+    pairs = [f"{tree.nodes[own]} ({tree.nodes[child]})" for own, child in zip(parents, only_children, strict=True)]
+    return {"depths": depths, "lacking": lacking, "pairs": pairs}
 
 
 def some(names: Iterable[str]) -> str:
@@ -41,11 +81,6 @@ def flowing(text: str) -> str:
 def remarks(text: str, indent: str = "") -> str:
     """A macro of sentences.jinja with a line for each of its remarks."""
     return f"\n{indent}".join(flowing(remark) for remark in text.split(_END) if remark.strip())
-
-
-def sentence(macro: str, **values: Any) -> str:
-    """A macro of sentences.jinja, as one line of plain text."""
-    return flowing(getattr(templates(as_html=False).get_template("sentences.jinja").module, macro)(**values))
 
 
 @cache
