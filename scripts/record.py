@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from everylabel.common.steps import run_step
-from everylabel.studies.records.excerpt import write_record
+from everylabel.studies.records.report import write_record
 
 
 def main(manifest: Path, out: Path) -> None:

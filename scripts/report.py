@@ -9,7 +9,6 @@ from everylabel.common.files import copy_file, read_json, write_text
 from everylabel.common.steps import run_step
 from everylabel.studies.presentation import TABLE_ENDINGS
 from everylabel.studies.presentation.table import write_table
-from everylabel.studies.records.manifest import Manifest
 from everylabel.studies.records.report import write_report
 from everylabel.studies.records.results import Results
 
@@ -34,16 +33,15 @@ def main(
         copy_file(source, folder / "project" / name)
     project_files = [f"project/{name}" for name in (*study_files, *module_names)]
 
-    results = Results(folder, study, contents)
+    given = {"study": study, "contents": contents, "command": command, "figures": figures, "rules": read_json(rules)}
+    results = Results.describe(folder, project_files, **given)
     for part in results.parts:
         part.complete_evidence()
     write_table(results.claims, folder / "tables", "claims")
-    given = {"study": study, "contents": contents, "command": command, "figures": figures, "rules": read_json(rules)}
-    manifest = Manifest.take(results, project_files, **given)
-    write_report(results, manifest, template.parent)
+    write_report(results, template.parent)
     shown = [f"tables/{name}{ending}" for name in ("claims", *results.tables) for ending in TABLE_ENDINGS]
     shown += [f"figures/{name}.{suffix}" for name in figures for suffix in ("png", "pdf")]
-    manifest.write(folder, [*results.evidence_files(), *project_files, *shown, "report.html"])
+    results.write_manifest(folder, [*results.evidence_files(), *project_files, *shown, "report.html"])
 
 
 if __name__ == "__main__":

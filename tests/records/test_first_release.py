@@ -11,7 +11,7 @@ from everylabel.budget.delivery import read_runs
 from everylabel.budget.votes import read_votes, take_slice
 from everylabel.features.image_set import ImageSet
 from everylabel.metrics.soft import soft_metrics
-from everylabel.studies.records.manifest import Manifest
+from everylabel.studies.records.results import Results
 from everylabel.studies.records.verify import verify_record
 
 SAMPLE = Path(__file__).with_name("first_release")
@@ -30,7 +30,7 @@ def test_its_record_verifies_unchanged():
     result = verify_record(SAMPLE / "record")
     assert result.differences == []
     assert "12 of 12 runs" in result.done[1]
-    assert Manifest.read(SAMPLE / "record").version == 1
+    assert Results.read(SAMPLE / "record").version == 1
 
 
 def test_its_labels_votes_and_image_lists_open():

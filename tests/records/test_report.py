@@ -16,7 +16,7 @@ from everylabel.studies.budget.votes import leaderboard
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.runs import read_runs_csv
 from everylabel.studies.presentation.table import as_markdown, write_table
-from everylabel.studies.records.manifest import Manifest
+from everylabel.studies.records.results import Results
 from everylabel.studies.records.verify import verify_record
 from everylabel.training.predictions import read_runs, write_runs
 
@@ -31,7 +31,7 @@ def step(name, **options):
 def results(tmp_path_factory):
     """One run of chillax has diverged, and one of random_leaf always names the same leaf."""
     folder = shutil.copytree(SAMPLE, tmp_path_factory.mktemp("study") / "results")
-    manifest, data = Manifest.read(folder), folder / "data" / "pets"
+    manifest, data = Results.read(folder), folder / "data" / "pets"
     for method, facts in (("chillax", {"failure": "diverged"}), ("random_leaf", {})):
         runs = read_runs(path := folder / "predictions" / "pets" / method / "seed0" / "frozen.npz")
         runs[0].facts.update(facts)
@@ -47,7 +47,7 @@ def results(tmp_path_factory):
     for table in manifest.contents["datasets"]["pets"]["tables"]:
         out = folder / "tables" / f"{table}.csv"
         step("table", metrics=metrics, about=[data / "about.json"], predictions=stored, out=out)
-    _, flickr, budget = manifest.results(folder).parts
+    _, flickr, budget = manifest.parts
     for name, table in (budget.tables() | flickr.tables()).items():
         write_table(table, folder / "tables", name)
     step("metrics_table", runs=folder / "runs.csv", about=[data / "about.json"], out=folder / "tables" / "metrics.csv")

@@ -36,7 +36,7 @@ def examples_figure(
     for axes, row in zip(panels, chosen, strict=False):
         axes.imshow(open_image(paths[row], 160).resize((160, 160), resample=0))
         lines = [
-            f"given: {tree.names[given[row]]}{' (wrong)' * int(is_wrong[row])}",
+            f"given: {tree.names[given[row]]}{' (wrong)' if is_wrong[row] else ''}",
             f"refined: {tree.names[refined[row]]}, {confidence[row]:.0%}",
             "right" if refined[row] == true[row] else f"truly: {tree.names[true[row]]}",
         ]

@@ -17,7 +17,7 @@ def rule_graph_svg(jobs: Mapping[str, int], edges: Sequence[Sequence[str]]) -> s
         if not nx.has_path(graph, edge[1], edge[0]):  # jobs form no cycle, but rules that serve two datasets may
             graph.add_edge(*edge)
     graph = nx.transitive_reduction(graph)
-    labels = {rule: rule + f" ×{count}" * (count > 1) for rule, count in jobs.items()}
+    labels = {rule: f"{rule} ×{count}" if count > 1 else rule for rule, count in jobs.items()}
     widths = {rule: _CHARACTER * len(label) + _PADDING for rule, label in labels.items()}
 
     # Each rule lies as late as it can, and near the rules that it feeds, so that edges stay short.

@@ -122,7 +122,7 @@ def as_latex(table: Table, name: str) -> str:
     """A float per section, labelled tab:<name>, tab:<name>-2 and so on. It needs booktabs and graphicx."""
     floats = []
     for number, section in enumerate(table.sections, 1):
-        label = f"tab:{name}" + f"-{number}" * (number > 1)
+        label = f"tab:{name}-{number}" if number > 1 else f"tab:{name}"
         notes = table.notes if section is table.sections[-1] or not table.is_prose else []
         floats.append(
             "\\begin{table}\n\\centering\\small\n"

@@ -98,8 +98,10 @@ def rebuilding_command(files: Sequence[Path], changes: Mapping[str, Any], target
     """The command for these study files and keys on the command line, without the paths of this machine."""
     names = [_public_name(file) for file in files]
     keys = [f"{key}={json.dumps(value)}" for key, value in public_settings(dict(changes)).items() if key != "cache"]
-    options = ["--configfile", *names] * bool(names) + ["--config", *keys] * bool(keys)
-    return shlex.join(["snakemake", *[target] * bool(target), "--cores", "all", *options])
+    words = ["snakemake", target, "--cores", "all"] if target else ["snakemake", "--cores", "all"]
+    words += ["--configfile", *names] if names else []
+    words += ["--config", *keys] if keys else []
+    return shlex.join(words)
 
 
 def _public_name(file: Path) -> str:
