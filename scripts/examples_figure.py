@@ -11,7 +11,7 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.inference import infer
 from everylabel.noise.setting import SIMULATED, NoiseSetting
 from everylabel.noise.stored import NoisyLabels
-from everylabel.studies.imprecise.examples_figure import examples_figure
+from everylabel.studies.imprecise.figures import examples_figure
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.style import save_figure
 

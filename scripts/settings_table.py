@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from everylabel.common.steps import run_step
-from everylabel.studies.imprecise.settings_table import settings_table
+from everylabel.studies.imprecise.paper_tables import settings_table
 from everylabel.studies.presentation.table import write_table
 
 

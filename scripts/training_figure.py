@@ -24,7 +24,7 @@ def main(metrics: list[Path], pretrained: Path | None, titles: dict[str, str], o
 
 
 def _pretraining_run(network: Path) -> dict[str, Any]:
-    run = dict(zip(KEY, [network.stem, "Softmax", "none", 0, 0, 0], strict=True)) | {"precise_share": 100}
+    run = dict(zip(KEY, [network.stem, "Softmax", "none", 0, 0, 0], strict=True))
     try:
         return run | network_facts(network)
     except InputError:

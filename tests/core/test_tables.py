@@ -10,8 +10,8 @@ from support.project import REPOSITORY
 
 from everylabel import InputError
 from everylabel.studies.imprecise.dataset_runs import by_dataset
+from everylabel.studies.imprecise.paper_tables import settings_table
 from everylabel.studies.imprecise.runs import COLUMNS
-from everylabel.studies.imprecise.settings_table import settings_table
 from everylabel.studies.imprecise.tables import table_of_runs
 from everylabel.studies.loading import read_study
 from everylabel.studies.presentation.about import About

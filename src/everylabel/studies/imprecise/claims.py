@@ -27,6 +27,7 @@ from everylabel.studies.presentation.verdicts import (
 )
 
 BASELINES = ("leaves_only", "random_leaf")
+SYNTHETIC = ("geometric", "poisson", "relabel")  # the paper's noise models
 MAIN_CLAIMS = ("beats_baselines", "beats_hex")  # those that the paper's abstract makes
 
 Case = list[Contrast]  # a case bears a claim out if all its contrasts do
@@ -41,9 +42,7 @@ class Claim(NamedTuple):
 
 def claims_at(levels: Sequence[Level]) -> dict[str, Claim]:
     """The claims by name, with the cases that these levels give. Each model's go from the noisiest to the cleanest."""
-    geometric, poisson, relabel = (
-        [own for own in levels if own[0] == model] for model in ("geometric", "poisson", "relabel")
-    )
+    geometric, poisson, relabel = ([own for own in levels if own[0] == model] for model in SYNTHETIC)
     clean, noisy = ("none", 0.0), geometric + poisson + relabel
     ranges = [own for own in (geometric, poisson, relabel) if len(own) > 1]
     light, heavy = [("relabel", 0.5), ("relabel", 0.9)], [("relabel", 0.95), ("relabel", 0.99)]
@@ -134,7 +133,8 @@ def claim_findings(datasets: Sequence[Runs]) -> Findings:
         about = measured.runs.about
         if claim.table not in about.tables or not (ours := Trial(name, measured)).narrowest:
             continue
-        theirs = Trial(name, paper := Published(claim.table))
+        paper = Published(claim.table)
+        theirs = Trial(name, paper)
         left_out = defaultdict(list)  # the titles of the paper's levels that the study has not run
         for level in sorted(set(theirs.levels()) - set(measured.levels)):
             left_out[model_title(level[0])].append(level_title(level))
@@ -148,9 +148,9 @@ def claim_findings(datasets: Sequence[Runs]) -> Findings:
         if has_one_seed:
             scope += ", with one seed"
         texts = sentences.each("claim", about, ours, theirs, left_out)
-        judgements.append(judgement := Judgement(verdict, scope, claim.table, *texts))
+        judgements.append(Judgement(verdict, scope, claim.table, *texts))
         if name in MAIN_CLAIMS and about.dataset not in headlines:
-            texts = sentences.each("headline", about, judgement, has_one_seed, is_proxy, theirs.levels(), left_out)
+            texts = sentences.each("headline", about, judgements[-1], has_one_seed, is_proxy, theirs.levels(), left_out)
             headlines[about.dataset] = Headline(OPEN if left_out else verdict, claim.table, *texts)
     notes = sentences.each("claim_notes") + [text for runs in datasets for text in runs.about.small_print]
     return Findings(list(headlines.values()), judgements, notes)

@@ -83,7 +83,8 @@ class Published:
         self.dataset = self.rows_of_table.dataset.iloc[0]
         self.title = {"nabirds": "NABirds", "ilsvrc2012": "ILSVRC2012"}[self.dataset]
         own = results[results.dataset == self.dataset].set_index(list(Key._fields), drop=False)
-        self.levels, self.figures = levels_in(own), {row.Index: (row.mean, row.std) for row in own.itertuples()}
+        self.levels = levels_in(own)
+        self.figures = {row.Index: (row.mean, row.std) for row in own.itertuples()}
 
     def estimate(self, contrast: Contrast) -> Estimate | None:
         """Only means and deviations are known, so the cells count as independent (Welch)."""

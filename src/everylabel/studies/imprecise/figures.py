@@ -1,14 +1,20 @@
-"""The figures of noise and of runs, with a row per dataset. Those of accuracy show its least inaccuracy."""
+"""The figures of noisy labels and of runs. Most have a row per dataset, at its least inaccuracy."""
 
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 
+from everylabel.features.images import open_image
+from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.methods import METHODS
 from everylabel.noise.setting import SIMULATED, is_own_noise
 from everylabel.studies.imprecise import sentences
@@ -31,6 +37,7 @@ MEASURES = {
     "held_out_accuracy": "Held-out accuracy (%)",
     "images_per_second": "Images a second",
 }
+_ROWS, _COLUMNS = 2, 7  # of example images
 
 
 def depth_figure(datasets: Sequence[tuple[About, pd.DataFrame]]) -> Figure:
@@ -120,9 +127,8 @@ def _simulated_levels(levels: list[Level]) -> dict[Level, str]:
     compared = {("poisson", level) for model, level in levels if model in ("easy", "familiar")}
     titles = {own: "No noise" for own in levels if own[0] == "none"}
     titles |= {own: f"Poisson,\n{level_title(own)}" for own in levels if own in compared}
-    return titles | {
-        own: level_title(own).replace(", ", ",\n") + "\n(simulated)" for own in levels if own[0] in SIMULATED
-    }
+    simulated = [own for own in levels if own[0] in SIMULATED]
+    return titles | {own: level_title(own).replace(", ", ",\n") + "\n(simulated)" for own in simulated}
 
 
 def specificity_figure(curves: pd.DataFrame, datasets: Sequence[Runs]) -> Figure:
@@ -183,3 +189,34 @@ def _method_styles(rows: pd.DataFrame) -> dict[str, int]:
 def _add_legend(axes: Axes) -> None:
     """Puts the legend beside the panel, since a dozen methods would hide its lines."""
     axes.legend(loc="center left", bbox_to_anchor=(1.02, 0.5), fontsize=8)
+
+
+def examples_figure(
+    tree: Hierarchy,
+    paths: Sequence[Path],
+    labels: tuple[Indices, Indices, Indices],
+    confidence: NDArray[np.float32],
+    footnote: Sequence[str],
+) -> Figure:
+    """A random draw of training images, mistakes and all, with their `labels`: the given, refined and true ones."""
+    given, refined, true = labels
+    is_wrong = ~tree.covers(given, true)
+    order = np.random.default_rng(0).permutation(len(paths))
+    wrong, coarse = order[is_wrong[order]][: _COLUMNS // 2], order[(~is_wrong & (given != true))[order]]
+    chosen = [*coarse[: _ROWS * _COLUMNS - len(wrong)], *wrong] or order[: _ROWS * _COLUMNS].tolist()
+
+    figure = new_figure(4.1)
+    panels = figure.subplots(_ROWS, _COLUMNS).ravel()
+    for axes in panels:
+        axes.set_axis_off()
+    for axes, row in zip(panels, chosen, strict=False):
+        axes.imshow(open_image(paths[row], 160).resize((160, 160), resample=0))
+        lines = [
+            f"given: {tree.names[given[row]]}{' (wrong)' if is_wrong[row] else ''}",
+            f"refined: {tree.names[refined[row]]}, {confidence[row]:.0%}",
+            "right" if refined[row] == true[row] else f"truly: {tree.names[true[row]]}",
+        ]
+        text = "\n".join(textwrap.fill(line, 23) for line in lines)
+        axes.text(0, -0.04, text, transform=axes.transAxes, va="top", fontsize=7)
+    add_footnote(figure, *footnote)
+    return figure

@@ -178,16 +178,18 @@ class ImpreciseJobs:
 
     def shown_in(self, target: str) -> list[str]:
         """The datasets that a table or figure shows. Most show all."""
-        some = {table: [name for name, own in self.datasets.items() if table in own.shown_in()] for table in TABLES}
-        some |= {
-            "table1": self.tuned,
-            "training": self.tuned,
-            "pretraining": [PRETRAINING] if self.plan.study.pretrains() else [],
-            "comparison": [name for name, own in self.datasets.items() if own.compare],
-            "backbones": list(filter(self.plan.study.other_backbones, self.datasets)),
-            "simulated": [name for name in self.datasets if set(self._models(name)) & set(SIMULATED)],
-        }
-        return some.get(target, list(self.datasets))
+        match target:
+            case "table1" | "training":
+                return self.tuned
+            case "pretraining":
+                return [PRETRAINING] if self.plan.study.pretrains() else []
+            case "comparison":
+                return [name for name, own in self.datasets.items() if own.compare]
+            case "backbones":
+                return list(filter(self.plan.study.other_backbones, self.datasets))
+            case "simulated":
+                return [name for name in self.datasets if set(self._models(name)) & set(SIMULATED)]
+        return [name for name, own in self.datasets.items() if target not in TABLES or target in own.shown_in()]
 
     def planned(self, target: str = "") -> list[str]:
         """The datasets of a table or figure, or all, as far as their data is at hand."""

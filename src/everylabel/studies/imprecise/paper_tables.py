@@ -1,10 +1,13 @@
-"""The sections of Tables II to V of Brust et al., in the paper's layout, or in that of a study's own tables."""
+"""Tables I to V of Brust et al., in the paper's layout, or in that of a study's own tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import isnan, nan
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import pandas as pd
 
 from everylabel.noise.setting import SIMULATED
+from everylabel.studies.datasets.catalog import catalogued
 from everylabel.studies.imprecise import sentences
 from everylabel.studies.imprecise.claims import Trial
 from everylabel.studies.imprecise.dataset_runs import (
@@ -18,9 +21,10 @@ from everylabel.studies.imprecise.dataset_runs import (
 )
 from everylabel.studies.imprecise.evidence import Key, Measured, Published
 from everylabel.studies.presentation.runs import MARK
-from everylabel.studies.presentation.table import Cell, Panel, Section, figure_cell, numbers_of, with_best_marked
+from everylabel.studies.presentation.table import Cell, Panel, Section, Table, figure_cell, numbers_of, with_best_marked
 from everylabel.studies.presentation.verdicts import FAILS, HOLDS, OPEN
 from everylabel.studies.presentation.wording import signed
+from everylabel.training.settings import Training
 
 # Each table's metrics and decimals. The first metric decides what is best, and a second goes in brackets.
 _SHOWN = {
@@ -30,6 +34,7 @@ _SHOWN = {
     "table5": (["top1", "top5"], 1),
 }
 _WIDEST_PANEL = 7  # columns of figures that fit across a page
+_WEIGHTS = {"pretrained": "the backbone's own", "scratch": "none", "inat2018": "iNaturalist 2018"}
 
 
 class _Row(NamedTuple):
@@ -63,9 +68,8 @@ def _measured_rows(table: str, runs: Runs) -> list[_Row]:
     methods = sorted(titles, key=lambda method: method in added)
     rows = [_Row(f"{titles[name]} ‡" if name in added else titles[name], {}, name, "measured") for name in methods]
     for level in levels_in(runs.rows):
-        for row, own in zip(
-            rows, with_best_marked([cell(runs.at(level, method=name)) for name in methods]), strict=True
-        ):
+        column = with_best_marked([cell(runs.at(level, method=name)) for name in methods])
+        for row, own in zip(rows, column, strict=True):
             row.cells[level] = own
     return rows
 
@@ -142,3 +146,38 @@ def _column_name(model: str, level: float) -> str:
     if model in ("none", "empirical"):
         return model
     return f"simulated {model} {level:g}" if model in SIMULATED else f"{model} {level:g}"
+
+
+def settings_table(datasets: Mapping[str, Any]) -> Table:
+    """Table I: how each dataset is fine-tuned. It follows from the `datasets` of a study's resolved settings."""
+    titles, columns = [], {}
+    for name, own in datasets.items():
+        if (training := Training.model_validate(own["training"])).regime == "finetune":
+            known = catalogued(own.get("source", name), needs_votes=False)
+            titles.append(own.get("title") or (known.title if known else name))
+            columns[name] = _training_settings(training)
+    sheet = pd.DataFrame.from_dict(columns, orient="index")
+    texts = sheet.map(lambda value: value if isinstance(value, str) else f"{value:g}")
+    rows = [[Cell(setting), *map(Cell, own)] for setting, own in texts.items()]
+    section = Section("The settings of this study.", [Panel(["Setting", *titles], rows)])
+    return Table("Table I: the settings of fine-tuning", [section], sheet.reset_index(names="dataset"))
+
+
+def _training_settings(training: Training) -> dict[str, str | float]:
+    """The settings of the paper's table, and then those that it leaves open."""
+    settings = training.finetune
+    return {
+        "Greatest learning rate": settings.max_lr,
+        "Least learning rate": settings.min_lr,
+        "Cosine period T0 (epochs)": settings.period_epochs or settings.epochs,
+        "Warm-up (epochs)": settings.warmup_epochs,
+        "Learning rate during warm-up": settings.warmup_lr,
+        "Training (epochs)": settings.epochs,
+        "Pre-training": _WEIGHTS.get(training.weights, "own weights"),
+        "Batch size": settings.batch_size,
+        "Image size (px)": training.image_size,
+        "Random crop (px)": training.crop,
+        "Backbone": training.backbone,
+        "Momentum": settings.momentum,
+        "Weight decay": settings.weight_decay,
+    }

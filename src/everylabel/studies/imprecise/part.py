@@ -19,8 +19,8 @@ from everylabel.studies.imprecise.claims import claim_findings
 from everylabel.studies.imprecise.comparison import comparison_headline
 from everylabel.studies.imprecise.dataset_runs import Level, Runs, by_dataset, methods_in
 from everylabel.studies.imprecise.jobs import ListedRuns
+from everylabel.studies.imprecise.paper_tables import settings_table
 from everylabel.studies.imprecise.settings import TABLES, NoiseGrid
-from everylabel.studies.imprecise.settings_table import settings_table
 from everylabel.studies.imprecise.tables import table_of_runs
 from everylabel.studies.presentation.table import Table
 from everylabel.studies.presentation.verdicts import Findings, Result

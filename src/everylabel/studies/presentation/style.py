@@ -50,15 +50,8 @@ def series_styles(indices: Mapping[str, int]) -> dict[str, Any]:
     """Options of `seaborn.lineplot` for a frame whose column `series` holds these names, each styled by its index."""
     looks = {"palette": _COLOURS, "markers": _MARKERS, "dashes": _DASHES}
     styles = {key: {name: own[index % len(own)] for name, index in indices.items()} for key, own in looks.items()}
-    order = list(indices)
-    return {
-        "hue": "series",
-        "style": "series",
-        "hue_order": order,
-        "style_order": order,
-        "markeredgewidth": 0,
-        **styles,
-    }
+    by_series = {"hue": "series", "style": "series", "hue_order": list(indices), "style_order": list(indices)}
+    return by_series | styles | {"markeredgewidth": 0}
 
 
 def add_footnote(figure: Any, *sentences: str) -> None:
