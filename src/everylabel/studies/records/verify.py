@@ -120,7 +120,8 @@ def _differing_mean(name: str, stored: str, rebuilt: str) -> list[str]:
     if markup == "csv":
         pairs = _cells_of_shared_columns(stored, rebuilt)
     else:
-        pairs = list(zip_longest(*(_cells_with_numbers(text, markup) for text in (stored, rebuilt)), fillvalue=""))
+        cells = _cells_with_numbers(stored, markup), _cells_with_numbers(rebuilt, markup)
+        pairs = list(zip_longest(*cells, fillvalue=""))
     for found, wanted in pairs:
         if not _agree(found, wanted):
             return [f'{name}: it has "{found}", where the runs give "{wanted}".']
