@@ -12,10 +12,13 @@ from numpy.typing import ArrayLike
 from everylabel.common.messages import InputError, log
 from everylabel.common.spreadsheet import frame_as_sheet, write_csv
 from everylabel.common.text import reading_as
-from everylabel.features.photographs import ImageOptions
 from everylabel.features.projection import check_features
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.taxonomy import from_frame
+from everylabel.model.fit import fit as run_fit
+from everylabel.model.options import PredictOptions, VotesOptions, options_for
+from everylabel.model.predict import predict as predicted_rows
+from everylabel.model.votes import votes as run_votes
 from everylabel.survey.sources import Sources
 
 Place = str | Path
@@ -50,23 +53,16 @@ def fit(
     Returns:
         The table of refined.csv or, with `next_images` and nothing to learn from, the first questions.
     """
-    from everylabel.model import fit as task
-    from everylabel.model.fit_options import options_for
-
-    if "trust" in options:
-        options["trust"] = _names(options["trust"] or ())
-    chosen = options_for(Path(out) if out else None, _with_paths(options), _names(forget))
-    _require_options(chosen.confidence, next_images=chosen.next_images, audit=chosen.audit)
+    chosen = options_for(Path(out) if out else None, options, forget)
     if isinstance(data, pd.DataFrame) and hierarchy is None:
         raise InputError("Give the classes with `hierarchy`: a file, a data frame or a Hierarchy.")
     with reading_as(chosen.encoding), TemporaryDirectory() as scratch:
         survey = _survey(data, "labels", hierarchy, images, features, suggestions=suggestions, boxes=boxes)
-        result = task.fit(survey, Path(out or scratch), chosen)
+        result = run_fit(survey, Path(out or scratch), chosen)
     if isinstance(result, pd.DataFrame):
         return _with_own_ids(result, data)
-    refined = result.refined
-    flags = {column: refined[column] == "true" for column in ("probably_wrong", "reviewed")}
-    return _with_own_ids(refined.assign(**flags), data)
+    flags = {column: result.refined[column] == "true" for column in ("probably_wrong", "reviewed")}
+    return _with_own_ids(result.refined.assign(**flags), data)
 
 
 def votes(
@@ -76,11 +72,7 @@ def votes(
     hierarchy: Taxa | None = None,
     images: Place | None = None,
     features: ArrayLike | None = None,
-    trust: str | Iterable[str] = (),
-    next_images: int | None = None,
-    votes_only: bool = False,
-    encoding: str | None = None,
-    **backbone: Any,
+    **options: Any,
 ) -> pd.DataFrame:
     """Finds consensus labels for images whose votes are few, wrong or disputed.
 
@@ -90,61 +82,35 @@ def votes(
         hierarchy: The classes, if votes may be coarse. By default, they are those that the votes name.
         images: For a data frame, the folder that its photographs are in.
         features: For a data frame, a row of numbers for each of its rows, or for each distinct image.
-        trust: The annotators who are experts.
-        next_images: How many images to list in next.csv, which need another vote most.
-        votes_only: Whether to ignore what the images look like.
-        encoding: That of the text files, if it is not UTF-8.
-        **backbone: The command's `backbone`, `weights`, `image_size` and `cache`.
+        **options: The command's options, as in `trust="Ada"`, `votes_only=True` or `next_images=100` for --next.
 
     Returns:
         A row per image, with its label and the confidence in it.
     """
-    from everylabel.model import votes as task
-
-    _require_options(next_images=next_images)
-    chosen = ImageOptions(**_with_paths(backbone))
-    with reading_as(encoding):
-        result = task.votes(
-            _survey(data, "votes", hierarchy, images, features),
-            Path(out) if out else None,
-            next_images=next_images,
-            images=None if votes_only else chosen,
-            trust=_names(trust),
-        )
-    return _with_own_ids(result.labels.reset_index(drop=True), data)
+    chosen = VotesOptions.of(options)
+    with reading_as(chosen.encoding):
+        labels, _ = run_votes(_survey(data, "votes", hierarchy, images, features), Path(out) if out else None, chosen)
+    return _with_own_ids(labels, data)
 
 
-def predict(
-    model: Place,
-    images: Place | Iterable[Place] | pd.DataFrame | ArrayLike,
-    *,
-    top: int = 5,
-    confidence: float = 0.9,
-    cache: Place | None = None,
-) -> pd.DataFrame:
+def predict(model: Place, images: Place | Iterable[Place] | pd.DataFrame | ArrayLike, **options: Any) -> pd.DataFrame:
     """Names new images.
 
     Args:
         model: A folder that `fit` has made.
         images: Files or folders, features, or a data frame with paths in `image` and perhaps bursts in `sequence`.
-        top: How many of the likeliest classes to list for each image.
-        confidence: The probability that a prediction must reach. Below it, the prediction is coarser.
-        cache: The folder that keeps features.
+        **options: The command's options, as in `top=3`, `confidence=0.8` or `cache="features"`.
 
     Returns:
         A row per image, with the columns that the command writes.
     """
-    from everylabel.model import predict as task
-
-    _require_options(confidence, top=top)
     given: Any = images["image"] if isinstance(images, pd.DataFrame) and "image" in images else images
     given = [given] if isinstance(given, Place) else list(given) if isinstance(given, Iterator) else given
     if not len(given):
         raise InputError("There are no images to predict for.")
     are_paths = np.ndim(given) == 1 and all(isinstance(item, Place) for item in given)
     inputs = list(map(Path, given)) if are_paths else check_features(given)
-    kept_in, bursts = Path(cache) if cache else None, _sequences(images)
-    columns, rows = task.predict(Path(model), inputs, top=top, confidence=confidence, cache=kept_in, sequences=bursts)
+    columns, rows = predicted_rows(Path(model), inputs, PredictOptions.of(options), _sequences(images))
     return pd.DataFrame(rows, columns=columns)
 
 
@@ -233,20 +199,3 @@ def _sequences(images: object) -> dict[Path, str]:
         return {}
     named = images[["image", "sequence"]].dropna().astype(str)
     return {Path(image): sequence for image, sequence in named.to_numpy() if sequence}
-
-
-def _with_paths(options: dict[str, Any]) -> dict[str, Any]:
-    kinds = {"weights": Path, "cache": Path, "names_model": str}  # the last is a folder, or a name on Hugging Face
-    return options | {name: kind(options[name]) for name, kind in kinds.items() if options.get(name)}
-
-
-def _names(names: str | Iterable[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
-
-
-def _require_options(confidence: float = 1, **counts: int | None) -> None:
-    if not 0 < confidence <= 1:
-        raise InputError(f"`confidence` is {confidence:g}, not a share above 0 and up to 1, such as 0.9.")
-    for name, count in counts.items():
-        if count is not None and count < 1:
-            raise InputError(f"`{name}` is {count}, and must be at least 1.")

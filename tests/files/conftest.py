@@ -6,7 +6,7 @@ import pytest
 from everylabel import Hierarchy
 from everylabel.exchange.convert import convert
 from everylabel.hierarchy.conventions import names_people
-from everylabel.model.folder import HEAD, HIERARCHY, REFINED, write_folder
+from everylabel.model.folder import HEAD, HIERARCHY, REFINED, replacing
 
 
 @pytest.fixture
@@ -48,8 +48,10 @@ def model_that_says(tmp_path):
         refined = pd.DataFrame({"group": "", "image": labels.image, "given": labels.label, "refined": nodes})
         refined = refined.assign(confidence=0.95, best_leaf=tree.leaves[0], best_leaf_probability=0.5)
         refined = refined.assign(**{"person_score": 0.95 * refined.refined.map(names_people)} | columns)
-        writers = {HIERARCHY: lambda path: tree.write(path, whole=True), HEAD: lambda path: path.touch()}
-        write_folder(tmp_path / "model", {}, writers | {REFINED: lambda path: refined.to_csv(path, index=False)})
+        with replacing(tmp_path / "model", {}) as stage:
+            tree.write(stage / HIERARCHY, whole=True)
+            (stage / HEAD).touch()
+            refined.to_csv(stage / REFINED, index=False)
         return tmp_path / "model"
 
     return model_that_says

@@ -10,10 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from everylabel import InputError
+from everylabel import InputError, votes
 from everylabel.exchange.convert import convert
 from everylabel.model.fit import FitOptions, check
-from everylabel.model.votes import votes
 from everylabel.studies.datasets.formats.votes import read_voted_images
 
 VOTES = [("a", "owl", "Nan"), ("a", "bat", "Na"), ("b", "bat", "Nan"), ("c", "owl", "Na"), ("c", "owl", "B")]
@@ -78,7 +77,7 @@ def test_votes_reads_a_converted_folder(tmp_path):
     (tmp_path / "batch.csv").write_text(LAYOUTS["batch"])
     convert(tmp_path / "batch.csv", tmp_path / "out")
     (tmp_path / "batch.csv").rename(tmp_path / "votes.csv")
-    converted, direct = (votes(folder).labels.label.tolist() for folder in (tmp_path / "out", tmp_path))
+    converted, direct = (votes(folder).label.tolist() for folder in (tmp_path / "out", tmp_path))
     assert converted == direct
     assert converted[1:] == ["bat", "owl"]
 

@@ -12,22 +12,24 @@ import pytest
 
 from everylabel import InputError
 from everylabel.common.archives import as_folder
-from everylabel.model.folder import read_card, require_replaceable, unchanging, write_folder
+from everylabel.model.folder import read_card, replacing, require_replaceable, unchanging
 
 KILLED_WHILE_WRITING = """
 import os, sys
 from pathlib import Path
 from everylabel.common.archives import as_folder
-from everylabel.model.folder import write_folder
-with as_folder(Path(sys.argv[1])):
-    write_folder(Path(sys.argv[2]), {}, {"head.safetensors": lambda path: os.kill(os.getpid(), 9)})
+from everylabel.model.folder import replacing
+with as_folder(Path(sys.argv[1])), replacing(Path(sys.argv[2]), {}):
+    os.kill(os.getpid(), 9)
 """
 MODEL_FILES = ["hierarchy.json", "head.safetensors", "refined.csv", "report.html"]
 
 
 def write_model(folder, mark, *further):
     """Every file holds the mark, so that a mixture of two models shows."""
-    write_folder(folder, {"mark": mark}, dict.fromkeys([*MODEL_FILES, *further], lambda path: path.write_text(mark)))
+    with replacing(folder, {"mark": mark}) as stage:
+        for name in (*MODEL_FILES, *further):
+            (stage / name).write_text(mark)
 
 
 def marks(folder):

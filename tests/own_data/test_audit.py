@@ -185,7 +185,7 @@ def test_an_audit_from_the_draw_to_its_extension_over_renamed_and_added_images(t
     assert listed.equals(first)
     assert (audit["drawn"], audit["answered"]) == (40, 30)
     assert audit["top1"] == round(100 * np.mean([unaided[image] == truth[image] for image in first.image[:30]]), 2) < 80
-    assert printed("fit_outcome", found=result.findings).startswith(f"Audited accuracy: {audit['top1']:.1f}%")
+    assert printed("fit_outcome", found=result).startswith(f"Audited accuracy: {audit['top1']:.1f}%")
     assert counts.checked.all()
 
     # Each old image is renumbered, and there are new ones, of which the audit takes its share.

@@ -10,6 +10,7 @@ from support.generated import TINY_BACKBONE, write_table, write_weights
 
 import everylabel
 from everylabel import Hierarchy, InputError
+from everylabel.model.options import PredictOptions
 from everylabel.model.predict import run_predict
 
 GENERA = ["Larus"] * 2 + ["Sterna"] * 2 + ["Anas"] * 2
@@ -87,7 +88,7 @@ def test_species_that_no_label_tells_apart_are_equally_likely(tmp_path):
 def test_predictions_of_the_first_release_are_replaced(tmp_path):
     stored = Path(__file__).parent / "stored_models/version1-features"
     out = Path(shutil.copy(stored / "expected.csv", tmp_path))
-    run_predict(stored, [stored / "features.npy"], out, top=2, confidence=0.9)
+    run_predict(stored, [stored / "features.npy"], out, PredictOptions(top=2))
     replaced = pd.read_csv(out)
     assert replaced.unfamiliarity.tolist() == pytest.approx(1 - replaced.probability_1, abs=2e-4)
 
@@ -132,7 +133,10 @@ def test_an_export_in_a_frame_is_converted(tmp_path):
         ({"data": LABELS.rename(columns={"label": "name"})}, "columns image, label"),
         ({"data": LABELS.assign(label="Larus aux")}, "Did you mean"),
         ({"data": LABELS.assign(label="Larus aus")}, 'Every training image is a "Larus aus"'),
-        ({"confidence": 90}, "not a share"),
+        ({"confidence": 90}, "--confidence is 90, but should be less than or equal to 1"),
+        ({"audit": 0}, "--audit is 0, but should be greater than or equal to 1"),
+        ({"minutes": float("nan")}, "--minutes is nan, but should be a finite number"),
+        ({"confidense": 0.5}, 'Did you mean "confidence"'),
     ],
 )
 def test_bad_frames_are_refused(changes, message):

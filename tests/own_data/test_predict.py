@@ -16,6 +16,7 @@ from everylabel.features.settings import PHOTOGRAPH_RECIPE, PLAIN
 from everylabel.hierarchy import Hierarchy
 from everylabel.model import predict as task
 from everylabel.model.fitted import Model
+from everylabel.model.folder import replacing
 
 
 @pytest.fixture(scope="module")
@@ -33,11 +34,12 @@ def new(fitted, tmp_path):
 
 @pytest.fixture
 def predict(fitted, new, tmp_path):
-    def predict(model=fitted / "model"):
-        columns, rows = task.predict(model, [new], top=1, confidence=0.9, cache=tmp_path / "cache")
-        return pd.DataFrame(rows, columns=columns)
+    return lambda model=fitted / "model": everylabel.predict(model, new, top=1, cache=tmp_path / "cache")
 
-    return predict
+
+def write(model, folder, **card):
+    with replacing(folder, model.card | card) as stage:
+        model.write(stage)
 
 
 def before_each_decoding(monkeypatch, action):
@@ -75,16 +77,16 @@ def test_files_that_vanish_during_the_run_cost_only_their_rows(predict, new, mon
 def test_a_model_keeps_its_recipe_and_one_that_names_none_gets_the_plain_one(fitted, tmp_path):
     model = Model.read(fitted / "model")
     model = replace(model, extractor=replace(model.extractor, recipe=PHOTOGRAPH_RECIPE))
-    model.write(tmp_path / "new", {}, pd.DataFrame({"image": []}))
+    write(model, tmp_path / "new")
     assert Model.read(tmp_path / "new").extractor.recipe == PHOTOGRAPH_RECIPE
-    model.write(tmp_path / "old", {"backbone": {"name": TINY_BACKBONE, "image_size": 224}}, pd.DataFrame({"image": []}))
+    write(model, tmp_path / "old", backbone={"name": TINY_BACKBONE, "image_size": 224})
     assert Model.read(tmp_path / "old").extractor.recipe == PLAIN
 
 
 def test_a_doubtful_frame_follows_its_burst_across_chunks(predict, fitted, new, tmp_path, monkeypatch):
     model = Model.read(fitted / "model")
     model = replace(model, classifier=replace(model.classifier, burst_cohesion=1.0, temperature=1.0))
-    model.write(tmp_path / "cohesive", {}, pd.DataFrame({"image": []}))
+    write(model, tmp_path / "cohesive")
     pixels = np.array(Image.open(new / "0.jpg"))
     pixels[:, 24:] = COLOURS["car"]  # half a cat, half a car
     Image.fromarray(pixels).save(new / "doubtful.jpg")
@@ -108,7 +110,7 @@ def test_a_refit_waits_until_the_model_is_read(fitted, tmp_path, monkeypatch):
     folder = shutil.copytree(fitted / "model", tmp_path / "model")
     earlier = Model.read(folder)
     later = replace(earlier, label_counts=earlier.label_counts + 1)
-    refit = Thread(target=later.write, args=(folder, {}, pd.DataFrame({"image": []})))
+    refit = Thread(target=write, args=(later, folder))
     read_hierarchy = Hierarchy.read
 
     def read_while_a_refit_ends(path):

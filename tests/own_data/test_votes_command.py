@@ -7,11 +7,11 @@ import pytest
 from support.generated import TINY_BACKBONE, write_weights
 from support.voting import CLASSES, anonymous_votes, blobs, write_patches, write_votes_folder
 
+import everylabel
 from everylabel.annotations.table import Annotations
 from everylabel.common.messages import InputError
-from everylabel.features.photographs import ImageOptions
+from everylabel.model.options import VotesOptions
 from everylabel.model.votes import votes as run_votes
-from everylabel.model.votes import votes as weigh
 
 
 def read(path):
@@ -39,27 +39,27 @@ def test_the_command_writes_labels_annotators_and_what_to_ask_next(tmp_path):
 
 def test_with_votes_alone_an_image_without_any_gets_no_label_and_is_asked_first(tmp_path):
     write_votes_folder(tmp_path, anonymous_votes(np.array([0, 1, 2, 0]), [1, 1, 1, 0], 0))
-    result = run_votes(tmp_path, tmp_path / "out", next_images=1, images=ImageOptions())
+    _, summary = run_votes(tmp_path, tmp_path / "out", VotesOptions(next_images=1))
     assert read(tmp_path / "out" / "labels.csv").label.tolist() == ["ant", "bee", "fly", ""]
     assert read(tmp_path / "out" / "next.csv").image.tolist() == ["3.png"]
-    assert "nothing can check a vote" in result.summary
+    assert "nothing can check a vote" in summary
 
 
 @pytest.mark.parametrize("features", [np.ones((3, 4)), np.arange(3.0)[:, None], np.eye(3) * 1e4])
 def test_tiny_or_degenerate_features_leave_the_votes_standing(tmp_path, features):
     write_votes_folder(tmp_path, anonymous_votes(np.arange(3), 1, 0), features)
-    run_votes(tmp_path, tmp_path / "out", next_images=10, images=ImageOptions())
+    everylabel.votes(tmp_path, tmp_path / "out", next_images=10)
     assert read(tmp_path / "out" / "labels.csv").label.tolist() == CLASSES
 
 
 def test_it_replaces_its_own_results_and_never_a_users_file(tmp_path):
     data, out = write_votes_folder(tmp_path / "in", anonymous_votes(np.arange(3), 2, 0)), tmp_path / "out"
-    run_votes(data, out, next_images=2, images=None)
-    run_votes(data, out, images=None)
+    everylabel.votes(data, out, next_images=2, votes_only=True)
+    everylabel.votes(data, out, votes_only=True)
     assert not (out / "next.csv").exists()
     (out / "labels.csv").write_text("edited")
     with pytest.raises(InputError, match=r"labels\.csv is not as `everylabel votes` wrote it"):
-        run_votes(data, out, images=None)
+        everylabel.votes(data, out, votes_only=True)
     assert (out / "labels.csv").read_text() == "edited"
 
 
@@ -69,7 +69,7 @@ def test_what_the_command_does_not_use_does_not_stop_it(tmp_path, listing):
     np.save(tmp_path / "features.npy", np.eye(5))
     if listing:
         (tmp_path / "images.csv").write_text(listing)
-    run_votes(tmp_path, tmp_path / "out", images=None)
+    everylabel.votes(tmp_path, tmp_path / "out", votes_only=True)
     assert read(tmp_path / "out" / "labels.csv").label.tolist() == ["cat", "dog"]
 
 
@@ -77,7 +77,7 @@ def test_a_missing_image_is_named_with_its_line(tmp_path):
     write_votes_folder(tmp_path, anonymous_votes(np.arange(3), 1, 0))
     write_patches([tmp_path / "0.png", tmp_path / "2.png"], [0, 2])
     with pytest.raises(InputError, match=r'images\.csv, line 3: the image "1\.png" is missing.*--votes-only'):
-        run_votes(tmp_path, tmp_path / "out", images=ImageOptions())
+        everylabel.votes(tmp_path, tmp_path / "out")
 
 
 @pytest.mark.slow
@@ -87,8 +87,8 @@ def test_images_overrule_wrong_votes(tmp_path):
     write_votes_folder(tmp_path / "in", votes)
     write_patches([tmp_path / "in" / "images" / f"{number}.png" for number in range(90)], truth)
     write_weights(tmp_path / "weights.safetensors")
-    options = ImageOptions(TINY_BACKBONE, tmp_path / "weights.safetensors", 32, tmp_path / "cache")
-    run_votes(tmp_path / "in", tmp_path / "out", images=options)
+    tiny = {"backbone": TINY_BACKBONE, "weights": tmp_path / "weights.safetensors", "image_size": 32}
+    everylabel.votes(tmp_path / "in", tmp_path / "out", cache=tmp_path / "cache", **tiny)
     right = np.mean(read(tmp_path / "out" / "labels.csv").label == np.array(CLASSES)[truth])
     assert right > np.mean(votes.label == truth) + 0.1
 
@@ -111,17 +111,17 @@ def test_with_a_hierarchy_the_label_is_the_most_precise_likely_node(tmp_path):
         "c,Laridae,Na",
         "c,Larus fuscus,Eve",
     ]
-    result = weigh(write_ranked(tmp_path, *votes))
-    assert result.labels.label.tolist() == ["Larus canus", "Sterna", "Larus fuscus"]
-    assert set(result.labels.status) == {"as voted"}
-    annotators = result.sheets["annotators.csv"]
+    result = everylabel.votes(write_ranked(tmp_path, *votes), tmp_path / "out")
+    assert result.label.tolist() == ["Larus canus", "Sterna", "Larus fuscus"]
+    assert set(result.status) == {"as voted"}
+    annotators = read(tmp_path / "out/annotators.csv")
     assert (sorted(annotators.annotator), annotators.annotator.iloc[-1]) == (["Eve", "Na", "Nan"], "Eve")
 
 
 def test_a_trusted_annotator_decides(tmp_path):
     write_ranked(tmp_path, "a,Larus canus,Ann", "a,Larus canus,Bob", "a,Larus fuscus,Eve")
-    assert weigh(tmp_path).labels.label.tolist() == ["Larus canus"]
-    assert weigh(tmp_path, trust=["Eve"]).labels.label.tolist() == ["Larus fuscus"]
+    assert everylabel.votes(tmp_path).label.tolist() == ["Larus canus"]
+    assert everylabel.votes(tmp_path, trust=["Eve"]).label.tolist() == ["Larus fuscus"]
 
 
 @pytest.mark.parametrize("has_hierarchy", [False, True])
@@ -130,10 +130,10 @@ def test_lone_votes_without_features_all_stand(tmp_path, has_hierarchy):
     write_ranked(tmp_path, *(f"{number},{label},site {number % 3}" for number, label in enumerate(labels)))
     if not has_hierarchy:
         (tmp_path / "hierarchy.csv").unlink()
-    assert weigh(tmp_path).labels.label.tolist() == labels
+    assert everylabel.votes(tmp_path).label.tolist() == labels
 
 
 def test_results_inside_the_folder_of_votes_are_not_taken_for_votes_by_the_next_run(tmp_path):
     (tmp_path / "votes.csv").write_text("image,label\na,cat\na,cat\nb,dog\nb,dog\nb,dog\n")
     for _ in range(2):
-        assert run_votes(tmp_path, tmp_path / "out", images=None).labels.votes.tolist() == [2, 3]
+        assert everylabel.votes(tmp_path, tmp_path / "out", votes_only=True).votes.tolist() == [2, 3]

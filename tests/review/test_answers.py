@@ -11,7 +11,7 @@ from everylabel.common.spreadsheet import write_csv
 from everylabel.model.answers import read_answers
 from everylabel.model.expert_answers import with_answers
 from everylabel.model.fit import FitOptions, fit
-from everylabel.model.fit_options import options_for
+from everylabel.model.options import options_for
 from everylabel.studies.datasets.formats.table import read_hierarchy
 from everylabel.survey.image_finder import ImageFinder
 from everylabel.survey.reading import read_survey

@@ -406,13 +406,13 @@ def test_later_fits_learn_from_the_answers_keep_them_and_say_what_changed(survey
     assert not set(refined.index) & set(pd.read_csv(model / "next.csv").image)
     change = pd.read_csv(model / "changes.csv").set_index("image").loc[images[2]]
     assert change.tolist() == ["Larus fuscus", "Larus canus", "different", True]
-    for words in (printed("fit_outcome", found=result.findings), (model / "report.html").read_text()):
+    for words in (printed("fit_outcome", found=result), (model / "report.html").read_text()):
         assert "Answers: 0 before, 2 now" in words
     assert "deleted.png" in caplog.text
 
     result = fit(data, model, FitOptions(prune=True, method="marginal"))
     assert result.facts["answers"] == 2
-    assert "Method: refine before, marginal now" in result.findings.changes
+    assert "Method: refine before, marginal now" in result.changes
     assert not (model / "next.csv").exists()
     assert (model / "answers.csv").read_bytes() == answers
     assert {path: path.read_bytes() for path in data.rglob("*.*")} == own_files

@@ -157,7 +157,7 @@ def test_for_asks_once_about_each_unconfirmed_event_and_answers_are_marked(fitte
     [
         ({"next_for": "lynx"}, "Give that too"),
         ({"next_for": "lnyx", "next_images": 3}, "lynx"),
-        ({"minutes": -1}, "30"),
+        ({"minutes": -1}, "--minutes is -1, but should be greater than or equal to 0"),
     ],
 )
 def test_faulty_options_are_refused(fitted, options, message):
@@ -255,7 +255,7 @@ def test_the_report_withholds_the_burst_of_a_mixed_frame_that_shows_a_person(fit
     labels = pd.read_csv(survey / "labels.csv")
     labels.assign(sequence=labels.image.str[:-6]).to_csv(survey / "labels.csv", index=False)
     (survey / "mixed.csv").write_text("image,label\nnorth/0-1.jpg,fox\nnorth/0-1.jpg,human\n")
-    found = fit(survey, tmp_path / "model", FitOptions()).findings
+    found = fit(survey, tmp_path / "model", FitOptions())
     is_withheld = dict(zip(found.refined.image, found.may_show_a_person, strict=True))
     assert (is_withheld["north/0-0.jpg"], is_withheld["north/4-0.jpg"]) == (True, False)  # both show a fox
 

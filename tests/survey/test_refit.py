@@ -13,7 +13,7 @@ import everylabel
 from everylabel import InputError
 from everylabel.cli.survey import fit as command
 from everylabel.model import fit as task
-from everylabel.model.fit_options import FitOptions, options_for
+from everylabel.model.options import FitOptions, options_for
 
 KINDS = np.arange(30) % 2
 NAMES = [f"{row}.jpg" for row in range(30)]
@@ -47,7 +47,8 @@ def test_a_refit_keeps_all_options_but_next_and_audit_and_says_which(earlier, ca
     folder, lasting = earlier
     with caplog.at_level(logging.INFO, "everylabel"):
         assert options_for(folder, {"seed": 0}) == FitOptions(**lasting | {"seed": 0})
-    assert "Kept from the last fit: --method hex --backbone resnet18" in caplog.text
+    assert "Kept from the last fit: " in caplog.text
+    assert all(kept in caplog.text for kept in ("--method hex", "--backbone resnet18", "--trust Ada"))
     assert "--seed" not in caplog.text
 
 

@@ -1,7 +1,9 @@
-"""The audit's part in a fit: draws or extends the sample, and checks the accuracy and the counts with its answers."""
+"""The counts of a fit, and the audit's part in them: its blind answers check the accuracy and correct the counts.
+
+No count may contradict what people have said that an image shows, whatever the model or a sample says.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,48 +12,38 @@ import pandas as pd
 from everylabel.annotations.majority import majority
 from everylabel.annotations.table import Annotations
 from everylabel.common.messages import log
-from everylabel.counts import AUDIT, BLIND, COUNTS, COUNTS_BY_GROUP, GRID, SINGLE
-from everylabel.counts.census import NO_AUDIT, Audited, Census, Confirmed, overruled
-from everylabel.counts.draw import Draw, current_draw, reached
+from everylabel.counts import BLIND, COUNTS, COUNTS_BY_GROUP, GRID, SINGLE
+from everylabel.counts.census import NO_AUDIT, Audited, Census, Confirmed
+from everylabel.counts.draw import Draw, reached
 from everylabel.counts.mixed import mixed_counts, with_added
 from everylabel.counts.prediction_powered import ENOUGH_UNITS
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import Posterior
 from everylabel.survey import Survey
 
-
-@dataclass(frozen=True)
-class Counted:
-    sheets: dict[str, pd.DataFrame]  # by file name
-    draw: Draw | None = None
-    facts: dict[str, Any] | None = None  # of the audit, for the model's card
+Sheets = dict[str, pd.DataFrame]  # by file name
 
 
-def count_and_audit(
+def unchecked_counts(tree: Hierarchy, survey: Survey, posterior: Posterior, answers: pd.DataFrame) -> Sheets:
+    """The counts that the model expects. The `answers` have a `label`, a `mode`, and their image's `row`."""
+    confirmed = _confirmed(tree, answers, len(survey.names), with_grids=True)
+    return _count_sheets(survey, _census(tree, survey, posterior, confirmed), NO_AUDIT)
+
+
+def audited_counts(
     tree: Hierarchy,
     survey: Survey,
     posterior: Posterior,
-    labels: pd.DataFrame,
     answers: pd.DataFrame,
+    draw: Draw,
     posterior_with: Callable[[pd.DataFrame, pd.DataFrame], Posterior],
-    earlier: Draw | None,
-    size: int | None,
-    seed: int,
-) -> Counted:
-    """Counts the images and events of each class.
+) -> tuple[Sheets, dict[str, Any]]:
+    """The counts, corrected once the audit has enough answers, and the audit's facts for the model's card.
 
-    `earlier` is the audit in the model's folder, and `size` what --audit asks for.
-    `labels` are the survey's own, and `answers` those that the fit has used, each with its image's `row`.
-    `posterior_with` weighs other labels and answers in place of those.
+    `posterior_with` weighs other labels and answers in place of today's.
     """
-    unit_of, groups = pd.factorize(survey.sequences)[0], survey.metadata.group.to_numpy(object)
-    if not (earlier or size):
-        confirmed = confirmed_by(tree, answers, len(unit_of), with_grids=True)
-        return Counted(_count_sheets(survey, Census(tree, posterior, unit_of, groups, confirmed), NO_AUDIT))
-    draw, sampler, sheet = current_draw(earlier, survey, labels, answers, size, seed)
-
-    drawn, blind = sampler.drawn(draw.threshold), _blind_answers(tree, answers, draw)
-    units, answered = sampler.unit_of[drawn], blind.reindex(drawn)
+    drawn, blind = draw.listed.index.to_numpy(), _blind_answers(tree, answers, draw)
+    units, answered = survey.sequences[drawn], blind.reindex(drawn)
     end = reached(units, answered.notna().to_numpy())
     needed = min(ENOUGH_UNITS, len(np.unique(units)))
     audited = NO_AUDIT
@@ -62,10 +54,9 @@ def count_and_audit(
         # audit would correct the same mistakes a second time.
         posterior = posterior_with(draw.earlier_labels, draw.earlier_answers)
     # A grid invites agreement with the model. Once the audit has caught that, such answers confirm nothing.
-    contradicted = contradicted_grid_answers(tree, draw.earlier_answers, blind)
-    confirmed = confirmed_by(tree, answers, len(unit_of), with_grids=not contradicted)
-    confirmed = confirmed.overruled(tree, blind.index.to_numpy(), blind.to_numpy())
-    census = Census(tree, posterior, unit_of, groups, confirmed)
+    contradicted = _contradicted_grid_answers(tree, draw.earlier_answers, blind)
+    confirmed = _confirmed(tree, answers, len(survey.names), with_grids=not contradicted)
+    census = _census(tree, survey, posterior, confirmed.overruled(tree, blind.index.to_numpy(), blind.to_numpy()))
 
     facts: dict[str, Any] = {
         "unit": "bursts" if census.has_bursts else "images",
@@ -83,10 +74,14 @@ def count_and_audit(
     if len(audited.images):
         share, low, high = (round(100 * own, 2) for own in census.accuracy(audited))
         facts |= {"top1": share, "top1_interval": [low, high]}
-    return Counted(_count_sheets(survey, census, audited) | {AUDIT: sheet}, draw, facts)
+    return _count_sheets(survey, census, audited), facts
 
 
-def _count_sheets(survey: Survey, census: Census, audited: Audited) -> dict[str, pd.DataFrame]:
+def _census(tree: Hierarchy, survey: Survey, posterior: Posterior, confirmed: Confirmed) -> Census:
+    return Census(tree, posterior, pd.factorize(survey.sequences)[0], survey.metadata.group.to_numpy(object), confirmed)
+
+
+def _count_sheets(survey: Survey, census: Census, audited: Audited) -> Sheets:
     sheets = {COUNTS: census.counts(audited)}
     if census.groups.any():
         sheets[COUNTS_BY_GROUP] = census.counts_by_group(audited)
@@ -103,18 +98,16 @@ def _blind_answers(tree: Hierarchy, answers: pd.DataFrame, draw: Draw) -> pd.Ser
     return pd.Series(tree.index(blind.label), blind.row.to_numpy(np.int64))
 
 
-def confirmed_by(tree: Hierarchy, answers: pd.DataFrame, image_count: int, *, with_grids: bool) -> Confirmed:
-    """What the `answers` confirm. They have `row`, `label` and `mode`."""
-
+def _confirmed(tree: Hierarchy, answers: pd.DataFrame, image_count: int, *, with_grids: bool) -> Confirmed:
     def agreed(own: pd.DataFrame) -> Indices:
         return majority(tree, Annotations(image_count, tree.nodes, own.row.to_numpy(np.int64), tree.index(own.label)))
 
     in_grid = answers["mode"] == GRID
-    singly = agreed(answers[~in_grid])
-    return Confirmed(overruled(tree, agreed(answers[in_grid & with_grids]), singly), singly)
+    from_grids = Confirmed(nodes=agreed(answers[in_grid & with_grids]), singly=np.zeros(image_count, np.int64))
+    return from_grids.overruled(tree, np.arange(image_count), agreed(answers[~in_grid]))
 
 
-def contradicted_grid_answers(tree: Hierarchy, earlier: pd.DataFrame, blind: pd.Series) -> int:
+def _contradicted_grid_answers(tree: Hierarchy, earlier: pd.DataFrame, blind: pd.Series) -> int:
     """How many of the `earlier` answers from grids the `blind` ones, which are nodes by row, have shown to be wrong."""
     checked = earlier[(earlier["mode"] == GRID) & earlier.row.isin(blind.index) & earlier.label.isin(tree.nodes)]
     accepted, seen = tree.index(checked.label), blind.loc[checked.row].to_numpy(np.int64)

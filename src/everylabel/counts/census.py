@@ -1,4 +1,7 @@
-"""How many images and events each class has: as the model expects, or corrected by an audit."""
+"""How many images and events each class has: as the model expects, or corrected by an audit.
+
+Each class is estimated on its own, and the estimates are then made to agree with each other.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +22,8 @@ _LEAST_COUNT = 0.05  # less is written as 0.0
 _MOST_ROUNDS = 30
 _TOLERANCE = 0.01  # images; counts are written to a tenth
 _TRACE = 1e-9  # so that a group whose leaves all have nothing shares its images out evenly
+
+Bounds = tuple[Vector, Vector]  # per node, the lowest and the highest count that the answers leave possible
 
 
 @dataclass(frozen=True)
@@ -43,20 +48,10 @@ class Confirmed(NamedTuple):
     singly: Indices
 
     def overruled(self, tree: Hierarchy, rows: Indices, answers: Indices) -> "Confirmed":
-        """What is confirmed once these blind answers, for the images `rows`, overrule all others."""
-        blind = np.zeros_like(self.nodes)
-        blind[rows] = answers
-        return Confirmed(overruled(tree, self.nodes, blind), overruled(tree, self.singly, blind))
-
-
-class _Bounds(NamedTuple):
-    """Per node, the counts that the answers leave possible."""
-
-    least: Vector
-    most: Vector
-
-    def applied_to(self, estimate: Estimate) -> Estimate:
-        return Estimate(*(own.clip(self.least, self.most) for own in estimate))
+        """With these stronger `answers` for the images `rows`. What agrees with one, and says more, still stands."""
+        stronger = np.zeros_like(self.nodes)
+        stronger[rows] = answers
+        return Confirmed(*(np.where(tree.covers(stronger, weaker), weaker, stronger) for weaker in self))
 
 
 @dataclass(frozen=True)
@@ -80,7 +75,7 @@ class Census:
 
     def counts_by_group(self, audited: Audited = NO_AUDIT) -> pd.DataFrame:
         """Each group is a survey of its own. Of a table too long for a spreadsheet, the counts of 0 are left out."""
-        group_of, names = self._group_numbers
+        group_of, names = pd.factorize(self.groups)
         is_long = len(names) * len(self.tree) > _MOST_ROWS
         parts = []
         for group, rows in pd.Series(group_of).groupby(group_of).indices.items():
@@ -109,22 +104,23 @@ class Census:
     def _table(self, rows: Indices, images: Vector, events: Vector, audited: Audited) -> pd.DataFrame:
         """The counts among these `rows`, in which the model expects so many `images` and `events` per node."""
         sizes, is_checked = self._sizes[np.unique(self.unit_of[rows])], len(audited.images) > 0
-        image_bounds, event_bounds = self._bounds(rows, audited)
+        (fewest_images, most_images), event_bounds = self._bounds(rows, audited)
         if is_checked:
             of_images, of_events = self._corrected(images, events, sizes, audited)
             unlisted = rows[:0]  # the audit's answers have made a class of anything unlisted that it found
         else:
             # The model lists only an image's likeliest leaves, so a class may have more images than it expects.
-            of_images, of_events = Estimate(images, images, image_bounds.most), Estimate(events, events, events)
+            of_images, of_events = Estimate(images, images, most_images), Estimate(events, events, events)
             unlisted = rows[self._is_unlisted[rows]]
-        of_images, of_events = image_bounds.applied_to(of_images), event_bounds.applied_to(of_events)
+        of_images = Estimate(*np.clip(of_images, fewest_images, most_images))
+        of_events = Estimate(*np.clip(of_events, *event_bounds))
 
         apart = self.tree.ancestors[self.posterior.given[unlisted]].sum(axis=0)
         listed = Estimate(*(own - apart for own in of_images))
-        images = adding_up(self.tree, listed, image_bounds.least) + apart
-        columns = {"class": self._names} | _columns(("count", "low", "high"), images, of_images, is_checked)
+        images = _adding_up(self.tree, listed, fewest_images) + apart
+        columns = {"class": self.tree.nodes} | _columns(("count", "low", "high"), images, of_images, is_checked)
         if self.has_bursts:
-            events = events_to_match(self.tree, of_events.value, images, sizes.max())
+            events = _events_to_match(self.tree, of_events.value, images, sizes.max())
             columns |= _columns(("events", "events_low", "events_high"), events, of_events, is_checked)
         table = pd.DataFrame(columns)
         if len(unlisted):
@@ -141,7 +137,7 @@ class Census:
         sample = Sample(surely, possibly, probably, predicted, np.ones(len(units)), np.ones(len(sizes)), unseen)
         return of_images, _totals(sample, events)
 
-    def _bounds(self, rows: Indices, audited: Audited) -> tuple[_Bounds, _Bounds]:
+    def _bounds(self, rows: Indices, audited: Audited) -> tuple[Bounds, Bounds]:
         """The bounds on the images and events among these `rows`, from all answers, whenever they were given."""
         in_sample = np.searchsorted(rows, audited.images)
         units, unit_of = np.unique(self.unit_of[rows], return_inverse=True)
@@ -149,7 +145,7 @@ class Census:
         is_named, is_settled = confirmed.nodes > 0, confirmed.singly > 0
         surely, _ = self._reach(confirmed.nodes[is_named])
         _, possibly = self._reach(confirmed.singly[is_settled])
-        of_images = _Bounds(surely.sum(axis=0), possibly.sum(axis=0) + (~is_settled).sum())
+        fewest_images, most_images = surely.sum(axis=0), possibly.sum(axis=0) + (~is_settled).sum()
 
         # A burst may show anything while a frame is unanswered. The frames that an audit draws speak for the others.
         is_open = ~is_settled & ~np.isin(unit_of, unit_of[in_sample])
@@ -157,9 +153,9 @@ class Census:
         is_closed = np.bincount(unit_of, is_open) == 0
         surely = _members(unit_of[is_named], len(units)) @ surely > 0
         possibly = _members(unit_of[is_settled], len(units)) @ possibly > 0
-        of_events = _Bounds(surely.sum(axis=0) * 1.0, is_closed * 1.0 @ possibly + (~is_closed).sum())
-        of_images.least[0], of_events.least[0] = len(rows), len(units)  # everything lies under the root
-        return of_images, of_events
+        fewest_events, most_events = surely.sum(axis=0) * 1.0, is_closed * 1.0 @ possibly + (~is_closed).sum()
+        fewest_images[0], fewest_events[0] = len(rows), len(units)  # everything lies under the root
+        return (fewest_images, most_images), (fewest_events, most_events)
 
     def _unlisted_table(self, images: Indices) -> pd.DataFrame:
         """A row for each label of these images, as in "unlisted Laridae"."""
@@ -188,7 +184,7 @@ class Census:
     @cached_property
     def _expected(self) -> tuple[sparse.csr_array, sparse.csr_array]:
         """Groups × nodes, for images and for events. A burst is as likely to show a class as its likeliest frame."""
-        group_of, names = self._group_numbers
+        group_of, names = pd.factorize(self.groups)
         images = events = sparse.csr_array((len(names), len(self.tree)))
         chunk_of = (self._sizes.cumsum() // _CHUNK)[self.unit_of]  # no burst is split
         for rows in pd.Series(chunk_of).groupby(chunk_of).indices.values():
@@ -209,15 +205,6 @@ class Census:
     @cached_property
     def _sizes(self) -> Vector:
         return np.bincount(self.unit_of).astype(float)
-
-    @cached_property
-    def _group_numbers(self) -> tuple[Indices, NDArray[np.object_]]:
-        numbers, names = pd.factorize(self.groups)
-        return numbers, names
-
-    @cached_property
-    def _names(self) -> NDArray[np.object_]:
-        return np.array(self.tree.nodes, object)
 
 
 def _totals(sample: Sample, expected: Vector) -> Estimate:
@@ -250,7 +237,7 @@ def _max_by(numbers: Indices, rows: sparse.csr_array) -> sparse.csr_array:
     return sparse.csr_array((largest.to_numpy(), places), shape=(numbers.max() + 1, width))
 
 
-def adding_up(tree: Hierarchy, estimate: Estimate, confirmed: Vector) -> Vector:
+def _adding_up(tree: Hierarchy, estimate: Estimate, confirmed: Vector) -> Vector:
     """Counts of images, per node, in which every group is the sum of its leaves.
 
     This is iterative proportional fitting. Where a sum lies outside its limits, its leaves are scaled until it is
@@ -272,7 +259,7 @@ def adding_up(tree: Hierarchy, estimate: Estimate, confirmed: Vector) -> Vector:
     return np.asarray(under @ (fixed + free))
 
 
-def events_to_match(tree: Hierarchy, events: Vector, images: Vector, longest_burst: float) -> Vector:
+def _events_to_match(tree: Hierarchy, events: Vector, images: Vector, longest_burst: float) -> Vector:
     """Counts of events, per node, that can hold these counts of `images`.
 
     A class has no more events than images, and enough for its images to fit in. A group has as many as any class in it.
@@ -280,8 +267,3 @@ def events_to_match(tree: Hierarchy, events: Vector, images: Vector, longest_bur
     fewest = np.maximum(images / longest_burst, np.minimum(images, 1))
     events = events.clip(fewest, images)
     return np.asarray(tree.ancestors.multiply(events[:, None]).max(axis=0).toarray())
-
-
-def overruled(tree: Hierarchy, weaker: Indices, stronger: Indices) -> Indices:
-    """The `stronger` nodes, except where the `weaker` agree with them and say more."""
-    return np.where(tree.covers(stronger, weaker), weaker, stronger)

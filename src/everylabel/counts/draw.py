@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from everylabel.common.files import damage_reported, read_versioned, write_versioned
 from everylabel.common.messages import InputError, log, progress
-from everylabel.common.spreadsheet import read_sheet
+from everylabel.common.spreadsheet import read_sheet, write_csv
 from everylabel.counts import AUDIT, AUDIT_DRAW
 from everylabel.hierarchy.graph import Indices
 from everylabel.survey import Survey
@@ -70,13 +70,14 @@ class Draw:
     # Likewise the survey's own labels, as they stood when each image got its lot. An audit's answer may return as such
     # a label, by hand or through another tool. None in a file of version 1.
     earlier_labels: pd.DataFrame | None
-    listed: pd.DataFrame  # audit.csv as it was found
+    listed: pd.DataFrame  # audit.csv; `current_draw` gives it the images' rows for an index
     has_timed_bursts: bool = True  # whether bursts that were found from the times are drawn whole; not before 0.2.0
 
     def write(self, folder: Path) -> None:
         tables = {name: getattr(self, name).to_dict("list") for name in ("images", "earlier_answers", "earlier_labels")}
         rules = {"threshold": self.threshold, "has_timed_bursts": self.has_timed_bursts}
         write_versioned(folder / AUDIT_DRAW, FORMAT_VERSION, rules | tables)
+        write_csv(folder / AUDIT, self.listed)
 
 
 def read_draw(folder: Path, *, will_draw: bool) -> Draw | None:
@@ -104,8 +105,8 @@ def read_draw(folder: Path, *, will_draw: bool) -> Draw | None:
 
 def current_draw(
     earlier: Draw | None, survey: Survey, labels: pd.DataFrame, answers: pd.DataFrame, count: int | None, seed: int
-) -> tuple[Draw, Sampler, pd.DataFrame]:
-    """The draw for the images of `survey`, with at least `count` units, and its audit.csv.
+) -> Draw:
+    """The draw for the images of `survey`, with at least `count` units.
 
     The survey's own `labels` and the `answers` are all that there are today, each with its `row` in the survey.
     """
@@ -116,8 +117,14 @@ def current_draw(
     if earlier:
         draw = _carried_over(earlier, images, labels[_OF_LABELS], _followed(earlier.images, finder))
     sampler = Sampler(pd.factorize(survey.sequences)[0], draw.images.lot.to_numpy()[: len(names)])
-    draw = replace(draw, threshold=max(draw.threshold, sampler.threshold_for(count) if count else 0))
-    return draw, sampler, _sheet(draw, sampler, _followed(draw.listed, finder))
+    threshold = max(draw.threshold, sampler.threshold_for(count) if count else 0)
+
+    drawn = sampler.drawn(threshold)
+    sheet = draw.images.iloc[drawn].assign(probability=sampler.probabilities(drawn).round(6))
+    sheet = sheet[["image", "probability", *DIGESTS]]
+    # Columns that the user has added stay with their images.
+    added = draw.listed.drop(columns=sheet.columns, errors="ignore").set_axis(_followed(draw.listed, finder))
+    return replace(draw, threshold=threshold, listed=sheet.join(added[~added.index.duplicated()]))
 
 
 def _followed(sheet: pd.DataFrame, finder: ImageFinder) -> Indices:
@@ -145,15 +152,6 @@ def _new_lots(names: list[str], answer_count: int, seed: int) -> np.ndarray:
     """The same data gives the same lots. But a new audit must not repeat an answered one, so the answers count too."""
     state = hashlib.sha256(repr((seed, answer_count, names)).encode()).digest()
     return np.random.default_rng(int.from_bytes(state)).random(len(names))
-
-
-def _sheet(draw: Draw, sampler: Sampler, listed_rows: Indices) -> pd.DataFrame:
-    """audit.csv. Columns that the user has added stay with their images."""
-    drawn = sampler.drawn(draw.threshold)
-    sheet = draw.images.iloc[drawn].assign(probability=sampler.probabilities(drawn).round(6))
-    sheet = sheet[["image", "probability", *DIGESTS]]
-    added = draw.listed.drop(columns=sheet.columns, errors="ignore").set_axis(listed_rows)
-    return sheet.join(added[~added.index.duplicated()])
 
 
 def reached(units: Indices, is_answered: NDArray[np.bool_]) -> int:

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from everylabel.common.messages import InputError
+from everylabel.counts import MINUTES, MOST_MINUTES
 from everylabel.survey.deployments import ONLY_CAMERA
 
-MINUTES = 30  # the usual interval in camera-trap studies
-_MOST_MINUTES = 366 * 24 * 60
 TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
 _SHORTEST = pd.Timedelta(minutes=1)  # camtrapR refuses a camera that ends when it starts
 
@@ -39,7 +38,7 @@ class Records:
 
 
 def require_minutes(minutes: float) -> None:
-    if not 0 <= minutes <= _MOST_MINUTES:
+    if not 0 <= minutes <= MOST_MINUTES:
         raise InputError(f"--minutes is {minutes:g}. Give a number from 0 up to a year's, such as {MINUTES}.")
 
 

@@ -35,10 +35,15 @@ _CLASSES_NAMED = 8
 class Answered:
     tree: Hierarchy  # with the classes that the answers add
     survey: Survey
-    # The used rows of answers.csv. `image` is as `survey.metadata` has it today, and `label` is a node of `tree`.
-    answers: pd.DataFrame
-    labels: pd.DataFrame  # the survey's own, without any answer: `image`, `label` and `annotator`
+    answers: pd.DataFrame  # the used rows of answers.csv, with their image's name and `row` today, and a node's name
+    labels: pd.DataFrame  # the survey's own, without any answer: `image`, `row`, `label` and `annotator`
     sheets: dict[str, pd.DataFrame] = field(default_factory=dict)  # for the model's folder, by file name
+
+    def with_survey(self, tree: Hierarchy, survey: Survey) -> "Answered":
+        """The same, once the survey has been completed, and may have lost images or classes."""
+        rows = pd.DataFrame({"image": survey.names, "row": np.arange(len(survey.names))})
+        answers, labels = (table.drop(columns="row").merge(rows, on="image") for table in (self.answers, self.labels))
+        return Answered(tree, survey, answers, labels, self.sheets)
 
     def is_answered(self, survey: Survey, *, with_grids: bool = True) -> NDArray[np.bool_]:
         """Per image of the survey, or of a part of it, whether it has an answer."""
@@ -70,9 +75,9 @@ def with_answers(tree: Hierarchy, survey: Survey, folder: Path | None, *, skip_u
     from an ordinary annotator, whose reliability the inference learns.
     """
     stored = read_answers(folder) if folder else pd.DataFrame(columns=COLUMNS)
-    stored = stored[is_filled_in(stored)]
+    stored, own_labels = stored[is_filled_in(stored)], _label_table(survey)
     if stored.empty or not folder:
-        return Answered(tree, survey, stored, _label_table(survey))
+        return Answered(tree, survey, stored.assign(row=0), own_labels)
     finder = ImageFinder(survey)
     answers = _placed(with_remembered_digests(folder, stored), finder)
     answers = answers.drop_duplicates(["row", "annotator"], keep="last")
@@ -84,23 +89,20 @@ def with_answers(tree: Hierarchy, survey: Survey, folder: Path | None, *, skip_u
     if added:
         names = "; ".join(f'"{name}" under "{parent}"' for name, parent in list(added.items())[:_CLASSES_NAMED])
         log.info("Classes that the answers add: %s.%s", names, and_more(len(added) - _CLASSES_NAMED + 1, "name"))
-    own_labels = _label_table(survey)
     if len(answers):
         tree, shown = with_classes(tree, added), survey.metadata.label.to_numpy(object, copy=True)
         shown[answers.row] = answers.label  # where an answer is an image's only label
         annotations = _extended(tree, Annotations.of(tree, survey.annotations), answers)
         survey = replace(survey, metadata=survey.metadata.assign(label=shown)).with_annotations(tree, annotations)
     noted = digests_to_remember(folder, stored, finder)
-    return Answered(
-        tree, survey, answers.drop(columns="row"), own_labels, {ANSWERED_IMAGES: noted} if len(noted) else {}
-    )
+    return Answered(tree, survey, answers, own_labels, {ANSWERED_IMAGES: noted} if len(noted) else {})
 
 
 def _label_table(survey: Survey) -> pd.DataFrame:
     given = survey.annotations
     annotator = UNNAMED if given.annotator is None else np.array(given.annotators, object)[given.annotator]
     images, labels = survey.metadata.image.to_numpy()[given.image], np.array(given.classes, object)[given.label]
-    return pd.DataFrame({"image": images, "label": labels, "annotator": annotator})
+    return pd.DataFrame({"image": images, "row": given.image, "label": labels, "annotator": annotator})
 
 
 def _placed(answers: pd.DataFrame, finder: ImageFinder) -> pd.DataFrame:

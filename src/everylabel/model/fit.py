@@ -1,7 +1,7 @@
 """The course of `everylabel fit`. All that can be refused is refused before any training, or torch, starts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,8 @@ from everylabel.common.messages import InputError, log
 from everylabel.common.spreadsheet import write_csv
 from everylabel.common.text import reading_as
 from everylabel.counts import AUDIT, AUDIT_DRAW, SIGHTINGS
-from everylabel.counts.audit import Counted, count_and_audit
-from everylabel.counts.draw import Draw, read_draw
+from everylabel.counts.audit import Sheets, audited_counts, unchecked_counts
+from everylabel.counts.draw import Draw, current_draw, read_draw
 from everylabel.counts.records import find_records
 from everylabel.counts.sightings import sighting_sheet
 from everylabel.features.cache import default_cache, inspect_once
@@ -29,8 +29,6 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.graph import rules_out_a_leaf
 from everylabel.inference import Posterior
 from everylabel.model.expert_answers import Answered, as_annotations, with_answers
-from everylabel.model.fit_options import METHOD, FitOptions
-from everylabel.model.fitted import Model
 from everylabel.model.fitting import Fit, Learner, Source, fit_table, project
 from everylabel.model.folder import (
     CARRIED_OVER,
@@ -39,18 +37,19 @@ from everylabel.model.folder import (
     HIERARCHY,
     NEXT,
     ONLY_QUESTIONS,
+    REFINED,
     REPORT,
     replacing,
     require_replaceable,
     unchanging,
-    write_folder,
 )
 from everylabel.model.machine_evidence import (
     with_box_suggestions,
     with_name_suggestions,
     with_suggestions,
 )
-from everylabel.model.questions import class_to_ask_about, first_sheet, next_sheet, next_sheet_for
+from everylabel.model.options import METHOD, FitOptions
+from everylabel.model.questions import class_to_ask_about, first_questions, next_questions
 from everylabel.model.sheets import annotation_sheets, changes_since, refined_table
 from everylabel.report.findings import Findings
 from everylabel.report.page import report_page
@@ -63,15 +62,6 @@ from everylabel.survey.sources import Sources, open_survey
 _NAMED_IN_CHECK, _NAMED_IN_FIT, _FAULTS_SHOWN = 200, 8, 5
 
 
-@dataclass(frozen=True)
-class FitResult:
-    model: Model
-    refined: pd.DataFrame
-    sheets: dict[str, pd.DataFrame]  # the further tables, by file name
-    facts: dict[str, Any]
-    findings: Findings
-
-
 def check(data: Path, options: FitOptions, out: Path | None = None) -> str:
     """Validates the data, and any answers in `out`, and returns a summary."""
     options.require_consistent()
@@ -82,7 +72,7 @@ def check(data: Path, options: FitOptions, out: Path | None = None) -> str:
 
 def fit(
     data: Path | Sources, out: Path, options: FitOptions, show: Callable[[str], object] = log.info
-) -> FitResult | pd.DataFrame:
+) -> Findings | pd.DataFrame:
     """Fits a model to the survey `data`, and writes it into the folder `out`.
 
     `show` is given a summary of the survey before the long work starts. With nothing to learn from, `next_images`
@@ -96,12 +86,13 @@ def fit(
         given, digests = _read(sources, out, options)
         tree, survey = given.tree, given.survey
         show(summarise(tree, survey, _NAMED_IN_FIT))
-        if options.next_images and not _has_evidence(tree, survey, options):
-            return _ask_first(given, digests, out, options, options.next_images)
         names_model = options.names_model or NAMES_MODEL
         if options.uses_names:
             find_name_model(names_model, options.cache or default_cache())  # a wrong name is refused before the work
         source, extractor = _features(survey, digests, options)
+        if options.next_images and not _has_evidence(tree, survey, options):
+            return _ask_first(given, source, extractor, out, options.next_images, options)
+
         if options.uses_names:
             features = next(iter(source())) if extractor else None
             survey = with_name_suggestions(tree, survey, digests, features, names_model, options.cache)
@@ -109,25 +100,27 @@ def fit(
         if options.method == METHOD:
             survey = with_box_suggestions(tree, survey)
         fitted = fit_table(tree, survey, source, method_name=options.method, extractor=extractor, seed=options.seed)
-        of_all = _learner_for_counts(fitted, survey, source, draw)
-        counted = _counted(of_all, given, draw, options)
-        if survey.metadata.time.str.contains(":").any():
-            counted.sheets[SIGHTINGS] = sighting_sheet(of_all.tree, survey, of_all.posterior)
+
         refined = _refined(fitted, given, named, sources, options.confidence)
-        result = _described(fitted, counted, given, refined, data if isinstance(data, Path) else None, out, options)
-        page = report_page(result.findings)  # while an archive's images are still unpacked
-    with replacing(out) as stage:
+        sheets, audit, draw = _count(_learner_for_counts(fitted, survey, source, draw), given, draw, options)
+        sheets |= annotation_sheets(tree, named.annotations, fitted.posterior, saw_images=True)
+        if options.next_images:
+            sheets[NEXT] = next_questions(given, fitted.posterior, fitted.features, options.next_images, options)
+        found = _findings(fitted, given, refined, sheets, audit, data, out, options)
+        page = report_page(found)  # while an archive's images are still unpacked
+
+    with replacing(out, fitted.model.card | found.facts | {"accuracy": found.scored}) as stage:
         if _audit_digests(out) != audit_at_start:
             raise InputError(
                 f"The audit in {out} has changed while this fit ran, as it does when another fit draws one. This fit "
                 "would undo that, and so has written nothing. Run it again."
             )
-        result.model.write(stage, result.facts, result.refined, result.sheets | given.sheets)
+        fitted.model.write(stage)
+        _write_results(stage, found.sheets | {REFINED: refined, CLASSES: found.classes}, given, options)
         write_text(stage / REPORT, page)
-        options.write(stage)
-        if counted.draw:
-            counted.draw.write(stage)
-    return result
+        if draw:
+            draw.write(stage)
+    return found
 
 
 def _require_usable(out: Path) -> None:
@@ -136,7 +129,7 @@ def _require_usable(out: Path) -> None:
         require_replaceable(out)
     except InputError as error:
         needed = [name for name in CARRIED_OVER if (out / name).is_file()]
-        advice = f" A new folder starts afresh, unless you copy these into it: {', '.join(needed)}." * bool(needed)
+        advice = f" A new folder starts afresh, unless you copy these into it: {', '.join(needed)}." if needed else ""
         raise InputError(f"{error}{advice}") from None
 
 
@@ -164,7 +157,7 @@ def _read(sources: Sources, out: Path | None, options: FitOptions) -> tuple[Answ
     if options.next_for:
         class_to_ask_about(tree, options.next_for)
     _require_something_to_learn(tree, survey, options)
-    return replace(given, tree=tree, survey=survey), digests
+    return given.with_survey(tree, survey), digests
 
 
 def _embeds_photographs(survey: Survey, options: ImageOptions) -> bool:
@@ -245,35 +238,46 @@ def _learner_for_counts(fitted: Fit, survey: Survey, source: Source, draw: Draw 
     return Learner(fitted.model.tree, survey, features, fitted.learner.seed)
 
 
-def _counted(learner: Learner, given: Answered, draw: Draw | None, options: FitOptions) -> Counted:
-    tree, survey = learner.tree, learner.table
-    row_of = pd.DataFrame({"image": survey.names, "row": np.arange(len(survey.names))})
-    labels, answers = (table.merge(row_of, on="image") for table in (given.labels, given.answers))
+def _count(
+    learner: Learner, given: Answered, draw: Draw | None, options: FitOptions
+) -> tuple[Sheets, dict[str, Any] | None, Draw | None]:
+    """The counts and sightings and, if there is an audit, its facts and its draw for today's images."""
+    tree, survey, posterior = learner.tree, learner.table, learner.posterior
+    has_times = survey.metadata.time.str.contains(":").any()
+    sheets = {SIGHTINGS: sighting_sheet(tree, survey, posterior)} if has_times else {}
+    if not (draw or options.audit):
+        return sheets | unchecked_counts(tree, survey, posterior, given.answers), None, None
 
-    def posterior_with(*said: pd.DataFrame) -> Posterior:
-        return learner.posterior_from(as_annotations(tree, survey, *said))
+    def posterior_with(labels: pd.DataFrame, answers: pd.DataFrame) -> Posterior:
+        return learner.posterior_from(as_annotations(tree, survey, labels, answers))
 
-    size, seed = options.audit, options.seed
-    return count_and_audit(tree, survey, learner.posterior, labels, answers, posterior_with, draw, size, seed)
+    draw = current_draw(draw, survey, given.labels, given.answers, options.audit, options.seed)
+    counts, facts = audited_counts(tree, survey, posterior, given.answers, draw, posterior_with)
+    return sheets | counts, facts, draw
 
 
-def _ask_first(given: Answered, digests: list[bytes], out: Path, options: FitOptions, count: int) -> pd.DataFrame:
+def _ask_first(
+    given: Answered, source: Source, extractor: Extractor | None, out: Path, count: int, options: FitOptions
+) -> pd.DataFrame:
     """Writes a folder that `review` and the next `fit` take for a model's, and that other commands refuse."""
     if options.next_for:
         log.warning("warning: There is no model yet that could tell the classes apart, so --for is not used.")
     if options.audit:
         log.warning("warning: There is no model to audit yet. The next fit with --audit draws the sample.")
     survey = given.survey
-    source, extractor = _features(survey, digests, options)
     rows = np.arange(len(survey.names)) if extractor else np.array(survey.images.feature_rows)
     _, features, _ = project(source, rows, survey.is_test, options.seed)
-    training = survey.training
-    questions = first_sheet(given.tree, training, features, count, given.is_answered(training), options.seed)
-    writers = {name: partial(write_csv, frame=sheet) for name, sheet in (given.sheets | {NEXT: questions}).items()}
-    with replacing(out) as stage:
-        write_folder(stage, {ONLY_QUESTIONS: True}, {HIERARCHY: partial(given.tree.write, whole=True), **writers})
-        options.write(stage)
+    questions = first_questions(given, features, count, options.seed)
+    with replacing(out, {ONLY_QUESTIONS: True}) as stage:
+        given.tree.write(stage / HIERARCHY, whole=True)
+        _write_results(stage, {NEXT: questions}, given, options)
     return questions
+
+
+def _write_results(stage: Path, sheets: Sheets, given: Answered, options: FitOptions) -> None:
+    for name, sheet in (sheets | given.sheets).items():
+        write_csv(stage / name, sheet)
+    options.write(stage)
 
 
 def _refined(fitted: Fit, given: Answered, training: Survey, sources: Sources, confidence: float) -> pd.DataFrame:
@@ -285,48 +289,34 @@ def _refined(fitted: Fit, given: Answered, training: Survey, sources: Sources, c
     return refined.assign(**{PERSON_SCORE: scores}) if scores.any() or classes_of_people(tree).any() else refined
 
 
-def _questions(fitted: Fit, given: Answered, count: int, options: FitOptions) -> pd.DataFrame:
-    tree, posterior, training = fitted.model.tree, fitted.posterior, given.survey.training
-    answered = given.is_answered(training, with_grids=False)  # the model may still doubt an answer from a grid
-    if options.next_for:
-        return next_sheet_for(options.next_for, tree, training, posterior, count, answered, options.minutes)
-    names, labels = training.names, training.annotations
-    return next_sheet(tree, names, labels, fitted.features, posterior, count, answered, options.seed)
-
-
-def _described(
+def _findings(
     fitted: Fit,
-    counted: Counted,
     given: Answered,
     refined: pd.DataFrame,
-    data: Path | None,
+    sheets: Sheets,
+    audit: dict[str, Any] | None,
+    data: Path | Sources,
     out: Path,
     options: FitOptions,
-) -> FitResult:
-    model, posterior, tree, survey = fitted.model, fitted.posterior, fitted.model.tree, given.survey
-    answers = given.answers[given.answers.image.isin(survey.names)]
-    facts = fitted.facts | {"answers": len(answers), "trusted": len(set(options.trust))}
-    facts |= {"boxes": len(survey.boxes), "minutes": options.minutes, "audit": counted.facts}
-    sheets = annotation_sheets(tree, survey.training.annotations, posterior, saw_images=True) | counted.sheets
-    if options.next_images:
-        sheets[NEXT] = _questions(fitted, given, options.next_images, options)
+) -> Findings:
+    model, survey = fitted.model, given.survey
+    facts = fitted.facts | {"answers": len(given.answers), "trusted": len(set(options.trust))}
+    facts |= {"boxes": len(survey.boxes), "minutes": options.minutes, "audit": audit}
     changes: list[str] = []
-    if compared := changes_since(out, tree, refined, model.card | facts):
+    if compared := changes_since(out, model.tree, refined, model.card | facts):
         sheets[CHANGES], changes = compared
-    findings = Findings(
-        tree=tree,
+    return Findings(
+        tree=model.tree,
         survey=survey,
-        posterior=posterior,
+        posterior=fitted.posterior,
         outcomes=fitted.outcomes,
         facts=facts,
         refined=refined,
         sheets=sheets,
-        answers=answers,
+        answers=given.answers,
         changes=changes,
         records=find_records(sheets[SIGHTINGS], survey.deployments, options.minutes) if SIGHTINGS in sheets else None,
-        data=data,
+        data=data if isinstance(data, Path) else None,
         out=out,
         features=model.extractor.training.backbone if model.extractor else FEATURES_FILE,
     )
-    facts = facts | {"accuracy": findings.scored}
-    return FitResult(model, refined, sheets | {CLASSES: findings.classes}, facts, findings)

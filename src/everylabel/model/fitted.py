@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 from safetensors.numpy import load_file, save
 
 from everylabel.common.messages import InputError
-from everylabel.common.spreadsheet import write_csv
 from everylabel.features.photographs import Extractor
 from everylabel.features.projection import Features, Projection
 from everylabel.features.settings import Recipe
@@ -25,7 +22,7 @@ from everylabel.hierarchy.graph import Indices
 from everylabel.hierarchy.masses import most_precise, node_masses
 from everylabel.inference.classifier import Classifier, Scores
 from everylabel.model.familiarity import Familiarity
-from everylabel.model.folder import BACKBONE, CARD, HEAD, HIERARCHY, REFINED, read_card, unchanging, write_folder
+from everylabel.model.folder import BACKBONE, CARD, HEAD, HIERARCHY, read_card, unchanging
 from everylabel.training.settings import Training
 
 if TYPE_CHECKING:
@@ -89,14 +86,8 @@ class Model:
             return card
         return card | {"temperature": self.classifier.temperature, "burst_cohesion": self.classifier.burst_cohesion}
 
-    def write(
-        self,
-        folder: Path,
-        facts: dict[str, Any],
-        refined: pd.DataFrame,
-        sheets: Mapping[str, pd.DataFrame] | None = None,
-    ) -> None:
-        """`sheets` are further tables, by file name."""
+    def write(self, stage: Path) -> None:
+        """Writes all but the `card` into the folder that `replacing` has given."""
         arrays: dict[str, NDArray[Any]] = {"mean": self.projection.mean, "components": self.projection.components}
         prefix = _INFERRED if isinstance(self.classifier, Classifier) else ""
         arrays |= {prefix + name: array for name, array in self.classifier.arrays().items()}
@@ -104,15 +95,10 @@ class Model:
             arrays |= {_FAMILIARITY + name: array for name, array in self.familiarity.arrays().items()}
         if self.label_counts is not None:
             arrays["label_counts"] = self.label_counts
-        tensors = save({name: np.array(array, order="C") for name, array in arrays.items()})
-        writers: dict[str, Callable[[Path], object]] = {
-            HIERARCHY: partial(self.tree.write, whole=True),
-            HEAD: lambda path: path.write_bytes(tensors),
-            **{name: partial(write_csv, frame=own) for name, own in {REFINED: refined, **(sheets or {})}.items()},
-        }
-        if extractor := self.extractor:
-            writers[BACKBONE] = lambda path: shutil.copyfile(extractor.weights, path)
-        write_folder(folder, self.card | facts, writers)
+        (stage / HEAD).write_bytes(save({name: np.array(array, order="C") for name, array in arrays.items()}))
+        self.tree.write(stage / HIERARCHY, whole=True)
+        if self.extractor:
+            shutil.copyfile(self.extractor.weights, stage / BACKBONE)
 
     @classmethod
     def read(cls, folder: Path) -> Model:

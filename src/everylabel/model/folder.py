@@ -8,8 +8,8 @@ command that opens the folder finishes the move.
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -78,11 +78,16 @@ def read_card(folder: Path) -> dict[str, Any]:
 
 def read_any_card(folder: Path) -> dict[str, Any]:
     """The checked description of a model, or of a folder that holds only questions."""
-    if not (folder / _INCOMING).exists():
-        with suppress(InputError):  # a fit may have begun to replace them meanwhile
-            return _checked_card(folder)
     with unchanging(folder):
-        return _checked_card(folder)
+        card = _card(folder)
+        if card is None:
+            problem = f"has no readable {CARD}" if folder.exists() else "does not exist"
+            raise InputError(f"{folder} {problem}. Give a folder that `everylabel fit --out` has made.")
+        is_needed = {HIERARCHY: True, HEAD: not card.get(ONLY_QUESTIONS), BACKBONE: card.get("backbone")}
+        for path in (folder / name for name in is_needed if is_needed[name]):
+            if not path.is_file() or file_digest(path) != card.get("sha256", {}).get(path.name):
+                raise InputError(f"{path} is missing, or changed since the fit. Copy the model again, or refit.")
+    return card
 
 
 @contextmanager
@@ -109,17 +114,12 @@ def require_replaceable(folder: Path) -> None:
         require_unedited((folder / name for name in RESULTS), written, "fit")
 
 
-def write_folder(folder: Path, card: dict[str, Any], writers: dict[str, Callable[[Path], object]]) -> None:
-    """Writes a model's card, and each file with its function in `writers`. The user's own files there stay."""
-    with replacing(folder) as stage:
-        for name, write in writers.items():
-            write(stage / name)
-        write_json(stage / CARD, {"format": FORMAT, "version": FORMAT_VERSION, **card})
-
-
 @contextmanager
-def replacing(folder: Path) -> Iterator[Path]:
-    """Gives an empty folder for a model and its results. If the block ends well, they replace those in `folder`."""
+def replacing(folder: Path, card: dict[str, Any]) -> Iterator[Path]:
+    """Gives an empty folder for the files of the model that `card` describes, and for its results.
+
+    If the block ends well, they replace those in `folder`. The user's own files there stay.
+    """
     require_replaceable(folder)  # before the lock leaves a file there
     folder.mkdir(parents=True, exist_ok=True)
     with _locked(folder):
@@ -128,7 +128,7 @@ def replacing(folder: Path) -> Iterator[Path]:
         with atomic(folder / _INCOMING) as stage:
             stage.mkdir()
             yield stage
-            _list_digests(stage)
+            _write_card(stage, card)
             require_replaceable(folder)
         _move_into_place(folder)
 
@@ -141,13 +141,13 @@ def _locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def _list_digests(stage: Path) -> None:
-    files = [path for path in sorted(stage.glob("[!.]*")) if path.name != CARD]
+def _write_card(stage: Path, card: dict[str, Any]) -> None:
+    files = sorted(stage.glob("[!.]*"))
     for path in files:
         flush_to_disk(path)
     digests = {path.name: file_digest(path) for path in files if path.name not in LASTING}
     in_card = {name: digests.pop(name) for name in _IN_CARD if name in digests}
-    write_json(stage / CARD, read_json(stage / CARD) | {"sha256": in_card})
+    write_json(stage / CARD, {"format": FORMAT, "version": FORMAT_VERSION, **card, "sha256": in_card})
     write_receipt(stage / _RECEIPT, digests.values())
 
 
@@ -159,7 +159,7 @@ def _move_into_place(folder: Path) -> None:
     try:
         if (incoming / _RECEIPT).exists():
             had_backbone = BACKBONE in (_card(folder) or {}).get("sha256", {})
-            for name in (*RESULTS, *[BACKBONE] * had_backbone):
+            for name in (*RESULTS, BACKBONE) if had_backbone else RESULTS:
                 if not (incoming / name).exists():
                     (folder / name).unlink(missing_ok=True)  # it would pass for part of the new model
             (incoming / _RECEIPT).replace(folder / _RECEIPT)
@@ -173,17 +173,6 @@ def _move_into_place(folder: Path) -> None:
         ) from None
 
 
-def _checked_card(folder: Path) -> dict[str, Any]:
-    card = _card(folder)
-    if card is None:
-        problem = f"has no readable {CARD}" if folder.exists() else "does not exist"
-        raise InputError(f"{folder} {problem}. Give a folder that `everylabel fit --out` has made.")
-    for name in (HIERARCHY, *[HEAD] * (not card.get(ONLY_QUESTIONS)), *[BACKBONE] * bool(card.get("backbone"))):
-        if not _is_as_written(folder / name, card):
-            raise InputError(f"{folder / name} is missing, or changed since the fit. Copy the model again, or refit.")
-    return card
-
-
 def _card(folder: Path) -> dict[str, Any] | None:
     try:
         card = read_json(folder / CARD)
@@ -195,7 +184,3 @@ def _card(folder: Path) -> dict[str, Any] | None:
     if not isinstance(card.get("sha256", {}), dict):
         raise InputError(f"{folder / CARD} is damaged. Copy the model again, or fit into a new folder.")
     return card
-
-
-def _is_as_written(path: Path, card: dict[str, Any]) -> bool:
-    return path.is_file() and file_digest(path) == card.get("sha256", {}).get(path.name)

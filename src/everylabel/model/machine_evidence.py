@@ -17,7 +17,7 @@ from everylabel.features.projection import Features, check_features
 from everylabel.features.shared_scores import shared_scores
 from everylabel.hierarchy.graph import Hierarchy, Indices, rules_out_a_leaf
 from everylabel.hierarchy.labels import is_blank
-from everylabel.model.fit_options import METHOD
+from everylabel.model.options import METHOD
 from everylabel.survey import Survey
 from everylabel.survey.model_outputs import read_suggestions
 from everylabel.survey.sources import Sources

@@ -4,12 +4,11 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import compress, islice
+from itertools import chain, compress, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +18,7 @@ from everylabel.common.file_names import list_images
 from everylabel.common.files import atomic
 from everylabel.common.messages import InputError, and_more, counted, log, progress
 from everylabel.common.spreadsheet import csv_text
+from everylabel.common.text import reading_as
 from everylabel.features.cache import writable_cache
 from everylabel.features.crops import crop_digests
 from everylabel.features.image_set import FEATURES_FILE, ImageSet, feature_chunks, load_features
@@ -28,6 +28,7 @@ from everylabel.hierarchy.graph import Hierarchy, Indices, lineage, rank_of
 from everylabel.inference.bursts import Bursts
 from everylabel.model.fitted import Decision, Model
 from everylabel.model.folder import read_card
+from everylabel.model.options import PredictOptions
 from everylabel.survey.capture import CAPTURE, complete_capture, read_folders
 from everylabel.survey.model_outputs import Box, main_boxes, read_boxes
 from everylabel.survey.paths import find_files
@@ -52,53 +53,44 @@ class NewImages:
     features: Callable[[Indices], Features]  # reads some rows from the disk
 
 
-def run_predict(
-    folder: Path, inputs: Sequence[Path], out: Path | None, *, top: int, confidence: float, cache: Path | None = None
-) -> None:
+def run_predict(folder: Path, inputs: Sequence[Path], out: Path | None, options: PredictOptions) -> None:
+    """Writes each row as it comes, into the file `out` or to standard output."""
     if out:
         _require_replaceable(out)
-    columns, rows = predict(folder, inputs, top=top, confidence=confidence, cache=cache)
-    count = 0
-    with _output(out) as stream:
-        stream.write(csv_text([columns]))
-        for row in rows:
-            stream.write(csv_text([row]))
-            count += row[1] is not None
-    if out:
-        log.info("Predictions for %d images are in %s", count, out)
+    columns, rows = predict(folder, inputs, options)
+    lines = (csv_text([row]) for row in chain([columns], rows))
+    if out is None:
+        sys.stdout.writelines(lines)
+        return
+    with atomic(out) as partial, partial.open("w", encoding="utf-8", newline="") as stream:
+        stream.writelines(lines)
+    log.info("The predictions are in %s", out)
 
 
 def predict(
     folder: Path,
     inputs: Sequence[Path] | NDArray[Any],
-    *,
-    top: int,
-    confidence: float,
-    cache: Path | None = None,
+    options: PredictOptions,
     sequences: Mapping[Path, str] | None = None,
 ) -> tuple[list[str], Iterator[list[Any]]]:
     """The columns, and a row per image as it comes. A cell without a value is None.
 
-    `inputs` are files and folders, or features. `cache` is the folder that keeps features of photographs.
-    `sequences` names the bursts of photographs that no sheet lists.
+    `inputs` are files and folders, or features. `sequences` names the bursts of photographs that no sheet lists.
     """
     card, model = read_card(folder), Model.read(folder)
     if card.get("calibration_labels") == 0:
         log.warning("This model is not calibrated: its probabilities may be too high or too low.")
     if model.familiarity is None:
         log.warning("This model is too old or too small to know unfamiliar images: `unfamiliarity` is only its doubt.")
-    if isinstance(inputs, np.ndarray):
-        if model.extractor:
-            raise InputError("The model was fitted on photographs, and cannot take features. Give photographs.")
-        images = of_features(model, inputs)
-    elif missing := [path for path in inputs if not path.exists()]:
+    if not isinstance(inputs, np.ndarray) and (missing := [path for path in inputs if not path.exists()]):
         raise InputError(f"{missing[0]} does not exist.")
-    elif model.extractor:
-        images = of_photographs(model, inputs, cache, sequences or {}, uses_boxes=bool(card.get("boxes")))
-    else:
-        images = of_features(model, inputs)
-    top = min(top, len(model.tree.leaves))
-    answers = _answers(model, images, top, confidence)
+    with reading_as(options.encoding):
+        if model.extractor:
+            images = _of_photographs(model, inputs, options.cache, sequences or {}, uses_boxes=bool(card.get("boxes")))
+        else:
+            images = _of_features(model, inputs)
+    top = min(options.top, len(model.tree.leaves))
+    answers = _answers(model, images, top, options.confidence)
     ranked = [f"{column}_{rank}" for rank in range(1, top + 1) for column in ("leaf", "probability")]
     rows = (
         [name, *[None] * (2 + 2 * top), f"The file {fault}.", None, None, None] if fault else [name, *next(answers)]
@@ -116,15 +108,6 @@ def _require_replaceable(out: Path) -> None:
             if not header or _HEADER.fullmatch(header):  # a column that the user has added makes the file theirs
                 return
     raise InputError(f"{out} exists and is not a file of predictions as they were written. Choose another --out.")
-
-
-@contextmanager
-def _output(out: Path | None) -> Iterator[IO[str]]:
-    if out is None:
-        yield sys.stdout
-        return
-    with atomic(out) as partial, partial.open("w", encoding="utf-8", newline="") as stream:
-        yield stream
 
 
 def _answers(model: Model, images: NewImages, top: int, confidence: float) -> Iterator[tuple[Any, ...]]:
@@ -156,31 +139,26 @@ def _answers(model: Model, images: NewImages, top: int, confidence: float) -> It
             yield from islice(cells(decision), len(rows))
 
 
-def _find_photographs(inputs: Sequence[Path]) -> list[Path]:
-    files: list[Path] = []
-    for path in inputs:
-        if path.suffix.lower() == ".npy":
-            raise InputError(f"The model was fitted on photographs, and cannot take {path.name}. Give photographs.")
-        found = [path / name for name in list_images(path)] if path.is_dir() else [path]
-        if not found:
-            raise InputError(f"{path} holds no images, such as .jpg or .png files, at any depth.")
-        files += found
-    return list(dict.fromkeys(files))
-
-
-def of_photographs(
-    model: Model, inputs: Sequence[Path], cache: Path | None, sequences: Mapping[Path, str], *, uses_boxes: bool
+def _of_photographs(
+    model: Model,
+    inputs: Sequence[Path] | NDArray[Any],
+    cache: Path | None,
+    sequences: Mapping[Path, str],
+    *,
+    uses_boxes: bool,
 ) -> NewImages:
     """Brings the features of all readable files among the `inputs`, or in them, into the cache."""
-    files = _find_photographs(inputs)
-    extractor = model.extractor
-    assert extractor is not None
+    assert model.extractor
+    if isinstance(inputs, np.ndarray) or any(path.suffix.lower() == ".npy" for path in inputs):
+        raise InputError("The model was fitted on photographs, and cannot take features. Give photographs.")
+    files = list(dict.fromkeys(file for path in inputs for file in _photographs_at(path)))
+    folders = [path for path in inputs if path.is_dir()]
     names = [os.fsencode(file).decode(errors="backslashreplace") for file in files]
-    boxes = _boxes(files, inputs, uses_boxes)
+    boxes = _boxes(files, folders, uses_boxes)
     digests, faults = digest_images(files)
     digests = crop_digests(files, digests, boxes)
     readable = list(compress(files, digests)), list(filter(None, digests))
-    store = extractor.store(*readable, writable_cache(cache), boxes=boxes, skip_unreadable=True)
+    store = model.extractor.store(*readable, writable_cache(cache), boxes=boxes, skip_unreadable=True)
     failed = [row for row, digest in enumerate(digests) if digest and digest not in store]
     for row, fault in zip(failed, inspect_images([files[row] for row in failed])[1], strict=True):
         faults[row] = fault or "could not be read during this run"
@@ -188,16 +166,21 @@ def of_photographs(
 
     is_readable = [not fault for fault in faults]
     files, digests = list(compress(files, is_readable)), list(compress(digests, is_readable))
-    bursts = np.arange(len(files))
-    if model.uses_bursts:
-        bursts = _bursts_of_files(model.tree, files, inputs, sequences)
+    bursts = _bursts_of_files(model.tree, files, folders, sequences) if model.uses_bursts else np.arange(len(files))
     return NewImages(names, faults, bursts, lambda rows: store.read([digests[row] for row in rows]))
 
 
-def _boxes(files: list[Path], inputs: Sequence[Path], uses_boxes: bool) -> dict[Path, Box]:
+def _photographs_at(path: Path) -> list[Path]:
+    found = [path / name for name in list_images(path)] if path.is_dir() else [path]
+    if not found:
+        raise InputError(f"{path} holds no images, such as .jpg or .png files, at any depth.")
+    return found
+
+
+def _boxes(files: list[Path], folders: list[Path], uses_boxes: bool) -> dict[Path, Box]:
     """The main boxes in each folder's boxes.csv, for a model that was fitted on boxes."""
     boxes: dict[Path, Box] = {}
-    for folder in filter(Path.is_dir, inputs):
+    for folder in folders:
         if uses_boxes:
             names = [file.relative_to(folder).as_posix() for file in files if file.is_relative_to(folder)]
             images = ImageSet(folder, names)
@@ -220,9 +203,9 @@ def _report_faults(names: list[str], faults: list[str]) -> None:
         log.warning("%s The column `error` marks each.", first)
 
 
-def _bursts_of_files(tree: Hierarchy, files: list[Path], inputs: Sequence[Path], given: Mapping[Path, str]) -> Indices:
+def _bursts_of_files(tree: Hierarchy, files: list[Path], folders: list[Path], given: Mapping[Path, str]) -> Indices:
     stated: dict[Path, tuple[str, str, str]] = {}
-    for folder in filter(Path.is_dir, inputs):
+    for folder in folders:
         for file, group, sequence, time in stated_capture(folder).itertuples():
             # Two folders may name their cameras and bursts alike.
             stated[folder / file] = group and f"{folder}/{group}", sequence and f"{folder}/{sequence}", time
@@ -239,7 +222,7 @@ def _bursts(tree: Hierarchy, images: ImageSet, stated: pd.DataFrame) -> Indices:
     return pd.factorize(burst_numbers(capture))[0]
 
 
-def of_features(model: Model, inputs: Sequence[Path] | NDArray[Any]) -> NewImages:
+def _of_features(model: Model, inputs: Sequence[Path] | NDArray[Any]) -> NewImages:
     """The rows of an array or a file, named by their numbers from 0, or by the images that a table lists for them."""
     source: Path | NDArray[Any]
     if isinstance(inputs, np.ndarray):

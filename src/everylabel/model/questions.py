@@ -16,7 +16,9 @@ from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.inference import infer
 from everylabel.inference.posterior import Posterior, Vector
 from everylabel.inference.questions import choose_questions, is_disputed, unconfirmed_claims
+from everylabel.model.expert_answers import Answered
 from everylabel.model.folder import SEPARATOR
+from everylabel.model.options import FitOptions
 from everylabel.report.wording import sentence
 from everylabel.survey import Survey
 
@@ -24,6 +26,21 @@ MOST_CANDIDATES = 5
 _LEAST_PROBABILITY = 0.001  # of a candidate after the first two
 _MAY_BE = 0.01  # from this probability, --for asks about a frame
 _ANIMAL_WEIGHTS, _OTHER_WEIGHT = (0.5, 3), 0.1  # beside that of an animal with an average number of images
+
+
+def next_questions(
+    given: Answered, posterior: Posterior, features: ArrayLike, count: int, options: FitOptions
+) -> pd.DataFrame:
+    """next.csv. The `posterior` and the `features` are those of the training images."""
+    tree, training = given.tree, given.survey.training
+    names, labels = training.names, training.annotations
+    answered = given.is_answered(training, with_grids=False)  # the model may still doubt an answer from a grid
+    if not options.next_for:
+        return next_sheet(tree, names, labels, features, posterior, count, answered, options.seed)
+    node = class_to_ask_about(tree, options.next_for)
+    likeliest = _unconfirmed_events(tree, node, training, posterior, answered, options.minutes).head(count)
+    sheet = _sheet(tree, names, labels, posterior, likeliest.index.to_numpy())
+    return sheet.assign(reason=[sentence("reason_for", name=tree.nodes[node], probability=own) for own in likeliest])
 
 
 def next_sheet(
@@ -47,17 +64,11 @@ def next_sheet(
     return _sheet(tree, images, annotations, posterior, rows)
 
 
-def next_sheet_for(
-    name: str,
-    tree: Hierarchy,
-    survey: Survey,
-    posterior: Posterior,
-    count: int,
-    answered: NDArray[np.bool_],
-    minutes: float,
-) -> pd.DataFrame:
-    """The likeliest frame of each event that may show this class and that nobody has confirmed, the likeliest first."""
-    node, given = class_to_ask_about(tree, name), survey.annotations
+def _unconfirmed_events(
+    tree: Hierarchy, node: int, survey: Survey, posterior: Posterior, answered: NDArray[np.bool_], minutes: float
+) -> pd.Series:
+    """The best frame of each event that may show this class, with the probability of that, the likeliest first."""
+    given = survey.annotations
     mass = posterior.listed() @ tree.leaves_under[[node]].toarray()[0].astype(float)
     is_named = np.zeros(len(mass), bool)
     is_named[given.image[tree.covers(np.full(len(given.label), node), given.label) & tree.is_leaf[given.label]]] = True
@@ -69,15 +80,13 @@ def next_sheet_for(
     best = frames.assign(event=events)[is_open].sort_values("mass", ascending=False, kind="stable")
     best = best.drop_duplicates("event")
     log.info('Events that may show "%s", and that nobody has confirmed: %d.', tree.nodes[node], len(best))
-    sheet = _sheet(tree, survey.names, given, posterior, best.index.to_numpy()[:count])
-    reasons = [sentence("reason_for", name=tree.nodes[node], probability=own) for own in best.mass[:count]]
-    return sheet.assign(reason=reasons)
+    return best.mass
 
 
-def first_sheet(
-    tree: Hierarchy, survey: Survey, features: ArrayLike, count: int, answered: NDArray[np.bool_], seed: int
-) -> pd.DataFrame:
+def first_questions(given: Answered, features: ArrayLike, count: int, seed: int) -> pd.DataFrame:
     """Images that cover a survey with neither labels nor suggestions, and so without a model."""
+    tree, survey = given.tree, given.survey.training
+    answered = given.is_answered(survey)
     ignorance = infer(tree, survey.annotations, bursts=survey.sequences)
     rows = choose_questions(tree, survey.annotations, features, ignorance, count, answered=answered, seed=seed)
     images, reason = [survey.names[row] for row in rows], sentence("first_reason")

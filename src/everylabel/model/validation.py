@@ -13,7 +13,6 @@ from everylabel.inference import Posterior
 from everylabel.inference.bursts import Bursts
 from everylabel.inference.classifier import Scores
 from everylabel.inference.posterior import HeldOut
-from everylabel.metrics.intervals import wilson_interval
 from everylabel.metrics.soft import calibration_error
 from everylabel.report.classes import IN_FOLDS, ON_TEST, Outcomes
 
@@ -102,10 +101,9 @@ def _verdicts(tree: Hierarchy, probabilities: NDArray[Any], labels: Indices) -> 
 
 
 def accuracy(ranks: Indices) -> dict[str, Any]:
-    """In percent, with Wilson's 95% interval for top-1."""
+    """Top-1 and top-5 accuracy, in percent. The report adds the interval, which allows for bursts."""
     return {
         "images": len(ranks),
         "top1": round(100 * float((ranks == 0).mean()), 2),
-        "top1_interval": [round(float(bound), 2) for bound in wilson_interval((ranks == 0).sum(), len(ranks))],
         "top5": round(100 * float((ranks < 5).mean()), 2),
     }

@@ -1,8 +1,6 @@
 """The course of `everylabel votes`. All that can be refused is refused before any features are extracted."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +15,7 @@ from everylabel.common.file_names import has_images
 from everylabel.common.files import OutputFolder
 from everylabel.common.messages import InputError, log
 from everylabel.common.spreadsheet import frame_text
+from everylabel.common.text import reading_as
 from everylabel.features.cache import inspect_once
 from everylabel.features.image_set import FEATURES_FILE, ImageSet
 from everylabel.features.images import describe_faults
@@ -25,6 +24,7 @@ from everylabel.hierarchy import Hierarchy
 from everylabel.inference import Posterior, infer
 from everylabel.inference.engine import LISTED_LEAVES
 from everylabel.model.folder import ANNOTATORS, CONFUSIONS, NEXT
+from everylabel.model.options import VotesOptions
 from everylabel.model.sheets import annotation_sheets
 from everylabel.report.wording import printed
 from everylabel.survey.reading import MAX_CELLS, MAX_CLASSES, read_voted_survey
@@ -36,31 +36,14 @@ _ABOVE_HALF = 0.5001
 _DECIMALS = 4
 
 
-@dataclass(frozen=True)
-class VotesResult:
-    sheets: dict[str, pd.DataFrame]  # by file name
-    posterior: Posterior
-    summary: str
-
-    @property
-    def labels(self) -> pd.DataFrame:
-        return self.sheets[LABELS]
-
-
-def votes(
-    data: Path | Sources,
-    out: Path | None = None,
-    *,
-    next_images: int | None = None,
-    images: ImageOptions | None = ImageOptions(),  # noqa: B008 (it is frozen)
-    trust: Sequence[str] = (),
-) -> VotesResult:
-    """Finds each image's label. With `images` None, only the votes count. Without `out`, it writes nothing."""
+def votes(data: Path | Sources, out: Path | None, options: VotesOptions) -> tuple[pd.DataFrame, str]:
+    """Each image's label, as in labels.csv, and a summary. Without `out`, nothing is written."""
+    images = None if options.votes_only else options.images
     folder = OutputFolder(out, "votes", (LABELS, ANNOTATORS, CONFUSIONS, NEXT)) if out else None
-    with open_survey(data, of_votes=True) as sources:
+    with reading_as(options.encoding), open_survey(data, of_votes=True) as sources:
         given_tree = sources.hierarchy() if sources.tree or sources.path("hierarchy") else None
         tree, survey = read_voted_survey(sources, given_tree, with_files=images is not None)
-        names, annotations = survey.names, survey.annotations.trusting(trust)
+        names, annotations = survey.names, survey.annotations.trusting(options.trust)
         features = _features(survey.images, images) if images else None
     log.info("Weighing %s votes on %s images.", f"{len(annotations):,}", f"{len(names):,}")
     fits = len(tree.leaves) <= MAX_CLASSES and len(tree.leaves) * len(names) <= MAX_CELLS
@@ -69,16 +52,16 @@ def votes(
     saw_images = features is not None
     labels = _label_sheet(tree, names, annotations, posterior, saw_images)
     sheets = {LABELS: labels, **annotation_sheets(tree, annotations, posterior, saw_images=saw_images)}
-    if next_images:
+    if options.next_images:
         gains = doubt(posterior.probabilities, labels.votes.to_numpy() + HEAD_START)
-        doubtful = labels.iloc[np.argsort(-gains, kind="stable")[:next_images]]
+        doubtful = labels.iloc[np.argsort(-gains, kind="stable")[: options.next_images]]
         sheets[NEXT] = doubtful[["image", "label", "confidence", "status", "votes"]]
     is_checked = saw_images or labels.votes.max() > 1
     text = printed("votes_outcome", votes=annotations, posterior=posterior, labels=labels, is_checked=is_checked)
     if folder:
         folder.write({name: frame_text(sheet) for name, sheet in sheets.items()})
         text += f"\nWrote {', '.join(str(folder.path / name) for name in sheets)}"
-    return VotesResult(sheets, posterior, text)
+    return labels, text
 
 
 def _features(images: ImageSet, options: ImageOptions) -> NDArray[Any] | None:

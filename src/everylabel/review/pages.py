@@ -12,7 +12,7 @@ from werkzeug.wrappers import Response
 from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import name_key
 from everylabel.hierarchy.conventions import UNUSABLE_CLASS
-from everylabel.model.fit_options import refit_command
+from everylabel.model.options import refit_command
 from everylabel.report.pictures import jpeg
 from everylabel.review.class_list import Cells
 from everylabel.review.session import Session

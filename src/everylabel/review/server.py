@@ -23,8 +23,8 @@ from werkzeug.wrappers import Response
 
 from everylabel.common.messages import InputError
 from everylabel.model.answers import read_answers
-from everylabel.model.fit_options import refit_command
 from everylabel.model.folder import ANSWERS, read_any_card
+from everylabel.model.options import refit_command
 from everylabel.review.pages import add_pages
 from everylabel.review.session import Session
 from everylabel.survey.sources import open_survey
