@@ -256,7 +256,7 @@ def test_speciesnets_boxes_come_back_under_paths_from_the_root_folder(
 
 def test_a_box_that_no_detector_found_has_the_models_probability_and_name(converted, model_that_says, tmp_path):
     weak = {"category": "1", "conf": 0.18, "bbox": [0.6, 0.6, 0.1, 0.1]}
-    images = [{"file": "a.jpg", "detections": [weak]}, {"file": "b.jpg", "detections": [weak | {"conf": 0.9}]}]
+    images = [{"file": "a.jpg", "detections": [weak]}, {"file": "b.jpg", "detections": [weak | {"conf": "0.9"}]}]
     converted({"md.json": {"info": {"detector": "MDV5A"}, "detection_categories": {"1": "animal"}, "images": images}})
     export(tmp_path / "out", model_that_says(tmp_path / "out", "animal"), tmp_path / "back.json")
     document = json.loads((tmp_path / "back.json").read_text())

@@ -265,3 +265,18 @@ def test_a_detectors_boxes_join_the_survey_and_replace_only_its_own(added, put, 
     assert boxes() == [["2.jpg", 0.25, ""], ["2.jpg", 0.5, "person"], ["north/1.jpg", 0.5, "animal"]]
     added("md.json", megadetector({"2.jpg": [], "south/1.jpg": [box("3", 0.9)]}))
     assert boxes() == [["2.jpg", 0.25, ""], ["north/1.jpg", 0.5, "animal"], ["south/1.jpg", 0.5, "vehicle"]]
+
+
+def test_confidences_may_be_text_and_categories_numbers(added):
+    boxes = {"north/1.jpg": [box(1, "0.9", [1, "0.75"])], "south/1.jpg": [box("1", "0.125")], "2.jpg": [box(2, "high")]}
+    suggested, account = added("md.json", megadetector(boxes))
+    assert suggested == {"north/1.jpg": {"red deer": 0.75}, "south/1.jpg": {"empty": 0.875}}
+    assert "1 row, since its score is no probability" in account
+
+
+@pytest.mark.parametrize(
+    ("boxes", "cause"), [([{"category": "1"}], "'conf' is missing"), ([3], "a field holds the wrong kind of value")]
+)
+def test_faulty_json_is_described_without_pythons_words(added, boxes, cause):
+    with pytest.raises(InputError, match=f"not as MegaDetector writes it: {cause}. Export"):
+        added("md.json", megadetector({"2.jpg": boxes}))

@@ -13,22 +13,16 @@ from everylabel.common.files import require_writable
 from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import find_sheet, read_sheet
 from everylabel.common.text import reading_as
-from everylabel.exchange.boxes import box_sheet
-from everylabel.exchange.classes import checklist_sheet, classes_of, hierarchy_sheet, join_classes, paths_in_tool
+from everylabel.exchange.classes import Classes, checklist_sheet, join_classes
 from everylabel.exchange.folder import ConvertedFolder, Origin
 from everylabel.exchange.labels import Export, Label, folder_prefixes
 from everylabel.exchange.photographs import Photographs
 from everylabel.exchange.recognition import read_contents
-from everylabel.exchange.suggestions import (
-    account_of_boxes,
-    account_of_suggestions,
-    add_to_survey,
-    as_suggestions,
-    suggestion_sheet,
-)
-from everylabel.exchange.tidying import Fates, fate_sheet, tidy
+from everylabel.exchange.suggestions import add_to_survey, as_suggestions, box_sheet, suggestion_sheet
+from everylabel.exchange.tidying import Fates
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.taxonomy import from_frame
+from everylabel.report.wording import printed
 from everylabel.survey.deployments import as_deployments
 
 _LEAST_BOXED = 0.9  # of the images that show something; with fewer, a model would compare close-ups with whole frames
@@ -70,78 +64,73 @@ def convert(
     that of tables which are not in UTF-8.
     """
     source, target = Path(source), None if out is None else Path(out)
-    _require_options(source, target, fetch, fetch_speed)
-    is_one_file = source.is_file() and not is_archive(source)
-    with reading_as(encoding), nullcontext(source) if is_one_file else as_folder(source) as unpacked:
-        by_people, outputs, own_checklist = read_contents(unpacked, source, question)
-        export = by_people or next(iter(outputs), None)
-        if export and join:
-            join_classes([by_people] if by_people else outputs, join)
-        if export and not by_people and target and _is_survey_to_add_to(target, export, has_new_list=bool(hierarchy)):
-            suggestions, boxes, account = add_to_survey(outputs, target)
-            account += [f"{target} keeps its own hierarchy, so --hierarchy is not used."] * bool(hierarchy)
-            return Conversion("\n".join(account), suggestions=suggestions, boxes=boxes)
-
-        folder = ConvertedFolder(target) if target else None
-        checklist = Hierarchy.read(path) if (path := hierarchy or own_checklist) else None
-        if export:
-            speed = fetch_speed if fetch else None
-            finder = Photographs(unpacked, target, is_archive=unpacked != source, fetch_speed=speed)
-            result, origin = _as_survey(export, outputs, checklist, finder)
-            origin.question, origin.encoding = question, encoding
-        else:
-            assert checklist
-            result, origin = _of_checklist(checklist), None
-        if folder:
-            if len(result.deployments) and "deployments" not in folder.stems:
-                result.account += f"\n{target} keeps your own table of deployments."
-            folder.write(result.account, vars(result), origin, export.originals if export else [])
-    return result
-
-
-def _require_options(source: Path, target: Path | None, fetch: bool, fetch_speed: float) -> None:
     if fetch and not target:
         raise InputError("Fetching needs a folder to fetch into. Give `out`.")
     if not fetch_speed > 0:
         raise InputError(f"--fetch-speed is {fetch_speed:g}, and must be above 0.")
-    if target and source.is_dir() and target.resolve().is_relative_to(source.resolve()):
-        raise InputError(f"{target} lies within {source}, which is only read. Choose an --out beside it.")
     if target:
+        if source.is_dir() and target.resolve().is_relative_to(source.resolve()):
+            raise InputError(f"{target} lies within {source}, which is only read. Choose an --out beside it.")
         require_writable(target)
+    is_one_file = source.is_file() and not is_archive(source)
+    with reading_as(encoding), nullcontext(source) if is_one_file else as_folder(source) as unpacked:
+        exports, own_checklist = read_contents(unpacked, source, question)
+        if exports and join:
+            join_classes(exports if exports[0].is_model_output else exports[:1], join)
+        if exports and target and _is_survey_to_add_to(target, exports[0], has_new_list=bool(hierarchy)):
+            suggestions, boxes, account = add_to_survey(exports, target, has_new_list=bool(hierarchy))
+            return Conversion(account, suggestions=suggestions, boxes=boxes)
+
+        folder = ConvertedFolder(target) if target else None
+        checklist = Hierarchy.read(path) if (path := hierarchy or own_checklist) else None
+        if checklist and not exports:
+            result, origin = Conversion(printed("checklist", tree=checklist), checklist_sheet(checklist)), None
+        else:
+            speed = fetch_speed if fetch else None
+            finder = Photographs(unpacked, target, is_archive=unpacked != source, fetch_speed=speed)
+            result, origin = _as_survey(exports, checklist, finder)
+            origin.question, origin.encoding = question, encoding
+        if folder:
+            if len(result.deployments) and "deployments" not in folder.stems:
+                result.account += f"\n{target} keeps your own table of deployments."
+            folder.write(result.account, vars(result), origin, exports[0].originals if exports else [])
+    return result
 
 
-def _is_survey_to_add_to(folder: Path, output: Export, *, has_new_list: bool) -> bool:
+def _is_survey_to_add_to(folder: Path, export: Export, *, has_new_list: bool) -> bool:
     """A survey that was made from this model's output is made anew if the user now brings a list."""
-    if not (folder.is_dir() and find_sheet(folder, "hierarchy")):
+    if not (export.is_model_output and folder.is_dir() and find_sheet(folder, "hierarchy")):
         return False
     origin = Origin.read(folder)
-    return not (has_new_list and origin and origin.tool == output.title)
+    return not (has_new_list and origin and origin.tool == export.title)
 
 
-def _of_checklist(tree: Hierarchy) -> Conversion:
-    account = (
-        f"Checklist: {len(tree.leaves):,} leaves among {len(tree):,} nodes, with {len(tree.other_names):,} other names."
-        "\nIt holds no labels. Put your labels.csv beside hierarchy.csv."
-    )
-    return Conversion(account, checklist_sheet(tree))
-
-
-def _as_survey(
-    export: Export, outputs: list[Export], checklist: Hierarchy | None, finder: Photographs
-) -> tuple[Conversion, Origin]:
+def _as_survey(exports: list[Export], checklist: Hierarchy | None, finder: Photographs) -> tuple[Conversion, Origin]:
     """Settles the labels and classes, brings the images into the folder, and fills the sheets with their names there.
 
-    `export` holds people's labels or, if there are none, is the first of the models' `outputs`.
+    The images are those of the first export, which holds people's labels. Without any, they are those of all models.
     """
+    export, outputs = exports[0], [export for export in exports if export.is_model_output]
     if export.is_model_output:
-        (fates, hierarchy, account), paths = _without_labels(outputs, checklist, finder), dict[str, list[str]]()
+        fates, hierarchy, on_classes = _without_labels(outputs, checklist, finder)
+        paths = {}
     else:
-        fates, hierarchy, account, paths = _with_labels(export, checklist, finder)
+        classes = Classes(finder.search(export.labels), checklist)
+        fates = Fates(classes.labels)
+        on_labels = f"{export.title}: {export.source}\n{fates.account()}"
+        if not any(label.node for label in fates.kept + fates.suggested):
+            raise InputError(f"No label of the export can be used.\n{on_labels}")
+        hierarchy, paths = classes.sheet(fates.kept, fates.suggested), classes.paths_in_tool()
+        on_classes = [on_labels, printed("export_notes", export=export), *classes.notes]
     images = list({label.key: label for label in fates.kept}.values())
     names, image_sheet, on_images = finder.bring(images)
     suggestions = suggestion_sheet(fates.suggested, names)
-    account += account_of_suggestions(suggestions)
-    boxes, on_boxes = _own_boxes(export, fates, names)
+    account = [*on_classes, printed("suggestions", sheet=suggestions)]
+
+    boxed = [] if export.is_model_output else [label for label in export.labels if label.boxes]
+    showing = {label.key for label in fates.kept if boxed and label.node and label.kind != "blank"}
+    too_few = len(showing & {label.key for label in boxed}) < _LEAST_BOXED * len(showing)
+    boxes = box_sheet([] if too_few else boxed, names, export.title)
     if outputs:
         known_as = [[names[label.key], label.image, label.file_name] for label in images]
         tree = Hierarchy.from_taxonomy(from_frame(hierarchy, name := Path("hierarchy.csv")), name)
@@ -150,34 +139,13 @@ def _as_survey(
         boxes = pd.concat([boxes, found], ignore_index=True)
         account += on_outputs
     deployments, on_deployments = _deployments(export, {label.group for label in fates.kept})
-    result = Conversion(
-        "\n".join(account + on_boxes + account_of_boxes(boxes) + on_deployments + on_images),
-        hierarchy,
-        fates.label_sheet(names),
-        image_sheet,
-        fate_sheet(fates.left_out),
-        fate_sheet(fates.merged),
-        suggestions,
-        boxes,
-        fates.mixed_sheet(),
-        deployments,
-    )
+    account += [printed("boxes", sheet=boxes, too_few=too_few), on_deployments, on_images]
+
+    sheets = fates.sheets(names) | {"suggestions": suggestions, "boxes": boxes, "deployments": deployments}
+    result = Conversion("\n".join(filter(None, account)), hierarchy, images=image_sheet, **sheets)
     keys = {name: key for key, name in names.items()}
     files = [folder + file.name for file, folder in folder_prefixes(export.originals).items()]
     return result, Origin(export.title, files, keys, paths, sorted({*suggestions.source, *boxes.source}))
-
-
-def _with_labels(
-    export: Export, checklist: Hierarchy | None, finder: Photographs
-) -> tuple[Fates, pd.DataFrame, list[str], dict[str, list[str]]]:
-    """What becomes of people's labels, hierarchy.csv, an account, and the tool's own path to each class."""
-    classes, labels = classes_of(finder.search(export.labels), checklist)
-    fates = tidy(labels)
-    account = [f"{export.title}: {export.source}", *fates.account()]
-    if not any(label.node for label in fates.kept + fates.suggested):
-        raise InputError("\n".join(["No label of the export can be used.", *account]))
-    hierarchy = hierarchy_sheet(classes, fates.kept, fates.suggested)
-    return fates, hierarchy, account + export.all_notes() + classes.notes, paths_in_tool(classes, labels)
 
 
 def _without_labels(
@@ -190,42 +158,31 @@ def _without_labels(
     if not best:
         raise InputError(f"The output of {outputs[0].title} has a result for no image.")
     images = {key: label.without_model() for (key, _), label in best.items()}
-    fates = tidy(finder.search(list(images.values())))
+    fates = Fates(finder.search(list(images.values())))
     account = [f"A new survey of {len(images):,} images. Nobody has labelled them."]
     if checklist:
         return fates, checklist_sheet(checklist), account
-    classes, labels = classes_of(list(best.values()))
+    classes = Classes(list(best.values()))
     if not classes.parents:
         raise InputError(f"The output of {outputs[0].title} names no class. Give your list with --hierarchy.")
-    hierarchy = hierarchy_sheet(classes, labels, [])
+    hierarchy = classes.sheet(classes.labels, [])
     account.append("Its classes are those that the model puts first. Give your own list with --hierarchy.")
     return fates, hierarchy, account + classes.notes
 
 
-def _own_boxes(export: Export, fates: Fates, names: Mapping[str, str]) -> tuple[pd.DataFrame, list[str]]:
-    """The boxes that come with people's labels, and a note if they are too few."""
-    boxed = [] if export.is_model_output else [label for label in export.labels if label.boxes]
-    showing = {label.key for label in fates.kept if boxed and label.node and label.kind != "blank"}
-    if len(showing & {label.key for label in boxed}) >= _LEAST_BOXED * len(showing):
-        return box_sheet(boxed, names, export.title), []
-    return box_sheet([], names, ""), ["The export's boxes are not used, since many of its labelled images have none."]
-
-
-def _deployments(export: Export, cameras: set[str]) -> tuple[pd.DataFrame, list[str]]:
-    """deployments.csv, and lines for the account.
+def _deployments(export: Export, cameras: set[str]) -> tuple[pd.DataFrame, str]:
+    """deployments.csv, and a line for the account.
 
     It has only the `cameras` that the survey has images of. The others' videos or images are missing from it, so
     their days would pass for days on which nothing came.
     """
     if not export.deployments:
-        return pd.DataFrame(), []
+        return pd.DataFrame(), ""
     path, columns = export.deployments
     try:
         table = read_sheet(path, ["deployment_id", *columns])
-        is_seen = table.deployment_id.isin(cameras - {""})
-        sheet = as_deployments(table[is_seen], table.deployment_id[is_seen])
+        seen = table[table.deployment_id.isin(cameras - {""})]
+        sheet = as_deployments(seen, seen.deployment_id)
     except InputError as error:
-        return pd.DataFrame(), [f"Warning: the export's deployments are not used. {error}"]
-    unseen = f" Left out: {(~is_seen).sum():,} of which the survey has no image." * (not is_seen.all())
-    account = f"Deployments: {len(sheet):,}, for the cameras' effort and places.{unseen}"
-    return sheet.dropna(axis=1, how="all"), [account]
+        return pd.DataFrame(), f"Warning: the export's deployments are not used. {error}"
+    return sheet.dropna(axis=1, how="all"), printed("deployments", kept=len(seen), unseen=len(table) - len(seen))

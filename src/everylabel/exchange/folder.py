@@ -2,17 +2,19 @@
 
 import json
 import zipfile
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 from pydantic import TypeAdapter
 
+from everylabel.common.archives import as_folder
 from everylabel.common.files import OutputFolder, atomic, damage_reported, has_written, read_versioned
 from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import find_sheet, frame_text
+from everylabel.common.text import reading_as
 from everylabel.exchange.labels import folder_prefixes
 from everylabel.exchange.suggestions import BY_SOURCE, read_earlier, replace_rows
 
@@ -39,6 +41,16 @@ class Origin:
             return None
         with damage_reported(folder / RECORD, "Remove it, and run `everylabel convert` again."):
             return TypeAdapter(cls).validate_python(read_versioned(folder / RECORD, FORMAT_VERSION))
+
+    @contextmanager
+    def tables(self, folder: Path) -> Iterator[dict[str, Path]]:
+        """Gives the tables that the survey came from. Within the block they are read as they were then encoded."""
+        if not (folder / ORIGINAL).exists():
+            raise InputError(
+                f"{folder} has lost its {ORIGINAL}, which holds the export. Run `everylabel convert` again."
+            )
+        with as_folder(folder / ORIGINAL) as unpacked, reading_as(self.encoding):
+            yield {name: unpacked / name for name in self.files}
 
 
 class ConvertedFolder:

@@ -24,14 +24,15 @@ UNIDENTIFIED = "nobody could identify it"
 UNLABELLED = "nobody has labelled it"
 ONLY_PREDICTED = "its class is only predicted"
 NO_IMAGE = "it is a video or a sound"
+NO_PROBABILITY = "its score is no probability from 0 to 1"
 VIDEOS_AND_SOUNDS = (
     *(".avi", ".mp4", ".m4v", ".mov", ".mpg", ".mpeg", ".mts", ".m2ts", ".asf", ".wmv", ".mkv", ".webm", ".flv"),
     *(".3gp", ".mp3", ".m4a", ".wav", ".flac", ".ogg"),
 )
 NO_SCORE = 1.0  # where a tool may keep none, a model is taken to be sure; a fit learns how far to trust it
+_DIGITS = 5  # of a box
 
 Files = dict[Path, Any]  # an export's files, each with its value if it is JSON, which has been parsed to recognise it
-Ids = tuple[tuple[str, str], ...]  # each under the name of the tool's own column
 
 
 class Region(NamedTuple):
@@ -43,6 +44,21 @@ class Region(NamedTuple):
     height: float
     category: str
     score: float
+
+    @classmethod
+    def parse(
+        cls, box: Sequence[Any], category: str, score: Any, *, size: Sequence[Any] = (1, 1), by_corners: bool = False
+    ) -> tuple["Region", ...]:
+        """The box with this x, y, width and height, or two corners, in an image of this `size`. Empty if it is none."""
+        width, height, score = map(as_number, (*size, score))
+        if not (len(box) == 4 and width > 0 and height > 0 and 0 <= score <= 1):
+            return ()
+        left, top, third, fourth = map(as_number, box)
+        right, bottom = (third, fourth) if by_corners else (left + third, top + fourth)
+        edges = left / width, top / height, right / width, bottom / height
+        left, top, right, bottom = (min(max(edge, 0), 1) for edge in edges)
+        shares = (round(share, _DIGITS) for share in (left, top, right - left, bottom - top))
+        return (cls._make((*shares, category, score)),) if left < right and top < bottom else ()
 
 
 class Label(NamedTuple):
@@ -64,11 +80,16 @@ class Label(NamedTuple):
     individuals: str = ""  # how many were counted
     split: str = ""
     boxes: tuple[Region, ...] = ()
-    image_ids: Ids = ()
-    row_ids: Ids = ()
+    image_ids: Mapping[str, str] = {}  # each under the name of the tool's own column
+    row_ids: Mapping[str, str] = {}
     source: str = ""
     score: float = 1.0
     node: str = ""  # its class in the survey's hierarchy, once `convert` has settled that
+
+    @classmethod
+    def of_file(cls, place: str, path: str, **fields: Any) -> "Label":
+        """A label from a tool that knows an image by its path."""
+        return cls(place, slashed(path), path, **fields)
 
     @property
     def name(self) -> str:
@@ -83,12 +104,16 @@ class Label(NamedTuple):
     def by_model(self, source: str, score: Any) -> "Label":
         """This label as a model's, or left out if its score cannot be read."""
         probability = as_number(score)
-        fault = "" if 0 <= probability <= 1 else "its score is no probability from 0 to 1"
+        fault = "" if 0 <= probability <= 1 else NO_PROBABILITY
         return self._replace(source=source, score=probability, annotator="", left_out=self.left_out or fault)
+
+    def with_box(self, box: Sequence[Any], **frame: Any) -> "Label":
+        """This label with the one box that it is about. `frame` is as `Region.parse` takes it."""
+        return self if self.kind == "blank" else self._replace(boxes=Region.parse(box, self.kind, self.score, **frame))
 
     def without_model(self) -> "Label":
         """The image of a model's label, with no label."""
-        return self._replace(lineage=(), node="", source="", individuals="", row_ids=(), why_empty=ONLY_PREDICTED)
+        return self._replace(lineage=(), node="", source="", individuals="", row_ids={}, why_empty=ONLY_PREDICTED)
 
 
 @dataclass
@@ -103,19 +128,16 @@ class Export:
     # The file with the tool's table of deployments, and the columns beside deployment_id by which that is known.
     deployments: tuple[Path, list[str]] | None = None
 
-    def all_notes(self) -> list[str]:
-        """The notes, and a warning of the codes that look alike and have not been joined."""
+    @classmethod
+    def of_model(cls, labels: list[Label], notes: Iterable[str] = (), originals: Iterable[Path] = ()) -> "Export":
+        source = f"results for {len({label.key for label in labels}):,} images"
+        return cls(source, labels, list(notes), list(originals), is_model_output=True)
+
+    @property
+    def joins_to_try(self) -> list[str]:
+        """The options that would join the codes which look alike and have not been joined."""
         names = {label.name for label in self.labels}
-        options = [command_line(["--join", f"{old}={new}"]) for old, new in self.lookalikes if {old, new} <= names]
-        warning = (
-            "Warning: some codes look alike and come from different versions of a workflow, so one class may have been "
-            f"split in two. To join those that mean the same, convert again with: {' '.join(options)}"
-        )
-        return list(filter(None, [*self.notes, warning * bool(options)]))
-
-
-def as_table(labels: Iterable[Label]) -> pd.DataFrame:
-    return pd.DataFrame(list(labels), columns=Label._fields, dtype=object)
+        return [command_line(["--join", f"{old}={new}"]) for old, new in self.lookalikes if {old, new} <= names]
 
 
 def read_rows(file: Path, needed: Sequence[str], others: Collection[str], *, keep_blanks: bool = True) -> pd.DataFrame:
@@ -137,16 +159,6 @@ def answered(vote: Label, answers: list[Answer], chosen: list[str], *, refine: b
     return [vote._replace(lineage=unranked(path), why_empty=UNIDENTIFIED) for path in paths]
 
 
-def image_label(place: str, path: str, **fields: Any) -> Label:
-    """A label from a tool that knows an image by its path."""
-    return Label(place, slashed(path), path, **fields)
-
-
-def model_output(labels: list[Label], notes: Iterable[str] = (), originals: Iterable[Path] = ()) -> Export:
-    source = f"results for {len({label.key for label in labels}):,} images"
-    return Export(source, labels, list(notes), list(originals), is_model_output=True)
-
-
 def folder_prefixes(files: Iterable[Path]) -> dict[Path, str]:
     """Each file's folder, from the lowest one that holds them all, as in "north/". Empty if it lies in that."""
     folders = {file: file.absolute().parent for file in files}
@@ -157,22 +169,15 @@ def folder_prefixes(files: Iterable[Path]) -> dict[Path, str]:
 def from_all_folders(labels: Mapping[Path, list[Label]]) -> list[Label]:
     """The labels of several files. Where two cameras' folders each have an IMG_0001.JPG, paths get their folder."""
     prefixes, folders = folder_prefixes(labels), defaultdict(set)
-    for file, own in labels.items() if len(set(prefixes.values())) > 1 else ():
-        for label in own:
-            if not (is_absolute(label.key) or is_address(label.key)):
+    if len(set(prefixes.values())) > 1:
+        for file, own in labels.items():
+            for label in (label for label in own if not (is_absolute(label.key) or is_address(label.key))):
                 folders[label.key, label.source].add(prefixes[file])
-    if all(len(own) == 1 for own in folders.values()):
-        return [label for own in labels.values() for label in own]
+    is_ambiguous = any(len(own) > 1 for own in folders.values())
     return [
         label._replace(key=prefixes[file] + label.key, image=prefixes[file] + label.key)
-        if (label.key, label.source) in folders
+        if is_ambiguous and (label.key, label.source) in folders
         else label
         for file, own in labels.items()
         for label in own
     ]
-
-
-def shared_start(sequences: Iterable[Sequence[Any]]) -> tuple[Any, ...]:
-    """The steps with which all the sequences begin."""
-    steps = takewhile(lambda step: len(set(step)) == 1, zip(*sequences, strict=False))
-    return tuple(step[0] for step in steps)

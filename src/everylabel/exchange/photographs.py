@@ -9,10 +9,11 @@ import pandas as pd
 
 from everylabel.common.file_names import IMAGE_SUFFIXES, has_images, is_address, is_file, slashed
 from everylabel.common.files import copy_file, link_or_copy
-from everylabel.common.messages import InputError, and_more, progress
+from everylabel.common.messages import InputError, progress
 from everylabel.common.spreadsheet import without_empty_columns
 from everylabel.exchange import fetching
 from everylabel.exchange.labels import Label
+from everylabel.report.wording import printed
 from everylabel.survey.paths import USUAL_FOLDER, clashes, files_in, is_absolute
 
 
@@ -23,7 +24,8 @@ class Photographs:
         self.source, self.out, self.is_archive, self.fetch_speed = source, out, is_archive, fetch_speed
         self.root = source if source.is_dir() else source.parent
         self.files: dict[str, str] = {}  # by key, each file's path from the root
-        self.contested: list[str] = []
+        self.contested: list[str] = []  # files that several images claim
+        self.faults = Counter[str]()  # the causes for which images could not be fetched
 
     def search(self, labels: list[Label]) -> list[Label]:
         """Looks for the files beside the export. Gives the labels, with one key for names that spell one file."""
@@ -33,10 +35,10 @@ class Photographs:
         same = {key: first_keys[file] for key, file in self.files.items() if key != first_keys[file]}
         return [label._replace(key=same[label.key]) if label.key in same else label for label in labels]
 
-    def bring(self, images: list[Label]) -> tuple[dict[str, str], pd.DataFrame, list[str]]:
+    def bring(self, images: list[Label]) -> tuple[dict[str, str], pd.DataFrame, str]:
         """Brings the images into the folder. Gives their names there by key, images.csv, and an account."""
         here = {label.key: self.files[label.key] for label in images if label.key in self.files}
-        here, faults = self._into_folder(self.out, images, here) if self.out else (here, Counter())
+        here = self._into_folder(self.out, images, here) if self.out else here
         elsewhere = (label for label in images if label.key not in here and Path(label.image).is_absolute())
         here |= {label.key: label.image for label in elsewhere if is_file(self.root, label.image)}
 
@@ -51,15 +53,12 @@ class Photographs:
             for label in images
         ]
         sheet = without_empty_columns(pd.DataFrame(rows, columns=["image", "url", "file_name"], dtype=object), 1)
-        return names, sheet, self._account(len(here), [*lacking.values()], faults, [*originals.values()])
+        counts = {"here": len(here), "lacking": len(lacking), "addresses": sum(map(is_address, lacking.values()))}
+        can_fetch = any(name.lower().startswith(fetching.SCHEMES) for name in lacking.values())
+        return names, sheet, printed("photographs", finder=self, can_fetch=can_fetch, originals=originals, **counts)
 
-    def _into_folder(
-        self, out: Path, images: list[Label], found: dict[str, str]
-    ) -> tuple[dict[str, str], Counter[str]]:
-        """The names in `out`, by key, of the files that were found, put there by the user, or fetched.
-
-        With them come the causes for which others could not be fetched.
-        """
+    def _into_folder(self, out: Path, images: list[Label], found: dict[str, str]) -> dict[str, str]:
+        """The names in `out`, by key, of the files that were found, put there by the user, or fetched."""
         has_own_folder = all(file.startswith(f"{USUAL_FOLDER}/") for file in found.values())
         here = {key: file if has_own_folder else f"{USUAL_FOLDER}/{file}" for key, file in found.items()}
         for key in progress(found, "Copying images" if self.is_archive else "Linking images"):
@@ -71,33 +70,10 @@ class Photographs:
                     here[key] = file
                     taken.add(file)
         urls = {label.key: label.image for label in images if label.key not in here and is_address(label.image)}
-        faults = fetching.fetch(urls.values(), out, self.fetch_speed) if self.fetch_speed else Counter()
+        if self.fetch_speed:
+            self.faults = fetching.fetch(urls.values(), out, self.fetch_speed)
         fetched = fetching.already_fetched(urls.values(), out)
-        return here | {key: fetched[url] for key, url in urls.items() if url in fetched}, faults
-
-    def _account(self, here: int, lacking: list[str], faults: Counter[str], original_names: list[str]) -> list[str]:
-        addresses = sum(map(is_address, lacking))
-        counts = {"on this disk": here, "only as web addresses": addresses, "not found": len(lacking) - addresses}
-        lines = ["Images: " + ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)]
-        lines += [f"  Not fetched: {count:,}, since {fault}" for fault, count in faults.items()]
-        if contested := self.contested:
-            lines.append(
-                f"Warning: the names of several images lead to the one file {contested[0]}, so it is used for none. "
-                f"Put each camera's files into a folder of its own.{and_more(len(contested), 'such file')}"
-            )
-        if not lacking:
-            return lines
-        can_fetch = any(name.lower().startswith(("http://", "https://")) for name in lacking)
-        example = next(iter(original_names), "")
-        named = example and f" under the names that images.csv has as file_name (such as {example})"
-        ways = ["run this again with --fetch"] * can_fetch + [f"put the files into images/ in the new folder{named}"]
-        lines.append(
-            f"`everylabel fit` needs those that are not here: {', '.join(ways)}, or add a features.npy with a row "
-            + "per row of images.csv."
-            + " `fit --skip-broken` goes on without them." * bool(here)
-            + " `votes --votes-only` needs none."
-        )
-        return lines
+        return here | {key: fetched[url] for key, url in urls.items() if url in fetched}
 
 
 def _original_names(images: list[Label]) -> dict[str, str]:

@@ -1,18 +1,15 @@
 """Tells from their contents which tool wrote the files at a path, and has that tool's reader read them."""
 
 from collections import defaultdict
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
-from xml.etree import ElementTree
 
 from everylabel.common.file_names import walk
 from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import SUFFIXES, column_key, possible_headers, read_column
 from everylabel.common.text import read_users_json
-from everylabel.exchange.labels import NO_IMAGE, VIDEOS_AND_SOUNDS, Export, Files, Label
+from everylabel.exchange.labels import NO_IMAGE, VIDEOS_AND_SOUNDS, Export, Files
 from everylabel.exchange.tools import TOOLS, vote_tables, zooniverse
 from everylabel.hierarchy import taxonomy
 from everylabel.hierarchy.conventions import MAX_NODES
@@ -26,10 +23,8 @@ _CHECKLIST_NAMES = ("hierarchy", "taxa", "taxon", "taxonomy", "checklist")
 _DEEPEST = 4  # folders
 
 
-def read_contents(
-    source: Path, shown_as: Path, question: str | None
-) -> tuple[Export | None, list[Export], Path | None]:
-    """The export with people's labels, the models' outputs, and the checklist. At least one of the three is there."""
+def read_contents(source: Path, shown_as: Path, question: str | None) -> tuple[list[Export], Path | None]:
+    """The export with people's labels and then the models' outputs, and the checklist. At least one is there."""
     if source.is_file() and source.suffix.lower() not in _READ_SUFFIXES:
         raise InputError(
             f"{shown_as} is no tar or zip archive, and its name ends in none of {', '.join(_READ_SUFFIXES)}. "
@@ -48,8 +43,7 @@ def read_contents(
         raise InputError(f"{shown_as} holds exports of both {by_people[0].title} and {by_people[1].title}. Give one.")
     named = [file for file in checklists if file.stem.lower() in _CHECKLIST_NAMES]
     if exports:
-        outputs = [export for export in exports if export.is_model_output]
-        return next(iter(by_people), None), outputs, next(iter(named), None)
+        return by_people + [export for export in exports if export.is_model_output], next(iter(named), None)
     if len(checklists := named or checklists) > 1:
         raise InputError(f"{shown_as} holds the checklists {checklists[0].name} and {checklists[1].name}. Give one.")
     if not checklists:
@@ -58,7 +52,7 @@ def read_contents(
             "Mechanical Turk, no checklist, and no table of votes with the columns image and label, or image and a "
             "column per annotator."
         )
-    return None, [], checklists[0]
+    return [], checklists[0]
 
 
 def _by_kind(source: Path) -> dict[ModuleType, Files]:
@@ -75,7 +69,7 @@ def _kind(file: Path, value: Any, *, may_be_any_list: bool) -> ModuleType | None
     if file.suffix.lower() == ".json":
         return _tool_that("has_json", value) or (taxonomy if may_be_any_list and taxonomy.is_tree(value) else None)
     if file.suffix.lower() == ".xml":
-        return _tool_that("has_xml", _root_tag(file))
+        return _tool_that("has_xml", file)
     for header in possible_headers(file):
         if tool := _tool_that("has_header", set(map(column_key, header))):
             return tool
@@ -91,13 +85,6 @@ def _tool_that(test: str, sign: Any) -> ModuleType | None:
     return next((tool for tool in TOOLS if hasattr(tool, test) and getattr(tool, test)(sign)), None)
 
 
-def _root_tag(file: Path) -> str:
-    with suppress(ElementTree.ParseError, LookupError, ValueError), file.open("rb") as stream:
-        for _, element in ElementTree.iterparse(stream, ["start"]):
-            return element.tag
-    return ""
-
-
 def _vote_files(files: list[Path], shown_as: Path) -> list[Path]:
     """Batches belong together. Among other tables, a list of images or of true labels looks like votes."""
     batches = [file for file in files if any(is_batch(set(header)) for header in possible_headers(file))]
@@ -111,17 +98,16 @@ def _vote_files(files: list[Path], shown_as: Path) -> list[Path]:
 def _read(tool: ModuleType, files: Files, question: str | None) -> Export:
     try:
         export = tool.read(files, question)
-        labels = [label._replace(left_out=NO_IMAGE) if _is_video(label) else label for label in export.labels]
-    except InputError:
-        raise
+        for row, label in enumerate(export.labels):
+            if not label.left_out and label.image.partition("?")[0].lower().endswith(VIDEOS_AND_SOUNDS):
+                export.labels[row] = label._replace(left_out=NO_IMAGE)
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
-        if not any(file.suffix.lower() == ".json" for file in files) and tool is not zooniverse:
+        holds_json = tool is zooniverse or any(file.suffix.lower() == ".json" for file in files)
+        if isinstance(error, InputError) or not holds_json:
             raise
+        cause = f"{error} is missing" if isinstance(error, KeyError) else "a field holds the wrong kind of value"
         raise InputError(
-            f"The JSON in {next(iter(files)).name} is not as {tool.TITLE} writes it ({error!r}). Export it again."
+            f"The JSON in {next(iter(files)).name} is not as {tool.TITLE} writes it: {cause}. Export it again."
         ) from error
-    return replace(export, labels=labels, title=tool.TITLE)
-
-
-def _is_video(label: Label) -> bool:
-    return not label.left_out and label.image.partition("?")[0].lower().endswith(VIDEOS_AND_SOUNDS)
+    export.title = tool.TITLE
+    return export

@@ -1,23 +1,37 @@
-"""What every writer is given, and what it gives back."""
+"""What a model says of a survey's images, as every writer is given it, and what a writer gives back."""
 
 import json
 import math
-from collections.abc import Callable, Container
+from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from everylabel.common.messages import counted
+from everylabel.common.cells import as_numbers, refuse
+from everylabel.common.messages import InputError, and_more, counted, log
+from everylabel.common.spreadsheet import read_sheet
 from everylabel.common.text import read_users_json
-from everylabel.counts.records import Records
+from everylabel.counts.records import MINUTES, Records, find_records, require_minutes
+from everylabel.counts.sightings import read_sightings
 from everylabel.exchange.folder import Origin
-from everylabel.exchange.labels import Files, Region
+from everylabel.exchange.labels import NO_SCORE, Files, Region
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.conventions import ADDED_ROOT, OTHER
-from everylabel.hierarchy.graph import path_to
+from everylabel.hierarchy.graph import Indices, path_to
+from everylabel.hierarchy.labels import LabelMatcher
+from everylabel.model.answers import read_answers
+from everylabel.model.folder import HIERARCHY, REFINED, read_card, unchanging
+from everylabel.report.people import LEAST_PROBABILITY, PERSON_SCORE, classes_of_people, person_scores
+from everylabel.survey.deployments import read_deployments
+from everylabel.survey.sources import Sources, listed_images, sheet_by_image
+from everylabel.survey.table import burst_numbers
+
+_BURST = ["group", "sequence"]
 
 
 class Result(NamedTuple):
@@ -45,17 +59,62 @@ class Result(NamedTuple):
         return math.isnan(self.person) or self.person > 0
 
 
-@dataclass(frozen=True)
 class Results:
-    rows: list[Result]  # one for each image of the survey
-    tree: Hierarchy
-    survey: Path
-    origin: Origin | None
-    # The tables that the survey came from, by their names there, if they have the format that is being written.
-    originals: dict[str, Path]
-    fitted: datetime
-    records: Callable[[], Records]  # for the formats that need times
-    image_tag: str | None = None  # Label Studio's, as the user gave it
+    """The `rows` have a result for each image of the survey, whether or not it had a part in the fit."""
+
+    def __init__(self, survey: Path, model: Path, keys: dict[str, str], *, best_leaf: bool, minutes: float | None):
+        self.survey, self.model = survey, model
+        with unchanging(model):
+            self.minutes = read_card(model).get("minutes", MINUTES) if minutes is None else minutes
+            self.tree, self.refined = Hierarchy.read(model / HIERARCHY), _read_refined(model)
+            answered = {*read_answers(model).image, *self.refined.index[self.refined.reviewed.str.lower() == "true"]}
+            self.fitted = datetime.fromtimestamp((model / REFINED).stat().st_mtime, UTC)
+        require_minutes(self.minutes)
+        self.rows = self._rows(keys, answered, best_leaf=best_leaf)
+        self.origin: Origin | None = None  # only if the results go back to the tool that the survey came from
+        self.originals: dict[str, Path] = {}  # that tool's tables, by their names there
+        self.image_tag: str | None = None  # Label Studio's, as the user gave it
+
+    def _rows(self, keys: dict[str, str], answered: set[str], *, best_leaf: bool) -> list[Result]:
+        images = listed_images(self.survey).drop_duplicates("image")
+        if not images.image.isin(self.refined.index).any():
+            raise InputError(
+                f"{self.survey} has none of the images in the model's {REFINED}, such as "
+                f'"{next(iter(self.refined.index), "")}". Fit the model on this survey, as it is now.'
+            )
+        labels = sheet_by_image(self.survey, "labels", ["label", *_BURST], images).groupby(level=0)
+        undisputed = labels.label.first().where(labels.label.nunique() == 1).reindex(images.image).fillna("")
+        said = self.refined.reindex(images.image).fillna({"refined": "", "best_leaf": "", "sequence": ""})
+        matcher = LabelMatcher(self.tree)
+        given = matcher.match(said.given.fillna(undisputed)).clip(min=0)
+        # An answer that left as a person's label would come back as one of the survey's, and the model that an audit
+        # judges would then learn from that audit.
+        own_labels = np.where(images.image.isin(answered), matcher.match(undisputed).clip(min=0), given)
+        bursts = said[_BURST].where(said.sequence != "", labels[_BURST].max().reindex(said.index)).fillna("")
+        judged = images.assign(burst=burst_numbers(bursts), score=_fitted_person_scores(self.tree, said, given))
+        people = person_scores(self.tree, Sources(self.survey), judged)
+        boxes = defaultdict[str, list[Region]](list)
+        for image, *box, kind, score in sheet_by_image(self.survey, "boxes", [*Region._fields], images).itertuples():
+            boxes[image] += Region.parse(box, kind, score or NO_SCORE)
+        node, confidence = ("best_leaf", "best_leaf_probability") if best_leaf else ("refined", "confidence")
+        names = np.array(["", *self.tree.nodes[1:]], object)  # the root says nothing
+        columns = (
+            *(images.image, images.file, images.url, [keys.get(image, image) for image in images.image]),
+            *(names[own_labels], names[self.tree.index(said[node])], said[confidence]),
+            *(said.best_leaf, said.best_leaf_probability, people, [boxes[image] for image in images.image]),
+        )
+        return list(map(Result._make, zip(*columns, strict=True)))
+
+    def records(self) -> Records:
+        """The independent records, for the formats that need times."""
+        sightings = read_sightings(self.model)
+        if len(unseen := pd.Index([row.image for row in self.rows]).difference(sightings.image)):
+            log.warning(
+                'warning: "%s" had no part in the fit, and makes no record.%s If you have added or renamed images '
+                "since, fit again, or the rates are too low.",
+                *(unseen[0], and_more(len(unseen), "such image")),
+            )
+        return find_records(sightings, read_deployments(Sources(self.survey), sightings.group), self.minutes)
 
     @property
     def with_class(self) -> int:
@@ -65,17 +124,15 @@ class Results:
         paths = self.originals.values()
         return {path: read_users_json(path) if path.suffix.lower() == ".json" else None for path in paths}
 
-    def on_people(self, mark: str) -> list[str]:
+    def on_people(self, mark: str) -> str:
         """A line for the account, if any image has the `mark` of those that may show a person."""
         count = sum(row.may_show_person for row in self.rows)
-        return [f"Images that may show a person, and {mark}: {count:,}."] * bool(count)
+        return f"Images that may show a person, and {mark}: {count:,}." if count else ""
 
-    def strangers(self, keys: Container[str]) -> list[str]:
+    def strangers(self, keys: Container[str]) -> str:
         """A line for the account, if the survey has gained images that the tool's export does not have."""
         added = [row.image for row in self.rows if row.key not in keys]
-        return [
-            f'Left out: {counted(len(added), "image")} that the export lacks, such as "{name}".' for name in added[:1]
-        ]
+        return f'Left out: {counted(len(added), "image")} that the export lacks, such as "{added[0]}".' if added else ""
 
     def lineage(self, node: str) -> list[str]:
         """The names from the top down to the node."""
@@ -84,13 +141,38 @@ class Results:
 
     def path_in_tool(self, node: str) -> list[str] | None:
         """The names by which the survey's tool knows a node, from the top down. None if it has never seen that."""
-        return self.origin.paths.get(node.removesuffix(OTHER)) if self.origin and self.originals else None
+        return self.origin.paths.get(node.removesuffix(OTHER)) if self.origin else None
+
+
+def _read_refined(model: Path) -> pd.DataFrame:
+    """refined.csv, indexed by image."""
+    if not (model / REFINED).exists():
+        raise InputError(f"{model} has no {REFINED}, which holds the results. Fit again, with the default method.")
+    columns = ["image", "given", "refined", "confidence", "best_leaf", "best_leaf_probability"]
+    sheet = read_sheet(model / REFINED, columns, only=["reviewed", PERSON_SCORE, *_BURST])
+    for column in ("confidence", "best_leaf_probability"):
+        refuse(sheet[column][~as_numbers(sheet[column]).between(0, 1)], '"{}" is no probability. Fit again.')
+        sheet[column] = as_numbers(sheet[column])
+    return sheet.drop_duplicates("image").set_index("image")
+
+
+def _fitted_person_scores(tree: Hierarchy, said: pd.DataFrame, given: Indices) -> np.ndarray:
+    """Each image's sign of a person, by its row of refined.csv and its `given` node. NaN if nothing has judged it."""
+    is_people, nodes = classes_of_people(tree), tree.index(said.refined)
+    includes_people = tree.leaves_under @ is_people[tree.leaf_nodes]
+    # An earlier release wrote no score. Its label's confidence tells how much may be left for a person.
+    is_open = includes_people[nodes] | (is_people.any() & (1 - said.confidence >= LEAST_PROBABILITY))
+    by_label = np.where(is_people[nodes], said.confidence, LEAST_PROBABILITY * is_open)
+    fitted = as_numbers(said[PERSON_SCORE]).to_numpy()
+    # Where the fit has not seen an image, only a label can tell that nobody is in it.
+    without_fit = np.where(includes_people[given], np.nan, 0)
+    return np.select([said.best_leaf == "", np.isnan(fitted)], [without_fit, by_label], fitted)
 
 
 @dataclass
 class Written:
     texts: dict[str, str]  # by file name. The first is the one that holds the results.
-    account: list[str]
+    account: list[str]  # empty lines are dropped
     links: dict[str, Path] = field(default_factory=dict)  # other files that the format needs beside them
     replaces: list[str] = field(default_factory=list)  # what an earlier export may have left, and must go
     is_per_image: bool = True  # whether it holds each image's refined label

@@ -1,4 +1,4 @@
-"""suggestions.csv: what models say of a survey's images, in the survey's own names for images and classes."""
+"""suggestions.csv and boxes.csv: what models say of a survey's images, in the survey's own names."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -6,18 +6,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from everylabel.common.messages import InputError, counted, listed
+from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import find_sheet, read_sheet, write_csv
-from everylabel.exchange import boxes
-from everylabel.exchange.labels import Export, Label, as_table
+from everylabel.exchange.labels import Export, Label, Region
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.labels import TaxonMatcher
-from everylabel.survey.model_outputs import OWN_SOURCE
+from everylabel.report.wording import printed
 from everylabel.survey.paths import match_images
 from everylabel.survey.sources import Sources, listed_images
 
-COLUMNS = ["image", "label", "score", "source"]
-BY_SOURCE = {"suggestions": COLUMNS, "boxes": boxes.COLUMNS}  # the sheets to which each source adds its own rows
+# The sheets to which each source adds its own rows.
+BY_SOURCE = {"suggestions": ["image", "label", "score", "source"], "boxes": ["image", *Region._fields, "source"]}
 _DIGITS = 6
 
 
@@ -27,12 +26,19 @@ def suggestion_sheet(suggested: Iterable[Label], names: Mapping[str, str]) -> pd
     Two boxes of one class count as the surer one, and two classes that are one node add up. A source's scores for an
     image are scaled down if their sum passes 1, as it does with boxes of several species.
     """
-    rows = as_table(suggested)
-    rows = rows.assign(image=rows.key.map(names), label=rows.node, score=rows.score.astype(float))
+    said = [(names[label.key], label.node, label.score, label.source, label.lineage) for label in suggested]
+    rows = pd.DataFrame(said, columns=[*BY_SOURCE["suggestions"], "lineage"], dtype=object).astype({"score": float})
     surest = rows.groupby(["image", "source", "label", "lineage"], sort=False).score.max()
     scores = surest.groupby(["image", "source", "label"], sort=False).sum()
     scores /= scores.groupby(["image", "source"]).transform("sum").clip(lower=1)
-    return scores.round(_DIGITS).reset_index()[COLUMNS]
+    return scores.round(_DIGITS).reset_index()[BY_SOURCE["suggestions"]]
+
+
+def box_sheet(labels: Iterable[Label], names: Mapping[str, str], tool: str) -> pd.DataFrame:
+    """boxes.csv, for the images that have a name. Boxes that people drew have the tool as their source."""
+    named = (label for label in labels if label.key in names)
+    rows = dict.fromkeys((names[label.key], *box, label.source or tool) for label in named for box in label.boxes)
+    return pd.DataFrame(list(rows), columns=BY_SOURCE["boxes"], dtype=object)
 
 
 def read_earlier(folder: Path, stem: str) -> pd.DataFrame:
@@ -57,7 +63,7 @@ def replace_rows(path: Path, earlier: pd.DataFrame, new: pd.DataFrame, seen: pd.
         path.unlink(missing_ok=True)
 
 
-def add_to_survey(outputs: list[Export], survey: Path) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+def add_to_survey(outputs: list[Export], survey: Path, *, has_new_list: bool) -> tuple[pd.DataFrame, pd.DataFrame, str]:
     """Writes the survey's suggestions.csv and boxes.csv, and no other file. Gives their new rows, and an account."""
     tree, images = Hierarchy.read(Sources(survey).hierarchy_path), listed_images(survey)
     suggestions, found, account = as_suggestions(outputs, tree, images.to_numpy().tolist())
@@ -65,8 +71,8 @@ def add_to_survey(outputs: list[Export], survey: Path) -> tuple[pd.DataFrame, pd
     earlier = {stem: read_earlier(survey, stem) for stem in new}
     for stem, sheet in new.items():
         replace_rows(survey / f"{stem}.csv", earlier[stem], sheet, suggestions)
-    changed = " and ".join(f"{stem}.csv" for stem in new)
-    return suggestions, found, [*account, *account_of_boxes(found), f"In {survey}, nothing has changed but {changed}."]
+    account.append(printed("addition", survey=survey, found=found, has_new_list=has_new_list))
+    return suggestions, found, "\n".join(account)
 
 
 def as_suggestions(
@@ -75,17 +81,10 @@ def as_suggestions(
     """The rows of suggestions.csv and of boxes.csv, and an account. `images` are as `match_images` takes them."""
     taxa, sheets, found, account = TaxonMatcher(tree), [], [], []
     for output in outputs:
-        account += [f"{output.title}: {output.source}", *output.notes]
-        faults = Counter(label.left_out for label in output.labels if label.left_out)
-        account += [f"Left out: {counted(count, 'row')}, since {fault}" for fault, count in faults.items()]
         usable = [label for label in output.labels if not label.left_out]
         paths = list(dict.fromkeys(label.key for label in usable))
         names = match_images(paths, images)
-        if strangers := [path for path in paths if path not in names]:
-            account.append(
-                f'Left out: {counted(len(strangers), "image")}, such as "{strangers[0]}", since no image of the survey '
-                "has that name, or several do"
-            )
+        # The classes that count as a taxon above, and those that have no place on the list, with their total scores.
         suggested, raised, unlisted = [], defaultdict[str, float](float), defaultdict[str, float](float)
         for label in (label for label in usable if label.key in names and label.lineage):
             node, is_exact = taxa.nearest(label.lineage, label.common_name)
@@ -93,36 +92,12 @@ def as_suggestions(
                 suggested.append(label._replace(node=node))
             if not is_exact:
                 (raised if node else unlisted)[f"{label.name} as {node}" if node else label.name] += label.score
-        if raised:
-            account.append(f"Not on the list, and so counted as a taxon above: {listed(_likeliest_first(raised))}.")
-        if unlisted:
-            account.append(
-                f"Not on the list, and so left out: {listed(_likeliest_first(unlisted))}. If the list has one of them "
-                "under another name, add this name to its column synonyms."
-            )
+        sheets.append(suggestion_sheet(suggested, names))
+        found.append(box_sheet(usable, names, output.title))
+        faults = Counter(label.left_out for label in output.labels if label.left_out)
+        strangers = [path for path in paths if path not in names]
+        losses = {"faults": faults, "strangers": strangers, "raised": raised, "unlisted": unlisted}
+        account.append(printed("model_output", output=output, sheet=sheets[-1], **losses))
         if not suggested:
             raise InputError("\n".join([f"No result of {output.title} fits both an image and a class.", *account]))
-        sheets.append(suggestion_sheet(suggested, names))
-        found.append(boxes.box_sheet(usable, names, output.title))
-        account += account_of_suggestions(sheets[-1])
     return pd.concat(sheets, ignore_index=True), pd.concat(found, ignore_index=True), account
-
-
-def _likeliest_first(scores: dict[str, float]) -> list[str]:
-    return sorted(scores, key=lambda name: -scores[name])
-
-
-def account_of_suggestions(sheet: pd.DataFrame) -> list[str]:
-    lines = [
-        f"Suggestions by {source}: {counted(len(own), 'row')} for {counted(own.image.nunique(), 'image')}, in "
-        + counted(own.label.nunique(), "class", "classes")
-        for source, own in sheet.groupby("source", sort=False)
-    ]
-    if (sheet.source == OWN_SOURCE).any():
-        lines.append(f"A fit leaves out those by {OWN_SOURCE}, which were learned from these labels.")
-    return lines
-
-
-def account_of_boxes(sheet: pd.DataFrame) -> list[str]:
-    line = f"Boxes: {len(sheet):,} in {counted(sheet.image.nunique(), 'image')}. A fit looks at the part around them."
-    return [line] if len(sheet) else []

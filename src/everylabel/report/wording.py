@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from everylabel.common.messages import counted
+from everylabel.common.messages import and_more, counted, listed
 from everylabel.hierarchy.graph import ADDED_ROOT, Hierarchy, Indices, rules_out_a_leaf
 from everylabel.inference.classifier import BURST, MEANS, RIDGE
 from everylabel.report import classes
@@ -90,6 +90,7 @@ def templates(*, as_html: bool) -> Environment:
     pages.filters |= {"probability": probability, "flowing": flowing, "remarks": remarks, "exp": math.exp}
     pages.filters["by_gain"] = lambda sources: sorted(sources, key=lambda source: -(source.gain or 0))
     pages.filters["with_count"] = lambda pair: "{} ({:,})".format(*pair)
+    pages.filters |= {"listed": listed, "and_more": and_more}
     pages.tests["known"] = pd.notna
     pages.globals |= {"criteria": classes, "end": " " if as_html else _END}
     pages.globals |= {"MEANS": MEANS, "RIDGE": RIDGE, "BURST": BURST}

@@ -12,18 +12,7 @@ from typing import Any
 from everylabel.common.cells import as_number
 from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import column_key, possible_headers
-from everylabel.exchange.boxes import region, with_region
-from everylabel.exchange.labels import (
-    NO_SCORE,
-    UNIDENTIFIED,
-    Export,
-    Files,
-    Label,
-    Region,
-    image_label,
-    model_output,
-    read_rows,
-)
+from everylabel.exchange.labels import NO_SCORE, UNIDENTIFIED, Export, Files, Label, Region, read_rows
 from everylabel.exchange.taxa import FIVE_RANKS, by_five_ranks, by_name_alone
 
 TITLE = "AddaxAI"
@@ -65,7 +54,7 @@ def read(files: Files, question: str | None) -> Export:
     if earlier_boxes and not earlier_files:
         notes.append("Empty images are not in this table. For them too, give its folder, with results_files.csv.")
     if all(label.source for label in labels):
-        export = model_output(labels, notes)
+        export = Export.of_model(labels, notes)
     else:
         export = Export(f"{len(labels):,} rows", labels, [*notes, "Only what a person has verified is a label."])
     export.deployments = next(((file, _DEPLOYMENTS) for file in files if _holds(file, _DEPLOYMENTS)), None)
@@ -85,12 +74,12 @@ def _of_earlier(files: list[Row], boxes: list[Row]) -> Iterator[Label]:
     def image(row: Row, name: str) -> Label:
         root = row["absolute_path"].rstrip("/\\")  # the folder that was analysed
         path = f"{root}/{row['relative_path']}" if root else row["relative_path"]
-        return image_label(row["place"], path, lineage=by_name_alone(name), why_empty=UNIDENTIFIED)
+        return Label.of_file(row["place"], path, lineage=by_name_alone(name), why_empty=UNIDENTIFIED)
 
     for row in boxes:
         label = _as_said(image(row, row["label"])._replace(individuals="1"), row["human_verified"], row["confidence"])
         size = row["file_width"], row["file_height"]
-        yield with_region(label, [row[name] for name in _CORNERS], size=size, by_corners=True)
+        yield label.with_box([row[name] for name in _CORNERS], size=size, by_corners=True)
     for row in (row for row in files if row["n_detections"] in ("0", "0.0")):
         # An image is blank as surely as its best box, which is below the user's threshold, is false.
         yield _as_said(image(row, "blank"), row["human_verified"], 1 - as_number(row["max_confidence"] or 0))
@@ -100,16 +89,15 @@ def _of_later(files: list[Row], boxes: list[Row]) -> Iterator[Label]:
     """A file's row describes its main box. Those that a person has verified say whether there are other species."""
     verified, regions = defaultdict(list), defaultdict[str, list[Region]](list)
     for row in boxes:
-        regions[row["file_id"]] += region(
-            [row[name] for name in _BOX], row["detection_category"], row["detection_confidence"]
-        )
+        box = [row[name] for name in _BOX]
+        regions[row["file_id"]] += Region.parse(box, row["detection_category"], row["detection_confidence"])
         if _is_true(row["is_verified"]):
             verified[row["file_id"]].append(row | {"individuals": "1"})
     for file in files:
         for row in verified.get(file["file_id"]) or [file]:
             name = row["classification_label"] or row["detection_category"] or row["observation_type"]
             ranks = [row[column] for column in _RANKS]
-            image = image_label(
+            image = Label.of_file(
                 row["place"],
                 file["absolute_path"] or "/".join(filter(None, (file["deployment_id"], file["relative_path"]))),
                 lineage=by_five_ranks(name, *ranks) if any(ranks) else by_name_alone(name),

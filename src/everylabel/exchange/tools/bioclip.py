@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from everylabel.exchange.labels import Export, Files, Label, from_all_folders, image_label, model_output, read_rows
+from everylabel.exchange.labels import Export, Files, Label, from_all_folders, read_rows
 from everylabel.exchange.taxa import taxon
 from everylabel.hierarchy.lineages import NO_RANK
 
@@ -17,11 +17,11 @@ def has_header(keys: set[str]) -> bool:
 
 def read(files: Files, question: str | None) -> Export:
     rows = {file: read_rows(file, ["file_name", "score"], _COLUMNS).to_dict("records") for file in files}
-    return model_output(from_all_folders({file: list(map(_suggestion, own)) for file, own in rows.items()}))
+    return Export.of_model(from_all_folders({file: list(map(_suggestion, own)) for file, own in rows.items()}))
 
 
 def _suggestion(row: dict[Any, str]) -> Label:
     higher = {rank: row[rank] for rank in _RANKS}
     lineage = ((NO_RANK, row["classification"]),) if row["classification"] else taxon(higher, row["species"])
-    image = image_label(row["place"], row["file_name"], lineage=lineage, common_name=row["common_name"])
+    image = Label.of_file(row["place"], row["file_name"], lineage=lineage, common_name=row["common_name"])
     return image.by_model(TITLE, row["score"])

@@ -5,16 +5,16 @@ It is written back with a machine's observation added for each image.
 
 import csv
 import io
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from everylabel.common.cells import refuse, without_blanks
@@ -22,7 +22,6 @@ from everylabel.common.file_names import is_file
 from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import column_key, find_sheet, is_unnamed, read_sheet
 from everylabel.common.text import read_text, read_users_json, reading_as
-from everylabel.exchange.boxes import with_region
 from everylabel.exchange.labels import NO_IMAGE, NO_SCORE, UNIDENTIFIED, UNLABELLED, Export, Files, Label, read_rows
 from everylabel.exchange.new_package import PEOPLE, observation, start_package, type_and_name
 from everylabel.exchange.photographs import stays_within
@@ -42,14 +41,11 @@ _OBSERVATIONS = (
     *("scientificname", "classifiedby", "classificationmethod", "bboxx", "bboxy", "bboxwidth", "bboxheight"),
     *("classificationprobability", "classificationconfidence"),  # from version 1.0, and before
 )
-_COUNT = {"count": "individuals"}  # a tuple has a method of that name
-
-Events = dict[str, list[Any]]  # by mediaID, the rows of observations.csv that are about its events
-
 _RANKS = ("kingdom", "phylum", "class", "order", "family", "genus", "species", "subspecies")  # the standard's
 # Without these, a row would not say what was seen or that a machine saw it. A table that lacks them gets them.
 _NEEDED = ("observationID", "mediaID", "scientificName", "classificationMethod", "classifiedBy")
-_OUTDATED = ("hash", "bytes", "dialect")  # what a descriptor may say of a file that is now written anew
+
+Events = dict[str, list[Any]]  # by mediaID, the rows of observations.csv that are about its events
 
 
 def has_header(keys: set[str]) -> bool:
@@ -68,20 +64,17 @@ class Package:
         self.descriptor_file = next((file for file in folder.iterdir() if file.name.lower() == DESCRIPTOR), None)
         self.descriptor = read_users_json(self.descriptor_file) if self.descriptor_file else {}
         self.resources = {entry.get("name"): entry for entry in self.descriptor.get("resources", [])}
+        self.tables = {name: path for name in dict.fromkeys([*TABLES, *self.resources]) if (path := self._find(name))}
 
-    def path(self, name: str) -> Path | None:
+    def _find(self, name: str) -> Path | None:
         stated = self.folder / str(self.resources.get(name, {}).get("path"))
         is_here = stated.is_file() and stated.resolve().is_relative_to(self.folder.resolve())
         return stated if is_here else find_sheet(self.folder, name)
 
-    def files(self) -> list[Path]:
-        tables = map(self.path, dict.fromkeys([*TABLES, *self.resources]))
-        return list(filter(None, [self.descriptor_file, *tables]))
-
     @contextmanager
     def reading(self, name: str) -> Iterator[Path]:
         """Gives the path of a table. Within the block, it is read in the encoding that the package declares."""
-        if not (path := self.path(name)):
+        if not (path := self.tables.get(name)):
             raise InputError(f"The package lacks its {name}.csv. Put that file beside the others.")
         declared = self.resources.get(name, {}).get("encoding", "utf-8")
         with reading_as(None if declared.lower() == "utf-8" else declared):
@@ -91,7 +84,8 @@ class Package:
         """These columns of a table, with missing values empty, except in classifiedBy: Nan is a person."""
         with self.reading(name) as path:
             sheet = read_rows(path, columns, others)
-        return without_blanks(sheet).assign(**sheet.filter(["classifiedby"]))
+        sheet = without_blanks(sheet).assign(**sheet.filter(["classifiedby"]))
+        return sheet.assign(eventid=sheet.eventid.mask(sheet.eventid == "", sheet.sequenceid))  # its name before 1.0
 
     def exact_table(self, name: str, column: str) -> tuple[pd.DataFrame, dict[str, str], str]:
         """A table under its own headers, those by their keys, and the path under which it is written again.
@@ -114,89 +108,39 @@ def read(files: Files, question: str | None) -> Export:
     if others := [file for file in files if file.parent != folder]:
         raise InputError(f"There are packages in both {folder.name} and {others[0].parent.name}. Give one of them.")
     package = Package(folder)
-    media = package.table("media", ["mediaid", "filepath"], _MEDIA)
-    observations = package.table("observations", ["observationtype"], _OBSERVATIONS).rename(columns=_COUNT)
-    own_rows = defaultdict(list)
-    for row in observations[observations.mediaid != ""].itertuples():
+    media, observations = package.table("media", ["mediaid", "filepath"], _MEDIA), _observations(package)
+    events, of_media = observations[observations.mediaid == ""], observations[observations.mediaid != ""]
+    own_rows, event_rows = defaultdict(list), _events_of(media, events, of_media)
+    for row in of_media.itertuples():
         own_rows[row.mediaid].append(row)
-    events = observations[observations.mediaid == ""]
-    event_rows = _events_of(media, events, own_rows)
-    observed = _observer(package, observations)
 
     labels, used = [], set()
     for medium in media.itertuples():
         own, of_events = own_rows.get(medium.mediaid, []), event_rows.get(medium.mediaid, [])
         # A person's event speaks for the images that no person has classified, and a model's likewise.
-        classifiers = {_is_machine(row) for row in own if row.observationtype.lower() != "unclassified"}
-        taken = [row for row in of_events if _is_machine(row) not in classifiers]
+        classifiers = {row.is_machine for row in own if row.kind != "unclassified"}
+        taken = [row for row in of_events if row.is_machine not in classifiers]
         used |= {row.Index for row in taken}
         image = _image(medium, [*own, *of_events])
-        labels += [observed(image, row) for row in (*own, *taken)] or [image]
-    listed = set(media.mediaid)
-    labels += [
-        Label(row.place, key, key, left_out=f"its image is not in {media.index.name}")
-        for key, rows in own_rows.items()
-        for row in rows
-        if key not in listed
-    ]
+        labels += [_observed(image, row) for row in (*own, *taken)] or [image]
+    for row in of_media[~of_media.mediaid.isin(media.mediaid)].itertuples():
+        labels.append(Label(row.place, row.mediaid, row.mediaid, left_out=f"its image is not in {media.index.name}"))
     notes = []
     if used:
         notes.append(f"{len(used):,} observations of events label each image of their event, whatever that one shows.")
     if unused := len(events) - len(used):
         notes.append(f"{unused:,} observations of events are not used: their images have their own, or are not listed.")
     source = f"{len(observations):,} observations of {len(media):,} media files"
-    deployments = package.path("deployments")
-    return Export(source, labels, notes, package.files(), deployments=(deployments, []) if deployments else None)
+    originals = list(filter(None, [package.descriptor_file, *package.tables.values()]))
+    deployments = package.tables.get("deployments")
+    return Export(source, labels, notes, originals, deployments=(deployments, []) if deployments else None)
 
 
-def _is_machine(row: Any) -> bool:
-    return row.classificationmethod.lower() == "machine"
-
-
-def _has_persons_label(rows: list[Any]) -> bool:
-    return any(row.observationtype.lower() != "unclassified" and not _is_machine(row) for row in rows)
-
-
-def _events_of(media: pd.DataFrame, events: pd.DataFrame, own_rows: Events) -> Events:
-    """An image's event is named in its own row, or in an observation of it. Otherwise its time tells."""
-    in_media = {medium.mediaid: _event_id(medium) for medium in media.itertuples() if _event_id(medium)}
-    in_observations = {key: _event_id(row) for key, rows in own_rows.items() for row in rows if _event_id(row)}
-    by_id, stated = defaultdict(list), in_observations | in_media
-    for row in events.itertuples():
-        by_id[row.deploymentid, _event_id(row)].append(row)
-    sites = zip(media.mediaid, media.deploymentid, strict=True)
-    found = {key: by_id[site, stated[key]] for key, site in sites if (site, stated.get(key)) in by_id}
-    if in_media:
-        return found
-    others = media[~media.mediaid.isin(set(found))]
-    try:
-        return _events_by_time(events, others) | found
-    except InputError:
-        if not all(_has_persons_label(own_rows.get(key, [])) for key in others.mediaid):
-            raise
-        return found  # times that cannot be read then cost only the bursts
-
-
-def _image(medium: Any, rows: list[Any]) -> Label:
-    event = _event_id(medium) or next(filter(None, map(_event_id, rows)), "")
-    start = next((row.eventstart for row in rows if not row.mediaid), "")  # stands in where events have no ids
-    return Label(
-        medium.place,
-        medium.mediaid,
-        medium.filepath or medium.filename,
-        group=medium.deploymentid,
-        left_out="" if medium.filemediatype.lower().startswith("image") or not medium.filemediatype else NO_IMAGE,
-        file_name=medium.filename,
-        sequence=event or start,
-        time=medium.timestamp,
-        image_ids=(("mediaID", medium.mediaid), ("eventID", event)),
-    )
-
-
-def _observer(package: Package, observations: pd.DataFrame) -> Callable[[Label, Any], Label]:
-    """A function that gives an image with what a row of observations says of it."""
+def _observations(package: Package) -> pd.DataFrame:
+    """observations.csv, with each row's `kind`, `lineage`, `common_name`, `individuals` and whether it `is_machine`."""
+    rows = package.table("observations", ["observationtype"], _OBSERVATIONS).rename(columns={"count": "individuals"})
     taxa = {entry.get("scientificName"): entry for entry in package.descriptor.get("taxonomic") or []}
-    person = PEOPLE if (observations.scientificname == PEOPLE).any() else "human"
+    person = PEOPLE if (rows.scientificname == PEOPLE).any() else "human"
 
     @cache
     def lineage(kind: str, name: str) -> Lineage:
@@ -209,28 +153,63 @@ def _observer(package: Package, observations: pd.DataFrame) -> Callable[[Label, 
             return ((TOP, "animal"), *(step for step in steps if step[1] != "Animalia"))
         return () if kind in ("unknown", "unclassified", "") else ((TOP, "blank" if kind == "empty" else kind),)
 
-    def observed(image: Label, row: Any) -> Label:
-        label = image._replace(
-            place=row.place,
-            lineage=lineage(row.observationtype.lower(), row.scientificname),
-            annotator=(who := "" if is_unnamed(row.classifiedby) else row.classifiedby),
-            why_empty=UNIDENTIFIED if row.observationtype.lower() == "unknown" else UNLABELLED,
-            common_name=(taxa.get(row.scientificname, {}).get("vernacularNames") or {}).get("eng", ""),
-            individuals=row.individuals,
-            row_ids=(("observationID", row.observationid),),
-        )
-        if _is_machine(row):  # people add to each other's observations, so all of theirs share one verdict
-            score = row.classificationprobability or row.classificationconfidence or NO_SCORE
-            label = label.by_model(who or "machine", score)
-        box = row.bboxx, row.bboxy, row.bboxwidth, row.bboxheight
-        return with_region(label, box) if row.bboxx and row.mediaid else label
-
-    return observed
+    rows["kind"] = rows.observationtype.str.lower()
+    rows["is_machine"] = rows.classificationmethod.str.lower() == "machine"
+    english = [(taxa.get(name, {}).get("vernacularNames") or {}).get("eng", "") for name in rows.scientificname]
+    return rows.assign(lineage=list(map(lineage, rows.kind, rows.scientificname)), common_name=english)
 
 
-def _event_id(row: Any) -> str:
-    """Versions before 1.0 called an event a sequence."""
-    return row.eventid or row.sequenceid
+def _image(medium: Any, rows: list[Any]) -> Label:
+    event = next((row.eventid for row in (medium, *rows) if row.eventid), "")
+    start = next((row.eventstart for row in rows if not row.mediaid), "")  # stands in where events have no ids
+    return Label(
+        medium.place,
+        medium.mediaid,
+        medium.filepath or medium.filename,
+        group=medium.deploymentid,
+        left_out="" if medium.filemediatype.lower().startswith("image") or not medium.filemediatype else NO_IMAGE,
+        file_name=medium.filename,
+        sequence=event or start,
+        time=medium.timestamp,
+        image_ids={"mediaID": medium.mediaid, "eventID": event},
+    )
+
+
+def _observed(image: Label, row: Any) -> Label:
+    """The image with what a row of observations says of it."""
+    label = image._replace(
+        place=row.place,
+        lineage=row.lineage,
+        annotator="" if is_unnamed(row.classifiedby) else row.classifiedby,
+        why_empty=UNIDENTIFIED if row.kind == "unknown" else UNLABELLED,
+        common_name=row.common_name,
+        individuals=row.individuals,
+        row_ids={"observationID": row.observationid},
+    )
+    if row.is_machine:  # people add to each other's observations, so all of theirs share one verdict
+        score = row.classificationprobability or row.classificationconfidence or NO_SCORE
+        label = label.by_model(label.annotator or "machine", score)
+    box = row.bboxx, row.bboxy, row.bboxwidth, row.bboxheight
+    return label.with_box(box) if row.bboxx and row.mediaid else label
+
+
+def _events_of(media: pd.DataFrame, events: pd.DataFrame, of_media: pd.DataFrame) -> Events:
+    """An image's event is named in its own row, or in an observation of it. Otherwise its time tells."""
+    stated = {row.mediaid: row.eventid for table in (of_media, media) for row in table.itertuples() if row.eventid}
+    by_id = defaultdict(list)
+    for row in events.itertuples():
+        by_id[row.deploymentid, row.eventid].append(row)
+    sites = zip(media.mediaid, media.deploymentid, strict=True)
+    found = {key: by_id[site, stated[key]] for key, site in sites if (site, stated.get(key)) in by_id}
+    others = media[~media.mediaid.isin(set(found))]
+    if media.eventid.any() or events.empty or others.empty:
+        return found
+    try:
+        return _events_by_time(events, others) | found
+    except InputError:
+        if not others.mediaid.isin(of_media.mediaid[~of_media.is_machine & (of_media.kind != "unclassified")]).all():
+            raise
+        return found  # a person has labelled each, so times that cannot be read cost only the bursts
 
 
 def _events_by_time(events: pd.DataFrame, media: pd.DataFrame) -> Events:
@@ -239,21 +218,17 @@ def _events_by_time(events: pd.DataFrame, media: pd.DataFrame) -> Events:
     A camera may take a time-lapse frame in the middle of a burst, so that two events hold it. It then belongs to the
     event of its own kind. A time-lapse event is one that starts and ends with such a frame.
     """
-    if events.empty or media.empty:
-        return {}
-    media = media.assign(time=_seconds(media.timestamp)).sort_values("time")
-    time_lapse = media[media.capturemethod.str.lower().str.replace(" ", "") == "timelapse"]
-    time_lapse_moments = set(zip(time_lapse.deploymentid, time_lapse.time, strict=True))
-    by_deployment = {name: (own.time.to_numpy(), own.mediaid.tolist()) for name, own in media.groupby("deploymentid")}
-    time_lapse_frames = set(time_lapse.mediaid)
-    of_own_kind: Events = defaultdict(list)
-    of_other_kind: Events = defaultdict(list)
-    spans = zip(events.itertuples(), _seconds(events.eventstart), _seconds(events.eventend), strict=True)
-    for row, start, end in spans:
-        is_time_lapse = {(row.deploymentid, start), (row.deploymentid, end)} <= time_lapse_moments
-        times, keys = by_deployment.get(row.deploymentid, ([], []))
-        for key in keys[np.searchsorted(times, start) : np.searchsorted(times, end, "right")]:
-            (of_own_kind if (key in time_lapse_frames) == is_time_lapse else of_other_kind)[key].append(row)
+    is_lapse = media.capturemethod.str.lower().str.replace(" ", "") == "timelapse"
+    media = media.assign(time=_seconds(media.timestamp), is_lapse=is_lapse).sort_values("time")
+    lapses = {(frame.deploymentid, frame.time) for frame in media[media.is_lapse].itertuples()}
+    by_deployment: Any = {name: list(own.itertuples()) for name, own in media.groupby("deploymentid")}
+    of_own_kind, of_other_kind = defaultdict[str, list[Any]](list), defaultdict[str, list[Any]](list)
+    time = attrgetter("time")
+    for row in events.assign(start=_seconds(events.eventstart), end=_seconds(events.eventend)).itertuples():
+        frames = by_deployment.get(row.deploymentid, [])
+        is_lapse_event = {(row.deploymentid, row.start), (row.deploymentid, row.end)} <= lapses
+        for frame in frames[bisect_left(frames, row.start, key=time) : bisect_right(frames, row.end, key=time)]:
+            (of_own_kind if frame.is_lapse == is_lapse_event else of_other_kind)[frame.mediaid].append(row)
     return {**of_other_kind, **of_own_kind}
 
 
@@ -271,8 +246,8 @@ def write(results: Results) -> Written:
     if results.originals:
         return _with_results(results, Package(next(iter(results.originals.values())).parent))
     with TemporaryDirectory() as folder:
-        rows, account = start_package(results, Path(folder))
-        written = _with_results(replace(results, rows=rows), Package(Path(folder)))
+        results.rows, account = start_package(results, Path(folder))
+        written = _with_results(results, Package(Path(folder)))
     written.account += account
     return written
 
@@ -286,35 +261,35 @@ def _with_results(results: Results, package: Package) -> Written:
         f"{name} has {len(added):,} new observations, one for each image, with the classificationMethod machine and "
         f"classifiedBy {OWN_SOURCE}. The other {len(table) - len(added):,} are as they were.",
         "An image may now have both a person's observation and the model's. Choose one kind before you count.",
+        results.strangers(images),
     ]
-    written = Written({name: table_text(table, ",")}, account + results.strangers(images))
+    written, rewritten = Written({name: table_text(table, ",")}, account), {"observations": name}
+
     # The survey lacks the images that show a person beside an animal, since those have two classes.
     people = {label.key for label in labels if label.kind in ("person", "vehicle") and label.score >= LEAST_SCORE}
     people |= {result.key for result in results.rows if result.may_show_person}
-    rewritten = {"observations": name} | _hide_people(package, people, written)
-    for resource in dict.fromkeys([*TABLES, *package.resources]):
-        if resource not in rewritten and package.path(resource):
-            _carry_over(package, resource, written)
+    media, columns, name = package.exact_table("media", "mediaid")
+    public = media.get(column := columns.get("filepublic", "filePublic"), pd.Series("", media.index))
+    to_hide = media[columns["mediaid"]].str.strip().isin(people) & ~public.str.lower().isin(["false", "0"])
+    if to_hide.any():  # as the standard does for privacy
+        written.texts[name] = table_text(media.assign(**{column: public.mask(to_hide, "false")}), ",")
+        account.append(f"Images that may show a person, and whose filePublic is now false: {to_hide.sum():,}.")
+        rewritten["media"] = name
+
+    for resource in (resource for resource in package.tables if resource not in rewritten):
+        with package.reading(resource) as path:
+            name = path.relative_to(package.folder).as_posix()
+            if path.suffix.lower() in (".csv", ".tsv", ".txt", ".json"):
+                written.texts[name] = read_text(path)
+            else:
+                written.links[name] = path
     if package.descriptor:
         written.texts[DESCRIPTOR] = json_text(_descriptor(package, rewritten, added, results, set(written.texts)))
     for result in results.rows:  # the media within the package, as far as the survey has them
-        path = images[result.key].image if result.key in images else ""
-        if path and stays_within(path) and is_file(results.survey, result.file):
-            written.links[Path(path).as_posix()] = results.survey / result.file
+        file = images[result.key].image if result.key in images else ""
+        if file and stays_within(file) and is_file(results.survey, result.file):
+            written.links[Path(file).as_posix()] = results.survey / result.file
     return written
-
-
-def _hide_people(package: Package, people: set[str], written: Written) -> dict[str, str]:
-    """Sets their filePublic to false, as the standard does for privacy. Gives the table's name if it has changed."""
-    table, columns, name = package.exact_table("media", "mediaid")
-    public = columns.get("filepublic", "filePublic")
-    cells = table.get(public, pd.Series("", table.index))
-    is_shown = table[columns["mediaid"]].str.strip().isin(people) & ~cells.str.lower().isin(["false", "0"])
-    if not is_shown.any():
-        return {}
-    written.texts[name] = table_text(table.assign(**{public: cells.mask(is_shown, "false")}), ",")
-    written.account.append(f"Images that may show a person, and whose filePublic is now false: {is_shown.sum():,}.")
-    return {"media": name}
 
 
 def _with_observations(
@@ -337,7 +312,7 @@ def _with_observations(
         identifier = f"{OWN_SOURCE}-{result.key}"
         while identifier in taken:
             identifier += "+"
-        event, name = dict(image.image_ids)["eventID"], name and own_spellings.get(name, name)
+        event, name = image.image_ids["eventID"], name and own_spellings.get(name, name)
         row = observation(identifier, result.key, image.group, image.time, kind, name, method="machine")
         row |= {"eventID": event, "classifiedBy": OWN_SOURCE, "classificationTimestamp": fitted}
         row |= {"sequenceID": event, "timestamp": image.time}  # before version 1.0
@@ -347,15 +322,6 @@ def _with_observations(
     return pd.concat([table, rows], ignore_index=True), added
 
 
-def _carry_over(package: Package, resource: str, written: Written) -> None:
-    with package.reading(resource) as path:
-        name = path.relative_to(package.folder).as_posix()
-        if path.suffix.lower() in (".csv", ".tsv", ".txt", ".json"):
-            written.texts[name] = read_text(path)
-        else:
-            written.links[name] = path
-
-
 def _descriptor(
     package: Package, rewritten: dict[str, str], added: list[dict[str, str]], results: Results, texts: set[str]
 ) -> dict[str, Any]:
@@ -363,13 +329,13 @@ def _descriptor(
     descriptor = package.descriptor
     for resource in descriptor.get("resources", []):
         is_rewritten = resource.get("name") in rewritten
+        is_recoded = str(resource.get("path")) in texts and resource.get("encoding", "utf-8").lower() != "utf-8"
         if is_rewritten:
             resource["path"] = rewritten[resource["name"]]
-        if is_rewritten or (
-            str(resource.get("path")) in texts and resource.get("encoding", "utf-8").lower() != "utf-8"
-        ):
+            resource.pop("dialect", None)
+        if is_rewritten or is_recoded:
             resource |= {"encoding": "utf-8"} if "encoding" in resource else {}
-            for key in _OUTDATED if is_rewritten else _OUTDATED[:2]:
+            for key in ("hash", "bytes"):
                 resource.pop(key, None)
     listed = {entry.get("scientificName") for entry in descriptor.get("taxonomic") or []}
     ranks = {without_qualifier(node): rank for node, rank in results.tree.rank_of().items() if rank in _RANKS}

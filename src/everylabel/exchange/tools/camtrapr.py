@@ -11,7 +11,7 @@ from everylabel.common.file_names import is_address
 from everylabel.common.messages import counted
 from everylabel.common.spreadsheet import frame_text
 from everylabel.counts.records import TIME_FORMAT, Records
-from everylabel.exchange.labels import UNIDENTIFIED, Export, Files, Label, from_all_folders, image_label, read_rows
+from everylabel.exchange.labels import UNIDENTIFIED, Export, Files, Label, from_all_folders, read_rows
 from everylabel.exchange.results import Result, Results, Written, left_out_of
 from everylabel.exchange.taxa import by_path
 from everylabel.survey.model_outputs import OWN_SOURCE
@@ -48,14 +48,14 @@ def read(files: Files, question: str | None) -> Export:
 
 def _label(row: Any, station: str) -> Label:
     folder = row.directory.rstrip("/\\")
-    label = image_label(
+    label = Label.of_file(
         row.place,
         f"{folder}/{row.filename}" if folder and row.filename else row.filename,
         lineage=by_path(row.species),
         group=getattr(row, station),  # two cameras at one station see the same animals
         time=row.datetimeoriginal,
         why_empty=UNIDENTIFIED,
-        image_ids=(("camera", row.camera),),
+        image_ids={"camera": row.camera},
     )
     # In our own table, even a confirmed record may rest on an audit's answer, which must not become a label.
     return label.by_model(OWN_SOURCE, row.probability) if row.may_show_person else label
@@ -64,7 +64,7 @@ def _label(row: Any, station: str) -> Label:
 def write(results: Results) -> Written:
     records = results.records()
     cameras = _camera_table(records.deployments)
-    table, problems = _record_table(records, results), ", hasProblems = TRUE" * ("Problem1_from" in cameras)
+    table, problems = _record_table(records, results), ", hasProblems = TRUE" if "Problem1_from" in cameras else ""
     account = [
         f"{RECORD_TABLE} has {counted(len(table), 'record')} with gaps of at most {records.minutes:g} minutes. "
         f"A person has confirmed {records.table.confirmed.sum():,}, and the others have the likeliest species.",

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from everylabel.common.messages import InputError
-from everylabel.exchange.boxes import with_region
-from everylabel.exchange.labels import UNIDENTIFIED, Export, Files, Label, from_all_folders, image_label
+from everylabel.exchange.labels import UNIDENTIFIED, Export, Files, Label, from_all_folders
 from everylabel.exchange.taxa import by_path, taxon
 from everylabel.hierarchy.lineages import RANK, Lineage
 
@@ -57,14 +56,14 @@ def _lineage(category: Record) -> Lineage:
 
 
 def _image(place: str, entry: Record) -> Label:
-    return image_label(
+    return Label.of_file(
         place,
         entry["file_name"],
         group=_text(entry.get("location")),
         sequence=_text(entry.get("seq_id")),
         time=_text(entry.get("datetime") or entry.get("date_captured")),
         left_out="the export marks the image as corrupt" if entry.get("corrupt") else "",
-        image_ids=(("image_id", _text(entry["id"])),),
+        image_ids={"image_id": _text(entry["id"])},
     )
 
 
@@ -72,7 +71,7 @@ def _said(image: Label, entry: Record, place: str, lineage: Lineage, annotation:
     individuals = _text(annotation.get("count")) or ("1" if annotation.get("bbox") else "")
     label = image._replace(place=place, lineage=lineage, individuals=individuals, why_empty=UNIDENTIFIED)
     label = label if annotation.get("score") is None else label.by_model(_MODEL, annotation["score"])
-    return with_region(label, annotation.get("bbox") or (), size=(entry.get("width"), entry.get("height")))
+    return label.with_box(annotation.get("bbox") or (), size=(entry.get("width"), entry.get("height")))
 
 
 def _text(value: Any) -> str:

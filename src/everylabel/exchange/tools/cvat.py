@@ -1,14 +1,14 @@
 """The annotations.xml of "CVAT for images": tags on whole images, and shapes within them."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from everylabel.common.messages import InputError
 from everylabel.common.text import require_parsable
-from everylabel.exchange.boxes import with_region
-from everylabel.exchange.labels import NO_SCORE, UNIDENTIFIED, Export, Files, Label, from_all_folders, image_label
+from everylabel.exchange.labels import NO_SCORE, UNIDENTIFIED, Export, Files, Label, from_all_folders
 from everylabel.exchange.taxa import by_path
 from everylabel.survey.questions import Answer, choose_questions
 from everylabel.survey.reading import SPLITS
@@ -18,8 +18,11 @@ _LABEL = "label"  # as a question, beside the attributes
 _MODEL = "CVAT's automatic annotation"
 
 
-def has_xml(root_tag: str) -> bool:
-    return root_tag == "annotations"
+def has_xml(file: Path) -> bool:
+    with suppress(ElementTree.ParseError, LookupError, ValueError, StopIteration), file.open("rb") as stream:
+        _, root = next(ElementTree.iterparse(stream, ["start"]))
+        return root.tag == "annotations"
+    return False
 
 
 def read(files: Files, question: str | None) -> Export:
@@ -27,7 +30,7 @@ def read(files: Files, question: str | None) -> Export:
     marks = [mark for own in images.values() for image in own for mark in image.iterfind("*[@label]")]
     has_several_labels = len({mark.get(_LABEL) for mark in marks}) > 1
     answers = (answer for mark in marks for answer in _answers(mark))
-    chosen, note = choose_questions(answers, question, [_LABEL] * has_several_labels)
+    chosen, note = choose_questions(answers, question, [_LABEL] if has_several_labels else [])
 
     # Tags may say "night" beside boxes of species, or name the species beside boxes of "animal".
     of_tags, of_shapes = ({_path(mark, chosen) for mark in marks if _is_tag(mark) == kind} for kind in (True, False))
@@ -68,12 +71,12 @@ def _path(mark: Element, chosen: list[str]) -> tuple[str, ...]:
 def _labels(file: str, entry: Element, chosen: list[str], *, prefers_tags: bool) -> Iterator[Label]:
     """The export of a project has a folder of images for each subset."""
     name, subset = entry.get("name", ""), entry.get("subset", "")
-    image = image_label(
+    image = Label.of_file(
         f"{file}, image {entry.get('id', name)}",
         f"{subset}/{name}" if subset else name,
         file_name=name if subset else "",
         split=SPLITS.get(subset.lower(), ""),
-        image_ids=(("task_id", entry.get("task_id", "")),),
+        image_ids={"task_id": entry.get("task_id", "")},
     )
     marks = entry.findall("*[@label]")
     by_people = [mark for mark in marks if mark.get("source") != "auto"]  # one that a person has edited is semi-auto
@@ -81,7 +84,7 @@ def _labels(file: str, entry: Element, chosen: list[str], *, prefers_tags: bool)
     for mark in marks:
         label = image._replace(lineage=by_path(*_path(mark, chosen)), why_empty=UNIDENTIFIED)
         corners = [mark.get(name) for name in ("xtl", "ytl", "xbr", "ybr")]
-        label = with_region(label, corners, size=(entry.get("width"), entry.get("height")), by_corners=True)
+        label = label.with_box(corners, size=(entry.get("width"), entry.get("height")), by_corners=True)
         if mark.get("source") == "auto":
             yield label.by_model(_MODEL, mark.get("score", NO_SCORE))
         elif has_preferred and _is_tag(mark) != prefers_tags:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from everylabel.exchange.labels import Export, Files, Label, from_all_folders, image_label, model_output, read_rows
+from everylabel.exchange.labels import Export, Files, Label, from_all_folders, read_rows
 from everylabel.exchange.taxa import by_name_alone
 
 TITLE = "DeepFaune"
@@ -26,10 +26,10 @@ def read(files: Files, question: str | None) -> Export:
     labels = {}
     for file in files:
         sheet = read_rows(file, _NEEDED, ["date", "dates", "seqnum", "top1"], keep_blanks=False)
-        bursts = f"{file.stem}/" * (len(files) > 1)  # each run counts them from 1
+        bursts = f"{file.stem}/" if len(files) > 1 else ""  # each run counts them from 1
         labels[file] = [_suggestion(row, bursts) for row in sheet.itertuples()]
     note = "Each image gets the column prediction, which is the class of its burst, as a suggestion."
-    return model_output(from_all_folders(labels), [note])
+    return Export.of_model(from_all_folders(labels), [note])
 
 
 def _suggestion(row: Any, bursts: str) -> Label:
@@ -37,5 +37,5 @@ def _suggestion(row: Any, bursts: str) -> Label:
     name = "" if name.lower() in _BELOW_THRESHOLD else _IN_ENGLISH.get(name.lower(), name)
     time = re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", row.date or row.dates)  # as EXIF has it
     sequence = row.seqnum and bursts + row.seqnum
-    image = image_label(row.place, row.filename, lineage=by_name_alone(name), sequence=sequence, time=time)
+    image = Label.of_file(row.place, row.filename, lineage=by_name_alone(name), sequence=sequence, time=time)
     return image.by_model(TITLE, row.score)

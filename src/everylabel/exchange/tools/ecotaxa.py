@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import pandas as pd
 
@@ -56,16 +55,19 @@ def read(files: Files, question: str | None) -> Export:
                 group=row.sample_id,
                 left_out="" if is_first else "it is a further image of its object, such as a mask",
                 time=_time(row.object_date, row.object_time),
-                image_ids=(("object_id", row.object_id),),
+                image_ids={"object_id": row.object_id},
             )
             path, status = category_path(row.hierarchy, row.category, row.parent_category), row.status[:1].lower()
-            if not path and not status and row.object_everylabel_category:
-                path = category_path("", row.object_everylabel_category, "")
+            own = row.object_everylabel_category
+            if own and ((not path and not status) or (status == "p" and row.category == own)):  # what `export` wrote
                 label = label.by_model(OWN_SOURCE, row.object_everylabel_confidence or NO_SCORE)
+                path = path or category_path("", own, "")
             elif status == "d":
                 label, path = label._replace(why_empty="its class is marked as dubious"), ()
+            elif status == "p" and path:
+                label = label.by_model(TITLE, row.classif_auto_score or NO_SCORE)
             elif status == "p":
-                label = _predicted(label, row) if path else label._replace(why_empty=ONLY_PREDICTED)
+                label = label._replace(why_empty=ONLY_PREDICTED)
             labels.append(label)
             paths.append(path)
     whole = _joined(set(paths))
@@ -80,12 +82,6 @@ def _rows(file: Path) -> pd.DataFrame:
     """A row for each image of each object, with the object's `key`, and without the optional row of types."""
     sheet = read_rows(file, ["object_id"], _COLUMNS).rename(columns=lambda name: name.removeprefix(PREFIX))
     return sheet.assign(key=sheet.sample_id + "/" + sheet.object_id)[sheet.object_id != _TEXT]
-
-
-def _predicted(label: Label, row: Any) -> Label:
-    if row.category and row.category == row.object_everylabel_category:
-        return label.by_model(OWN_SOURCE, row.object_everylabel_confidence or NO_SCORE)
-    return label.by_model(TITLE, row.classif_auto_score or NO_SCORE)
 
 
 def _time(date: str, time: str) -> str:
@@ -153,8 +149,8 @@ def write(results: Results, *, with_predictions: bool = False) -> Written:
         "classification, and only if nothing has been validated in EcoTaxa since this survey was exported from it."
         if with_predictions
         else "Import it as an update of the metadata. It changes no object's class or status.",
-        *results.on_people(f"are marked in {OWN_PERSON}"),
-        *results.strangers(set(objects.key)),
+        results.on_people(f"are marked in {OWN_PERSON}"),
+        results.strangers(set(objects.key)),
     ]
     return written
 
@@ -162,7 +158,8 @@ def write(results: Results, *, with_predictions: bool = False) -> Written:
 def _file_name(original: str, ending: str = "") -> str:
     """EcoTaxa looks only at files named ecotaxa*.tsv."""
     path = PurePosixPath(original)
-    return str(path.with_name(f"{'ecotaxa_' * (not path.name.startswith('ecotaxa'))}{path.stem}{ending}.tsv"))
+    prefix = "" if path.name.startswith("ecotaxa") else "ecotaxa_"
+    return str(path.with_name(f"{prefix}{path.stem}{ending}.tsv"))
 
 
 def _category(node: str, results: Results, known: dict[Names, tuple[str, str]]) -> tuple[str, str]:
@@ -201,8 +198,9 @@ def _as_new_project(results: Results) -> Written:
         f"Of {len(table):,} objects, {counts.get('validated', 0):,} have a person's label as validated, and "
         f"{counts.get('predicted', 0):,} the model's class as predicted.",
         f"Zip the file with the images, under the paths that they have in {results.survey}, for a new project.",
+        results.on_people(f"are marked in {OWN_PERSON}"),
     ]
-    return Written({"ecotaxa_results.tsv": _text(table)}, account + results.on_people(f"are marked in {OWN_PERSON}"))
+    return Written({"ecotaxa_results.tsv": _text(table)}, account)
 
 
 def _text(table: pd.DataFrame) -> str:

@@ -120,8 +120,8 @@ def _identifications(place: str, observation: dict[str, Any], known: dict[int, d
                 common_name=named.get("preferred_common_name") or "",
                 sequence=own,  # its photographs show one organism, and share their identifications
                 time=observation.get("time_observed_at") or observation.get("observed_on") or "",
-                image_ids=(("observation_id", own),),
-                row_ids=(("identification_id", str(said.get("id") or "")),),
+                image_ids={"observation_id": own},
+                row_ids={"identification_id": str(said.get("id") or "")},
             )
 
 
@@ -144,7 +144,7 @@ def _rows(file: Path, detailed: set[str]) -> Iterator[Label]:
             left_out=reason,
             common_name=row["common_name"],
             time=row["time_observed_at"] or row["observed_on"],
-            image_ids=(("observation_id", row["id"]),),
+            image_ids={"observation_id": row["id"]},
         )
 
 

@@ -8,7 +8,7 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import product
@@ -17,12 +17,12 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 from xml.etree import ElementTree
 
+from everylabel.common.cells import as_number
 from everylabel.common.file_names import IMAGE_SUFFIXES, is_address
 from everylabel.common.messages import InputError, listed
 from everylabel.common.spreadsheet import column_key, read_sheet
-from everylabel.exchange.boxes import region
 from everylabel.exchange.labels import NO_SCORE, Export, Files, Label, Region, answered
-from everylabel.exchange.results import Result, Results, Written, json_text
+from everylabel.exchange.results import Results, Written, json_text
 from everylabel.hierarchy.conventions import kind_of
 from everylabel.survey.model_outputs import OWN_SOURCE
 from everylabel.survey.questions import Answer, choose_questions, is_about_the_class
@@ -30,22 +30,16 @@ from everylabel.survey.questions import Answer, choose_questions, is_about_the_c
 TITLE = "Label Studio"
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 _IMAGE_FIELD = re.compile("image|img|photo|url")
-
-Record = dict[str, Any]
-
 _BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement", "history"}
 _USUAL_DATA = re.compile(r"data.*|(camera|site|station|location|deployment|project|batch|folder|file|source)(id|name)?")
-
 TASKS, PREDICTIONS, CONFIGURATION = "tasks.json", "predictions.json", "labeling_config.xml"
 _IMAGE, _CONTROL = "image", "label"  # the names of the tags where the export does not give them
 _PERSON = "may_show_person"  # a field of a task's data, by which the Data Manager can filter
 _CHOOSE_MODEL = f'To see the predictions, choose "{OWN_SOURCE}" for prelabeling, under Settings > Annotation.'
-_TAGS = {
-    "choices": ("Choices", "Choice"),
-    "taxonomy": ("Taxonomy", "Choice"),
-    "rectanglelabels": ("RectangleLabels", "Label"),
-}
+_TAGS = {"choices": "Choices", "taxonomy": "Taxonomy", "rectanglelabels": "RectangleLabels"}  # by kind of control
 _WHOLE_IMAGE = {"x": 0, "y": 0, "width": 100, "height": 100, "rotation": 0}  # in percent
+
+Record = dict[str, Any]
 
 
 class Task(NamedTuple):
@@ -53,13 +47,22 @@ class Task(NamedTuple):
     image: str  # its path within Label Studio's storage, or its address
     record: Record  # as the full JSON has it, with the lists `annotations` and `predictions`
 
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.image, str(self.record.get("id") or self.place)
+
 
 class Tick(NamedTuple):
     """A class that a result names."""
 
     kind: str  # of its control
-    answer: Answer
+    control: str
+    path: tuple[str, ...]
     result: Record
+
+    @property
+    def answer(self) -> Answer:
+        return self.control, self.path
 
 
 def has_header(keys: set[str]) -> bool:
@@ -68,7 +71,7 @@ def has_header(keys: set[str]) -> bool:
 
 def has_json(value: Any) -> bool:
     layouts = {"data", "annotations"}, {"data", "completions"}, {"data", "predictions"}, {"annotator", "annotation_id"}
-    records = (record for record in (value if isinstance(value, list) else [value]) if isinstance(record, dict))
+    records = (record for record in _as_list(value) if isinstance(record, dict))
     return any(_is_stored_annotation(record) or any(keys <= record.keys() for keys in layouts) for record in records)
 
 
@@ -78,10 +81,11 @@ def read(files: Files, question: str | None) -> Export:
     votes, others = defaultdict[str, list[tuple[Label, Record]]](list), defaultdict[str, list[Label]](list)  # by image
     for place, path, task in tasks:
         name = _UPLOAD_PREFIX.sub("", unquote(urlsplit(path).path).rpartition("/")[2])
-        image = Label(place, path, path, file_name=name, image_ids=(("task_id", str(task.get("id") or "")),))
+        image = Label(place, path, path, file_name=name, image_ids={"task_id": str(task.get("id") or "")})
         votes[path] += [(image, annotation) for annotation in task["annotations"]]
         others[path] += [label for prediction in task["predictions"] for label in _predicted(image, prediction, chosen)]
-        others[path] += [image] * (not task["annotations"] and not others[path])
+        if not (task["annotations"] or others[path]):
+            others[path].append(image)
 
     offered, labels = {tick.answer for tick in _all_ticks(tasks, "annotations")}, []
     for path, own in votes.items():
@@ -89,17 +93,16 @@ def read(files: Files, question: str | None) -> Export:
             answers = _without_children_of_ticked_parents([tick.answer for tick in _ticks(annotation)], offered)
             labels += answered(_vote(image, annotation, order), answers, chosen, refine=True)
         labels += others[path]
-    return Export(f"{len({task.place for task in tasks}):,} tasks", labels, [note], list(files))
+    return Export(f"{len({task.identity for task in tasks}):,} tasks", labels, [note], list(files))
 
 
 def _read_tasks(files: Files, question: str | None) -> list[Task]:
-    """Brings every layout into that of the full JSON. A task of the others comes once for each annotation."""
+    """Brings every layout into that of the full JSON. The others repeat a task for each annotation."""
     tasks = []
     for file, parsed in files.items():
-        value = _csv_records(file) if parsed is None else parsed
-        records = value if isinstance(value, list) else [value]
+        records = _csv_records(file) if parsed is None else _as_list(parsed)
         if any("annotator" in record for record in records):
-            records = _as_tasks(records, question, file)
+            records = list(_as_tasks(records, question, file))
         for number, task in enumerate(records, start=1):
             if _is_stored_annotation(task):
                 task = task.pop("task") | {"annotations": [task]}
@@ -114,8 +117,8 @@ def _read_tasks(files: Files, question: str | None) -> list[Task]:
 def _questions(tasks: list[Task], question: str | None) -> tuple[list[str], str]:
     """The controls whose answers are the labels, and a note. Models' answers count only where people gave none."""
     given = _all_ticks(tasks, "annotations") or _all_ticks(tasks, "predictions")
-    taxonomies = [tick.answer[0] for tick in given if tick.kind == "taxonomy"]
-    choices = {tick.answer[0] for tick in given if tick.kind == "choices"}
+    taxonomies = [tick.control for tick in given if tick.kind == "taxonomy"]
+    choices = {tick.control for tick in given if tick.kind == "choices"}
     preferred = taxonomies[:1] or (choices if len(choices) == 1 else ())
     return choose_questions((tick.answer for tick in given), question, preferred)
 
@@ -141,53 +144,38 @@ def _all_ticks(tasks: list[Task], opinions: str) -> list[Tick]:
 
 def _ticks(annotation: Record) -> Iterator[Tick]:
     for result in annotation.get("result") or []:
-        for kind, value in (result.get("value") or {}).items():
-            for answer in (value if isinstance(value, list) else [value]) if _is_answer_kind(kind) else ():
-                path = tuple(str(step).strip() for step in (answer if isinstance(answer, list) else [answer]))
+        for kind in filter(_is_answer_kind, result.get("value") or {}):
+            for answer in _as_list(result["value"][kind]):
+                path = tuple(str(step).strip() for step in _as_list(answer))
                 if path and all(path):
-                    yield Tick(kind, (result.get("from_name", kind), path), result)
-
-
-def _is_stored_annotation(record: Record) -> bool:
-    return "result" in record and isinstance(record.get("task"), dict)
+                    yield Tick(kind, result.get("from_name", kind), path, result)
 
 
 def _age(annotation: Record) -> tuple[float, int]:
     """Sorts the oldest first: the flat exports start with the newest. Ids serve where times are unreadable."""
-    try:
-        times = [
-            datetime.fromisoformat(annotation[name]) for name in ("created_at", "updated_at") if annotation.get(name)
-        ]
-    except (TypeError, ValueError):
-        times = []
-    number = str(annotation.get("id"))
-    return max((time.timestamp() for time in times), default=0), int(number) if number.isdecimal() else 0
+    time, number = 0.0, str(annotation.get("id"))
+    with suppress(TypeError, ValueError):
+        stamps = filter(None, map(annotation.get, ("created_at", "updated_at")))
+        time = max(datetime.fromisoformat(stamp).timestamp() for stamp in stamps)
+    return time, int(number) if number.isdecimal() else 0
 
 
 def _vote(image: Label, annotation: Record, order: int) -> Label:
     who = annotation.get("completed_by")
     who = (who.get("email") or who.get("id")) if isinstance(who, dict) else who
     is_skipped = annotation.get("was_cancelled") or annotation.get("skipped")
+    boxes: tuple[Region, ...] = ()
+    for tick in _ticks(annotation):
+        value = tick.result["value"]
+        if tick.kind == "rectanglelabels" and not value.get("rotation"):  # a turned box has its corner elsewhere
+            box = [value.get(name) for name in ("x", "y", "width", "height")]
+            boxes += Region.parse(box, kind_of(*tick.path), NO_SCORE, size=(100, 100))
     return image._replace(
         annotator="" if who is None else str(who),
         verdict=str(order),
-        boxes=_rectangles(annotation),
+        boxes=boxes,
         left_out="the annotator skipped the task" if is_skipped else "",
-        row_ids=(
-            ("annotation_id", str(annotation.get("id") or "")),
-            ("created_at", annotation.get("created_at") or ""),
-        ),
-    )
-
-
-def _rectangles(annotation: Record) -> tuple[Region, ...]:
-    """An annotation's boxes, which are in percent. One that is turned has its corner elsewhere, and is passed over."""
-    drawn = ((tick.result["value"], tick.answer[1]) for tick in _ticks(annotation) if tick.kind == "rectanglelabels")
-    return tuple(
-        own
-        for value, path in drawn
-        if not value.get("rotation")
-        for own in region([value.get(name) for name in ("x", "y", "width", "height")], kind_of(*path), size=(100, 100))
+        row_ids={"annotation_id": str(annotation.get("id") or ""), "created_at": annotation.get("created_at") or ""},
     )
 
 
@@ -207,18 +195,23 @@ def _without_children_of_ticked_parents(answers: list[Answer], offered: set[Answ
     return [answer for answer in answers if answer not in implied]
 
 
-def _predicted(image: Label, prediction: Record, chosen: list[str]) -> list[Label]:
+def _predicted(image: Label, prediction: Record, chosen: list[str]) -> Iterator[Label]:
     """A region's score counts before that of the whole prediction. Label Studio writes 0 for a missing one."""
-    own = [tick for tick in _ticks(prediction) if tick.answer[0] in chosen]
-    scores = defaultdict(list)
-    for tick in own:
-        scores[tick.answer[1][-1]].append(tick.result.get("score") or prediction.get("score") or NO_SCORE)
+    ticks = [tick for tick in _ticks(prediction) if tick.control in chosen]
     source = str(prediction.get("model_version") or "Label Studio's predictions")
-    answers = list(dict.fromkeys(tick.answer for tick in own))
-    labels = answered(image, answers, chosen, refine=True)
-    return [
-        label.by_model(source, max(scores[label.lineage[-1][1]], default=NO_SCORE)) for label in labels if label.lineage
-    ]
+    for label in answered(image, list(dict.fromkeys(tick.answer for tick in ticks)), chosen, refine=True):
+        own = (tick.result for tick in ticks if tick.path[-1] == label.name)
+        scores = [result.get("score") or prediction.get("score") or NO_SCORE for result in own]
+        if scores:
+            yield label.by_model(source, max(scores, key=as_number))
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _is_stored_annotation(record: Record) -> bool:
+    return "result" in record and isinstance(record.get("task"), dict)
 
 
 def _is_image(value: Any) -> bool:
@@ -233,72 +226,67 @@ def _is_answer_kind(kind: str) -> bool:
 def _csv_records(file: Path) -> list[Record]:
     """The CSV export is JSON-MIN with a row per record."""
     sheet = read_sheet(file, ["annotator", "annotation_id"])
-    names = {
-        name: name if column_key(name) in map(column_key, _BOOKKEEPING) else typed
-        for name, typed in sheet.attrs["typed"].items()
-    }
+    own = set(map(column_key, _BOOKKEEPING))
+    names = {name: typed for name, typed in sheet.attrs["typed"].items() if column_key(name) not in own}
     records: list[Any] = sheet.rename(columns=names).to_dict("records")
     for record in records:
-        for name in [name for name, cell in record.items() if cell.startswith(("[", "{"))]:
-            with suppress(ValueError):
-                record[name] = json.loads(record[name])
+        for name, cell in record.items():
+            if cell.startswith(("[", "{")):
+                with suppress(ValueError):
+                    record[name] = json.loads(cell)
     return records
 
 
-def _as_tasks(records: list[Record], question: str | None, file: Path) -> list[Record]:
-    """A task for each record, with its one annotation, if it has any."""
-    controls = _controls_by_position(records) or _controls_by_content(records, question, file)
+def _as_tasks(records: list[Record], question: str | None, file: Path) -> Iterator[Record]:
+    """A task for each record of a flat export, with its one annotation, if it has any."""
+    names = dict.fromkeys(name for record in records for name in record if name not in _BOOKKEEPING)
+    cells = {name: [record[name] for record in records if record.get(name) not in ("", None)] for name in names}
+    cells = {name: own for name, own in cells.items() if name.lower() != _IMAGE and not any(map(_is_image, own))}
+    # JSON-MIN has the answers between the id and the annotator. The CSV's columns are in alphabetical order.
+    orders = (list(record) for record in records if {"id", "annotator"} <= record.keys())
+    between = {name for own in orders for name in own[own.index("id") + 1 : own.index("annotator")]}
+    controls = [name for name in cells if name in between] or _controls_by_content(records, cells, question, file)
     # A list of names is one nested choice, unless single choices show that the list has one for each region.
-    nested = {name for name in controls if not any(_is_text(record.get(name)) for record in records)}
-    tasks = []
+    is_nested = {name: not any(isinstance(cell, str) for cell in cells[name]) for name in controls}
     for record in records:
-        results = [result for name in controls for result in _results(name, record.get(name), name in nested)]
+        results = [result for name in controls for result in _results(name, record.get(name), is_nested[name])]
         annotation = {"id": record.get("annotation_id"), "completed_by": record.get("annotator"), "result": results}
         annotation |= {name: record[name] for name in ("created_at", "updated_at", "lead_time") if record.get(name)}
         data = {name: value for name, value in record.items() if name not in _BOOKKEEPING and name not in controls}
-        tasks.append({"id": record.get("id"), "data": data, "annotations": [annotation] * _is_annotated(record)})
-    return tasks
+        yield {"id": record.get("id"), "data": data, "annotations": [annotation] if _is_annotated(record) else []}
 
 
 def _is_annotated(record: Record) -> bool:
     return bool(record.get("annotator") or record.get("annotation_id"))
 
 
-def _is_text(value: Any) -> bool:
-    return isinstance(value, str) and value != ""
+def _controls_by_content(records: list[Record], cells: Record, question: str | None, file: Path) -> list[str]:
+    """The fields that are surely answers, and the likeliest to hold the class. A tie needs the user's `question`.
 
+    `cells` has the values of each field that may be an answer.
+    """
 
-def _fields(records: list[Record]) -> list[str]:
-    names = dict.fromkeys(name for record in records for name in record)
-    images = {name for record in records for name, value in record.items() if _is_image(value)}
-    return [name for name in names if name not in _BOOKKEEPING | images and name.lower() != "image"]
+    def has_controls_form(name: str) -> bool:
+        parts = (part for cell in cells[name] for part in _as_list(cell))
+        return any(isinstance(part, dict) and any(map(_is_answer_kind, part)) for part in parts)
 
-
-def _controls_by_position(records: list[Record]) -> list[str]:
-    """JSON-MIN has the answers between the id and the annotator. The CSV's columns are in alphabetical order."""
-    between = set()
-    for names in (list(record) for record in records if {"id", "annotator"} <= record.keys()):
-        between.update(names[names.index("id") + 1 : names.index("annotator")])
-    return [name for name in _fields(records) if name in between]
-
-
-def _controls_by_content(records: list[Record], question: str | None, file: Path) -> list[str]:
-    """The fields that are surely answers, and the likeliest to hold the class. A tie needs the user's `question`."""
-    unannotated = [record for record in records if not _is_annotated(record)]
-    fields = [name for name in _fields(records) if all(record.get(name) in ("", None) for record in unannotated)]
-    regions = [name for name in fields if any(_has_controls_form(record.get(name)) for record in records)]
-    answers = regions + [name for name in fields if name not in regions and _differs_within_a_task(name, records)]
-    if question:
-        wanted = {name.strip().lower() for name in question.split(",")}
-        asked = [name for name in _fields(records) if name.lower() in wanted]
-        return list(dict.fromkeys(answers + asked)) if len(asked) == len(wanted) else fields
+    def differs_within_a_task(name: str) -> bool:
+        pairs = {(record["id"], str(record.get(name))) for record in records if record.get("id")}
+        return len(pairs) > len({task for task, _ in pairs})
 
     def likelihood(name: str) -> tuple[int, ...]:
-        values = {str(record[name]) for record in records if record.get(name) not in ("", None)}
+        values = set(map(str, cells[name]))
         has_words = any(character.isalpha() for value in values for character in value)
         signs = (name in answers) + is_about_the_class(name) - bool(_USUAL_DATA.fullmatch(column_key(name)))
         return len(values) > 1, signs, has_words
 
+    unannotated = [record for record in records if not _is_annotated(record)]
+    fields = [name for name in cells if all(record.get(name) in ("", None) for record in unannotated)]
+    answers = [*filter(has_controls_form, fields), *filter(differs_within_a_task, fields)]
+    if question:
+        wanted = {name.strip().lower() for name in question.split(",")}
+        asked = [name for name in cells if name.lower() in wanted]
+        return list(dict.fromkeys(answers + asked)) if len(asked) == len(wanted) else fields
     likelihoods = {name: likelihood(name) for name in fields}
     best = [name for name in fields if likelihoods[name] == max(likelihoods.values())]
     if len(best) > 1 and not set(best) <= set(answers):
@@ -309,42 +297,51 @@ def _controls_by_content(records: list[Record], question: str | None, file: Path
     return list(dict.fromkeys(answers + best))
 
 
-def _has_controls_form(value: Any) -> bool:
-    parts = value if isinstance(value, list) else [value]
-    return any(isinstance(part, dict) and any(map(_is_answer_kind, part)) for part in parts)
-
-
-def _differs_within_a_task(name: str, records: list[Record]) -> bool:
-    values = defaultdict(set)
-    for record in records:
-        values[record.get("id")].add(str(record.get(name)))
-    return any(len(own) > 1 for task, own in values.items() if task)
-
-
 def _results(name: str, value: Any, is_nested: bool) -> list[Record]:
     if value in ("", None):
         return []
-    is_path = is_nested and isinstance(value, list) and all(map(_is_text, value)) and len(set(value)) == len(value)
-    parts = value if isinstance(value, list) and not is_path else [value]
+    is_path = is_nested and isinstance(value, list) and all(isinstance(step, str) for step in value)
+    parts = [value] if is_path and len(set(value)) == len(value) else _as_list(value)
     values = [part if isinstance(part, dict) else {"choices": [part]} for part in parts]
     return [{"from_name": name, "type": next(filter(_is_answer_kind, own), ""), "value": own} for own in values]
 
 
+class _Control(NamedTuple):
+    """A question of a project, with the `paths` of its choices."""
+
+    name: str
+    kind: str
+    image_tag: str
+    is_nested: bool
+    paths: set[tuple[str, ...]]
+
+    def result(self, path: list[str]) -> Record:
+        if self.kind not in _TAGS:
+            raise InputError(
+                f'The labels come from the control "{self.name}", which marks regions ({self.kind}), and the model '
+                "finds none. Choose another --format."
+            )
+        box = _WHOLE_IMAGE if self.kind == "rectanglelabels" else {}
+        value = {self.kind: [path if self.is_nested else path[-1]], **box}
+        return {"from_name": self.name, "to_name": self.image_tag, "type": self.kind, "value": value}
+
+
 def write(results: Results) -> Written:
-    written = _into_project(results) if results.originals else _as_new_project(results)
-    written.account += [_CHOOSE_MODEL, *results.on_people(f"have {_PERSON} in their task's data")]
+    written = (_into_project if results.origin else _as_new_project)(results, results.image_tag or _IMAGE)
+    written.account += [_CHOOSE_MODEL, results.on_people(f"have {_PERSON} in their task's data")]
     return written
 
 
-def _prediction(results: list[Record], confidence: float) -> Record:
-    return {"model_version": OWN_SOURCE, "score": confidence, "result": results}
-
-
-def _into_project(results: Results) -> Written:
+def _into_project(results: Results, tag: str) -> Written:
     question = results.origin.question if results.origin else None
-    tasks, tag = _whole_tasks(_read_tasks(results.parsed_originals(), question)), results.image_tag or _IMAGE
-    is_tag_assumed = _name_the_image_tag(tasks, tag)
-    controls = _Controls(tasks, _questions(tasks, question)[0])
+    tasks, is_tag_assumed = _whole_tasks(_read_tasks(results.parsed_originals(), question)), False
+    for annotation in (annotation for task in tasks for annotation in task.record["annotations"]):
+        annotation.setdefault("ground_truth", False)  # an import takes it for true
+        for answer in annotation.get("result") or []:
+            if "from_name" in answer and "to_name" not in answer:  # as in the flat exports
+                answer["to_name"], is_tag_assumed = tag, True
+    controls = _controls(tasks)
+    chosen = [controls[name] for name in _questions(tasks, question)[0]]
     by_key, for_existing, lacking = {result.key: result for result in results.rows}, [], set()
     for _, image, task in tasks:
         task["predictions"] = [own for own in task["predictions"] if own.get("model_version") != OWN_SOURCE]
@@ -354,147 +351,106 @@ def _into_project(results: Results) -> Written:
             continue
         # A project can show only its own choices, so a class from elsewhere becomes the lowest of them above it.
         paths = filter(None, map(results.path_in_tool, reversed(results.lineage(result.node))))
-        if answers := controls.results_for(next(paths, [])):
-            task["predictions"].append(_prediction(answers, result.confidence))
-            for_existing.append({"task": task.get("id"), **task["predictions"][-1]})
+        if prediction := _prediction(chosen, next(paths, []), result.confidence):
+            task["predictions"].append(prediction)
+            for_existing.append({"task": task.get("id"), **prediction})
         else:
             lacking.add(result.node)
-    written = Written({TASKS: json_text([task.record for task in tasks])}, [])
-    written.account.append(
+    texts = {TASKS: json_text([task.record for task in tasks])}
+    account = [
         f"{TASKS} has all {len(tasks):,} tasks with their annotations, and a prediction by {OWN_SOURCE} for "
         f"{len(for_existing):,}. Import it into a new project: in the old one, every task would be there twice."
-    )
+    ]
     if all(isinstance(prediction["task"], int) for prediction in for_existing):
-        written.texts[PREDICTIONS] = json_text(for_existing)
-        written.account.append(f"For the old project, post {PREDICTIONS} to /api/projects/ID/import/predictions.")
+        texts[PREDICTIONS] = json_text(for_existing)
+        account.append(f"For the old project, post {PREDICTIONS} to /api/projects/ID/import/predictions.")
     if is_tag_assumed:
         field = _image_field(tasks[0].record["data"], tasks[0].place)
-        written.texts[CONFIGURATION] = _configuration(tag, field, controls.offered())
-        written.account.append(
+        texts[CONFIGURATION] = _configuration(tag, field, controls.values())
+        account.append(
             f'This export does not name the Image tag, so it is taken to be "{tag}", as in {CONFIGURATION}. Label '
             "Studio drops predictions for a tag that a project lacks. If yours has another name, give --image-tag."
         )
     if lacking:
-        written.account.append(
-            f"No prediction is written for classes that the project lacks: {listed(sorted(lacking))}."
-        )
-    written.account += results.strangers({task.image for task in tasks})
-    return written
-
-
-def _name_the_image_tag(tasks: list[Task], tag: str) -> bool:
-    """Gives the tag to the results that lack it, as those of the flat exports do. Says whether there were any."""
-    results = (own for task in tasks for opinion in task.record["annotations"] for own in opinion.get("result") or [])
-    lacking = [result for result in results if "from_name" in result and "to_name" not in result]
-    for result in lacking:
-        result["to_name"] = tag
-    return bool(lacking)
+        account.append(f"No prediction is written for classes that the project lacks: {listed(sorted(lacking))}.")
+    return Written(texts, [*account, results.strangers({task.image for task in tasks})])
 
 
 def _whole_tasks(tasks: list[Task]) -> list[Task]:
-    """Each task once, as an import takes it. The flat exports repeat a task for each annotation."""
+    """Each task once and with numbers for ids, as an import takes it."""
     whole: dict[tuple[str, str], Task] = {}
     for task in tasks:
-        annotations = task.record["annotations"]
-        for record, name in product((task.record, *annotations), ("id", "completed_by")):
-            if isinstance(record.get(name), str) and record[name].isdecimal():
+        for record, name in product((task.record, *task.record["annotations"]), ("id", "completed_by")):
+            if str(record.get(name)).isdecimal():
                 record[name] = int(record[name])
-        for annotation in annotations:
-            annotation.setdefault("ground_truth", False)  # an import takes it for true
-        if (first := whole.setdefault((task.image, str(task.record.get("id") or task.place)), task)) is not task:
-            first.record["annotations"] += annotations
+        if (first := whole.setdefault(task.identity, task)) is not task:
+            first.record["annotations"] += task.record["annotations"]
     return list(whole.values())
 
 
-class _Controls:
-    """The controls whose answers are the labels, as far as the export shows them."""
-
-    def __init__(self, tasks: list[Task], chosen: list[str]):
-        self.chosen, self.examples, self.paths = chosen, dict[str, Tick](), defaultdict[str, set[tuple[str, ...]]](set)
-        for tick in _all_ticks(tasks, "annotations") + _all_ticks(tasks, "predictions"):
-            name, path = tick.answer
-            self.examples.setdefault(name, tick)
-            self.paths[name].update(path[:depth] for depth in range(1, len(path) + 1))
-
-    def offered(self) -> list[tuple[str, str, list[tuple[str, ...]]]]:
-        """The name, kind and paths of each control that can be written, with parents before their children."""
-        return [
-            (name, tick.kind, sorted(self.paths[name])) for name, tick in self.examples.items() if tick.kind in _TAGS
-        ]
-
-    def results_for(self, path: list[str]) -> list[Record]:
-        """Each control in turn takes as much of the path as it has a choice for."""
-        results = []
-        for name in self.chosen:
-            known = (depth for depth in range(1, len(path) + 1) if tuple(path[:depth]) in self.paths[name])
-            if taken := max(known, default=0):
-                results.append(self._result(name, path[:taken]))
-                path = path[taken:]
-        return results
-
-    def _result(self, name: str, path: list[str]) -> Record:
-        kind, _, example = self.examples[name]
-        is_nested = any(isinstance(answer, list) for answer in example["value"][kind])
-        value: dict[str, Any] = {kind: [path if is_nested else path[-1]]}
-        if kind == "rectanglelabels":
-            value |= _WHOLE_IMAGE
-        elif kind not in ("choices", "taxonomy"):
-            raise InputError(
-                f'The labels come from the control "{name}", which marks regions ({kind}), and the model finds none. '
-                "Choose another --format."
-            )
-        return {"from_name": name, "to_name": example.get("to_name", _IMAGE), "type": kind, "value": value}
+def _controls(tasks: list[Task]) -> dict[str, _Control]:
+    """A project's controls by name, as far as its export shows them."""
+    controls: dict[str, _Control] = {}
+    for kind, name, path, result in _all_ticks(tasks, "annotations") + _all_ticks(tasks, "predictions"):
+        is_nested = any(isinstance(answer, list) for answer in result["value"][kind])
+        control = controls.setdefault(name, _Control(name, kind, result.get("to_name", _IMAGE), is_nested, set()))
+        control.paths.update(path[:depth] for depth in range(1, len(path) + 1))
+    return controls
 
 
-def _as_new_project(results: Results) -> Written:
-    tasks, tag, storage = [], results.image_tag or _IMAGE, _storage(results)
-    for result in results.rows:
-        value = {"taxonomy": [results.lineage(result.node)]}
-        answer = {"from_name": _CONTROL, "to_name": tag, "type": "taxonomy", "value": value}
-        predictions = [_prediction([answer], result.confidence)] if result.node else []
-        address = _address(result)
-        if storage and not address:
-            path = Path(os.path.relpath(results.survey / result.file, storage.parent))
+def _prediction(controls: list[_Control], path: list[str], confidence: float) -> Record | None:
+    """Each control in turn takes as much of a class's path as it has a choice for. None if none takes any."""
+    results = []
+    for control in controls:
+        if taken := max((depth for depth in range(len(path) + 1) if tuple(path[:depth]) in control.paths), default=0):
+            results.append(control.result(path[:taken]))
+            path = path[taken:]
+    return {"model_version": OWN_SOURCE, "score": confidence, "result": results} if results else None
+
+
+def _as_new_project(results: Results, tag: str) -> Written:
+    paths = {tuple(results.lineage(node)) for node in results.tree.nodes} - {()}
+    control = _Control(_CONTROL, "taxonomy", tag, is_nested=True, paths=paths)
+    addresses = [row.url or (row.file if is_address(row.file) else "") for row in results.rows]
+    local_files = [row.file for row, address in zip(results.rows, addresses, strict=True) if not address]
+    tasks, storage = [], _storage(results.survey, local_files)
+    for row, address in zip(results.rows, addresses, strict=True):
+        if not address:
+            path = Path(os.path.relpath(results.survey / row.file, storage.parent))
             address = f"/data/local-files/?d={quote(path.as_posix())}"
-        data = {_IMAGE: address} | ({_PERSON: True} if result.may_show_person else {})
+        data = {_IMAGE: address} | ({_PERSON: True} if row.may_show_person else {})
+        predictions = [_prediction([control], results.lineage(row.node), row.confidence)] if row.node else []
         tasks.append({"data": data, "predictions": predictions})
     account = [
         f"{TASKS} has {len(tasks):,} tasks, {results.with_class:,} of them with a prediction by {OWN_SOURCE}.",
         f"Import it into a project whose labeling interface is {CONFIGURATION}.",
     ]
-    if storage:
+    if local_files:
         account.append(
             "For the images, start Label Studio with LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true and "
             f"LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={storage.parent}. Then add a source storage of local files on "
             f"{storage} to the project, and do not sync it, which would add each task again."
         )
-    paths = list(filter(None, (tuple(results.lineage(node)) for node in results.tree.nodes)))  # parents come first
-    configuration = _configuration(tag, _IMAGE, [(_CONTROL, "taxonomy", paths)])
-    return Written({TASKS: json_text(tasks), CONFIGURATION: configuration}, account)
+    return Written({TASKS: json_text(tasks), CONFIGURATION: _configuration(tag, _IMAGE, [control])}, account)
 
 
-def _address(result: Result) -> str:
-    return result.url or (result.file if is_address(result.file) else "")
-
-
-def _storage(results: Results) -> Path | None:
+def _storage(survey: Path, files: list[str]) -> Path:
     """Label Studio serves only files that lie in a storage of the project, which must be below its document root."""
-    survey = Path(os.path.normpath(results.survey.absolute()))
-    folders = {os.path.normpath((survey / row.file).parent) for row in results.rows if not _address(row)}
-    if not folders:
-        return None
-    lowest = Path(os.path.commonpath(folders))
+    survey = Path(os.path.normpath(survey.absolute()))
+    lowest = Path(os.path.commonpath([os.path.normpath((survey / file).parent) for file in files] or [str(survey)]))
     return survey / lowest.relative_to(survey).parts[0] if survey in lowest.parents else lowest
 
 
-def _configuration(tag: str, field: str, controls: list[tuple[str, str, list[tuple[str, ...]]]]) -> str:
+def _configuration(tag: str, field: str, controls: Iterable[_Control]) -> str:
+    """The labeling interface, with those of the controls that can be written."""
     view = ElementTree.Element("View")
     ElementTree.SubElement(view, "Image", name=tag, value=f"${field}")
-    for name, kind, paths in controls:
-        (control, choice), is_nested = _TAGS[kind], kind == "choices" and any(len(path) > 1 for path in paths)
-        attributes = {"name": name, "toName": tag} | ({"allowNested": "true"} if is_nested else {})
-        elements: dict[tuple[str, ...], ElementTree.Element] = {(): ElementTree.SubElement(view, control, attributes)}
-        for path in paths:
+    for name, kind, _, _, paths in (control for control in controls if control.kind in _TAGS):
+        nesting = {"allowNested": "true"} if kind == "choices" and any(len(path) > 1 for path in paths) else {}
+        top = ElementTree.SubElement(view, _TAGS[kind], {"name": name, "toName": tag, **nesting})
+        elements: dict[tuple[str, ...], ElementTree.Element] = {(): top}
+        for path in sorted(paths):  # parents come first
+            choice = "Label" if kind == "rectanglelabels" else "Choice"
             elements[path] = ElementTree.SubElement(elements[path[:-1]], choice, value=path[-1])
     ElementTree.indent(view)
     return ElementTree.tostring(view, encoding="unicode") + "\n"

@@ -1,26 +1,16 @@
 """MegaDetector's output format, in which AddaxAI and many classifiers also write their results."""
 
 from collections import defaultdict
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from typing import Any
 
+from everylabel.common.cells import as_number
 from everylabel.common.file_names import slashed
 from everylabel.common.spreadsheet import name_key
-from everylabel.exchange.boxes import FAILED, Box, as_detected, main_box
-from everylabel.exchange.labels import (
-    NO_IMAGE,
-    Export,
-    Files,
-    Label,
-    Region,
-    from_all_folders,
-    image_label,
-    model_output,
-    shared_start,
-)
+from everylabel.exchange.labels import NO_IMAGE, NO_PROBABILITY, Export, Files, Label, Region, from_all_folders
 from everylabel.exchange.results import Result, Results, Written, json_text
 from everylabel.exchange.taxa import FIVE_RANKS, NO_RESULT, by_five_ranks, by_name_alone
-from everylabel.exchange.tools import addaxai, deepfaune, speciesnet, timelapse
 from everylabel.hierarchy.conventions import ANIMAL, kind_of
 from everylabel.hierarchy.lineages import TOP, Lineage
 from everylabel.hierarchy.names import without_qualifier
@@ -28,9 +18,7 @@ from everylabel.survey.model_outputs import LOWEST_SCORE, OWN_SOURCE
 from everylabel.survey.paths import USUAL_FOLDER, is_absolute
 
 TITLE = "MegaDetector"
-
-# These know an image by the path under which Timelapse does, too.
-_TOOLS_WITH_OWN_PATHS = {tool.TITLE for tool in (addaxai, deepfaune, speciesnet, timelapse)} | {TITLE}
+FAILED = "the model could not process the image"
 FILE = "results.json"
 _FORMAT_VERSION = "1.6"
 _CATEGORIES = {"1": "animal", "2": "person", "3": "vehicle"}
@@ -40,6 +28,7 @@ _MARKS = ("person", "vehicle")  # a box of either kind marks an image as one tha
 _WHOLE_IMAGE = [0.0, 0.0, 1.0, 1.0]
 
 Document = dict[str, Any]
+Box = dict[str, Any]
 _Class = tuple[Lineage, str]  # with another name for it
 
 
@@ -48,48 +37,66 @@ def has_json(value: Any) -> bool:
 
 
 def read(files: Files, question: str | None) -> Export:
-    labels: dict[Path, list[Label]] = {file: [] for file in files}
-    for file, document in files.items():
-        info = document.get("info") or {}
-        source, classes = str(info.get("classifier") or info.get("detector") or TITLE), _classes(document)
-        for number, entry in enumerate(document["images"], start=1):
-            image = image_label(f"{file.name}, image {number}", entry["file"], source=source)
-            labels[file] += _suggestions(image, entry, document, classes)
-    return model_output(from_all_folders(labels), originals=files)
+    labels = {file: list(_suggestions(file.name, document)) for file, document in files.items()}
+    return Export.of_model(from_all_folders(labels), originals=files)
 
 
-def threshold_of(results: dict[str, Any]) -> float:
-    advice = (results.get("info") or {}).get("detector_metadata") or {}
-    return advice.get("typical_detection_threshold", LOWEST_SCORE)
-
-
-def known_boxes(entry: dict[str, Any], results: dict[str, Any]) -> list[Box]:
+def known_boxes(entry: Document, categories: dict[str, str]) -> list[Box]:
     """An image's boxes. By the format's rules, one of a category that the file does not list is no detection."""
-    return [box for box in entry.get("detections") or () if box["category"] in results["detection_categories"]]
+    for box in (boxes := entry.get("detections") or []):  # other programs' files have numbers as text, or the reverse
+        box |= {"category": str(box["category"]), "conf": as_number(box["conf"])}
+    return [box for box in boxes if box["category"] in categories]
 
 
-def _suggestions(image: Label, entry: Document, document: Document, classes: dict[str, _Class]) -> list[Label]:
-    if entry.get("failure") or entry.get("detections") is None:
-        return [image._replace(left_out=FAILED)]
-    if entry.get("frame_rate"):
-        return [image._replace(left_out=NO_IMAGE)]
-    boxes, threshold = known_boxes(entry, document), threshold_of(document)
-    image, box = as_detected(image, boxes, document["detection_categories"], threshold), main_box(boxes, threshold)
-    if not (box and box.get("classifications")):
-        return [image]
-    scores = defaultdict[_Class, list[float]](list)  # classes that a script has made one are still listed apart
-    for key, score in box["classifications"]:
-        scores[classes[str(key)]].append(float(score))
-    return [
-        image._replace(lineage=lineage, common_name=name).by_model(image.source, min(sum(own), max(1, *own)))
-        for (lineage, name), own in scores.items()
-    ]
+def as_detected(image: Label, boxes: list[Box], categories: dict[str, str], threshold: float = LOWEST_SCORE) -> Label:
+    """The image with the boxes that reach the threshold, and the category of the main one as its class.
+
+    Without any it is blank, as surely as its best box is false. A box that `export` has added was found by no detector.
+    """
+    if not all(0 <= box["conf"] <= 1 for box in boxes):
+        return image._replace(left_out=NO_PROBABILITY)
+    if main := _main_box(boxes, threshold):
+        name, score = categories[main["category"]], main["conf"]
+    else:
+        name, score = "blank", 1 - max((box["conf"] for box in boxes), default=0)
+    found = (box for box in boxes if box["conf"] >= threshold and box.get("detector") != OWN_SOURCE)
+    regions = (Region.parse(box.get("bbox") or (), categories[box["category"]], box["conf"]) for box in found)
+    return image._replace(lineage=((TOP, name),), boxes=sum(regions, ())).by_model(image.source, score)
 
 
-def _classes(document: Document) -> dict[str, _Class]:
+def _main_box(boxes: list[Box], threshold: float) -> Box | None:
+    """The most confident of the boxes that reach the threshold, or of those of its category that are classified."""
+    believed = sorted((box for box in boxes if box["conf"] >= threshold), key=lambda box: -box["conf"])
+    classified = (box for box in believed if box.get("classifications") and box["category"] == believed[0]["category"])
+    return next(classified, believed[0] if believed else None)
+
+
+def _threshold(document: Document) -> float:
+    advice = (document.get("info") or {}).get("detector_metadata") or {}
+    return float(advice.get("typical_detection_threshold", LOWEST_SCORE))
+
+
+def _suggestions(file: str, document: Document) -> Iterator[Label]:
+    info, categories, threshold = document.get("info") or {}, document["detection_categories"], _threshold(document)
+    source = str(info.get("classifier") or info.get("detector") or TITLE)
     descriptions = document.get("classification_category_descriptions") or {}
     names = document.get("classification_categories") or {}
-    return {key: _class_of(name, descriptions.get(key) or "") for key, name in names.items()}
+    classes = {key: _class_of(name, descriptions.get(key) or "") for key, name in names.items()}
+    for number, entry in enumerate(document["images"], start=1):
+        image = Label.of_file(f"{file}, image {number}", entry["file"], source=source)
+        has_failed = entry.get("failure") or entry.get("detections") is None
+        if has_failed or entry.get("frame_rate"):
+            yield image._replace(left_out=FAILED if has_failed else NO_IMAGE)
+            continue
+        boxes = known_boxes(entry, categories)
+        image, main = as_detected(image, boxes, categories, threshold), _main_box(boxes, threshold) or {}
+        scores = defaultdict[_Class, list[float]](list)  # classes that a script has made one are still listed apart
+        for key, score in main.get("classifications") or ():
+            scores[classes[str(key)]].append(as_number(score))
+        for (lineage, name), own in scores.items():
+            yield image._replace(lineage=lineage, common_name=name).by_model(source, min(sum(own), max(1, *own)))
+        if not scores:
+            yield image
 
 
 def _class_of(name: str, description: str) -> _Class:
@@ -98,7 +105,7 @@ def _class_of(name: str, description: str) -> _Class:
     if len(members) == 1:
         return members.pop()
     lineages = {lineage for lineage, _ in members}
-    shared = shared_start(lineages)
+    shared = _shared_start(lineages)
     if not shared or shared[-1][0] == TOP:
         return by_name_alone(name), ""
     if shared in lineages or name_key(name) == name_key(shared[-1][1]):
@@ -121,10 +128,16 @@ def _described(name: str, description: str) -> _Class:
     return by_name_alone(name), ""
 
 
+def _shared_start(sequences: Iterable[Sequence[Any]]) -> tuple[Any, ...]:
+    """The steps with which all the sequences begin."""
+    steps = takewhile(lambda step: len(set(step)) == 1, zip(*sequences, strict=False))
+    return tuple(step[0] for step in steps)
+
+
 def write(results: Results) -> Written:
     """The results in this format. A detector's files that the survey came from are written again with their boxes."""
-    has_own_paths = results.origin is not None and results.origin.tool in _TOOLS_WITH_OWN_PATHS
-    by_path = {slashed(result.key if has_own_paths else result.file): result for result in results.rows}
+    # The tools whose results go back in this format know an image by the path under which Timelapse does, too.
+    by_path = {slashed(result.key if results.origin else result.file): result for result in results.rows}
     documents, pairs, unlisted = _documents(results), [], dict(by_path)
     for name, document in documents.items():
         _sign(document, results)
@@ -155,7 +168,7 @@ def write(results: Results) -> Written:
         )
     if people := sum(result.person > 0 for result in results.rows):
         account.append(f"Images that may show a person, and so have a box for a person or a vehicle: {people:,}.")
-    if root or not has_own_paths:
+    if root or not results.origin:
         account.append(f"The paths start from {root or results.survey}, so open that folder in Timelapse.")
     return Written({name: json_text(document) for name, document in documents.items()}, account)
 
@@ -165,8 +178,13 @@ def _documents(results: Results) -> dict[str, Document]:
     originals = results.parsed_originals().values()
     if results.origin and results.origin.tool == TITLE and originals:
         return dict(zip(results.originals, originals, strict=True))
-    images = [entry for document in originals for entry in speciesnet.detections_of(document)]
-    info = {"format_version": _FORMAT_VERSION} | ({"detector": speciesnet.TITLE} if images else {})
+    images = []
+    for entry in (entry for document in originals for entry in document["predictions"]):  # SpeciesNet's
+        boxes = [{field: box[field] for field in ("category", "conf", "bbox")} for box in entry.get("detections") or ()]
+        images.append({"file": entry["filepath"], "detections": boxes})
+        if entry.get("failures") and entry.get("detections") is None:
+            images[-1] |= {"detections": None, "failure": ", ".join(entry["failures"])}
+    info = {"format_version": _FORMAT_VERSION} | ({"detector": "SpeciesNet"} if images else {})
     return {FILE: {"info": info, "detection_categories": dict(_CATEGORIES), "images": images}}
 
 
@@ -190,12 +208,11 @@ def _sign(document: Document, results: Results) -> None:
 
 def _add_result(document: Document, entry: Document, result: Result, results: Results) -> int:
     """Puts the class on the main box, and sees to it that a person has one. Gives the number of added boxes."""
-    before, threshold = len(entry["detections"]), threshold_of(document)
-    box = main_box(known_boxes(entry, document), threshold)
+    before, categories, threshold = len(entry["detections"]), document["detection_categories"], _threshold(document)
+    box = _main_box(known_boxes(entry, categories), threshold)
     if box is None and result.best_leaf:
-        node, probability = (
-            (result.node, result.confidence) if result.node else (result.best_leaf, result.best_leaf_probability)
-        )
+        node = result.node or result.best_leaf
+        probability = result.confidence if result.node else result.best_leaf_probability
         if (kind := kind_of(*results.lineage(node))) != "blank":
             box = _add_box(entry, document, kind, probability)
         elif not result.node:  # the image is not surely blank
@@ -205,8 +222,7 @@ def _add_result(document: Document, entry: Document, result: Result, results: Re
         if "classification_category_descriptions" in document:  # it must have the same ids
             document["classification_category_descriptions"].setdefault(category, _description(result.node, results))
         box["classifications"] = [[category, result.confidence]]
-    categories = document["detection_categories"]
-    people = (box["conf"] for box in known_boxes(entry, document) if kind_of(categories[box["category"]]) in _MARKS)
+    people = (box["conf"] for box in known_boxes(entry, categories) if kind_of(categories[box["category"]]) in _MARKS)
     if result.person > 0 and max(people, default=0) < min(result.person, threshold):
         _add_box(entry, document, "person", result.person)
     return len(entry["detections"]) - before
@@ -215,9 +231,8 @@ def _add_result(document: Document, entry: Document, result: Result, results: Re
 def _add_box(entry: Document, document: Document, kind: str, probability: float) -> Box:
     """The model finds no boxes, so its own covers the image. Neither that nor the file credits the detector with it."""
     category, confidence = _id_of(kind, document["detection_categories"]), round(min(probability, _MOST_CONFIDENT), 4)
-    entry["detections"].append(
-        box := {"category": category, "conf": float(confidence), "bbox": _WHOLE_IMAGE, "detector": OWN_SOURCE}
-    )
+    box = {"category": category, "conf": float(confidence), "bbox": _WHOLE_IMAGE, "detector": OWN_SOURCE}
+    entry["detections"].append(box)
     if OWN_SOURCE not in (detector := str(document["info"].get("detector") or "")):
         document["info"]["detector"] = f"{detector} + {OWN_SOURCE}" if detector else OWN_SOURCE
     return box
@@ -225,22 +240,17 @@ def _add_box(entry: Document, document: Document, kind: str, probability: float)
 
 def _description(node: str, results: Results) -> str:
     """A class's description in SpeciesNet's form, which MegaDetector's scripts insist on."""
-    lineage = results.lineage(node)
-    names = {
-        results.tree.ranks[at]: without_qualifier(name).lower()
-        for name, at in zip(lineage, results.tree.index(lineage), strict=True)
-    }
+    lineage = results.tree.index(results.lineage(node))
+    names = {results.tree.ranks[at]: without_qualifier(results.tree.nodes[at]).lower() for at in lineage}
     names["species"] = names.get("species", "").removeprefix(f"{names.get('genus')} ")
     return ";".join(["guid", *(names.get(rank, "") for rank in FIVE_RANKS), node.replace(";", ",")])
 
 
 def _id_of(name: str, categories: dict[str, str]) -> str:
     """A category that is new is added."""
-    key = next((key for key, known in categories.items() if known == name), None)
-    if key is None:
-        key = str(max(map(int, categories), default=-1) + 1)
-        categories[key] = name
-    return key
+    if name not in categories.values():
+        categories[str(max(map(int, categories), default=-1) + 1)] = name
+    return next(key for key, known in categories.items() if known == name)
 
 
 def _put_a_species_first(document: Document) -> None:
@@ -273,7 +283,7 @@ def _make_paths_relative(entries: list[Document], results: dict[str, Result]) ->
     ends = ((path, "/" + results[path].file.removeprefix(f"{USUAL_FOLDER}/")) for path in paths if path in results)
     roots = [path.removesuffix(end) for path, end in ends if path.endswith(end)]
     folders = [folder.split("/") for folder in (*roots, *(path.rpartition("/")[0] for path in paths))]
-    shared = shared_start(folders)
+    shared = _shared_start(folders)
     for entry, path in zip(whole, paths, strict=True):
         entry["file"] = "/".join(path.split("/")[len(shared) :])
     return "/".join(shared) or "/"

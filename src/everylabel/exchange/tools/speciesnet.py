@@ -1,11 +1,12 @@
 """The JSON that SpeciesNet writes: with classes per image or, from its format 20261015, per detection."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from everylabel.exchange.boxes import FAILED, as_detected
-from everylabel.exchange.labels import Export, Files, Label, from_all_folders, image_label, model_output
+from everylabel.exchange.labels import Export, Files, Label, from_all_folders
 from everylabel.exchange.taxa import FIVE_RANKS, by_five_ranks
+from everylabel.exchange.tools.megadetector import FAILED, as_detected, known_boxes
 
 TITLE = "SpeciesNet"
 GOES_BACK_AS = "megadetector"
@@ -29,32 +30,14 @@ def has_json(value: Any) -> bool:
 
 
 def read(files: Files, question: str | None) -> Export:
-    ruled_out = {
-        (_region(entry), next(iter(answer.scores), ""))
-        for document in files.values()
-        for entry in document["predictions"]
-        for answer in _answers(entry)
-        if answer.is_geofenced
-    }
-    labels = {
-        file: [
-            label
-            for number, entry in enumerate(document["predictions"], start=1)
-            for label in _suggestions(f"{file.name}, image {number}", entry, ruled_out)
-        ]
-        for file, document in files.items()
-    }
-    return model_output(from_all_folders(labels), originals=files)
-
-
-def detections_of(document: dict[str, Any]) -> Iterator[Entry]:
-    """The images that the detector has seen, as MegaDetector's format has them. Its categories have the same ids."""
-    for entry in document["predictions"]:
-        boxes = [{field: box[field] for field in ("category", "conf", "bbox")} for box in entry.get("detections") or ()]
-        if entry.get("failures") and entry.get("detections") is None:
-            yield {"file": entry["filepath"], "detections": None, "failure": ", ".join(entry["failures"])}
-        else:
-            yield {"file": entry["filepath"], "detections": boxes}
+    entries = (entry for document in files.values() for entry in document["predictions"])
+    answers = ((_region(entry), answer) for entry in entries for answer in _answers(entry))
+    ruled_out = {(region, next(iter(answer.scores), "")) for region, answer in answers if answer.is_geofenced}
+    labels: dict[Path, list[Label]] = {file: [] for file in files}
+    for file, document in files.items():
+        for number, entry in enumerate(document["predictions"], start=1):
+            labels[file] += _suggestions(f"{file.name}, image {number}", entry, ruled_out)
+    return Export.of_model(from_all_folders(labels), originals=files)
 
 
 def _region(entry: Entry) -> tuple[str, str]:
@@ -63,15 +46,10 @@ def _region(entry: Entry) -> tuple[str, str]:
 
 def _answers(entry: Entry) -> Iterator[_Answer]:
     """The answers for an image. That of the most confident box comes first."""
-    of_image = {
-        "class": entry.get("prediction"),
-        "score": entry.get("prediction_score"),
-        "source": entry.get("prediction_source"),
-    }
-    boxes = [
-        box for box in entry.get("detections") or () if box.keys() & {"raw_classifications", "processed_classification"}
-    ]
-    for box in boxes or [{}]:
+    of_image = {"class": entry.get("prediction"), "score": entry.get("prediction_score")}
+    of_image["source"] = entry.get("prediction_source")
+    boxes = entry.get("detections") or ()
+    for box in [box for box in boxes if box.keys() & {"raw_classifications", "processed_classification"}] or [{}]:
         raw = entry.get("classifications") or box.get("raw_classifications") or {}
         final = box.get("processed_classification") or of_image
         scores = dict(zip(raw.get("classes", ()), raw.get("scores", ()), strict=False))
@@ -81,8 +59,8 @@ def _answers(entry: Entry) -> Iterator[_Answer]:
 
 def _suggestions(place: str, entry: Entry, ruled_out: set[tuple[tuple[str, str], str]]) -> list[Label]:
     """The classifier's top classes, unless the detector or the geofence has overruled the first of them."""
-    image, (scores, final, _) = image_label(place, entry["filepath"], source=TITLE), next(_answers(entry))
-    image = as_detected(image, entry.get("detections") or [], _CATEGORIES)
+    image, (scores, final, _) = Label.of_file(place, entry["filepath"], source=TITLE), next(_answers(entry))
+    image = as_detected(image, known_boxes(entry, _CATEGORIES), _CATEGORIES)
     allowed = {text: score for text, score in scores.items() if (_region(entry), text) not in ruled_out}
     first = next(iter(scores), None)
     is_overruled = first not in allowed or any(text.rpartition(";")[2] in _DETECTED and text != first for text in final)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from everylabel.common.spreadsheet import is_unnamed
-from everylabel.exchange.labels import Export, Files, Label, image_label, model_output
+from everylabel.exchange.labels import Export, Files, Label
 from everylabel.hierarchy.lineages import unranked
 from everylabel.survey.vote_sheet import ABOVE, KEPT, as_votes, has_no_label, read_votes
 
@@ -20,7 +20,7 @@ def read(files: Files, question: str | None) -> Export:
         labels += _labels(file, votes)
         notes.append(note)
     if labels and all(label.source for label in labels):
-        return model_output(labels, notes)
+        return Export.of_model(labels, notes)
     return Export(f"{len(labels):,} votes", labels, notes)
 
 
@@ -30,7 +30,7 @@ def _labels(file: Path, votes: pd.DataFrame) -> list[Label]:
     for row, is_blank in zip(rows, has_no_label(votes.label), strict=True):
         place, who = f"{file.name}, line {row.Index}", "" if is_unnamed(row.annotator) else row.annotator
         names = [] if is_blank else row.label.split(ABOVE) if votes.attrs.get("has_paths") else [row.label]
-        label = image_label(
+        label = Label.of_file(
             place,
             row.image,
             lineage=unranked(names),
@@ -42,7 +42,7 @@ def _labels(file: Path, votes: pd.DataFrame) -> list[Label]:
             time=row.time,
             individuals=row.individuals,
             split=row.split,
-            row_ids=(("AssignmentId", row.assignmentid),),
+            row_ids={"AssignmentId": row.assignmentid},
         )
         labels.append(label.by_model(row.source, row.score) if row.source else label)
     return labels

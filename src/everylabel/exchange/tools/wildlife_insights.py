@@ -52,7 +52,7 @@ def read(files: Files, question: str | None) -> Export:
             sequence="" if is_placeholder(row["sequence_id"]) else row["sequence_id"],
             time=row["timestamp"],
             individuals=said["number_of_objects"] or said["group_size"],
-            image_ids=(("image_id", row["image_id"]),),
+            image_ids={"image_id": row["image_id"]},
         )
         for row in images
         for said in sequences.get(_sequence(row)) or [row]
@@ -66,7 +66,7 @@ def read(files: Files, question: str | None) -> Export:
         if key not in shown
     ]
     notes = ["Each image has the label of its sequence, whatever that one frame shows."] if sequences else []
-    source = f"{len(images):,} rows of images" + f" and {len(sequences):,} sequences" * bool(sequences)
+    source = f"{len(images):,} rows of images" + (f" and {len(sequences):,} sequences" if sequences else "")
     deployments = find_sheet(next(iter(files)).parent, "deployments")
     return Export(source, labels, notes, deployments=(deployments, ["start_date"]) if deployments else None)
 
@@ -77,4 +77,4 @@ def _sequence(row: dict[Any, str]) -> tuple[str, ...]:
 
 def _lineage(row: dict[Any, str]) -> Lineage:
     is_blank = row["is_blank"].lower() in ("1", "1.0", "true", "yes")
-    return by_five_ranks(row["common_name"] or "blank" * is_blank, *(row[rank] for rank in FIVE_RANKS))
+    return by_five_ranks(row["common_name"] or ("blank" if is_blank else ""), *(row[rank] for rank in FIVE_RANKS))

@@ -4,11 +4,13 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from difflib import SequenceMatcher
 from itertools import combinations
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from everylabel.common.cells import as_number
 from everylabel.common.file_names import IMAGE_SUFFIXES, is_address
 from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import name_key, read_sheet
@@ -44,7 +46,8 @@ def read(files: Files, question: str | None) -> Export:
         for row in sheet.itertuples():
             place = f"{file.name}, line {row.Index}"
             if row.locations:
-                addresses[name_key(row.subject_id)] = _in_order(_json(row.locations, dict, place))
+                urls = _json(row.locations, dict, place)  # their keys count from "0"
+                addresses[name_key(row.subject_id)] = [urls[key] for key in sorted(urls, key=as_number)]
             else:
                 rows.append((place, row, list(_tasks(_json(row.annotations, list, place)))))
     if not rows:
@@ -56,7 +59,7 @@ def read(files: Files, question: str | None) -> Export:
         for task in tasks:
             owners.setdefault(task[:2], row.workflow_id)
     uses = Counter(name for name, _ in {(name, owner) for (name, _), owner in owners.items()})
-    asked = {key: f"{owner}:" * (uses[key[0]] > 1) + key[0] for key, owner in owners.items()}
+    asked = {key: f"{owner}:{key[0]}" if uses[key[0]] > 1 else key[0] for key, owner in owners.items()}
     said = [[(asked[task[:2]], path) for task in tasks for path in task.paths] for *_, tasks in rows]
     kinds = {asked[task[:2]]: task.kind for *_, tasks in rows for task in tasks if task.paths}
     surveys = (name for name, kind in kinds.items() if kind == "survey")
@@ -72,22 +75,14 @@ def read(files: Files, question: str | None) -> Export:
         names = _file_names(_json(row.subject_data or "{}", dict, place).get(subject))
         if not any(name in chosen for name, _ in answers):
             answers = [(chosen[0], path) for name, path in answers if (name, path) in shortcuts]
-        vote = Label(place, subject, "", (), row.user_name, verdict=row.classification_id or place)
-        vote = vote._replace(
-            image_ids=(("subject_id", subject),),
-            row_ids=(("classification_id", row.classification_id), ("created_at", row.created_at)),
-        )
+        ids = {"classification_id": row.classification_id, "created_at": row.created_at}
+        vote = Label(place, subject, "", (), row.user_name, verdict=row.classification_id or place, row_ids=ids)
+        frames = _frames(vote._replace(image_ids={"subject_id": subject}), addresses.get(subject, []), names)
         counts = {choice: count for task in tasks for choice, count in task.counts.items()}
-        frames = _frames(vote, addresses.get(subject, []), names)
-        most_frames, most_names = (
-            max(most_frames, len(frames)),
-            max(most_names, len(names) * (subject not in addresses)),
-        )
-        labels += [
-            label._replace(individuals=counts.get(label.name, ""))
-            for frame in frames
-            for label in answered(frame, answers, chosen, refine=bool(question))
-        ]
+        most_frames = max(most_frames, len(frames))
+        most_names = max(most_names, 0 if subject in addresses else len(names))
+        for label in (label for frame in frames for label in answered(frame, answers, chosen, refine=bool(question))):
+            labels.append(label._replace(individuals=counts.get(label.name, "")))
     notes = [note]
     if most_frames > 1:
         notes.append(
@@ -102,21 +97,12 @@ def read(files: Files, question: str | None) -> Export:
     return Export(f"{len(rows):,} classifications", labels, notes, lookalikes=lookalikes)
 
 
-def _in_order(locations: dict[str, str]) -> list[str]:
-    """The keys count from "0"."""
-    return [locations[key] for key in sorted(locations, key=lambda key: (len(key), key))]
-
-
 def _frames(vote: Label, addresses: list[str], names: list[str]) -> list[Label]:
     """The vote for each image of its subject. Only the addresses say which those are: metadata may name any file."""
-    first_name = names[0] if names else vote.key
-    if not addresses:
-        return [vote._replace(image=first_name, file_name=first_name)]
     images = [url for url in dict.fromkeys(addresses) if not urlsplit(url).path.lower().endswith(_OTHER_MEDIA)]
     if len(images) < 2:
-        return [
-            vote._replace(image=(images or addresses)[0], file_name=first_name, left_out="" if images else NO_IMAGE)
-        ]
+        name, left_out = names[0] if names else vote.key, NO_IMAGE if addresses and not images else ""
+        return [vote._replace(image=(images or addresses or [name])[0], file_name=name, left_out=left_out)]
     names = names if len(names) == len(images) else [""] * len(images)
     return [
         vote._replace(key=f"{vote.key}/{number}", image=url, file_name=name, sequence=vote.key)
@@ -143,13 +129,10 @@ def _lookalikes(rows: list[Any], said: list[list[Answer]], chosen: list[str]) ->
 
 
 def _json(cell: str, kind: type, place: str) -> Any:
-    try:
-        value = json.loads(cell)
-    except ValueError:
-        value = None
-    if not isinstance(value, kind):
-        raise InputError(f'{place}: "{cell[:40]}" is not whole JSON. Use the file as it was exported.')
-    return value
+    with suppress(ValueError):
+        if isinstance(value := json.loads(cell), kind):
+            return value
+    raise InputError(f'{place}: "{cell[:40]}" is not whole JSON. Use the file as it was exported.')
 
 
 def _tasks(annotations: list[Any]) -> Iterator[_Task]:
@@ -187,8 +170,8 @@ def _shortcuts(said: list[list[Answer]], chosen: list[str], ticks: set[str]) -> 
     for answers in said:
         is_answered = any(name in chosen for name, _ in answers)
         for answer in answers:
-            instead[answer] += (-1 if is_answered else 1) * (answer[0] in ticks)
-    return set(+instead)
+            instead[answer] += -1 if is_answered else 1
+    return {answer for answer, surplus in instead.items() if surplus > 0 and answer[0] in ticks}
 
 
 def _file_names(subject: Any) -> list[str]:
