@@ -5,13 +5,13 @@ from pathlib import Path
 
 from everylabel.common.steps import run_step
 from everylabel.studies.flickr.settings import FlickrSettings
-from everylabel.studies.flickr.tally import count_depths, write_counts
+from everylabel.studies.flickr.tally import count_depths
 
 
 def main(settings: FlickrSettings, cache: Path, out: Path) -> None:
     # WordNet's many objects live to the end, so searching them for garbage, on the way or at exit, is wasted.
     gc.set_threshold(200_000)
-    write_counts(count_depths(settings.inputs(cache), settings.keep_one_in), settings, out.parent)
+    count_depths(settings.inputs(cache), settings.keep_one_in).write(settings, out.parent)
     gc.freeze()
 
 

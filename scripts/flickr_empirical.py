@@ -6,7 +6,7 @@ from everylabel.common.files import write_json
 from everylabel.common.messages import log
 from everylabel.common.steps import run_step
 from everylabel.hierarchy import Hierarchy
-from everylabel.studies.flickr.empirical import map_depths
+from everylabel.studies.flickr.fits import map_depths
 from everylabel.studies.flickr.results import Depths
 from everylabel.studies.flickr.settings import Empirical
 

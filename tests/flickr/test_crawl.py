@@ -9,8 +9,7 @@ from datetime import timedelta
 import pytest
 
 from everylabel.common.messages import InputError
-from everylabel.studies.flickr.client import ATTEMPTS
-from everylabel.studies.flickr.crawl import crawl
+from everylabel.studies.flickr.crawl import ATTEMPTS, crawl
 from everylabel.studies.flickr.readers import read_rows
 
 YEAR = timedelta(days=365)
@@ -20,11 +19,14 @@ class Clock:
     """Time passes only in waits, which take none."""
 
     def __init__(self):
-        self.time, self.waits = 0.0, []
+        self.now, self.waits = 0.0, []
+
+    def time(self):
+        return self.now
 
     def sleep(self, seconds):
         self.waits.append(seconds)
-        self.time += seconds
+        self.now += seconds
 
 
 @pytest.fixture
@@ -36,7 +38,7 @@ def clock():
 def run(flickr, clock, tmp_path):
     def run(key=flickr.key, folder="crawl", **settings):
         out = tmp_path / folder / "crawl.jsonl.gz"
-        crawl(flickr.api(**settings), key, out, now=lambda: clock.time, sleep=clock.sleep)
+        crawl(flickr.api(**settings), key, out, clock)
         return [json.loads(line) for line in gzip.decompress(out.read_bytes()).splitlines()]
 
     return run
@@ -125,8 +127,8 @@ def test_no_hour_holds_more_requests_than_the_limit_even_across_a_restart(flickr
     times, reply = [], flickr.reply
 
     def slow_reply(query):
-        times.append(clock.time)
-        clock.time += 7
+        times.append(clock.now)
+        clock.now += 7
         return failure(3)[1] if len(times) == 15 else reply(query)
 
     flickr.reply = slow_reply

@@ -12,10 +12,14 @@ from hypothesis import strategies as st
 from everylabel.common.messages import InputError
 from everylabel.common.resources import bundled
 from everylabel.hierarchy.wordnet import open_wordnet
-from everylabel.studies.flickr.depth import DEPTHS, plain_text
-from everylabel.studies.flickr.photos import Malformed, Record, Video
+from everylabel.studies.flickr.depth import DEPTHS, NO_NOUN, VARIANTS, plain_text
+from everylabel.studies.flickr.readers import Malformed, Record, Video
 from everylabel.studies.flickr.tally import MOST_LISTED, Tally
-from everylabel.studies.flickr.variants import VARIANTS
+
+
+def depths_of(finder, field):
+    found = finder.depths(plain_text(field))
+    return {name: None if depth == NO_NOUN else depth for name, depth in zip(VARIANTS, found, strict=True)}
 
 
 @pytest.fixture(scope="module")
@@ -58,13 +62,13 @@ def nearest_the_root():
 )
 def test_depths_equal_those_read_from_wordnets_own_files(finder, nearest_the_root, caption, paper, cleaned):
     expected = [max(map(nearest_the_root.__getitem__, nouns.split()), default=None) for nouns in (paper, cleaned)]
-    found = finder.depths(caption)
+    found = depths_of(finder, caption)
     assert [found["paper"], found["cleaned"]] == expected
 
 
 def test_the_papers_camera_terms_are_shallower_under_its_own_rule(finder):
     # The paper gives 10, 8 and 7, which are the depths of the first senses.
-    assert [finder.depths(term)["phrases"] for term in ("aperture", "lens", "focal length")] == [6, 6, 7]
+    assert [depths_of(finder, term)["phrases"] for term in ("aperture", "lens", "focal length")] == [6, 6, 7]
 
 
 @pytest.mark.parametrize(
@@ -73,26 +77,26 @@ def test_the_papers_camera_terms_are_shallower_under_its_own_rule(finder):
      ("img_1 copy", {"file_names"})],
 )  # fmt: skip
 def test_each_rule_drops_only_its_own_kind_of_word(finder, text, rules):
-    assert {variant for variant, depth in finder.depths(text).items() if depth is None} == rules | {"cleaned"}
+    assert {variant for variant, depth in depths_of(finder, text).items() if depth is None} == rules | {"cleaned"}
 
 
 @given(
     st.lists(st.sampled_from(["in", "a", "7", "lens", "red fox", "entity", "beagle", "zzz", "rock hind"]), max_size=6)
 )
 def test_a_text_is_as_deep_as_its_deepest_part_in_every_variant(finder, parts):
-    each = [finder.depths(part) for part in parts]
+    each = [depths_of(finder, part) for part in parts]
     deepest = {name: max((own[name] for own in each if own[name] is not None), default=None) for name in VARIANTS}
-    assert finder.depths(", ".join(parts)) == deepest
+    assert depths_of(finder, ", ".join(parts)) == deepest
 
 
-def test_the_deepest_noun_fits_its_lane(finder, nearest_the_root):
+def test_the_deepest_noun_fits_the_histograms(finder, nearest_the_root):
     deepest = max(nearest_the_root, key=nearest_the_root.get)
-    assert set(finder.depths(deepest).values()) == {nearest_the_root[deepest]} == {DEPTHS - 1}
+    assert set(depths_of(finder, deepest).values()) == {nearest_the_root[deepest]} == {DEPTHS - 1}
 
 
 @pytest.mark.parametrize("filler", ["word ", "a.", "<a", "/", "&amp;", "&#1", "1", "a-", "red fox "])
 def test_a_very_long_description_is_read_to_its_end(finder, nearest_the_root, filler):
-    assert finder.depths(filler * 30_000 + " / rock hind")["cleaned"] == nearest_the_root["rock_hind"]
+    assert depths_of(finder, filler * 30_000 + " / rock hind")["cleaned"] == nearest_the_root["rock_hind"]
 
 
 def test_a_tally_tells_absent_from_empty_from_nounless(finder):
@@ -105,11 +109,12 @@ def test_a_tally_tells_absent_from_empty_from_nounless(finder):
         Record("", None, "entity", "01/02/2019"),
         Record(None, None, None, "0000-00-00"),
     ]
-    counts = tally.add_file("a.csv", rows)
-    assert (counts.records, counts.videos, counts.malformed, counts.listed) == (4, 1, 1, [(3, "broken")])
+    tally.add_file("a.csv", rows)
+    assert tally.files == [{"name": "a.csv", "records": 4, "videos": 1, "malformed": 1}]
+    assert tally.malformed == [("a.csv", 3, "broken")]
     assert (tally.with_field, tally.with_text) == ([3, 0, 3], [2, 0, 1])
     assert tally.images[:, 0, :, 0].sum(axis=1).tolist() == tally.images[:, 0].sum(axis=(1, 2)).tolist() == [1, 0, 1]
-    assert tally.days() == {date(2019, 3, 1): 2}
+    assert tally.days == {date(2019, 3, 1): 2}
 
 
 def test_an_albums_numbered_titles_share_a_group(finder):
@@ -136,5 +141,5 @@ def test_real_text_gets_nearly_the_depths_that_nltks_tokeniser_gives(finder, rea
             tokens = [token.rstrip(".") for token in word_tokenize(plain_text(text), preserve_line=True)]
             lemmas = [min(forms, key=len) for token in tokens if (forms := wordnet._morphy(token, "n"))]
             depths = [min(sense.min_depth() for sense in wordnet.synsets(lemma, "n")) for lemma in lemmas]
-            same.append(max(depths, default=None) == finder.depths(text)["paper"])
+            same.append(max(depths, default=None) == depths_of(finder, text)["paper"])
     assert len(same) > 700 and sum(same) / len(same) > 0.95

@@ -3,8 +3,7 @@ import pytest
 from scipy import optimize, stats
 
 from everylabel.common.messages import InputError
-from everylabel.studies.flickr.empirical import map_depths
-from everylabel.studies.flickr.fits import MODELS, compare, fit, log_chances
+from everylabel.studies.flickr.fits import MODELS, compare, fit, log_chances, map_depths
 from everylabel.studies.flickr.settings import Empirical
 
 SIZE = 60

@@ -11,8 +11,7 @@ import pytest
 
 from everylabel.common.messages import InputError
 from everylabel.studies.flickr import readers
-from everylabel.studies.flickr.photos import Malformed, Record, Video
-from everylabel.studies.flickr.readers import read_rows
+from everylabel.studies.flickr.readers import Malformed, Record, Video, read_rows
 
 ENCODED = ["Caf%C3%A9+terrace", "%3Cb%3E%22open%3C%2Fb%3E", "polar+bear,black%2C+white", "2009-05-01 10:00:00.0"]
 DECODED = Record("Café terrace", '<b>"open</b>', "polar bear\nblack, white", "2009-05-01 10:00:00.0")

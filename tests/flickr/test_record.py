@@ -8,10 +8,10 @@ import pytest
 from everylabel.common.spreadsheet import write_csv
 from everylabel.studies.flickr.figure import flickr_figure
 from everylabel.studies.flickr.part import FlickrPart
-from everylabel.studies.flickr.photos import Malformed, Record
-from everylabel.studies.flickr.results import Depths, Origin
+from everylabel.studies.flickr.readers import Malformed, Record
+from everylabel.studies.flickr.results import Depths
 from everylabel.studies.flickr.settings import FlickrSettings
-from everylabel.studies.flickr.tally import GROUPS, Tally, write_counts
+from everylabel.studies.flickr.tally import GROUPS, Tally
 from everylabel.studies.presentation.table import as_markdown
 from everylabel.studies.records.part import Verification
 
@@ -43,7 +43,7 @@ def record(finder, tmp_path):
         for field, law in enumerate(laws):
             tally.images[field] = [np.bincount(DRAWS[law](rng, 20).clip(0, 18), minlength=19) for _ in range(GROUPS)]
             tally.records = tally.with_field[field] = tally.with_text[field] = 20 * GROUPS
-        write_counts(tally, FlickrSettings(source=source), tmp_path / "flickr")
+        tally.write(FlickrSettings(source=source), tmp_path / "flickr")
         write_csv(tmp_path / "flickr" / "fits.csv", Depths(tmp_path / "flickr").fit_fields(100, 0))
         return tmp_path
 
@@ -109,6 +109,6 @@ def test_a_record_is_checked_without_the_heavy_libraries():
 def test_a_few_wrong_clocks_do_not_date_the_records(finder, tmp_path):
     tally = Tally(finder)
     tally.add_file("a.csv", [Record("heron", taken=day) for day in ["1864-01-01", *["2019-05-01"] * 50, "4501-01-01"]])
-    write_counts(tally, FlickrSettings(source="invented"), tmp_path)
-    caption = Origin.read(tmp_path).caption
+    tally.write(FlickrSettings(source="invented"), tmp_path)
+    caption = Depths(tmp_path).origin.caption
     assert "2019-05-01" in caption and "1864" not in caption and "4501" not in caption

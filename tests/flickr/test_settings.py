@@ -1,7 +1,11 @@
+from pathlib import Path
+
 import pytest
 from pydantic import ValidationError
 
 from everylabel.studies.flickr.settings import FlickrSettings
+
+CACHE = Path("cache")
 
 
 @pytest.fixture(autouse=True)
@@ -14,7 +18,7 @@ def data(tmp_path, monkeypatch):
 
 
 def paths(**settings):
-    return [file.path for file in FlickrSettings(**settings).inputs()]
+    return [file.path for file in FlickrSettings(**settings).inputs(CACHE)]
 
 
 def test_a_name_is_looked_up_here_before_the_data_folder_and_read_once(data):
@@ -25,15 +29,15 @@ def test_a_name_is_looked_up_here_before_the_data_folder_and_read_once(data):
         "shelf/b.csv",
         "shelf/c[1].csv",
     ]
-    assert "no file d.csv, here or in shelf/" in FlickrSettings(source="files", files=["a.csv", "d.csv"]).missing()
+    assert "no file d.csv, here or in shelf/" in FlickrSettings(source="files", files=["a.csv", "d.csv"]).missing(CACHE)
 
 
 def test_without_a_key_no_other_source_stands_in(data, monkeypatch):
     (data / "yfcc100m_dataset.sql").touch()
     settings = FlickrSettings(source="api")
-    assert all(part in settings.missing() for part in ("FLICKR_API_KEY", "source: yfcc100m", "65.6 GB"))
+    assert all(part in settings.missing(CACHE) for part in ("FLICKR_API_KEY", "source: yfcc100m", "65.6 GB"))
     monkeypatch.setenv("FLICKR_API_KEY", "k")
-    assert not settings.missing()
+    assert not settings.missing(CACHE)
 
 
 def test_a_finished_crawl_needs_no_key(data):
@@ -45,7 +49,7 @@ def test_a_finished_crawl_needs_no_key(data):
 
 
 def test_yfcc100m_is_downloaded_only_if_asked_for_and_absent(data):
-    assert "`download: true`" in FlickrSettings(source="yfcc100m").missing()
+    assert "`download: true`" in FlickrSettings(source="yfcc100m").missing(CACHE)
     assert paths(source="yfcc100m", download=True)[0].startswith("cache/downloads/")
     for name in ("-0.bz2", "-0", "-1.bz2"):
         (data / f"yfcc100m_dataset{name}").touch()

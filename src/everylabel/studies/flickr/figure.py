@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from everylabel.studies.flickr import MODEL_NAMES, say
+from everylabel.studies.flickr.depth import FITTED_VARIANTS
 from everylabel.studies.flickr.fits import MODELS, log_chances
 from everylabel.studies.flickr.results import Depths, select
 from everylabel.studies.flickr.settings import FIELDS
 from everylabel.studies.flickr.tables import SYMBOLS
-from everylabel.studies.flickr.variants import FITTED_VARIANTS
 from everylabel.studies.presentation.style import add_footnote, new_figure, series_style
 
 

@@ -1,8 +1,8 @@
 """What the depth study shows: the claims of the paper about Flickr's text, and the result in a paragraph."""
 
 from everylabel.studies.flickr import say
+from everylabel.studies.flickr.depth import FITTED_VARIANTS
 from everylabel.studies.flickr.results import Depths
-from everylabel.studies.flickr.variants import FITTED_VARIANTS
 from everylabel.studies.presentation.verdicts import (
     FAILS,
     HOLDS,

@@ -1,4 +1,4 @@
-"""Maximum-likelihood fits of the shifted geometric and the shifted Poisson to a histogram of depths.
+"""Noise models from a histogram of depths: the likeliest shifted geometric and Poisson, and the histogram itself.
 
 A shifted model gives the depths below its shift no chance, and leaving those images out would reward a large shift.
 So both models spread a share `below` evenly over these depths, and both are scored on every image.
@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import gammaln, xlogy
+
+from everylabel.common.messages import InputError
+from everylabel.studies.flickr.settings import Empirical
 
 MODELS = ("geometric", "poisson")
 MOST_BELOW = 0.1  # the paper's shift skips layers that "rarely occur"
@@ -80,3 +83,23 @@ def compare(groups: ArrayLike, resamples: int, seed: int, most_below: float = MO
         rows.append(row)
     better = next((row["model"] for row in rows if row["lead_low"] > 0), "neither")
     return [row | {"better": better} for row in rows]
+
+
+def map_depths(images: ArrayLike, deepest: int, settings: Empirical) -> tuple[list[float], str]:
+    """The noise model `empirical`: a weight for each depth from 0 to `deepest`, and the mapping in a sentence."""
+    images = np.asarray(images)
+    if not images.any():
+        raise InputError(
+            f"noise.empirical: no record of the Flickr text has a noun in its {settings.field}. Choose another `field`."
+        )
+    depths, top, bottom = np.arange(len(images)), settings.root_depth, settings.leaf_depth
+    if settings.mapping == "same":
+        sentence = f"WordNet depth d stays depth d, and at most {deepest}."
+    else:
+        depths = np.floor((depths - top) * deepest / (bottom - top) + 0.5).astype(int)
+        sentence = (
+            f"WordNet depth d becomes depth (d − {top}) × {deepest} / {bottom - top}, rounded: "
+            f"{top} or less is the root, and {bottom} or more is the greatest depth, {deepest}."
+        )
+    weights = np.bincount(depths.clip(0, deepest), images, deepest + 1) / images.sum()
+    return weights.tolist(), sentence

@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
+from everylabel.studies.flickr.depth import FITTED_VARIANTS
 from everylabel.studies.flickr.findings import flickr_findings, flickr_opening
 from everylabel.studies.flickr.results import Depths
 from everylabel.studies.flickr.settings import RESULT_FILES
 from everylabel.studies.flickr.tables import flickr_tables
-from everylabel.studies.flickr.variants import FITTED_VARIANTS
 from everylabel.studies.presentation.table import Table
 from everylabel.studies.presentation.verdicts import Findings, Result
 from everylabel.studies.records.part import Check, Part, Verification, agree

@@ -11,23 +11,44 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from itertools import chain, islice
+from functools import lru_cache
+from itertools import chain, islice, product
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 from urllib.parse import unquote_plus
 
 from everylabel.common.messages import InputError
-from everylabel.studies.flickr.photos import Malformed, Record, Row, Video, find_columns, from_json
 
 MAX_ROW = 2**24  # characters in a row, or in a JSON file that is not made of lines
 _OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open, b"\xfd7z": lzma.open}
 _FORMATS = {".jsonl": "json", ".ndjson": "json", ".json": "json", ".csv": "csv", ".tsv": "csv"}
+_SYNONYMS = {"usertags": "tags", "datetaken": "taken", "date": "taken"}
 _OPEN_DOCUMENT = re.compile(r"\{|\[.*(?<!\])")  # a first line that is only the start of a value
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # lines
 _BLANK = " \t\r\n\ufeff\x1a"
 _YFCC100M_TITLE_COLUMN = {23: 6, 25: 8}  # by the number of columns
 
+
+class Record(NamedTuple):
+    """A field is None where the source lacks it, and empty where the photographer left it so."""
+
+    title: str | None = None
+    description: str | None = None
+    tags: str | None = None  # one to a line, where it is known where each ends
+    taken: str | None = None
+
+
+class Malformed(NamedTuple):
+    line: int
+    problem: str  # never quotes the text, since it goes into the results
+
+
+class Video(NamedTuple):
+    line: int
+
+
+Row = Record | Malformed | Video
 Lines = Iterator[tuple[int, str]]
 
 
@@ -49,7 +70,7 @@ def read_rows(path: Path, layout: str | None = None, encoding: str | None = None
         errors = "replace" if layout == "yfcc100m" else "strict"  # its text is percent-encoded, and nobody can mend it
         with opener(path, "rt", encoding=encoding, errors=errors) as stream:
             reader = {"json": _json_rows, "csv": _csv_rows, "yfcc100m": _yfcc100m_rows}[layout]
-            yield from reader(path, _numbered_lines(path, stream))
+            yield from reader(path, stream)
     except UnicodeError:
         raise InputError(
             f'{path.name} is not text in the encoding {encoding}. Save it as "CSV UTF-8", or name its encoding in the '
@@ -77,57 +98,75 @@ def _numbered_lines(path: Path, stream: TextIO) -> Lines:
         yield number, line
 
 
-def _json_rows(path: Path, lines: Lines) -> Iterator[Row]:
-    filled = ((number, text) for number, line in lines if (text := line.strip(_BLANK)))
-    first = list(islice(filled, 1))
-    if first and _OPEN_DOCUMENT.fullmatch(first[0][1]):
-        yield from _json_document(path, chain(first, filled))
-        return
-    for number, text in chain(first, filled):
+@lru_cache(maxsize=1024)
+def _find_columns(names: tuple[str, ...]) -> tuple[int | None, ...] | None:
+    """The position of each part of a Record among these names, however they are spelled; None without any text."""
+    keys = [re.sub(r"[\W_]", "", name.lower()) for name in names]
+    meanings = [_SYNONYMS.get(key, key) for key in keys]
+    positions = tuple(meanings.index(part) if part in meanings else None for part in Record._fields)
+    return None if positions[:3] == (None, None, None) else positions
+
+
+def _json_rows(path: Path, stream: TextIO) -> Iterator[Row]:
+    filled = ((number, text) for number, line in _numbered_lines(path, stream) if (text := line.strip(_BLANK)))
+    for position, (number, text) in enumerate(filled):
+        if position == 0 and _OPEN_DOCUMENT.fullmatch(text):
+            yield from _json_document(path, "\n" * (number - 1) + text + "\n" + stream.read(MAX_ROW))
+            return
         try:
-            value = json.loads(text)
+            yield from _json_records(json.loads(text), number)
         except (ValueError, RecursionError):
             yield Malformed(number, "not valid JSON")
-        else:
-            yield from _json_records(value, number)
 
 
-def _json_document(path: Path, lines: Lines) -> Iterator[Row]:
+def _json_document(path: Path, text: str) -> list[Row]:
     """An array of records, or an indented reply of the API. Neither can be read line by line."""
-    parts: list[str] = []
-    size = 0
-    for number, text in lines:
-        parts += [""] * (number - 1 - len(parts)) + [text]
-        if (size := size + len(text)) > MAX_ROW:
-            raise InputError(f"{path.name} is one JSON value of over {MAX_ROW:,} characters. Save it as JSON lines.")
+    if len(text) > MAX_ROW:
+        raise InputError(f"{path.name} is one JSON value of over {MAX_ROW:,} characters. Save it as JSON lines.")
     try:
-        value = json.loads("\n".join(parts))
+        return _json_records(json.loads(text.rstrip(_BLANK)), 1)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path.name}, line {error.lineno}: not valid JSON ({error.msg}). Mend it, or give each record one line."
         ) from None
-    yield from _json_records(value, 1)
 
 
 def _json_records(value: Any, line: int) -> list[Row]:
     match value:
-        case {"photos": {"photo": list(photos)}}:
-            return _json_items(photos, line)
-        case [dict(), *_]:
-            return _json_items(value, line)
+        case {"photos": {"photo": list(items)}} | ([dict(), *_] as items):
+            return [from_json(item, line, f"item {position}: ") for position, item in enumerate(items, start=1)]
     return [from_json(value, line)]
 
 
-def _json_items(items: list[Any], line: int) -> list[Row]:
-    rows = [from_json(item, line) for item in items]
-    return [
-        Malformed(line, f"item {position}: {row.problem}") if isinstance(row, Malformed) else row
-        for position, row in enumerate(rows, start=1)
-    ]
+def from_json(value: Any, line: int, place: str = "") -> Row:
+    """The row of a user's JSON object, or of a photo as the API gives it."""
+    if not isinstance(value, dict):
+        return Malformed(line, f"{place}not a JSON object")
+    if (positions := _find_columns(tuple(value))) is None:
+        return Malformed(line, f"{place}none of the keys title, description and tags")
+    values = list(value.values())
+    title, description, tags, taken = [None if position is None else values[position] for position in positions]
+    if isinstance(description, dict) and isinstance(tags, str):  # only in the API's form does a space end a tag
+        tags = tags.split()
+    try:
+        return Record(_text(title), _text(description), _text(tags), taken if isinstance(taken, str) else None)
+    except (KeyError, TypeError):
+        return Malformed(line, f"{place}a title, description or tag that is not text")
 
 
-def _csv_rows(path: Path, lines: Lines) -> Iterator[Row]:
+def _text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, list):
+        return "\n".join([item if isinstance(item, str) else _text(item) or "" for item in value])
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return str(value) if value == value else ""  # pandas writes an empty cell as NaN
+    return _text(value["_content"])
+
+
+def _csv_rows(path: Path, stream: TextIO) -> Iterator[Row]:
     csv.field_size_limit(MAX_ROW)
+    lines = _numbered_lines(path, stream)
     start = list(islice(lines, _HEADER_WITHIN))
     header_line, separator, header, positions = _find_header(path, start)
     for line, cells in _csv_cells(chain(start[header_line:], lines), separator):
@@ -135,23 +174,22 @@ def _csv_rows(path: Path, lines: Lines) -> Iterator[Row]:
             yield Malformed(line, "a quotation mark left open or misplaced")
         elif any(cell.strip() for cell in cells[len(header) :]):
             yield Malformed(line, f"{len(cells)} cells under a header of {len(header)}")
-        elif (
-            "".join(cells).strip(_BLANK) and [cell.strip(_BLANK) for cell in cells] != header
-        ):  # joined files repeat it
+        elif any(_trimmed(cells)) and _trimmed(cells) != header:  # joined files repeat the header
             cells += [""] * (len(header) - len(cells))
             yield Record(*[None if position is None else cells[position] for position in positions])
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    return [cell.strip(_BLANK) for cell in cells]
 
 
 def _find_header(path: Path, start: list[tuple[int, str]]) -> tuple[int, str, list[str], tuple[int | None, ...]]:
     """The first line that names the most known columns: a heading above it may be just "Title"."""
     found = []
-    for number, line in start:
-        for separator in _SEPARATORS:
-            names = [
-                name.strip(_BLANK) for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            ]
-            if positions := find_columns(tuple(names)):
-                found.append((number, separator, names, positions))
+    for (number, line), separator in product(start, _SEPARATORS):
+        names = _trimmed(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
+        if positions := _find_columns(tuple(names)):
+            found.append((number, separator, names, positions))
     if not found:
         raise InputError(
             f"{path.name}: found no header row with a column title, description or tags. Add one above the data; "
@@ -182,11 +220,11 @@ def _csv_cells(lines: Lines, separator: str) -> Iterator[tuple[int, list[str] | 
             taken.clear()
 
 
-def _yfcc100m_rows(_: Path, lines: Lines) -> Iterator[Row]:
-    for number, line in lines:
+def _yfcc100m_rows(path: Path, stream: TextIO) -> Iterator[Row]:
+    for number, line in _numbered_lines(path, stream):
         cells = line.split("\t")
         if title := _YFCC100M_TITLE_COLUMN.get(len(cells)):
-            yield _from_yfcc100m(number, *cells[title : title + 3], cells[title - 3], cells[-1])
+            yield _from_yfcc100m(number, cells[title], cells[title + 1], cells[title + 2], cells[title - 3], cells[-1])
         elif line.strip(_BLANK):
             yield Malformed(number, f"{len(cells)} tab-separated columns, not 23 or 25")
 
@@ -202,8 +240,7 @@ def _sqlite_rows(path: Path) -> Iterator[Row]:
             yield _from_yfcc100m(number, *cells)
 
 
-def _from_yfcc100m(line: int, *cells: str) -> Row:
-    title, description, tags, taken, marker = cells
+def _from_yfcc100m(line: int, title: str, description: str, tags: str, taken: str, marker: str) -> Row:
     if marker.strip(_BLANK) == "1":
         return Video(line)
     return Record(unquote_plus(title), unquote_plus(description), unquote_plus(tags.replace(",", "\n")), taken)

@@ -1,8 +1,6 @@
 """The files in results/<study>/flickr/. They hold counts, and no text of any photo."""
 
-from __future__ import annotations
-
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -12,19 +10,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from everylabel.common.files import read_versioned, write_versioned
+from everylabel.common.files import read_versioned
 from everylabel.studies.flickr import say
+from everylabel.studies.flickr.depth import FITTED_VARIANTS
 from everylabel.studies.flickr.fits import MOST_BELOW, OTHER_LIMITS, Fit, compare
 from everylabel.studies.flickr.settings import FIELDS
-from everylabel.studies.flickr.variants import FITTED_VARIANTS
 
-FORMAT_VERSION = 2  # dropped the first and the last of `days`
+FORMAT_VERSION = 2
 _ESTIMATES = [name + end for name in (*Fit._fields, "lead") for end in ("", "_low", "_high")]
 _FIT_COLUMNS = ["field", "variant", "most_below", "model", "images", *_ESTIMATES, "better", "resamples", "seed"]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Origin:
+    """What source.json says about the text."""
+
     source: str
     title: str
     credit: str
@@ -39,20 +39,14 @@ class Origin:
     def caption(self) -> str:
         return say("caption", self)
 
-    def write(self, folder: Path) -> None:
-        write_versioned(folder / "source.json", FORMAT_VERSION, asdict(self))
-
-    @classmethod
-    def read(cls, folder: Path) -> Origin:
-        origin = cls(**read_versioned(folder / "source.json", FORMAT_VERSION))
-        return replace(origin, days=origin.days[1:3]) if len(origin.days) == 4 else origin  # from version 1
-
 
 class Depths:
     """The files in `folder`, each of which is read once it is needed."""
 
     def __init__(self, folder: Path):
-        self.origin = Origin.read(folder)
+        self.origin = Origin(**read_versioned(folder / "source.json", FORMAT_VERSION))
+        if len(self.origin.days) == 4:  # version 1 also had the first and the last
+            self.origin.days = self.origin.days[1:3]
         self.sheet = cache(lambda name: pd.read_csv(folder / f"{name}.csv"))
 
     def histogram(self, field: str, variant: str) -> NDArray[np.int64]:

@@ -4,9 +4,9 @@ import os
 from datetime import date
 from glob import glob
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from everylabel.common.archives import Archive
 from everylabel.common.files import fingerprint
@@ -19,7 +19,6 @@ FieldName = Literal["title", "description", "tags"]
 FIELDS: tuple[FieldName, ...] = get_args(FieldName)
 KEY_VARIABLE = "FLICKR_API_KEY"
 RESULT_FILES = ("source.json", "counts.csv", "histograms.csv", "groups.csv", "malformed.csv", "fits.csv")
-DEFAULT_CACHE = Path("cache")
 
 YFCC100M = Archive(
     "yfcc100m_dataset.sql",
@@ -105,10 +104,13 @@ class TextFile(Settings):
         return []
 
 
+_OR_NAME = BeforeValidator(lambda entry: {"path": entry} if isinstance(entry, str) else entry)
+
+
 class FlickrSettings(Settings):
     source: Literal["api", "yfcc100m", "files", "invented"]
     """Where the text comes from. No source stands in for another."""
-    files: Annotated[list[TextFile], OneOrMany] = []
+    files: Annotated[list[Annotated[TextFile, _OR_NAME]], OneOrMany] = []
     """With `files` or `yfcc100m`: what to read, each as a name or as a `path` and a `format`."""
     download: bool = False
     """With `yfcc100m`: whether to download its 65.6 GB if there is no copy."""
@@ -125,12 +127,6 @@ class FlickrSettings(Settings):
     seed: NonNegativeInt = 0
     """The bootstrap's seed."""
 
-    @field_validator("files", mode="before")
-    @classmethod
-    def _names_are_paths(cls, given: Any) -> Any:
-        entries = given if isinstance(given, list) else [given]
-        return [{"path": entry} if isinstance(entry, str) else entry for entry in entries]
-
     @model_validator(mode="after")
     def _keys_suit_the_source(self) -> Self:
         if self.source == "files" and not self.files:
@@ -141,7 +137,7 @@ class FlickrSettings(Settings):
             raise ValueError("`download` goes with `source: yfcc100m`, and without `files`.")
         return self
 
-    def inputs(self, cache: Path = DEFAULT_CACHE) -> list[TextFile]:
+    def inputs(self, cache: Path) -> list[TextFile]:
         """Each file to read, once. A crawl or a download may be yet to make."""
         if self.source == "api":
             return [TextFile(path=str(self.api.crawl_file(cache)))]
@@ -161,17 +157,18 @@ class FlickrSettings(Settings):
         copies = (TextFile(path=str(data_folder() / name)) for name in _YFCC100M_NAMES)
         return [next((copy for copy in copies if copy.matches()), TextFile(path=str(download_path(cache, YFCC100M))))]
 
-    def missing(self, cache: Path = DEFAULT_CACHE) -> str:
+    def missing(self, cache: Path) -> str:
+        """Why the study cannot run; empty if it can."""
         absent = [entry.path for entry in self.inputs(cache) if not Path(entry.path).is_file()]
-        if not absent or self.download:
+        can_crawl = self.source == "api" and os.environ.get(KEY_VARIABLE, "").strip()
+        if not absent or self.download or can_crawl:
             return ""
         if self.source == "api":
-            no_key = (
+            return (
                 f"The Flickr study needs an API key in the variable {KEY_VARIABLE}; a new key needs a Flickr Pro "
                 "account. Without one, set `flickr: {source: yfcc100m}` in the study: that reads a copy of "
                 f"YFCC100M, or with `download: true` fetches its {_YFCC100M_SIZE}."
             )
-            return "" if os.environ.get(KEY_VARIABLE, "").strip() else no_key
         if self.source == "yfcc100m" and not self.files:
             return (
                 f"YFCC100M was not found: put {YFCC100M.name} into {data_folder()}/ (set by EVERYLABEL_DATA), name "

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from everylabel.studies.flickr import MODEL_NAMES, say
+from everylabel.studies.flickr.depth import FITTED_VARIANTS, RULES, VARIANTS
 from everylabel.studies.flickr.fits import FEWEST_GROUPS, MOST_BELOW, OTHER_LIMITS
 from everylabel.studies.flickr.results import Depths, Origin, select
 from everylabel.studies.flickr.settings import FIELDS
-from everylabel.studies.flickr.variants import FITTED_VARIANTS, RULES, VARIANTS
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table
 
 SYMBOLS = {"geometric": "q", "poisson": "λ"}
