@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from everylabel.studies import project as task
+from everylabel.common.messages import counted
+from everylabel.studies import project
 
 _MOST_SHOWN = 25  # differences of one record
 
@@ -19,9 +20,9 @@ def init(
 ) -> None:
     """Write a project with the studies into a folder, ready for snakemake. Overwrites nothing."""
     if not upgrade:
-        task.init(folder)
+        project.init(folder)
         print(f"The project is ready. For the demo:\n  cd {shlex.quote(str(folder))}\n  snakemake --cores all")
-    elif backup := task.upgrade(folder):
+    elif backup := project.upgrade(folder):
         print(
             f"The project now runs the installed workflow. The files that were replaced are in {backup}.\n"
             "A dry run (-n) shows what the new code would compute again. To keep all finished runs as they are, add\n"
@@ -43,9 +44,10 @@ def verify(
     results = {record: verify_record(record) for record in records}
     for record, result in results.items():
         count = len(result.differences)
-        print(f"{record}: {f'REFUSED, with {count} difference' + 's' * (count > 1) if count else 'accepted'}")
-        details = [*result.done, *(f"DIFFERS: {text}" for text in result.differences[:_MOST_SHOWN])]
-        for line in details + [f"({count - _MOST_SHOWN} more)"] * (count > _MOST_SHOWN):
+        print(f"{record}: REFUSED, with {counted(count, 'difference')}" if count else f"{record}: accepted")
+        for line in [*result.done, *(f"DIFFERS: {text}" for text in result.differences[:_MOST_SHOWN])]:
             print(f"  {line}")
+        if count > _MOST_SHOWN:
+            print(f"  ({count - _MOST_SHOWN} more)")
     print(f"\n{LIMITS}")
     raise typer.Exit(any(result.differences for result in results.values()))

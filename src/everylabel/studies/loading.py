@@ -147,15 +147,13 @@ def _find_key(file: Path, keys: Sequence[str | int]) -> tuple[int, int]:
     """How many of the nested keys the file has, and the line of the last."""
     node, depth, line = yaml.compose(file.read_bytes(), Loader=yaml.SafeLoader), 0, 0
     for key in keys:
+        entries = {}  # each with the node that starts it, and its value
         if isinstance(node, yaml.MappingNode):
-            entries = [(name, value) for name, value in node.value if name.value == str(key)]
-        else:
-            entries = (
-                [(item, item) for item in node.value[key:][:1]]
-                if isinstance(node, yaml.SequenceNode) and isinstance(key, int)
-                else []
-            )
-        if not entries:
+            entries = {name.value: (name, value) for name, value in node.value}
+        elif isinstance(node, yaml.SequenceNode):
+            entries = {str(position): (item, item) for position, item in enumerate(node.value)}
+        if str(key) not in entries:
             break
-        node, depth, line = entries[-1][1], depth + 1, entries[-1][0].start_mark.line + 1
+        start, node = entries[str(key)]
+        depth, line = depth + 1, start.start_mark.line + 1
     return depth, line

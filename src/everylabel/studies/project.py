@@ -1,5 +1,6 @@
 """Writes a project that runs the installed workflow, with the studies and profiles for its user to edit."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -30,11 +31,11 @@ def init(folder: str | Path) -> list[Path]:
     """Writes a project, and gives its files. It overwrites none, and writes none if one is in the way."""
     folder = Path(folder)
     files, link = _project_files(folder), folder / "slurm"
-    taken = [target for target, content in files.items() if _exists(target) and not _holds(target, content)]
-    taken += [link] * (_exists(link) and link.resolve() != (folder / PROFILE).resolve())
-    taken += sorted(
-        {parent for target in files for parent in target.parents if _exists(parent) and not parent.is_dir()}
-    )
+    taken = [target for target, content in files.items() if os.path.lexists(target) and not _holds(target, content)]
+    if os.path.lexists(link) and link.resolve() != (folder / PROFILE).resolve():
+        taken.append(link)
+    parents = {parent for target in files for parent in target.parents}
+    taken += sorted(parent for parent in parents if os.path.lexists(parent) and not parent.is_dir())
     if taken:
         raise InputError(
             f"{taken[0]} is in the way{and_more(len(taken), 'file')}. Nothing was written. Choose another folder or, "
@@ -65,14 +66,10 @@ def upgrade(folder: str | Path) -> Path | None:
     outdated = [path for path in outdated if path.is_file()]
 
     backup = folder / f"{BACKUP}-{len(list(folder.glob(f'{BACKUP}-*'))) + 1}"
-    if outdated and _exists(backup):
+    if outdated and os.path.lexists(backup):
         raise InputError(f"{backup} is in the way. Nothing was changed. Move it elsewhere.")
     for path in outdated:
-        (target := backup / path.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
-        path.rename(target)
-    for parent in {path.parent for path in outdated}:
-        if not any(parent.iterdir()):
-            parent.rmdir()
+        os.renames(path, backup / path.relative_to(folder))  # which also removes the folders that become empty
     _write_missing(folder, files)
     return backup if outdated else None
 
@@ -85,23 +82,18 @@ def _shipped(parts: Iterable[str]) -> list[Path]:
 
 def _project_files(folder: Path) -> dict[Path, bytes]:
     names = [name for name in _shipped((*_USERS, *_OURS)) if name != Path("config/config.yaml")]
-    return {folder / "Snakefile": SNAKEFILE.encode()} | {
-        folder / name: (PROJECT_ROOT / name).read_bytes() for name in names
-    }
+    copies = {folder / name: (PROJECT_ROOT / name).read_bytes() for name in names}
+    return {folder / "Snakefile": SNAKEFILE.encode(), **copies}
 
 
 def _write_missing(folder: Path, files: dict[Path, bytes]) -> list[Path]:
-    written = [target for target in files if not _exists(target)]
+    written = [target for target in files if not os.path.lexists(target)]
     for target in written:
         with atomic(target) as partial:
             partial.write_bytes(files[target])
-    if not _exists(folder / "slurm"):
+    if not os.path.lexists(folder / "slurm"):
         (folder / "slurm").symlink_to(PROFILE)
     return written
-
-
-def _exists(path: Path) -> bool:
-    return path.exists() or path.is_symlink()
 
 
 def _holds(target: Path, content: bytes) -> bool:

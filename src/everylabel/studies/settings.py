@@ -70,7 +70,7 @@ class Study(DatasetSection, Grid):
         if not any(getattr(self, key) for key in KINDS):
             raise ValueError(f"the study has nothing to run. Give `{'`, `'.join(KINDS)}` or `extends`.")
         names = [name for section in self.with_datasets() for name in section.datasets]
-        names += [PRETRAINING] * self.pretrains()
+        names += [PRETRAINING] if self.pretrains() else []
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f'two datasets are named "{repeated[0]}". Rename one, and give it a `source`.')
         if not self.flickr and any(own.noise.empirical for own in self.datasets.values()):
@@ -83,7 +83,7 @@ class Study(DatasetSection, Grid):
 
     def resolved(self) -> dict[str, Any]:
         """All settings that had an effect: each dataset's own grid, without the one that it was handed."""
-        unused = {*Grid.model_fields, "cache", "request_gpu", *["pretraining"] * (not self.pretrains())}
+        unused = {*Grid.model_fields, "cache", "request_gpu", *([] if self.pretrains() else ["pretraining"])}
         return self.model_dump(mode="json", exclude=unused, exclude_none=True)
 
     def other_backbones(self, dataset: str) -> list[str]:
@@ -121,14 +121,13 @@ class Study(DatasetSection, Grid):
         return next((section for section in self.with_datasets() if dataset in section.datasets), None)
 
     def pretrains(self) -> bool:
-        return any(own.training.weights == PRETRAINING for own in self._studied().values())
+        datasets = (own for section in self.with_datasets() for own in section.datasets.values())
+        return any(own.training.weights == PRETRAINING for own in datasets)
 
     def sources(self) -> dict[str, Any]:
         """Every dataset that the study reads: each a `Source` with a `training`."""
-        return self._studied() | ({PRETRAINING: self.pretraining} if self.pretrains() else {})
-
-    def _studied(self) -> dict[str, Any]:
-        return {name: one for section in self.with_datasets() for name, one in section.datasets.items()}
+        studied = {name: own for section in self.with_datasets() for name, own in section.datasets.items()}
+        return {**studied, PRETRAINING: self.pretraining} if self.pretrains() else studied
 
 
 def study_schema() -> str:

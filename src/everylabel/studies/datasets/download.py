@@ -17,29 +17,20 @@ _TIMEOUT = 60  # seconds of silence
 
 
 def download(url: str, target: Path, checksum: str | None) -> None:
-    """A file that is there already stays, if it has the checksum."""
-    if target.exists() and _has_checksum(target, checksum):
-        return
     part = target.with_name(f".{target.name}.part")
     part.parent.mkdir(parents=True, exist_ok=True)
     _fetch(url, part, target.name, is_checked=bool(checksum))
     _version_file(part).unlink(missing_ok=True)
-    if not _has_checksum(part, checksum):
+    try:
+        if checksum:
+            verify_checksum(part, checksum)
+    except InputError:
         part.unlink()
         raise InputError(
             f"The download of {target.name} does not have the checksum {checksum}, and was discarded. Check the link; "
             "if the publisher has changed the file, give its new `checksum` in the study."
-        )
+        ) from None
     part.replace(target)
-
-
-def _has_checksum(path: Path, checksum: str | None) -> bool:
-    try:
-        if checksum:
-            verify_checksum(path, checksum)
-    except InputError:
-        return False
-    return True
 
 
 def _fetch(url: str, part: Path, name: str, *, is_checked: bool) -> None:

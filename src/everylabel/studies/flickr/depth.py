@@ -94,17 +94,17 @@ class DepthFinder:
         return _under_rule("file_names", _NO_NOUNS, depths) if _FILE_NAME.fullmatch(text) else depths
 
     def _deepest(self, tokens: Iterable[str]) -> tuple[int, ...]:
-        nouns = set(map(self._of_token, tokens))
-        return tuple(map(max, zip(_NO_NOUNS, *nouns, strict=True)))
+        nouns = set(filter(None, map(self._of_token, tokens)))
+        return tuple(map(max, _NO_NOUNS, *nouns)) if nouns else _NO_NOUNS
 
     def _look_up(self, token: str) -> tuple[int, ...]:
-        """The token's depth in each variant, apart from those with a rule that drops it."""
+        """The token's depth in each variant, which is `NO_NOUN` where a rule drops it. Empty if it is no noun."""
         forms = self._wordnet._morphy(token, "n")
         if not forms and token.endswith("'s"):
             token = token[:-2]
             forms = self._wordnet._morphy(token, "n")
         if not forms:
-            return _NO_NOUNS
+            return ()
         lemma = min(forms, key=len)  # as in NLTK's WordNetLemmatizer, which cannot be given a corpus
         depth = min(sense.min_depth() for sense in self._wordnet.synsets(lemma, "n"))
         drops = {

@@ -6,10 +6,9 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from everylabel.studies.flickr import MODEL_NAMES, say
 from everylabel.studies.flickr.depth import FITTED_VARIANTS
 from everylabel.studies.flickr.fits import MODELS, log_chances
-from everylabel.studies.flickr.results import Depths, select
+from everylabel.studies.flickr.results import MODEL_NAMES, Depths, select, sentences
 from everylabel.studies.flickr.settings import FIELDS
 from everylabel.studies.flickr.tables import SYMBOLS
 from everylabel.studies.presentation.style import add_footnote, new_figure, series_style
@@ -36,7 +35,7 @@ def flickr_figure(depths: Depths) -> Figure:
     grid[0, 0].set_ylim(0, 1.25 * grid[0, 0].get_ylim()[1])  # room for the legends
     subject = "a demonstration, not a finding" if origin.data == "invented" else "depth in WordNet"
     figure.suptitle(f"{origin.title}: {subject}", fontweight="bold")
-    add_footnote(figure, say("footnote", origin))
+    add_footnote(figure, sentences("footnote", origin))
     return figure
 
 

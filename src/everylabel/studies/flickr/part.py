@@ -1,18 +1,29 @@
-"""The results of the depth study, as the report, a record and `verify` see them."""
+"""The results of the depth study and the paper's claims about them, for the report, a record and `verify`."""
 
 from functools import cached_property
 
 import numpy as np
 
 from everylabel.studies.flickr.depth import FITTED_VARIANTS
-from everylabel.studies.flickr.findings import flickr_findings, flickr_opening
-from everylabel.studies.flickr.results import Depths
+from everylabel.studies.flickr.results import Depths, sentences
 from everylabel.studies.flickr.settings import RESULT_FILES
 from everylabel.studies.flickr.tables import flickr_tables
 from everylabel.studies.presentation.table import Table
-from everylabel.studies.presentation.verdicts import Findings, Result
+from everylabel.studies.presentation.verdicts import (
+    FAILS,
+    HOLDS,
+    OPEN,
+    Findings,
+    Headline,
+    Judgement,
+    Result,
+    verdict_of,
+)
 from everylabel.studies.records.part import Check, Part, Verification, agree
 
+GOOD_FIT = 0.1  # the greatest distance at which a model "fits well"
+CLAIMED = {"title": "poisson", "description": "geometric", "tags": "geometric"}
+_TABLE = "flickr_fits"
 _TOLERANCE = 1e-5
 
 
@@ -44,10 +55,30 @@ class FlickrPart(Part):
         return flickr_tables(self.depths)
 
     def findings(self) -> list[Findings]:
-        return [flickr_findings(self.depths)]
+        origin, by_field = self.depths.origin, {field: self._judgement(field) for field in CLAIMED}
+        fields = {kind: [name for name in CLAIMED if by_field[name].verdict == kind] for kind in (HOLDS, FAILS, OPEN)}
+        verdict = verdict_of([own.verdict for own in by_field.values()])
+        headline = Headline(verdict, _TABLE, *sentences.each("headline", origin, fields))
+        return [Findings([headline], list(by_field.values()), [origin.caption])]
+
+    def _judgement(self, field: str) -> Judgement:
+        model, fits, data = CLAIMED[field], self.depths.fits(field=field), self.depths.origin.data
+        claimed, rival = fits[fits.model == model], fits[fits.model != model]
+        # Of titles the paper says only that Poisson is the closest; of the others, that the geometric fits well.
+        must_fit_well = model == "geometric"
+        verdict = OPEN
+        if len(claimed) == len(FITTED_VARIANTS):
+            if (claimed.better == model).all() and not (must_fit_well and (claimed.distance > GOOD_FIT).any()):
+                verdict = HOLDS
+            elif (rival.better == rival.model).all() or (must_fit_well and (claimed.distance_low > GOOD_FIT).all()):
+                verdict = FAILS
+        pairs = zip(claimed.itertuples(), rival.itertuples(), strict=True)
+        texts = sentences.each("claim", field, model, GOOD_FIT if must_fit_well else None, pairs)
+        return Judgement(verdict, "" if data == "paper" else f" on {data} data", _TABLE, *texts)
 
     def results(self) -> list[Result]:
-        return [flickr_opening(self.depths)]
+        fits = self.depths.fits(variant="cleaned").drop_duplicates("field")
+        return [Result(*sentences.each("result", self.depths.origin, fits.itertuples()))]
 
     def checks(self) -> list[Check]:
         return [self.check_counts, self.check_fits]

@@ -11,14 +11,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from everylabel.common.files import read_versioned
-from everylabel.studies.flickr import say
+from everylabel.common.resources import bundled
 from everylabel.studies.flickr.depth import FITTED_VARIANTS
 from everylabel.studies.flickr.fits import MOST_BELOW, OTHER_LIMITS, Fit, compare
 from everylabel.studies.flickr.settings import FIELDS
+from everylabel.studies.presentation.wording import Sentences
 
 FORMAT_VERSION = 2
 _ESTIMATES = [name + end for name in (*Fit._fields, "lead") for end in ("", "_low", "_high")]
 _FIT_COLUMNS = ["field", "variant", "most_below", "model", "images", *_ESTIMATES, "better", "resamples", "seed"]
+MODEL_NAMES = {"geometric": "geometric", "poisson": "Poisson", "neither": "neither"}
+sentences = Sentences(bundled("sentences/flickr.jinja"), model=MODEL_NAMES.__getitem__)
 
 
 @dataclass
@@ -37,7 +40,7 @@ class Origin:
 
     @property
     def caption(self) -> str:
-        return say("caption", self)
+        return sentences("caption", self)
 
 
 class Depths:

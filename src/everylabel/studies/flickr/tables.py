@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from everylabel.studies.flickr import MODEL_NAMES, say
 from everylabel.studies.flickr.depth import FITTED_VARIANTS, RULES, VARIANTS
 from everylabel.studies.flickr.fits import FEWEST_GROUPS, MOST_BELOW, OTHER_LIMITS
-from everylabel.studies.flickr.results import Depths, Origin, select
+from everylabel.studies.flickr.results import MODEL_NAMES, Depths, Origin, select, sentences
 from everylabel.studies.flickr.settings import FIELDS
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table
 
@@ -34,7 +33,7 @@ def _fits_table(depths: Depths) -> Table:
         for field in FIELDS
     ]
     by_limit = Panel(["Most images below the shift", *(f"{limit:.0%}" for limit in limits)], outcomes)
-    notes = say.each("fits_notes", MOST_BELOW, FEWEST_GROUPS, len(fits) < 2 * len(FIELDS) * len(FITTED_VARIANTS))
+    notes = sentences.each("fits_notes", MOST_BELOW, FEWEST_GROUPS, len(fits) < 2 * len(FIELDS) * len(FITTED_VARIANTS))
     sections = [
         Section(origin.caption, panels),
         Section(f"{origin.title}: the better model, under other limits on the shift.", [by_limit]),
@@ -79,7 +78,7 @@ def _variants_table(depths: Depths) -> Table:
         header = [heading, "With a noun", "Coverage (%)", "Mean depth", "Distance from paper"]
         panels.append(Panel(header, [_variant_row(row) for row in by_variant.itertuples()]))
     title = "How far the choices that the paper leaves open move the depths"
-    return Table(title, [Section(origin.caption, panels)], _with_origin(sheet, origin), [say("variants_note")])
+    return Table(title, [Section(origin.caption, panels)], _with_origin(sheet, origin), [sentences("variants_note")])
 
 
 def _shares(images: np.ndarray) -> np.ndarray:
