@@ -22,7 +22,7 @@ from tempfile import TemporaryDirectory
 
 from everylabel.common.resources import bundled
 from everylabel.hierarchy.wordnet import open_wordnet
-from everylabel.studies.flickr.depth import NO_NOUN, DepthFinder, plain_text, tokenise
+from everylabel.studies.flickr.depth import DepthFinder, plain_text, tokenise, unpack
 from everylabel.studies.flickr.readers import read_rows
 from everylabel.studies.flickr.settings import TextFile
 from everylabel.studies.flickr.tally import count_depths
@@ -71,7 +71,7 @@ def look_up_each_token(records: Iterable, split: Callable[[str], list[str]]) -> 
                 if forms:
                     senses = wordnet.synsets(min(forms, key=len), "n")
                     depths.append(min(sense.min_depth() for sense in senses))
-            found.append(max(depths, default=NO_NOUN))
+            found.append(max(depths, default=-1))
     return found
 
 
@@ -95,7 +95,7 @@ def main() -> None:
         expected = look_up_each_token(islice(read_rows(path), sample), tokenise)
         finder = DepthFinder()
         fields = (field for record in islice(read_rows(path), sample) for field in record[:3])
-        found = [finder.depths(plain_text(field))[0] for field in fields]  # `paper` is the first variant
+        found = [unpack(finder.packed_depths(plain_text(field)))[0] for field in fields]  # `paper` is the first variant
         if found != expected:
             raise SystemExit("The two ways give different depths.")
         for name, split in (("our", tokenise), ("NLTK's", lambda text: word_tokenize(text, preserve_line=True))):

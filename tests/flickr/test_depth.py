@@ -12,14 +12,14 @@ from hypothesis import strategies as st
 from everylabel.common.messages import InputError
 from everylabel.common.resources import bundled
 from everylabel.hierarchy.wordnet import open_wordnet
-from everylabel.studies.flickr.depth import DEPTHS, NO_NOUN, VARIANTS, plain_text
+from everylabel.studies.flickr.depth import DEPTHS, VARIANTS, plain_text, unpack
 from everylabel.studies.flickr.readers import Malformed, Record, Video
 from everylabel.studies.flickr.tally import MOST_LISTED, Tally
 
 
 def depths_of(finder, field):
-    found = finder.depths(plain_text(field))
-    return {name: None if depth == NO_NOUN else depth for name, depth in zip(VARIANTS, found, strict=True)}
+    found = unpack(finder.packed_depths(plain_text(field)))
+    return {name: depth if depth >= 0 else None for name, depth in zip(VARIANTS, found, strict=True)}
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +89,7 @@ def test_a_text_is_as_deep_as_its_deepest_part_in_every_variant(finder, parts):
     assert depths_of(finder, ", ".join(parts)) == deepest
 
 
-def test_the_deepest_noun_fits_the_histograms(finder, nearest_the_root):
+def test_the_deepest_noun_fits_its_lane(finder, nearest_the_root):
     deepest = max(nearest_the_root, key=nearest_the_root.get)
     assert set(depths_of(finder, deepest).values()) == {nearest_the_root[deepest]} == {DEPTHS - 1}
 

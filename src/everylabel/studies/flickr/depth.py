@@ -1,6 +1,8 @@
 """The WordNet depth of a text: that of its deepest noun, each noun in its sense nearest the root.
 
 A text has a depth in each variant: by the paper's rule alone, and with choices on which the paper is silent.
+All variants are found in one pass. A noun's depths are packed into one integer, with a lane of bits per variant in
+which depth d sets the lowest d + 1. The bitwise or of a text's nouns is then the maximum in every lane.
 """
 
 import html
@@ -8,8 +10,9 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import compress, count, pairwise
+from operator import or_
 
 from everylabel.hierarchy.wordnet import open_wordnet
 
@@ -25,8 +28,6 @@ RULES = {
 VARIANTS = {"paper": frozenset[str](), **{rule: frozenset([rule]) for rule in RULES}, "cleaned": frozenset(RULES)}
 FITTED_VARIANTS = ("paper", "cleaned")
 DEPTHS = 19  # the nouns of WordNet 3.0 lie at depths 0 to 18
-NO_NOUN = -1
-_NO_NOUNS = (NO_NOUN,) * len(VARIANTS)
 _REMEMBERED_TOKENS = 500_000
 
 # Only those that are also nouns matter: WordNet reads "in" as inch, "was" as Washington and "de" as Delaware.
@@ -76,6 +77,19 @@ def plain_text(field: str) -> str:
     return field.strip()
 
 
+def _pack(depth: int, variants: Iterable[str]) -> int:
+    return sum((2 ** (depth + 1) - 1) << (DEPTHS * lane) for lane, name in enumerate(VARIANTS) if name in variants)
+
+
+def unpack(packed: int) -> list[int]:
+    """A depth per variant; -1 where there is no noun."""
+    return [(packed >> (DEPTHS * lane) & (2**DEPTHS - 1)).bit_length() - 1 for lane in range(len(VARIANTS))]
+
+
+_WITH_PHRASES = _pack(DEPTHS - 1, [name for name, rules in VARIANTS.items() if "phrases" in rules])
+_WITH_FILE_NAMES = _pack(DEPTHS - 1, [name for name, rules in VARIANTS.items() if "file_names" not in rules])
+
+
 class DepthFinder:
     def __init__(self) -> None:
         self._wordnet = open_wordnet()
@@ -85,26 +99,22 @@ class DepthFinder:
             self._longest_from[phrase[:2]] = len(phrase)
         self._of_token = lru_cache(_REMEMBERED_TOKENS)(self._look_up)
 
-    def depths(self, text: str) -> tuple[int, ...]:
-        """The depth of a `plain_text` in each of `VARIANTS`, all found in one pass."""
+    def packed_depths(self, text: str) -> int:
+        """The depths of a `plain_text` under all variants, in one integer."""
         tokens = tokenise(text)
-        depths = self._deepest(tokens)
+        packed = reduce(or_, filter(None, map(self._of_token, tokens)), 0)
         if not self._longest_from.keys().isdisjoint(pairwise(tokens)):
-            depths = _under_rule("phrases", self._deepest(self._join_phrases(tokens)), depths)
-        return _under_rule("file_names", _NO_NOUNS, depths) if _FILE_NAME.fullmatch(text) else depths
+            joined = reduce(or_, filter(None, map(self._of_token, self._join_phrases(tokens))), 0)
+            packed = packed & ~_WITH_PHRASES | joined & _WITH_PHRASES
+        return packed & _WITH_FILE_NAMES if packed and _FILE_NAME.fullmatch(text) else packed
 
-    def _deepest(self, tokens: Iterable[str]) -> tuple[int, ...]:
-        nouns = set(filter(None, map(self._of_token, tokens)))
-        return tuple(map(max, _NO_NOUNS, *nouns)) if nouns else _NO_NOUNS
-
-    def _look_up(self, token: str) -> tuple[int, ...]:
-        """The token's depth in each variant, which is `NO_NOUN` where a rule drops it. Empty if it is no noun."""
+    def _look_up(self, token: str) -> int:
         forms = self._wordnet._morphy(token, "n")
         if not forms and token.endswith("'s"):
             token = token[:-2]
             forms = self._wordnet._morphy(token, "n")
         if not forms:
-            return ()
+            return 0
         lemma = min(forms, key=len)  # as in NLTK's WordNetLemmatizer, which cannot be given a corpus
         depth = min(sense.min_depth() for sense in self._wordnet.synsets(lemma, "n"))
         drops = {
@@ -113,7 +123,7 @@ class DepthFinder:
             "numbers": _NUMBER.fullmatch(token),
             "camera_words": lemma in _CAMERA_WORDS,
         }
-        return tuple(NO_NOUN if any(map(drops.get, rules)) else depth for rules in VARIANTS.values())
+        return _pack(depth, [name for name, rules in VARIANTS.items() if not any(map(drops.get, rules))])
 
     def _join_phrases(self, tokens: list[str]) -> list[str]:
         """From left to right, the longest multi-word noun takes the place of its words."""
@@ -143,8 +153,3 @@ class DepthFinder:
                         phrases.setdefault((*first, plural), lemma)
                     phrases[(*first, last)] = lemma
         return phrases
-
-
-def _under_rule(rule: str, changed: tuple[int, ...], depths: tuple[int, ...]) -> tuple[int, ...]:
-    """The `changed` depth in the variants that have this rule, and the other depth in the rest."""
-    return tuple((changed if rule in rules else depths)[place] for place, rules in enumerate(VARIANTS.values()))

@@ -17,7 +17,7 @@ import pandas as pd
 from everylabel.common.files import write_versioned
 from everylabel.common.messages import InputError, and_more, log, progress
 from everylabel.common.spreadsheet import write_csv
-from everylabel.studies.flickr.depth import DEPTHS, FITTED_VARIANTS, VARIANTS, DepthFinder, plain_text
+from everylabel.studies.flickr.depth import DEPTHS, FITTED_VARIANTS, VARIANTS, DepthFinder, plain_text, unpack
 from everylabel.studies.flickr.readers import Malformed, Record, Row, read_rows
 from everylabel.studies.flickr.results import FORMAT_VERSION, Origin
 from everylabel.studies.flickr.settings import FIELDS, FlickrSettings, TextFile
@@ -77,8 +77,9 @@ class Tally:
                 self.with_field[position] += 1
             if given and (text := plain_text(given)):
                 self.with_text[position] += 1
-                group = crc32(text.encode("ascii", "ignore").translate(None, _NOT_LETTERS)) % GROUPS
-                self.images[position, :, group] += _as_histograms(self._finder.depths(text))
+                if packed := self._finder.packed_depths(text):
+                    group = crc32(text.encode("ascii", "ignore").translate(None, _NOT_LETTERS)) % GROUPS
+                    self.images[position, :, group] += _as_histograms(packed)
 
     def write(self, settings: FlickrSettings, folder: Path) -> None:
         counts, histograms, groups = [], [], []
@@ -111,9 +112,9 @@ def count_depths(files: Sequence[TextFile], keep_one_in: int = 1) -> Tally:
 
 
 @lru_cache(maxsize=10_000)
-def _as_histograms(depths: tuple[int, ...]) -> np.ndarray:
+def _as_histograms(packed: int) -> np.ndarray:
     """One text's count by variant and depth. A variant in which it has no noun gets none."""
-    return np.equal.outer(depths, range(DEPTHS)).astype(np.int64)
+    return np.equal.outer(unpack(packed), range(DEPTHS)).astype(np.int64)
 
 
 def _span(days: Counter[date]) -> list[str]:
