@@ -1,6 +1,8 @@
 """Learn precise classes from coarse or disputed image labels."""
 
+import sys
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -26,6 +28,11 @@ __all__ = [
 _HOMES = {"HierarchicalClassifier": "model.classifier", "Hierarchy": "hierarchy", "InputError": "common.messages"}
 _HOMES["Method"] = "methods.base"
 _HOMES |= dict.fromkeys(["convert", "export", "fit", "predict", "votes"], "api")
+
+# The rules that an earlier `everylabel init` copied import this package first, and then modules that it no longer has.
+_RULES = Path("workflow/rules/common.smk")
+if "snakemake" in sys.modules and _RULES.is_file() and b"from everylabel.study." in _RULES.read_bytes():
+    raise SystemExit("error: An earlier release wrote this project. Renew it with: everylabel init --upgrade .")
 
 
 def __getattr__(name: str) -> Any:

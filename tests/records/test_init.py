@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from support.project import REPOSITORY
+from support.project import REPOSITORY, SNAKEMAKE
 
 from everylabel import InputError
 from everylabel.common.resources import VERSION
@@ -39,6 +39,17 @@ def test_an_upgrade_sets_our_copies_aside_and_leaves_all_else(tmp_path):
     assert (tmp_path / "Snakefile").read_text() == SNAKEFILE
     assert not (tmp_path / "scripts" / "noise.py").exists()
     assert upgrade(tmp_path) is None
+
+
+def test_a_project_that_is_not_upgraded_says_so_in_one_line(tmp_path):
+    (rules := tmp_path / "workflow" / "rules" / "common.smk").parent.mkdir(parents=True)
+    rules.write_text("import everylabel\nfrom everylabel.study.loading import load_study\n")
+    (tmp_path / "Snakefile").write_text('include: "workflow/rules/common.smk"\n')
+    done = subprocess.run([SNAKEMAKE, "--dry-run"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert re.fullmatch(r"error: .*: everylabel init --upgrade \.\n", done.stderr)
+    subprocess.run([sys.executable, "-m", "everylabel", "init", "--upgrade", "."], cwd=tmp_path, check=True)
+    assert not rules.exists()
 
 
 def test_someone_elses_workflow_is_not_upgraded(tmp_path):
