@@ -13,7 +13,7 @@ from everylabel.annotations.table import Annotations
 from everylabel.common.messages import progress
 from everylabel.features.image_set import ImageSet
 from everylabel.metrics.soft import calibration_error
-from everylabel.model.fitting import Fit, fit_table
+from everylabel.model.fitting import FeatureSource, Fit, fit_table
 from everylabel.noise import apply_noise
 from everylabel.survey import Survey
 
@@ -29,7 +29,7 @@ def fit_arrays(data: Data, seed: int) -> Fit:
     metadata = pd.DataFrame({"image": rows.astype(str), "label": np.array(tree.nodes)[labels]})
     images, is_test = ImageSet(Path(), metadata.image.tolist(), rows.tolist()), rows >= len(data.train_labels)
     table = Survey(images, labels, is_test, metadata.assign(group="", sequence=""), Annotations.of(tree, labels))
-    return fit_table(tree, table, lambda: chunks, method_name="refine", extractor=None, seed=seed)
+    return fit_table(tree, table, FeatureSource(lambda: chunks, rows), method_name="refine", seed=seed)
 
 
 def measure(data: Data, noise: str, level: float, inaccuracy: float, seed: int) -> dict[str, float]:

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from support.questions import next_sheet
 
 from everylabel import Hierarchy
 from everylabel.annotations.table import Annotations
 from everylabel.inference import infer, questions
 from everylabel.inference.questions import choose_questions
-from everylabel.model.questions import next_sheet
 
 # Three families, of five species, three and one.
 FAMILY = dict(zip("abcdefghi", "XXXXXYYYZ", strict=True))

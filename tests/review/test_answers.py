@@ -8,8 +8,7 @@ from support.answers import record_answer
 
 from everylabel import InputError
 from everylabel.common.spreadsheet import write_csv
-from everylabel.model.answers import read_answers
-from everylabel.model.expert_answers import with_answers
+from everylabel.model.answers import read_answers, with_answers
 from everylabel.model.fit import FitOptions, fit
 from everylabel.model.options import options_for
 from everylabel.studies.datasets.formats.table import read_hierarchy

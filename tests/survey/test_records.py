@@ -7,16 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from support.questions import next_sheet
 
 import everylabel
 from everylabel import Hierarchy, InputError
-from everylabel.counts.records import find_records
-from everylabel.counts.sightings import COLUMNS
+from everylabel.counts.records import COLUMNS, find_records
 from everylabel.exchange.convert import convert
 from everylabel.features.crops import Box
 from everylabel.inference import Posterior
 from everylabel.model.fit import FitOptions, fit
-from everylabel.model.questions import next_sheet
 from everylabel.report.pictures import jpeg
 from everylabel.survey.deployments import read_deployments
 from everylabel.survey.sources import Sources

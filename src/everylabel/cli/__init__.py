@@ -14,18 +14,10 @@ from everylabel.common.messages import ERROR_PREFIX, InputError, log, shortened
 from everylabel.common.resources import VERSION
 
 
-def _show_version(is_asked: bool) -> None:
-    if is_asked:
+def _show_version(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+    if version:
         print(f"everylabel {VERSION}")
         raise typer.Exit
-
-
-def _options(
-    _: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    pass
 
 
 def main() -> None:
@@ -36,7 +28,7 @@ def main() -> None:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.callback()(_options)
+    app.callback(invoke_without_command=True)(_show_version)
     for command in (init, convert, fit, review, predict, votes, export, verify):
         app.command()(command)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]

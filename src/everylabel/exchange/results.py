@@ -16,8 +16,7 @@ from everylabel.common.cells import as_numbers, refuse
 from everylabel.common.messages import InputError, and_more, counted, log
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.common.text import read_users_json
-from everylabel.counts.records import MINUTES, Records, find_records, require_minutes
-from everylabel.counts.sightings import read_sightings
+from everylabel.counts.records import MINUTES, Records, find_records, read_sightings, require_minutes
 from everylabel.exchange.folder import Origin
 from everylabel.exchange.labels import NO_SCORE, Files, Region
 from everylabel.hierarchy import Hierarchy

@@ -64,13 +64,7 @@ class Familiarity:
     marks: NDArray[Any]  # the signs' sum and the distance: of a usual image, and where one becomes unfamiliar
 
     @classmethod
-    def fit(
-        cls,
-        features: Features,
-        likeliest: Indices,
-        held_out: HeldOut,
-        seed: int,
-    ) -> Familiarity | None:
+    def fit(cls, features: Features, likeliest: Indices, held_out: HeldOut, seed: int) -> Familiarity | None:
         """`likeliest` has each image's leaf or, if it is not on the list, its coarse label.
 
         None where too few images were held out to set the scales.

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,38 +15,21 @@ from everylabel.common.text import reading_as
 from everylabel.counts import AUDIT, AUDIT_DRAW, SIGHTINGS
 from everylabel.counts.audit import Sheets, audited_counts, unchecked_counts
 from everylabel.counts.draw import Draw, current_draw, read_draw
-from everylabel.counts.records import find_records
-from everylabel.counts.sightings import sighting_sheet
+from everylabel.counts.records import find_records, sighting_sheet
 from everylabel.features.cache import default_cache, inspect_once
 from everylabel.features.crops import crop_digests
 from everylabel.features.image_set import FEATURES_FILE, feature_chunks
 from everylabel.features.images import describe_faults
 from everylabel.features.names import find_name_model
-from everylabel.features.photographs import Extractor, ImageOptions, photograph_features
+from everylabel.features.photographs import ImageOptions, photograph_features
 from everylabel.features.settings import NAMES_MODEL
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.graph import rules_out_a_leaf
 from everylabel.inference import Posterior
-from everylabel.model.expert_answers import Answered, as_annotations, with_answers
-from everylabel.model.fitting import Fit, Learner, Source, fit_table, project
-from everylabel.model.folder import (
-    CARRIED_OVER,
-    CHANGES,
-    CLASSES,
-    HIERARCHY,
-    NEXT,
-    ONLY_QUESTIONS,
-    REFINED,
-    REPORT,
-    replacing,
-    require_replaceable,
-    unchanging,
-)
-from everylabel.model.machine_evidence import (
-    with_box_suggestions,
-    with_name_suggestions,
-    with_suggestions,
-)
+from everylabel.model import folder
+from everylabel.model.answers import Answered, as_annotations, with_answers
+from everylabel.model.fitting import FeatureSource, Fit, Learner, fit_table
+from everylabel.model.machine_evidence import with_box_suggestions, with_name_suggestions, with_suggestions
 from everylabel.model.options import METHOD, FitOptions
 from everylabel.model.questions import class_to_ask_about, first_questions, next_questions
 from everylabel.model.sheets import annotation_sheets, changes_since, refined_table
@@ -60,6 +42,7 @@ from everylabel.survey.reading import read_survey, with_field_data
 from everylabel.survey.sources import Sources, open_survey
 
 _NAMED_IN_CHECK, _NAMED_IN_FIT, _FAULTS_SHOWN = 200, 8, 5
+_PROJECTION_ROWS = 20_000
 
 
 def check(data: Path, options: FitOptions, out: Path | None = None) -> str:
@@ -89,35 +72,35 @@ def fit(
         names_model = options.names_model or NAMES_MODEL
         if options.uses_names:
             find_name_model(names_model, options.cache or default_cache())  # a wrong name is refused before the work
-        source, extractor = _features(survey, digests, options)
+        source = _features(survey, digests, options)
         if options.next_images and not _has_evidence(tree, survey, options):
-            return _ask_first(given, source, extractor, out, options.next_images, options)
+            return _ask_first(given, source, out, options.next_images, options)
 
         if options.uses_names:
-            features = next(iter(source())) if extractor else None
+            features = next(iter(source.chunks())) if source.extractor else None
             survey = with_name_suggestions(tree, survey, digests, features, names_model, options.cache)
         named = survey.training  # with the suggestions that name a class, which those of the boxes do not
         if options.method == METHOD:
             survey = with_box_suggestions(tree, survey)
-        fitted = fit_table(tree, survey, source, method_name=options.method, extractor=extractor, seed=options.seed)
+        fitted = fit_table(tree, survey, source, method_name=options.method, seed=options.seed)
 
         refined = _refined(fitted, given, named, sources, options.confidence)
         sheets, audit, draw = _count(_learner_for_counts(fitted, survey, source, draw), given, draw, options)
         sheets |= annotation_sheets(tree, named.annotations, fitted.posterior, saw_images=True)
         if options.next_images:
-            sheets[NEXT] = next_questions(given, fitted.posterior, fitted.features, options.next_images, options)
+            sheets[folder.NEXT] = next_questions(given, fitted.posterior, fitted.features, options.next_images, options)
         found = _findings(fitted, given, refined, sheets, audit, data, out, options)
         page = report_page(found)  # while an archive's images are still unpacked
 
-    with replacing(out, fitted.model.card | found.facts | {"accuracy": found.scored}) as stage:
+    with folder.replacing(out, fitted.model.card | found.facts | {"accuracy": found.scored}) as stage:
         if _audit_digests(out) != audit_at_start:
             raise InputError(
                 f"The audit in {out} has changed while this fit ran, as it does when another fit draws one. This fit "
                 "would undo that, and so has written nothing. Run it again."
             )
         fitted.model.write(stage)
-        _write_results(stage, found.sheets | {REFINED: refined, CLASSES: found.classes}, given, options)
-        write_text(stage / REPORT, page)
+        _write_results(stage, found.sheets | {folder.REFINED: refined, folder.CLASSES: found.classes}, given, options)
+        write_text(stage / folder.REPORT, page)
         if draw:
             draw.write(stage)
     return found
@@ -126,15 +109,15 @@ def fit(
 def _require_usable(out: Path) -> None:
     """Refuses a folder that a fit may not write into, and names the files that a new one would need."""
     try:
-        require_replaceable(out)
+        folder.require_replaceable(out)
     except InputError as error:
-        needed = [name for name in CARRIED_OVER if (out / name).is_file()]
+        needed = [name for name in folder.CARRIED_OVER if (out / name).is_file()]
         advice = f" A new folder starts afresh, unless you copy these into it: {', '.join(needed)}." if needed else ""
         raise InputError(f"{error}{advice}") from None
 
 
 def _audit_digests(out: Path) -> list[str]:
-    with unchanging(out):
+    with folder.unchanging(out):
         return [file_digest(out / name) for name in (AUDIT, AUDIT_DRAW) if (out / name).is_file()]
 
 
@@ -217,24 +200,23 @@ def _require_something_to_learn(tree: Hierarchy, survey: Survey, options: FitOpt
         raise InputError("leaves_only needs precise labels, and there are none. Choose another --method.")
 
 
-def _features(survey: Survey, digests: list[bytes], options: FitOptions) -> tuple[Source, Extractor | None]:
+def _features(survey: Survey, digests: list[bytes], options: FitOptions) -> FeatureSource:
     images = survey.images
     if _embeds_photographs(survey, options.images):
         features, extractor = photograph_features(images.paths(), digests, options.images, survey.boxes)
-        return [features].__iter__, extractor
+        return FeatureSource(lambda: [features], np.arange(len(images)), extractor)
     log.info("Using %s, so the model will predict on such features. --backbone uses the images.", FEATURES_FILE)
-    return partial(feature_chunks, images.feature_source), None
+    return FeatureSource(lambda: feature_chunks(images.feature_source), np.array(images.feature_rows))
 
 
-def _learner_for_counts(fitted: Fit, survey: Survey, source: Source, draw: Draw | None) -> Learner:
+def _learner_for_counts(fitted: Fit, survey: Survey, source: FeatureSource, draw: Draw | None) -> Learner:
     """A learner of all images, since the counts include the test images. Their labels never reach the model."""
     # An audit stays a random sample only while its units stay the same.
     is_not_a_unit = survey.is_inferred("sequence") & bool(draw and not draw.has_timed_bursts)
     if not (survey.is_test.any() or is_not_a_unit.any()):
         return fitted.learner
     survey = replace(survey, metadata=survey.metadata.assign(sequence=survey.metadata.sequence.mask(is_not_a_unit, "")))
-    projected = np.concatenate([fitted.model.projection(chunk) for chunk in source()])
-    features = projected if fitted.model.extractor else projected[survey.images.feature_rows]
+    features = source.projected(fitted.model.projection, np.arange(len(survey.names)))
     return Learner(fitted.model.tree, survey, features, fitted.learner.seed)
 
 
@@ -256,21 +238,18 @@ def _count(
     return sheets | counts, facts, draw
 
 
-def _ask_first(
-    given: Answered, source: Source, extractor: Extractor | None, out: Path, count: int, options: FitOptions
-) -> pd.DataFrame:
+def _ask_first(given: Answered, source: FeatureSource, out: Path, count: int, options: FitOptions) -> pd.DataFrame:
     """Writes a folder that `review` and the next `fit` take for a model's, and that other commands refuse."""
     if options.next_for:
         log.warning("warning: There is no model yet that could tell the classes apart, so --for is not used.")
     if options.audit:
         log.warning("warning: There is no model to audit yet. The next fit with --audit draws the sample.")
-    survey = given.survey
-    rows = np.arange(len(survey.names)) if extractor else np.array(survey.images.feature_rows)
-    _, features, _ = project(source, rows, survey.is_test, options.seed)
-    questions = first_questions(given, features, count, options.seed)
-    with replacing(out, {ONLY_QUESTIONS: True}) as stage:
-        given.tree.write(stage / HIERARCHY, whole=True)
-        _write_results(stage, {NEXT: questions}, given, options)
+    training = np.flatnonzero(~given.survey.is_test)
+    projection = source.projection(np.random.default_rng(options.seed).permutation(training)[:_PROJECTION_ROWS])
+    questions = first_questions(given, source.projected(projection, training), count, options.seed)
+    with folder.replacing(out, {folder.ONLY_QUESTIONS: True}) as stage:
+        given.tree.write(stage / folder.HIERARCHY, whole=True)
+        _write_results(stage, {folder.NEXT: questions}, given, options)
     return questions
 
 
@@ -304,7 +283,7 @@ def _findings(
     facts |= {"boxes": len(survey.boxes), "minutes": options.minutes, "audit": audit}
     changes: list[str] = []
     if compared := changes_since(out, model.tree, refined, model.card | facts):
-        sheets[CHANGES], changes = compared
+        sheets[folder.CHANGES], changes = compared
     return Findings(
         tree=model.tree,
         survey=survey,

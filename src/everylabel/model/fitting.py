@@ -27,11 +27,34 @@ from everylabel.survey import Survey
 if TYPE_CHECKING:
     from everylabel.model.head_classifier import HeadClassifier
 
-_PROJECTION_ROWS = 20_000
 
-Source = Callable[[], Iterable[Features]]
 # Unusable images have little in common, so a few of them would teach a class that takes any odd photograph.
 LEAST_UNUSABLE = 10  # bursts
+
+
+@dataclass(frozen=True)
+class FeatureSource:
+    """The features of a survey's images. They are read in chunks, so those of a file are never in memory at once."""
+
+    chunks: Callable[[], Iterable[Features]]
+    rows: Indices  # each image's row in the chunks, ascending
+    extractor: Extractor | None = None  # None for given features
+
+    def projection(self, sample: Indices) -> Projection:
+        return Projection.fit(np.concatenate(list(self._read(np.sort(sample)))))
+
+    def projected(self, projection: Projection, images: Indices) -> Features:
+        projected, done = np.empty((len(images), projection.components.shape[1]), np.float32), 0
+        for chunk in self._read(images) if len(images) else ():
+            projected[done : done + len(chunk)] = projection(chunk)
+            done += len(chunk)
+        return projected
+
+    def _read(self, images: Indices) -> Iterable[Features]:
+        rows, start = self.rows[images], 0
+        for chunk in self.chunks():
+            yield chunk[rows[slice(*np.searchsorted(rows, [start, start + len(chunk)]))] - start]
+            start += len(chunk)
 
 
 class Learner:
@@ -59,10 +82,9 @@ class Learner:
 
     def _reserved(self, annotations: Annotations) -> Indices:
         """The class of unusable images, while there are too few to learn it from."""
-        unusable = self.tree.index([UNUSABLE_CLASS] * (UNUSABLE_CLASS in self.tree.leaves))
+        unusable = self.tree.index(leaf for leaf in self.tree.leaves if leaf == UNUSABLE_CLASS)
         images = annotations.image[np.isin(annotations.label, unusable)]
-        bursts = np.where(self.table.sequences[images] < 0, -1 - images, self.table.sequences[images])
-        return unusable if len(np.unique(bursts)) < LEAST_UNUSABLE else unusable[:0]
+        return unusable if len(np.unique(self.table.sequences[images])) < LEAST_UNUSABLE else unusable[:0]
 
 
 @dataclass(frozen=True)
@@ -86,42 +108,13 @@ class Fit:
         return self.posterior.most_precise(self.model.tree, confidence, widen if self.model.familiarity else None)
 
 
-def project(
-    source: Source, rows: Indices, is_test: NDArray[np.bool_], seed: int, sample: Indices | None = None
-) -> tuple[Projection, Features, Features]:
-    """The projection of the training images, or of this `sample` of them, and what it makes of all images.
-
-    `source()` yields all features in chunks, of which `rows` are the table's. They are never in memory at once.
-    """
-    if sample is None:
-        sample = np.random.default_rng(seed).permutation((~is_test).sum())[:_PROJECTION_ROWS]
-    sample = np.sort(rows[~is_test][sample])
-    projection = Projection.fit(np.concatenate(list(_selected(source(), sample))))
-    train, test = (np.empty((part.sum(), projection.components.shape[1]), np.float32) for part in (~is_test, is_test))
-    for target, wanted in ((train, rows[~is_test]), (test, rows[is_test])):
-        done = 0
-        for chunk in _selected(source(), wanted) if len(wanted) else ():
-            target[done : done + len(chunk)] = projection(chunk)
-            done += len(chunk)
-    return projection, train, test
-
-
-def _selected(chunks: Iterable[Features], rows: Indices) -> Iterable[Features]:
-    start = 0
-    for chunk in chunks:
-        yield chunk[rows[slice(*np.searchsorted(rows, [start, start + len(chunk)]))] - start]
-        start += len(chunk)
-
-
-def fit_table(
-    tree: Hierarchy, table: Survey, source: Source, *, method_name: str, extractor: Extractor | None, seed: int
-) -> Fit:
+def fit_table(tree: Hierarchy, table: Survey, source: FeatureSource, *, method_name: str, seed: int) -> Fit:
     """The model of all training images. It is scored on the test images if any has a precise label, else in folds."""
-    images, is_test = table.images, table.is_test
-    rows = np.arange(len(images)) if extractor else np.array(images.feature_rows)
-    training, test_labels = table.select(np.flatnonzero(~is_test)), table.labels[is_test]
-    labels, shuffled = training.labels, np.random.default_rng(seed).permutation(len(training.is_test))
-    projection, train, test = project(source, rows, is_test, seed, shuffled[evened_rows(tree, labels[shuffled])])
+    training, is_test = table.training, table.is_test
+    labels, test_labels = training.labels, table.labels[is_test]
+    shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(~is_test))
+    projection = source.projection(shuffled[evened_rows(tree, table.labels[shuffled])])
+    train, test = (source.projected(projection, np.flatnonzero(part)) for part in (~is_test, is_test))
     learner = Learner(tree, training, train, seed)
 
     log.info("Weighing the labels of all %d training images.", len(labels))
@@ -134,10 +127,9 @@ def fit_table(
         classifier, held = _head(learner, method_name, groups)
 
     is_unlisted = (posterior.unlisted > 0.5) & (labels > 0)
-    familiarity = Familiarity.fit(
-        train, np.where(is_unlisted, labels, tree.leaf_nodes[posterior.columns[:, 0]]), held, seed
-    )
-    model = Model(tree, method_name, projection, classifier, extractor, familiarity, posterior.label_counts(tree))
+    likeliest = np.where(is_unlisted, labels, tree.leaf_nodes[posterior.columns[:, 0]])
+    familiarity, label_counts = Familiarity.fit(train, likeliest, held, seed), posterior.label_counts(tree)
+    model = Model(tree, method_name, projection, classifier, source.extractor, familiarity, label_counts)
 
     scored: dict[str, Any] | None
     if tree.is_leaf[test_labels].any():

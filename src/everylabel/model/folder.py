@@ -34,28 +34,15 @@ FORMAT = "everylabel model"
 FORMAT_VERSION = 3  # 2 added the backbone's recipe, and 3 boxes. An earlier release would compute other features.
 ONLY_QUESTIONS = "only_questions"  # a key of the card, where a fit had nothing to learn from
 CARD, HIERARCHY, HEAD, BACKBONE = "model.json", "hierarchy.json", "head.safetensors", "backbone.safetensors"
+REFINED, CHANGES, CLASSES, NEXT, REPORT = "refined.csv", "changes.csv", "classes.csv", "next.csv", "report.html"
+ANNOTATORS, CONFUSIONS = "annotators.csv", "confusions.csv"
+ANSWERS, ANSWERED_IMAGES, FIT_OPTIONS = "answers.csv", "answered_images.csv", "fit_options.json"
 
 # What a fit writes beside the model. It replaces or removes each of these, and refuses to if the user has edited one.
-RESULTS = (
-    (REFINED := "refined.csv"),
-    (ANNOTATORS := "annotators.csv"),
-    (CONFUSIONS := "confusions.csv"),
-    (CLASSES := "classes.csv"),
-    COUNTS,
-    COUNTS_BY_GROUP,
-    SIGHTINGS,
-    (NEXT := "next.csv"),
-    (CHANGES := "changes.csv"),
-    (REPORT := "report.html"),
-    (ANSWERED_IMAGES := "answered_images.csv"),
-    (FIT_OPTIONS := "fit_options.json"),
-)
+_TABLES = (REFINED, ANNOTATORS, CONFUSIONS, CLASSES, COUNTS, COUNTS_BY_GROUP, SIGHTINGS, NEXT, CHANGES)
+RESULTS = (*_TABLES, REPORT, ANSWERED_IMAGES, FIT_OPTIONS)
 # What outlives every fit. None is ever removed, and one is replaced only by a fit that writes it.
-LASTING = (
-    (ANSWERS := "answers.csv"),
-    AUDIT,
-    AUDIT_DRAW,
-)
+LASTING = (ANSWERS, AUDIT, AUDIT_DRAW)
 CARRIED_OVER = (*LASTING, ANSWERED_IMAGES, FIT_OPTIONS)  # what a new folder needs to go on from an old one
 SEPARATOR = " | "  # between several names in one cell, as of the candidates in next.csv
 

@@ -1,22 +1,18 @@
 """next.csv: the images about which an expert's answer would teach most, in order."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from everylabel.annotations.table import Annotations
 from everylabel.common.messages import InputError, log
-from everylabel.counts.records import as_moments, chains
-from everylabel.counts.sightings import is_animal
+from everylabel.counts.records import as_moments, chains, is_animal
 from everylabel.hierarchy.conventions import UNUSABLE_CLASS
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.inference import infer
 from everylabel.inference.posterior import Posterior, Vector
 from everylabel.inference.questions import choose_questions, is_disputed, unconfirmed_claims
-from everylabel.model.expert_answers import Answered
+from everylabel.model.answers import Answered
 from everylabel.model.folder import SEPARATOR
 from everylabel.model.options import FitOptions
 from everylabel.report.wording import sentence
@@ -31,37 +27,21 @@ _ANIMAL_WEIGHTS, _OTHER_WEIGHT = (0.5, 3), 0.1  # beside that of an animal with 
 def next_questions(
     given: Answered, posterior: Posterior, features: ArrayLike, count: int, options: FitOptions
 ) -> pd.DataFrame:
-    """next.csv. The `posterior` and the `features` are those of the training images."""
-    tree, training = given.tree, given.survey.training
-    names, labels = training.names, training.annotations
-    answered = given.is_answered(training, with_grids=False)  # the model may still doubt an answer from a grid
-    if not options.next_for:
-        return next_sheet(tree, names, labels, features, posterior, count, answered, options.seed)
-    node = class_to_ask_about(tree, options.next_for)
-    likeliest = _unconfirmed_events(tree, node, training, posterior, answered, options.minutes).head(count)
-    sheet = _sheet(tree, names, labels, posterior, likeliest.index.to_numpy())
-    return sheet.assign(reason=[sentence("reason_for", name=tree.nodes[node], probability=own) for own in likeliest])
-
-
-def next_sheet(
-    tree: Hierarchy,
-    images: Sequence[str],
-    annotations: Annotations,
-    features: ArrayLike,
-    posterior: Posterior,
-    count: int,
-    answered: NDArray[np.bool_] | None = None,
-    seed: int = 0,
-) -> pd.DataFrame:
-    """The `count` best questions. An image that an expert has annotated counts as `answered` too."""
-    annotations = Annotations.of(tree, annotations)
+    """The `count` best questions. The `posterior` and the `features` are those of the training images."""
+    tree, survey = given.tree, given.survey.training
+    answered = given.is_answered(survey, with_grids=False)  # the model may still doubt an answer from a grid
+    if options.next_for:
+        node = class_to_ask_about(tree, options.next_for)
+        likeliest = _unconfirmed_events(tree, node, survey, posterior, answered, options.minutes).head(count)
+        reasons = [sentence("reason_for", name=tree.nodes[node], probability=own) for own in likeliest]
+        return _sheet(tree, survey, posterior, likeliest.index.to_numpy()).assign(reason=reasons)
     weights = _importance(tree, posterior)
     rows = choose_questions(
-        tree, annotations, features, posterior, count, answered=answered, importance=weights, seed=seed
+        tree, survey.annotations, features, posterior, count, answered=answered, importance=weights, seed=options.seed
     )
     if len(rows) < count:
         log.info("There are only %d images to ask about. The others are answered, or near-duplicates.", len(rows))
-    return _sheet(tree, images, annotations, posterior, rows)
+    return _sheet(tree, survey, posterior, rows)
 
 
 def _unconfirmed_events(
@@ -111,10 +91,8 @@ def _importance(tree: Hierarchy, posterior: Posterior) -> Vector | None:
     return np.asarray(1 + posterior.listed() @ (by_leaf - 1))  # what is not listed may be any animal
 
 
-def _sheet(
-    tree: Hierarchy, images: Sequence[str], annotations: Annotations, posterior: Posterior, chosen: Indices
-) -> pd.DataFrame:
-    own = annotations.of_images(chosen)
+def _sheet(tree: Hierarchy, survey: Survey, posterior: Posterior, chosen: Indices) -> pd.DataFrame:
+    own = survey.annotations.of_images(chosen)
     disputed, labels = is_disputed(tree, own), pd.Series(own.label).groupby(own.image).unique()
     claims, leaf_counts, rows = unconfirmed_claims(tree, posterior), np.diff(tree.leaves_under.indptr), []
     for position, image in enumerate(chosen):
@@ -130,7 +108,7 @@ def _sheet(
             is_disputed=disputed[position],
             is_claim=claims[image] >= 0,
         )
-        rows.append((images[image], _joined(tree, given), _joined(tree, candidates), reason))
+        rows.append((survey.names[image], _joined(tree, given), _joined(tree, candidates), reason))
     return pd.DataFrame(rows, columns=["image", "label", "candidates", "reason"])
 
 

@@ -79,7 +79,6 @@ def refined_table(
     """A row per training image. `metadata` has its name and label as the user wrote them, and `chosen` its
     refined node with that node's probability."""
     nodes, reached = chosen
-    best = posterior.probabilities.argmax(axis=1)[:, None]
     sheet = pd.DataFrame(
         {
             "image": metadata.image.to_numpy(),
@@ -88,8 +87,8 @@ def refined_table(
             "confidence": reached.round(4),
             "probably_wrong": np.where(posterior.flagged, "true", "false"),
             "wrong_probability": posterior.wrong.astype(float).round(4),
-            "best_leaf": np.array(tree.leaves, object)[np.take_along_axis(posterior.columns, best, 1)[:, 0]],
-            "best_leaf_probability": posterior.probabilities.max(axis=1).astype(float).round(4),
+            "best_leaf": np.array(tree.leaves, object)[posterior.columns[:, 0]],
+            "best_leaf_probability": posterior.probabilities[:, 0].astype(float).round(4),
         }
     )
     if len(posterior.unlisted):
