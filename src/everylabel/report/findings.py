@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike, NDArray
 from everylabel.common.messages import command_line
 from everylabel.counts import BLIND, GRID, SINGLE
 from everylabel.counts.records import Records
-from everylabel.features.image_set import FEATURES_FILE
 from everylabel.hierarchy.graph import Hierarchy, path_to, rank_of, rules_out_a_leaf
 from everylabel.inference.posterior import Posterior, Vector
 from everylabel.metrics.intervals import wilson_interval
@@ -55,10 +54,6 @@ class Findings:
     @cached_property
     def training(self) -> Survey:
         return self.survey.training
-
-    @property
-    def takes_photographs(self) -> bool:
-        return self.features != FEATURES_FILE
 
     @cached_property
     def has_labels(self) -> bool:

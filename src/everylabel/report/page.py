@@ -59,12 +59,11 @@ def _survey_from_model(found: Findings) -> Path | None:
 
 
 def _count_rows(found: Findings) -> list[dict[str, Any]]:
-    """The leaves and what is not on the list, the commonest first."""
+    """The leaves and what is not on the list."""
     counts = found.sheets[COUNTS]
     leaves = counts[~counts["class"].isin(set(found.tree.nodes) - set(found.tree.leaves))]
     numbers = leaves.reindex(columns=["count", "low", "high", "events", "events_low", "events_high"])
-    table = numbers.apply(pd.to_numeric, errors="coerce").assign(name=leaves["class"])
-    return table.sort_values("count", ascending=False, kind="stable").head(_MOST_ROWS["classes"]).to_dict("records")
+    return _commonest_first(numbers.apply(pd.to_numeric, errors="coerce").assign(name=leaves["class"]), "count")
 
 
 def _class_rows(found: Findings) -> list[dict[str, Any]]:
@@ -97,19 +96,16 @@ def _labels_in_words(found: Findings, leaf: int, row: dict[str, Any]) -> list[st
 
 
 def _rate_rows(records: Records) -> list[dict[str, Any]]:
-    """Each species' records per 100 camera days, and by the hour of the day. The commonest species comes first."""
-    rows = [
-        {
-            "name": species,
-            "records": len(own),
-            "confirmed": int(own.confirmed.sum()),
-            "cameras": own.camera.nunique(),
-            "rate": 100 * len(own) / records.days if records.days >= _LEAST_DAYS else None,
-            "hours": np.bincount(own.start.dt.hour, minlength=24).tolist(),
-        }
-        for species, own in records.table.groupby("species")
-    ]
-    return sorted(rows, key=lambda row: -row["records"])[: _MOST_ROWS["classes"]]
+    """Each species' records per 100 camera days, and by the hour of the day."""
+    by_species = records.table.groupby("species")
+    table = by_species.agg(records=("camera", "size"), confirmed=("confirmed", "sum"), cameras=("camera", "nunique"))
+    table["rate"] = 100 * table.records / records.days if records.days >= _LEAST_DAYS else np.nan
+    table["hours"] = [np.bincount(starts.dt.hour, minlength=24).tolist() for _, starts in by_species.start]
+    return _commonest_first(table.reset_index(), "records")
+
+
+def _commonest_first(table: pd.DataFrame, column: str) -> list[dict[str, Any]]:
+    return table.sort_values(column, ascending=False, kind="stable").head(_MOST_ROWS["classes"]).to_dict("records")
 
 
 def _curve(found: Findings) -> dict[str, Any] | None:

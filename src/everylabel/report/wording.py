@@ -10,6 +10,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from everylabel.common.messages import and_more, counted, listed
+from everylabel.features.image_set import FEATURES_FILE
 from everylabel.hierarchy.graph import ADDED_ROOT, Hierarchy, Indices, rules_out_a_leaf
 from everylabel.inference.classifier import BURST, MEANS, RIDGE
 from everylabel.report import classes
@@ -33,13 +34,13 @@ def sentence(macro: str, **values: Any) -> str:
 def summarise(tree: Hierarchy, survey: Survey, most_named: int) -> str:
     """What a survey holds, and where it may mislead. No list in the summary has more than `most_named` names."""
     has_added_root = tree.nodes[0] == ADDED_ROOT  # it is none of the user's groups
-    groups = len(tree) - len(tree.leaves) - has_added_root
+    groups = len(tree) - len(tree.leaves) - int(has_added_root)
     tops = [tree.nodes[top] for top in tree.children[[0]].indices] if has_added_root and groups else []
     given = survey.labels[~survey.is_test]
     use = _use_of_labels(tree, given) if rules_out_a_leaf(tree, given).any() else None
     unscored = (survey.is_test & ~tree.is_leaf[survey.labels]).sum()
-    counts = {"groups": groups, "tops": tops, "use": use, "unscored": unscored}
-    return printed("summary", tree=tree, survey=survey, most=most_named, **counts)
+    contents = {"groups": groups, "tops": tops, "use": use, "unscored": unscored}
+    return printed("summary", tree=tree, survey=survey, most=most_named, **contents)
 
 
 def _use_of_labels(tree: Hierarchy, labels: Indices) -> dict[str, Any]:
@@ -93,5 +94,5 @@ def templates(*, as_html: bool) -> Environment:
     pages.filters |= {"listed": listed, "and_more": and_more}
     pages.tests["known"] = pd.notna
     pages.globals |= {"criteria": classes, "end": " " if as_html else _END}
-    pages.globals |= {"MEANS": MEANS, "RIDGE": RIDGE, "BURST": BURST}
+    pages.globals |= {"MEANS": MEANS, "RIDGE": RIDGE, "BURST": BURST, "FEATURES_FILE": FEATURES_FILE}
     return pages

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -89,7 +88,9 @@ class Collection:
             leaves = tree.leaf_nodes[tree.leaves_under[[above]].indices]
             commonest = leaves[np.argsort(-self._sizes[leaves], kind="stable")[:MOST_CANDIDATES]]
             found |= dict.fromkeys(tree.nodes[leaf] for leaf in commonest)
-        return list(islice(found, MOST_CANDIDATES))
+            if len(found) >= MOST_CANDIDATES:
+                break
+        return list(found)[:MOST_CANDIDATES]
 
 
 def _read_refined(folder: Path) -> pd.DataFrame:

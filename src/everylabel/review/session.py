@@ -47,7 +47,7 @@ class Session:
             ):
                 self._book.refresh()
                 self.audit = Audit(self.collection, self.agenda, self._book, audit_notes)
-                hidden = self.audit.hidden_elsewhere()
+                hidden = self.audit.hidden_elsewhere
                 self.labelling = Labelling(self.collection, self.agenda, self._book, notes, hidden)
                 yield
 

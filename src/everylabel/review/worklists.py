@@ -170,20 +170,13 @@ class Audit(Worklist):
     mode = BLIND
 
     def __post_init__(self) -> None:
-        self.bursts = self._bursts_of(self.agenda.audit)
-        self.unfinished_bursts = self._bursts_of(image for image in self.agenda.audit if not self._is_settled(image))
+        drawn, burst_of, frames = self.agenda.audit, self.collection.burst_of, self.collection.frames
+        self.bursts = {burst_of[image] for image in drawn}
+        self.unfinished_bursts = {burst_of[image] for image in drawn if not self._is_settled(image)}
         # Of a long burst, the frames that were not drawn are shown for comparison.
-        self._by_key = {_key(frame): frame for frame in self._frames_of(self.bursts)}
-
-    def hidden_elsewhere(self) -> set[str]:
-        """The drawn images and, until those are answered, the rest of their bursts, which would give them away."""
-        return {*self.agenda.audit, *self._frames_of(self.unfinished_bursts)}
-
-    def _bursts_of(self, images: Iterable[str]) -> set[Hashable]:
-        return {self.collection.burst_of[image] for image in images}
-
-    def _frames_of(self, bursts: set[Hashable]) -> list[str]:
-        return [frame for burst in bursts for frame in self.collection.frames[burst]]
+        self._by_key = {_key(frame): frame for burst in self.bursts for frame in frames[burst]}
+        # Until the drawn images are answered, the rest of their bursts would give them away.
+        self.hidden_elsewhere = {*drawn, *(frame for burst in self.unfinished_bursts for frame in frames[burst])}
 
     def image_at(self, key: str) -> str | None:
         return self._by_key.get(key)
