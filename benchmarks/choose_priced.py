@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from refine_trials import projected_case
 
-from everylabel.budget.priced_harness import PricedHarness
+from everylabel.budget.harness import PricedHarness
 from everylabel.budget.strategies import priced
 
 COSTS, PRICE, DEPTH = (50, 100, 150, 200, 300), 0.25, 2

@@ -6,10 +6,11 @@ import numpy as np
 
 from everylabel.annotations.table import Annotations
 from everylabel.budget.votes import read_votes, tested_fold, write_votes
+from everylabel.common.files import write_versioned
 from everylabel.common.steps import run_step
 from everylabel.features.image_set import ImageSet
 from everylabel.features.images import open_image
-from everylabel.studies.budget.datasets import DatasetFacts
+from everylabel.studies.budget.datasets import FORMAT_VERSION, measure
 from everylabel.studies.budget.settings import BudgetDataset
 from everylabel.studies.presentation.about import describe
 
@@ -34,7 +35,8 @@ def main(
 
     sample = image_set.paths()[:: 1 + len(image_set) // MEASURED_IMAGES]
     sizes = {"{}×{}".format(*open_image(path).size) for path in sample if path.is_file()}
-    DatasetFacts.of(cast, "various" if len(sizes) > 1 else "".join(sizes)).write(facts)
+    measured = measure(cast, "various" if len(sizes) > 1 else "".join(sizes))
+    write_versioned(facts, FORMAT_VERSION, measured._asdict())
 
     is_tested = np.isin(folds, [tested_fold(number) for number in slices])
     write_votes(test_votes, Annotations.from_counts(cast.counts[is_tested], cast.classes), folds[is_tested])

@@ -2,7 +2,6 @@
 
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -12,11 +11,11 @@ from everylabel.common.steps import run_step
 from everylabel.studies.budget.votes import COLUMNS, KEY, score_votes
 
 
-def main(grid: dict[str, Any], out: Path) -> None:
-    rows, groups = [], list(product(grid["datasets"], grid["strategies"], grid["slices"]))
+def main(datasets: list[str], strategies: list[str], slices: list[int], seeds: list[int], out: Path) -> None:
+    rows, groups = [], list(product(datasets, strategies, slices))
     for dataset, strategy, number in progress(groups, "Scoring"):
-        rows += score_votes(out.parent, dataset, strategy, number, grid["seeds"])
-    columns = COLUMNS + ["failure"] * any("failure" in row for row in rows)
+        rows += score_votes(out.parent, dataset, strategy, number, seeds)
+    columns = [*COLUMNS, "failure"] if any("failure" in row for row in rows) else COLUMNS
     write_csv(out, pd.DataFrame(rows, columns=columns).astype({"budget": float}).sort_values(KEY))
 
 

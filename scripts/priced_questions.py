@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from everylabel.budget.priced_harness import PricedHarness
+from everylabel.budget.harness import PricedHarness
 from everylabel.budget.strategies import load_strategy
 from everylabel.common.messages import progress
 from everylabel.common.steps import run_step

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from everylabel.annotations.table import Annotations
-from everylabel.budget.ledger import Ledger
-from everylabel.budget.strategies.cluster_proposals import correct_for_proposals
+from everylabel.budget.harness import Ledger
+from everylabel.budget.strategies.baselines import correct_for_proposals
 from everylabel.budget.votes import Oracle, take_slice
 
 COUNTS = np.array([[7, 2, 1], [0, 4, 0], [1, 0, 3]])

@@ -8,7 +8,7 @@ import pytest
 from support.project import Project
 
 from everylabel import Hierarchy, InputError
-from everylabel.budget.priced_harness import PricedHarness
+from everylabel.budget.harness import PricedHarness
 from everylabel.budget.strategies import PRICED_STRATEGIES, priced
 from everylabel.common.files import file_digest
 from everylabel.studies.budget.priced import PricedPart, costs_to_reach

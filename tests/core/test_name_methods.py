@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from everylabel import InputError
-from everylabel.budget.priced_harness import PricedHarness
+from everylabel.budget.harness import PricedHarness
 from everylabel.methods import check_frozen_method, create_method
 
 LEAF = np.arange(90) % 3

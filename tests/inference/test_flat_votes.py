@@ -77,11 +77,11 @@ def test_labelme_with_one_vote_an_image(labelme):
 
 @pytest.mark.slow
 def test_cifar10h_reads_as_the_paper_describes_it(real_data):
-    from everylabel.studies.budget.datasets import PUBLISHED, DatasetFacts
+    from everylabel.studies.budget.datasets import PUBLISHED, measure
 
     with as_folder(real_data("CIFAR10H.zip")) as folder:
         voted = dcic.read_voted_images(folder / "CIFAR10H")
-    ours, published = DatasetFacts.of(voted.votes, ""), PUBLISHED["cifar10h"]
+    ours, published = measure(voted.votes, ""), PUBLISHED["cifar10h"]
     assert (ours.classes, ours.images, round(ours.votes_per_image)) == (10, 10_000, published.votes_per_image)
     assert ours.smallest_class == pytest.approx(published.smallest_class, abs=0.15)
     assert np.bincount(voted.folds).tolist() == [0, *[2000] * 5]

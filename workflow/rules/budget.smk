@@ -5,6 +5,11 @@ from everylabel.studies.budget.jobs import BudgetJobs
 BUDGET = BudgetJobs(PLAN)
 BUDGET_DIR = f"{OUT}/budget/{{dataset}}"
 ALL_FEATURES = f"{OUT}/features/{{dataset}}/all.npy"
+BUDGET_STRATEGIES = list(BUDGET.budgets)
+BUDGET_REPEATS = expand("slice{number}_seed{seed}", number=BUDGET.slices, seed=BUDGET.seeds)
+BUDGET_LABELS = f"{BUDGET_DIR}/labels/{{strategy}}/{{repeat}}.npz"
+BUDGET_PREDICTIONS = f"{BUDGET_DIR}/predictions/{{strategy}}/{{repeat}}.npz"
+BUDGET_FINETUNED = f"{BUDGET_DIR}/finetuned/{{strategy}}/{{repeat}}/budget_{{budget}}.npz"
 PLAN.kinds.append(BUDGET)
 
 
@@ -57,7 +62,7 @@ rule budget_describe:
         ENVIRONMENT
     params:
         settings=lambda w: BUDGET.datasets[w.dataset].model_dump_json(exclude={"path", "url", "penalty", "proposals"}),
-        slices=BUDGET.repeats["slices"],
+        slices=BUDGET.slices,
         code=lambda _: code("budget_describe"),
     shell:
         'python "$SCRIPTS"/step.py budget_describe --dataset {wildcards.dataset} --settings {params.settings:q}'
@@ -70,7 +75,7 @@ rule budget_labels:
         votes=f"{BUDGET_DIR}/votes.npz",
         features=ALL_FEATURES,
     output:
-        BUDGET.run_files("{dataset}", "labels", ["{strategy}"]),
+        expand(BUDGET_LABELS, repeat=BUDGET_REPEATS, allow_missing=True),
     log:
         f"{LOGS}/budget_labels/{{dataset}}/{{strategy}}.log",
     priority: 3
@@ -91,11 +96,11 @@ rule budget_labels:
 
 rule budget_train_frozen:
     input:
-        labels=BUDGET.run_files("{dataset}", "labels"),
+        labels=expand(BUDGET_LABELS, strategy=BUDGET_STRATEGIES, repeat=BUDGET_REPEATS, allow_missing=True),
         features=ALL_FEATURES,
         folds=f"{BUDGET_DIR}/folds.npy",
     output:
-        BUDGET.run_files("{dataset}", "predictions"),
+        expand(BUDGET_PREDICTIONS, strategy=BUDGET_STRATEGIES, repeat=BUDGET_REPEATS, allow_missing=True),
     log:
         f"{LOGS}/budget_train_frozen/{{dataset}}.log",
     wildcard_constraints:
@@ -116,12 +121,12 @@ rule budget_train_frozen:
 
 rule budget_finetune:
     input:
-        labels=f"{BUDGET_DIR}/labels/{{strategy}}/{{repeat}}.npz",
+        labels=BUDGET_LABELS,
         images=f"{DATA}/all_images.json",
         folds=f"{BUDGET_DIR}/folds.npy",
         weights=lambda w: DATA_JOBS.starting_weights(w.dataset),
     output:
-        f"{BUDGET_DIR}/finetuned/{{strategy}}/{{repeat}}/budget_{{budget}}.npz",
+        BUDGET_FINETUNED,
     log:
         f"{LOGS}/budget_finetune/{{dataset}}/{{strategy}}/{{repeat}}/budget_{{budget}}.log",
     conda:
@@ -141,9 +146,9 @@ rule budget_finetune:
 
 rule budget_gather:
     input:
-        lambda w: BUDGET.finetuned(w.dataset, w.strategy, w.repeat),
+        lambda w: expand(BUDGET_FINETUNED, budget=BUDGET.budgets[w.strategy], **w),
     output:
-        f"{BUDGET_DIR}/predictions/{{strategy}}/{{repeat}}.npz",
+        BUDGET_PREDICTIONS,
     log:
         f"{LOGS}/budget_gather/{{dataset}}/{{strategy}}/{{repeat}}.log",
     wildcard_constraints:
@@ -159,7 +164,13 @@ rule budget_gather:
 
 rule budget_runs:
     input:
-        lambda _: BUDGET.scored_files(),
+        lambda _: expand([f"{BUDGET_DIR}/votes.npz", f"{BUDGET_DIR}/test_votes.npz"], dataset=BUDGET.planned()),
+        lambda _: expand(
+            [BUDGET_LABELS, BUDGET_PREDICTIONS],
+            dataset=BUDGET.planned(),
+            strategy=BUDGET_STRATEGIES,
+            repeat=BUDGET_REPEATS,
+        ),
     output:
         report(BUDGET.runs_file, caption="../report/budget_runs.rst", category="Annotation budget"),
     log:
@@ -168,10 +179,14 @@ rule budget_runs:
     conda:
         ENVIRONMENT
     params:
-        grid=lambda _: BUDGET.scored_grid(),
+        datasets=lambda _: BUDGET.planned(),
+        strategies=BUDGET_STRATEGIES,
+        slices=BUDGET.slices,
+        seeds=BUDGET.seeds,
         code=lambda _: code("budget_runs"),
     shell:
-        'python "$SCRIPTS"/step.py budget_runs --grid {params.grid:q} --out {output:q} --log {log:q}'
+        'python "$SCRIPTS"/step.py budget_runs --datasets {params.datasets} --strategies {params.strategies}'
+        " --slices {params.slices} --seeds {params.seeds} --out {output:q} --log {log:q}"
 
 
 for name, stem in (("budget_datasets", "budget_datasets"), ("budget_leaderboard", "budget_leaderboard_{dataset}")):
@@ -180,7 +195,7 @@ for name, stem in (("budget_datasets", "budget_datasets"), ("budget_leaderboard"
         name:
             name
         input:
-            lambda _: BUDGET.descriptions(),
+            lambda _: expand([f"{DATA}/about.json", f"{BUDGET_DIR}/facts.json"], dataset=BUDGET.planned()),
             runs=BUDGET.runs_file,
         output:
             PLAN.table(stem)[1:],

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.budget.ledger import RuleViolation
-from everylabel.budget.pool import Derived, Labels
+from everylabel.budget.pool import Derived, Labels, RuleViolation
 from everylabel.training.predictions import read_arrays, write_arrays
 
 FORMAT_VERSION = 1

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from everylabel.inference.posterior import Posterior
 
 
+class RuleViolation(Exception):
+    """A strategy broke a rule. The message completes the sentence "The strategy ..."."""
+
+
 @dataclass(frozen=True)
 class Derived:
     """New training images, a row each: blends of the pool's, in features or in pixels as the fixed model needs."""

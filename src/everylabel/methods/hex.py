@@ -1,6 +1,7 @@
 """HEX (Deng et al. 2014), exact: a softmax over all legal states of the hierarchy."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -74,13 +75,9 @@ class _SparseProduct(torch.autograd.Function):
 
 def legal_states(tree: Hierarchy) -> sparse.csr_array:
     """A row per ancestor-closed set of nodes in which every two share a descendant. The first row is the empty set."""
-    states: list[tuple[int, ...]] = [()]
-    if len(tree) < MAX_STATES:  # each node has at least a state of its own
-        for state in _nonempty_states(tree):
-            states.append(state)
-            if len(states) > MAX_STATES:
-                break
-    if not 1 < len(states) <= MAX_STATES:
+    is_hopeless = len(tree) >= MAX_STATES  # each node has at least a state of its own
+    states = [] if is_hopeless else [(), *islice(_nonempty_states(tree), MAX_STATES)]
+    if is_hopeless or len(states) > MAX_STATES:
         raise InputError(
             f"This hierarchy has more than {MAX_STATES:,} legal states, the limit of hex. Use chillax or marginal."
         )

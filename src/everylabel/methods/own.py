@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from everylabel.common.messages import InputError, suggest
 from everylabel.common.own_code import load_own, own_source
+from everylabel.common.settings import with_numbers
 from everylabel.methods import METHODS, check_method, create_method, refuse_several_values
 
 if TYPE_CHECKING:
@@ -84,6 +85,4 @@ def _check_against(arguments: ast.arguments, use: str, options: Mapping[str, Any
 def _is_number(parameter: ast.arg, default: ast.expr | None) -> bool:
     if parameter.annotation:
         return ast.unparse(parameter.annotation) in ("int", "float")
-    if isinstance(default, ast.UnaryOp):  # a minus sign
-        default = default.operand
-    return isinstance(default, ast.Constant) and type(default.value) in (int, float)
+    return default is not None and isinstance(with_numbers(ast.unparse(default)), int | float)

@@ -4,7 +4,6 @@ import json
 import signal
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -33,6 +32,11 @@ class TrainingState:
     epochs: list[dict[str, float]] = field(default_factory=list)  # what was logged of each
     method: nn.Module = field(default_factory=nn.Module)  # for its parameters and persistent buffers
     targets: torch.Tensor | None = None  # if the method revises them
+
+    def learned(self) -> dict[str, torch.Tensor]:
+        """The tensors of the network, the method and the targets themselves, by their names in a checkpoint."""
+        tensors = self.network.state_dict(prefix="network/") | self.method.state_dict(prefix="method/")
+        return tensors if self.targets is None else tensors | {"images/targets": self.targets}
 
 
 class Checkpoint:
@@ -68,21 +72,18 @@ class Checkpoint:
 
     def save(self, state: TrainingState) -> None:
         self._due_at = float("inf")
-        tensors = {f"network/{key}": value for key, value in state.network.state_dict().items()}
-        tensors |= {f"method/{key}": value.clone() for key, value in state.method.state_dict().items()}
-        if state.targets is not None:
-            tensors["images/targets"] = state.targets
+        tensors = state.learned()
         for index, own in state.optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser/{index}/{key}": value for key, value in own.items()}
         tensors["random/cpu"] = torch.get_rng_state()
         if state.device.type == "cuda":
             tensors["random/cuda"] = torch.cuda.get_rng_state()
+        # safetensors takes neither tensors that share their memory nor any with the channels last.
+        tensors = {name: own.cpu().clone(memory_format=torch.contiguous_format) for name, own in tensors.items()}
         facts = {"version": FORMAT_VERSION, "fingerprint": self.fingerprint, "step": state.step}
         facts |= {"seconds": state.seconds, "epochs": state.epochs, "scaler": state.scaler.state_dict()}
         with atomic(self.path) as partial:
-            save_file(
-                {key: value.contiguous() for key, value in tensors.items()}, partial, {"facts": json.dumps(facts)}
-            )
+            save_file(tensors, partial, {"facts": json.dumps(facts)})
         if self.progress_note:
             write_text(self.progress_note, f"Saved at step {state.step}.\n")
         self._due_at = min(self._due_at, time.monotonic() + self.interval)  # a signal may have come meanwhile
@@ -99,26 +100,20 @@ class Checkpoint:
         if (facts.get("version"), facts.get("fingerprint")) != (FORMAT_VERSION, self.fingerprint):
             log.info("The checkpoint is damaged or belongs to other settings. Starting afresh.")
             return
-        groups: dict[str, dict[str, torch.Tensor]] = defaultdict(dict)
-        for name, tensor in load_file(self.path).items():
-            group, _, key = name.partition("/")
-            groups[group][key] = tensor
-        state.network.load_state_dict(groups["network"])
-        if groups["method"]:  # earlier releases kept nothing of it
-            state.method.load_state_dict(groups["method"])
-        if state.targets is not None:
-            state.targets.copy_(groups["images"]["targets"])
+        saved = load_file(self.path)
+        for name, tensor in state.learned().items():
+            tensor.copy_(saved.get(name, tensor))  # earlier releases kept nothing of the method
         parameters = [parameter for group in state.optimiser.param_groups for parameter in group["params"]]
-        for name, tensor in groups["optimiser"].items():
-            index, key = name.split("/")
+        for name in (name for name in saved if name.startswith("optimiser/")):
+            _, index, key = name.split("/")
             parameter = parameters[int(index)]
             # A fused optimiser needs each buffer in its parameter's memory layout.
-            state.optimiser.state[parameter][key] = torch.empty_like(parameter).copy_(tensor)
+            state.optimiser.state[parameter][key] = torch.empty_like(parameter).copy_(saved[name])
         if facts["scaler"]:
             state.scaler.load_state_dict(facts["scaler"])
-        torch.set_rng_state(groups["random"]["cpu"])
-        if state.device.type == "cuda" and "cuda" in groups["random"]:
-            torch.cuda.set_rng_state(groups["random"]["cuda"])
+        torch.set_rng_state(saved["random/cpu"])
+        if state.device.type == "cuda" and "random/cuda" in saved:
+            torch.cuda.set_rng_state(saved["random/cuda"])
         state.step, state.seconds, state.epochs = facts["step"], facts["seconds"], facts.get("epochs", [])
         log.info("Resuming from step %d.", state.step)
 

@@ -142,8 +142,6 @@ class FrozenRuns:
 
 def _lacks_a_penalty(method: Method) -> bool:
     """Whether this is a user's method that sets none. Those of the shipped methods were tuned, so its own is too."""
-    own_classes = [
-        kind for kind in type(method).__mro__ if kind.__module__.split(".")[0] not in ("everylabel", "torch")
-    ]
+    own_classes = [kind for kind in type(method).__mro__ if not kind.__module__.startswith(("everylabel.", "torch."))]
     is_own = type(method) in own_classes
     return is_own and not any("penalty" in vars(holder) for holder in (method, *own_classes))

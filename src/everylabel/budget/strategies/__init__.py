@@ -31,13 +31,13 @@ _COUNT = Range(1, 1000, is_whole=True)
 _STRENGTH, _SHARE, _UP_TO_ALL = (Range(0, most, includes_least=False) for most in (1000, 0.9, 1))
 _IN_ROUNDS = {"rounds": _COUNT, "opening_share": _SHARE}
 STRATEGIES = {
-    "many_roughly": StrategyEntry("Many images roughly", "simple"),
-    "few_in_detail": StrategyEntry("Few images in detail", "simple", {"votes": _COUNT}),
-    "until_consensus": StrategyEntry("Until a consensus", "simple", {"lead": _COUNT}),
-    "smoothing": StrategyEntry("Smoothing", "simple", {"strength": _STRENGTH}),
-    "pseudo_labels": StrategyEntry("Pseudo-labels", "simple", {"strength": _STRENGTH}),
+    "many_roughly": StrategyEntry("Many images roughly", "baselines"),
+    "few_in_detail": StrategyEntry("Few images in detail", "baselines", {"votes": _COUNT}),
+    "until_consensus": StrategyEntry("Until a consensus", "baselines", {"lead": _COUNT}),
+    "smoothing": StrategyEntry("Smoothing", "baselines", {"strength": _STRENGTH}),
+    "pseudo_labels": StrategyEntry("Pseudo-labels", "baselines", {"strength": _STRENGTH}),
     "cluster_proposals": StrategyEntry(
-        "Cluster proposals", "cluster_proposals", {"naming_share": _SHARE, "assumed_acceptance": _SHARE}
+        "Cluster proposals", "baselines", {"naming_share": _SHARE, "assumed_acceptance": _SHARE}
     ),
     "activelab": StrategyEntry("ActiveLab + CROWDLAB", "activelab", _IN_ROUNDS, peer="cleanlab"),
     "active": StrategyEntry("Active (ours)", "active", _IN_ROUNDS),
@@ -70,7 +70,9 @@ def check_strategy(use: str, options: Mapping[str, Any], shipped: Mapping[str, S
 
 def strategy_modules(use: str) -> list[str]:
     """The strategy's module, for a digest of the code. The ceiling has none."""
-    return [f"budget.strategies.{_SHIPPED[use].module}"] if use in _SHIPPED else [use] * (":" in use)
+    if use == CEILING:
+        return []
+    return [f"budget.strategies.{_SHIPPED[use].module}" if use in _SHIPPED else use]
 
 
 def why_unavailable(name: str, use: str) -> str:

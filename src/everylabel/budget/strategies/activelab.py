@@ -15,8 +15,8 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 from everylabel.annotations.table import Annotations, Matrix, shares
-from everylabel.budget.ledger import earlier_repeats
 from everylabel.budget.pool import Labels, Pool
+from everylabel.budget.votes import earlier_repeats
 from everylabel.inference.out_of_sample import predict_out_of_sample
 
 LONE_MODEL_WEIGHT = 0.35

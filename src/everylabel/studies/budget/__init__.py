@@ -4,4 +4,4 @@ from everylabel.budget.strategies import strategy_title
 from everylabel.common.resources import bundled
 from everylabel.studies.presentation.wording import Sentences
 
-say = Sentences(bundled("sentences/budget.jinja"), strategy=strategy_title)
+sentences = Sentences(bundled("sentences/budget.jinja"), strategy=strategy_title)

@@ -1,25 +1,22 @@
 """The benchmark's datasets in figures, as in Table 1 of Schmarje et al., with the published values below ours."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from everylabel.annotations.table import Annotations
-from everylabel.common.files import read_versioned, write_versioned
-from everylabel.studies.budget import say
+from everylabel.common.files import read_versioned
+from everylabel.studies.budget import sentences
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # of facts.json
 
 
-@dataclass(frozen=True)
-class DatasetFacts:
+class DatasetFacts(NamedTuple):
     classes: int
     pixels: str  # empty without image files
     images: int
@@ -28,19 +25,12 @@ class DatasetFacts:
     votes_per_image: float
     agreement: float | None = None  # in percent of the votes, with their image's majority
 
-    @classmethod
-    def of(cls, votes: Annotations, pixels: str) -> DatasetFacts:
-        sizes = 100 * np.bincount(votes.counts.argmax(axis=1), minlength=len(votes.classes)) / votes.image_count
-        agreement = 100 * votes.counts.max(axis=1).sum() / len(votes)
-        figures = (sizes.min(), sizes.max(), len(votes) / votes.image_count, agreement)
-        return cls(len(votes.classes), pixels, votes.image_count, *(round(float(own), 4) for own in figures))
 
-    def write(self, path: Path) -> None:
-        write_versioned(path, FORMAT_VERSION, asdict(self))
-
-    @classmethod
-    def read(cls, path: Path) -> DatasetFacts:
-        return cls(**read_versioned(path, FORMAT_VERSION))
+def measure(votes: Annotations, pixels: str) -> DatasetFacts:
+    sizes = 100 * np.bincount(votes.counts.argmax(axis=1), minlength=len(votes.classes)) / votes.image_count
+    agreement = 100 * votes.counts.max(axis=1).sum() / len(votes)
+    figures = (sizes.min(), sizes.max(), len(votes) / votes.image_count, agreement)
+    return DatasetFacts(len(votes.classes), pixels, votes.image_count, *(round(float(own), 4) for own in figures))
 
 
 PUBLISHED = {
@@ -57,13 +47,13 @@ def datasets_table(folder: Path, datasets: Sequence[About]) -> Table:
     """The table of these datasets, from the study's results in `folder`."""
     rows, records, datasets = [], [], sorted(datasets, key=lambda about: about.dataset)
     for about in datasets:
-        measured = DatasetFacts.read(folder / "budget" / about.dataset / "facts.json")
+        measured = DatasetFacts(**read_versioned(folder / "budget" / about.dataset / "facts.json", FORMAT_VERSION))
         for origin, facts in (("measured", measured), ("published", PUBLISHED.get(about.source))):
             if facts:
-                values = zip(astuple(facts), _FORMATS, strict=True)
+                values = zip(facts, _FORMATS, strict=True)
                 texts = ["–" if value in (None, "") else format(value, form) for value, form in values]
                 rows.append([Cell(text) for text in (f"{about.title}, {origin}", *texts)])
-                records.append({"dataset": about.dataset, "origin": origin, **asdict(facts)})
-    notes = say.each("datasets_notes", datasets, any(about.source in PUBLISHED for about in datasets))
+                records.append({"dataset": about.dataset, "origin": origin, **facts._asdict()})
+    notes = sentences.each("datasets_notes", datasets, any(about.source in PUBLISHED for about in datasets))
     section = Section("Measured on all images that have a vote.", [Panel([*_HEADER, "Agreement (%)"], rows)])
     return Table("Datasets of the annotation-budget benchmark", [section], pd.DataFrame(records), notes)

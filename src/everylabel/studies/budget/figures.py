@@ -13,7 +13,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from everylabel.annotations.table import Annotations, Indices, Matrix, shares
 from everylabel.budget.strategies import CEILING, PRICED_STRATEGIES, STRATEGIES, strategy_title
 from everylabel.features.images import open_image
-from everylabel.studies.budget import say
+from everylabel.studies.budget import sentences
 from everylabel.studies.budget.priced import at_price
 from everylabel.studies.budget.settings import PricedGrid
 from everylabel.studies.budget.votes import SHOWN, describe_runs, ranked_strategies, summarise
@@ -76,7 +76,7 @@ def priced_curves(runs: pd.DataFrame, about: About, grid: PricedGrid) -> Figure:
         axes.set(xlabel="Cost, in precise questions", ylabel="Top-1 accuracy (%)")
     lowest, highest = min(runs.top1.min(), grid.target), max(runs.top1.max(), grid.target)
     panels[0].set_ylim(max(0, lowest - _PADDING), min(100, highest + _PADDING))
-    return _finished(figure, panels[0], about, say("priced_caption", grid), f"The thin line is {grid.target:g}%.")
+    return _finished(figure, panels[0], about, sentences("priced_caption", grid), f"The thin line is {grid.target:g}%.")
 
 
 def _finished(figure: Figure, with_legend: Axes, about: About, *sentences: str) -> Figure:

@@ -2,8 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
-from itertools import product
+from collections.abc import Mapping
 from typing import Any
 
 from everylabel.budget.strategies import CEILING, strategy_modules, why_unavailable
@@ -57,36 +56,10 @@ class BudgetJobs(_BenchmarkJobs):
         budget = plan.study.budget
         # The rules exist in every study, and each needs some output.
         self.budgets = {name: budget.budgets_of(name) for name in self.competitors} if budget else {CEILING: [None]}
-        self.repeats = {"slices": budget.slices, "seeds": budget.seeds} if budget else {"slices": [1], "seeds": [0]}
-
-    def file(self, dataset: str, name: str) -> str:
-        return f"{self.plan.out}/budget/{dataset}/{name}"
-
-    def run_files(self, dataset: str, kind: str, strategies: Iterable[str] = ()) -> list[str]:
-        """Labels or predictions, a file per strategy, slice and seed. By default, of all strategies."""
-        runs = product(strategies or self.budgets, self.repeats["slices"], self.repeats["seeds"])
-        return [self.file(dataset, f"{kind}/{name}/slice{number}_seed{seed}.npz") for name, number, seed in runs]
+        self.slices, self.seeds = (budget.slices, budget.seeds) if budget else ([1], [0])
 
     def strategy_grid(self, strategy: str) -> str:
-        return json.dumps({"budgets": self.budgets[strategy], **self.repeats})
-
-    def finetuned(self, dataset: str, strategy: str, repeat: str) -> list[str]:
-        budgets = self.budgets[strategy]
-        return [self.file(dataset, f"finetuned/{strategy}/{repeat}/budget_{budget}.npz") for budget in budgets]
-
-    def scored_grid(self) -> str:
-        return json.dumps({"datasets": self.planned(), "strategies": list(self.competitors), **self.repeats})
-
-    def scored_files(self) -> list[str]:
-        files = []
-        for name in self.planned():
-            files += [self.file(name, "votes.npz"), self.file(name, "test_votes.npz")]
-            files += self.run_files(name, "labels") + self.run_files(name, "predictions")
-        return files
-
-    def descriptions(self) -> list[str]:
-        pairs = [(self.plan.data(name, "about.json"), self.file(name, "facts.json")) for name in self.planned()]
-        return [path for pair in pairs for path in pair]
+        return json.dumps({"budgets": self.budgets[strategy], "slices": self.slices, "seeds": self.seeds})
 
     def shown(self, dataset: str) -> list[str]:
         plan = self.plan

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator
 
 from everylabel.hierarchy import Hierarchy
 from everylabel.metrics.ranking import score_ranking
-from everylabel.studies.budget import say
+from everylabel.studies.budget import sentences
 from everylabel.studies.budget.settings import PricedGrid
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table, figure_cell, with_best_marked
@@ -136,9 +136,9 @@ def priced_table(runs: pd.DataFrame, about: About, grid: PricedGrid) -> Table:
             if np.isfinite(paid[name]).all():
                 record = _record(f"cost of top1 {grid.target:g}", paid[name]) | {"is_upper_bound": name in early}
                 records.append(origin | record | ({"ci95": np.nan} if name in early else {}))
-    section = Section(f"{about.caption} {say('priced_caption', grid)}", panels)
+    section = Section(f"{about.caption} {sentences('priced_caption', grid)}", panels)
     title = f"Priced questions on {about.title}: top-1 accuracy (%)"
-    return Table(title, [section], pd.DataFrame(records).round(4), [say("priced_note", grid), *about.notes])
+    return Table(title, [section], pd.DataFrame(records).round(4), [sentences("priced_note", grid), *about.notes])
 
 
 def _cost_cell(name: str, paid: pd.DataFrame, early: list[str]) -> Cell:
@@ -171,9 +171,9 @@ def priced_findings(runs: pd.DataFrame, about: About, grid: PricedGrid) -> Findi
         return Findings()
     cases, table = [_at_price(runs, price, grid) for price in grid.coarse_prices], f"priced_{about.dataset}"
     verdict = verdict_of([case.outcome for case in cases])
-    judgement = Judgement(verdict, "", table, *say.each("priced_claim", about, grid, cases))
-    headline = Headline(verdict, table, *say.each("priced_headline", about, judgement))
-    return Findings([headline], [judgement], say.each("priced_claim_notes") + about.small_print)
+    judgement = Judgement(verdict, "", table, *sentences.each("priced_claim", about, grid, cases))
+    headline = Headline(verdict, table, *sentences.each("priced_headline", about, judgement))
+    return Findings([headline], [judgement], sentences.each("priced_claim_notes") + about.small_print)
 
 
 def _at_price(runs: pd.DataFrame, price: float, grid: PricedGrid) -> _AtPrice:
@@ -192,4 +192,4 @@ def priced_opening(runs: pd.DataFrame, about: About, grid: PricedGrid) -> Result
     """What the two cheapest strategies pay for the target, at the lowest price of a coarse question."""
     paid = costs_to_reach(at_price(runs, grid.coarse_prices[0]), grid.target)
     cheapest = paid.mean().sort_values(kind="stable")[:2]
-    return Result(*say.each("priced_result", about, grid, cheapest, _met_early(paid, grid)))
+    return Result(*sentences.each("priced_result", about, grid, cheapest, _met_early(paid, grid)))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,14 @@ from everylabel.budget.delivery import BudgetRun, read_runs
 from everylabel.budget.strategies import ALWAYS_RUN, CEILING, strategy_title
 from everylabel.budget.votes import read_votes, take_slice
 from everylabel.metrics.soft import METRICS, cohens_kappa, soft_metrics
-from everylabel.studies.budget import say
+from everylabel.studies.budget import sentences
 from everylabel.studies.budget.datasets import datasets_table
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.runs import MARK, failures, without_diverged
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table, figure_cell, with_best_marked
 from everylabel.studies.presentation.verdicts import (
+    ALL,
     MOST,
-    Comparison,
     Findings,
     Headline,
     Judgement,
@@ -150,7 +150,7 @@ def leaderboard(runs: pd.DataFrame, about: About) -> Table:
     order, budgets = [*ranked_strategies(runs), CEILING], sorted(runs.budget.dropna().unique())
     summary = summary.sort_values("strategy", key=lambda names: names.map(order.index), kind="stable")
     failed = set(runs.strategy[failures(runs) != ""])
-    names = [Cell(strategy_title(name) + f" {MARK}" * (name in failed)) for name in order]
+    names = [Cell(f"{strategy_title(name)} {MARK}" if name in failed else strategy_title(name)) for name in order]
     # The ceiling has no budget, so its one value ends every column.
     by_budget = [summary[(summary.budget == budget) | (summary.strategy == CEILING)] for budget in budgets]
 
@@ -161,7 +161,7 @@ def leaderboard(runs: pd.DataFrame, about: About) -> Table:
     if has_repeats := runs.seed.nunique() > 1:
         kappas = [list(map(_kappa, own.label_kappa, own.labelled_share)) for own in by_budget]
         panels.append(panel("Labels: κ (share labelled)", kappas))
-    notes = say.each("leaderboard_notes", order, bool(failed), has_repeats, beaten_ceiling(runs)) + about.notes
+    notes = sentences.each("leaderboard_notes", order, bool(failed), has_repeats, beaten_ceiling(runs)) + about.notes
 
     sheet = summary.drop(columns=["annotations_ci95", "labelled_share_ci95"]).round(6)
     sheet.insert(0, "dataset", about.dataset)
@@ -213,44 +213,38 @@ def beaten_ceiling(runs: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def describe_runs(runs: pd.DataFrame) -> str:
-    return say("repeats", sorted(set(runs["slice"])), runs.seed.nunique())
-
-
-class _Leads(NamedTuple):
-    """How a strategy fares against its rivals in one metric. Each budget is a case."""
-
-    outcomes: list[str]
-    rising: list[tuple[float, Comparison]]  # each budget with its comparison, from the smallest lead
-    decimals: int
+    return sentences("repeats", sorted(set(runs["slice"])), runs.seed.nunique())
 
 
 def budget_findings(runs: pd.DataFrame, about: About) -> Findings:
-    """The premise of the benchmark, and a claim of our own for each metric."""
+    """The premise of the benchmark, and a claim of our own for each metric. Each budget is a case."""
     runs, table = without_diverged(runs[runs.strategy != CEILING], TEST_METRICS), f"budget_leaderboard_{about.dataset}"
-    ranked, ours = ranked_strategies(runs), {}
-    for metric in SHOWN if OURS in ranked else ():
-        if leads := _leads(runs, metric, OURS, [name for name in ranked if name != OURS]):
-            texts = say.each("our_claim", about, metric, leads)
-            ours[metric] = Judgement(verdict_of(leads.outcomes), "", table, *texts)
-    notes = say.each("claim_notes") + about.small_print
+    ranked = ranked_strategies(runs)
+
+    def judge(claim: str, metric: str, contender: str, rivals: list[str], share: float = ALL) -> Judgement | None:
+        _, decimals, more_is_better = SHOWN[metric]
+        cases = []
+        for budget, own in runs.groupby("budget"):
+            scores = own.pivot(index=["slice", "seed"], columns="strategy", values=metric)[[contender, *rivals]]
+            if comparison := compare(scores if more_is_better else -scores, contender):
+                cases.append((budget, comparison))
+        if not cases:
+            return None
+        outcomes = [comparison.outcome for _, comparison in cases]
+        rising = sorted(cases, key=lambda case: case[1].lead.mean)
+        measured = sentences("over_budgets", about, outcomes, rising, decimals)
+        return Judgement(verdict_of(outcomes, share), "", table, *sentences.each(claim, contender, metric, measured))
+
+    others, plain = [name for name in ranked if name != OURS], [name for name in ranked if name in _PLAIN]
+    ours = {metric: judge("our_claim", metric, OURS, others) for metric in SHOWN if OURS in ranked}
     contender = next((name for name in ranked if name not in _PLAIN), None)
-    if not (contender and (leads := _leads(runs, "test_kl", contender, [name for name in ranked if name in _PLAIN]))):
-        return Findings([], list(ours.values()), notes)
-    premise = Judgement(verdict_of(leads.outcomes, MOST), "", table, *say.each("premise", about, contender, leads))
-    headline = Headline(premise.verdict, table, *say.each("headline", about, premise, ours.get("test_kl")))
-    return Findings([headline], [premise, *ours.values()], notes)
-
-
-def _leads(runs: pd.DataFrame, metric: str, contender: str, rivals: Sequence[str]) -> _Leads | None:
-    """The contender's leads over its rivals at each budget; None if nothing can be compared."""
-    _, decimals, more_is_better = SHOWN[metric]
-    cases = []
-    for budget, own in runs.groupby("budget"):
-        scores = own.pivot(index=["slice", "seed"], columns="strategy", values=metric)[[contender, *rivals]]
-        if comparison := compare(scores if more_is_better else -scores, contender):
-            cases.append((budget, comparison))
-    rising = sorted(cases, key=lambda case: case[1].lead.mean)
-    return _Leads([comparison.outcome for _, comparison in cases], rising, decimals) if cases else None
+    premise = judge("premise", "test_kl", contender, plain, MOST) if contender else None
+    judgements = [own for own in (premise, *ours.values()) if own]
+    notes = sentences.each("claim_notes") + about.small_print
+    if not premise:
+        return Findings([], judgements, notes)
+    headline = Headline(premise.verdict, table, *sentences.each("headline", about, premise, ours.get("test_kl")))
+    return Findings([headline], judgements, notes)
 
 
 def budget_opening(runs: pd.DataFrame, about: About) -> Result:
@@ -259,9 +253,9 @@ def budget_opening(runs: pd.DataFrame, about: About) -> Result:
     best, *others = ranked = ranked_strategies(scored)
     overall = about, ranked, scored.groupby("strategy").test_kl.mean()
     if not others:
-        return Result(*say.each("result", *overall))
+        return Result(*sentences.each("result", *overall))
     # Rounded as the leaderboard is.
     right = scored.pivot_table("label_accuracy", "budget", "strategy").map(lambda mean: float(f"{mean:.1f}"))
     at_smallest = {"budget": right.index[0], "right": right.iloc[0], "rival": right.iloc[0][others].idxmax()}
     lost = list(right.index[right[others].max(axis=1) > right[best]])
-    return Result(*say.each("result", *overall, **at_smallest, lost=lost, beaten=beaten_ceiling(runs)))
+    return Result(*sentences.each("result", *overall, **at_smallest, lost=lost, beaten=beaten_ceiling(runs)))

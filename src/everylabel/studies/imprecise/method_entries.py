@@ -50,7 +50,9 @@ class MethodVariant(MethodSettings):
 
     def name_and_title(self) -> tuple[str, str | None]:
         changes = self.options | ({"penalty": self.penalty} if self.penalty else {})
-        words = [f"{key} = {value}" for key, value in changes.items()] + ["CRM"] * (self.decision == "crm")
+        words = [f"{key} = {value}" for key, value in changes.items()]
+        if self.decision == "crm":
+            words.append("CRM")
         if not words:  # a sweep alone keeps the method's name
             return self.name or self.use, self.title
         method = self.use.rpartition(":")[2]
