@@ -41,7 +41,7 @@ def read_runs(path: Path) -> list[BudgetRun]:
 
 
 def accept(labels: Any, size: int, classes: int) -> Arrays:
-    """Weights are scaled to a maximum of 1, or a strategy could switch off the fixed model's penalty."""
+    """The labels' arrays. Weights are scaled to at most 1, or a strategy could switch off the model's penalty."""
     if not isinstance(labels, Labels):
         raise RuleViolation(f"returned {type(labels).__name__}, not Labels")
     arrays = _soft_labels(labels, size, classes)

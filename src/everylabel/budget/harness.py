@@ -140,7 +140,7 @@ class Harness:
 
 
 def _read_only(array: Features) -> Features:
-    """Runs share these."""
+    """Runs share the features, so no strategy may change them."""
     array.flags.writeable = False
     return array
 
@@ -172,10 +172,10 @@ class PricedHarness:
                 f"priced.coarse_depth is {self.coarse_depth}, and the hierarchy has depth {depth}, so coarse "
                 "answers would be precise. Choose a smaller depth, or a deeper hierarchy."
             )
-        rng = np.random.default_rng(seed)
+        tree, rng = self.tree, np.random.default_rng(seed)
         rows = rng.permutation(len(self.train))
         features, ledger = self.train[rows], Ledger(len(rows), 0, coarse_price)
-        coarse_truth = cut_to_depth(self.tree, self.truth, self.coarse_depth)
+        coarse_truth = cut_to_depth(tree, self.truth, self.coarse_depth)
         answers = np.zeros(len(rows), np.int64)  # per id, the most precise so far; the learner gets these
 
         def buy(asked: ArrayLike, coarse: bool) -> tuple[Indices, Indices]:
@@ -184,20 +184,19 @@ class PricedHarness:
             answers[ids] = np.maximum(answers[ids], nodes)  # a node comes after all that lie above it
             return ids, answers[ids]
 
-        learner, posterior = Refine(self.tree), _before_any_answer(self.tree, len(rows))
+        learner, posterior = Refine(tree), _before_any_answer(tree, len(rows))
         if self.name_scores is not None:
-            learner = RefineNames(self.tree)
+            learner = RefineNames(tree)
             learner.use_names(self.name_scores[rows])
-            learner.prepare(_as_experts(self.tree, answers), features, seed)
+            learner.prepare(_as_experts(tree, answers), features, seed)
             posterior = learner.refinement
-        access = buy, lambda coarse: ledger.affordable(coarse)
-        terms = self.tree, self.coarse_depth, coarse_price
-        pool = PricedPool(features.copy(), rng, *access, *terms, posterior, has_names=self.name_scores is not None)
+        access, has_names = (buy, lambda coarse: ledger.affordable(coarse)), self.name_scores is not None
+        pool = PricedPool(features.copy(), rng, *access, tree, self.coarse_depth, coarse_price, posterior, has_names)
         for cost in costs:
             ledger.allowance = cost
             with ledger.turn_of(name, cost):
                 strategy(pool)
-            head, _ = train_frozen(learner, features, _as_experts(self.tree, answers), seed=seed)
+            head, _ = train_frozen(learner, features, _as_experts(tree, answers), seed=seed)
             pool.posterior = learner.refinement
             facts = {"cost": cost, "coarse": ledger.reduced, "precise": ledger.plain, "spent": round(ledger.spent, 6)}
             yield facts, rank_leaves(leaf_log_probabilities(learner, head, self.test))[:, :1]

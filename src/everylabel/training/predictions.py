@@ -89,7 +89,7 @@ class Decider:
 
 
 def write_runs(path: Path, runs: Sequence[RankedRun]) -> None:
-    """Each array gets the runs as its last axis: they mostly agree on an image, which compresses well."""
+    """Writes each array with the runs as its last axis: they mostly agree on an image, which compresses well."""
     arrays: dict[str, Any] = {"rankings": _stacked([run.ranking for run in runs])}
     for name in ("confidence", "confident_nodes", "probabilities"):
         if getattr(runs[0], name) is not None:

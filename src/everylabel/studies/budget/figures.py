@@ -27,7 +27,7 @@ _REFERENCE_LINE = {"color": "0.3", "linestyle": (0, (1, 1))}
 
 
 def budget_curves(runs: pd.DataFrame, about: About) -> Figure:
-    """Errors instead of accuracies, on logarithmic axes: the good strategies would otherwise lie on one line."""
+    """Quality against budget, as errors on logarithmic axes: the good strategies would otherwise lie on one line."""
     summary, strategies = summarise(runs, list(SHOWN)), ranked_strategies(runs)
     budgets = sorted(runs.budget.dropna().unique())
     order = [*STRATEGIES, *sorted(set(strategies) - STRATEGIES.keys())]  # a shipped one looks the same in every figure
@@ -62,7 +62,7 @@ def budget_curves(runs: pd.DataFrame, about: About) -> Figure:
 
 
 def priced_curves(runs: pd.DataFrame, about: About, grid: PricedGrid) -> Figure:
-    """A panel per price of a coarse question."""
+    """Accuracy against cost, with a panel per price of a coarse question."""
     order = [*PRICED_STRATEGIES, *grid.competitors()]
     styles = series_styles({grid.title_of(name): order.index(name) for name in grid.competitors()})
     runs = runs.assign(series=[grid.title_of(name) for name in runs.strategy])

@@ -170,7 +170,7 @@ def leaderboard(runs: pd.DataFrame, about: About) -> Table:
 
 
 def _column(summary: pd.DataFrame, metric: str) -> list[Cell]:
-    """The last row, the ceiling, does not compete."""
+    """One metric's cells at one budget. The last row, the ceiling, does not compete."""
     _, decimals, more_is_better = SHOWN[metric]
     *cells, ceiling = (figure_cell(mean, half, decimals) for mean, half in summary[[metric, f"{metric}_ci95"]].values)
     return [*with_best_marked(cells, more_is_better=more_is_better), ceiling]
