@@ -34,7 +34,7 @@ class TrainingState:
     targets: torch.Tensor | None = None  # if the method revises them
 
     def learned(self) -> dict[str, torch.Tensor]:
-        """The tensors of the network, the method and the targets themselves, by their names in a checkpoint."""
+        """The network's, the method's and the targets' own tensors, not copies, by their names in a checkpoint."""
         tensors = self.network.state_dict(prefix="network/") | self.method.state_dict(prefix="method/")
         return tensors if self.targets is None else tensors | {"images/targets": self.targets}
 

@@ -25,8 +25,11 @@ _MOST_EXACT = 64  # distinct weights of samples, each of which costs a call of t
 _STEPS_PER_DOUBLING = 8
 _EPOCHS, _MIN_STEPS, _BATCH = 3, 600, 512
 _ENOUGH_STEPS = 1000  # beyond the first epoch
-TOLERANCE, _WINDOW = 3e-3, 3  # L-BFGS stops once so many iterations gain less than this share of the objective
-MAX_ITERATIONS, _MEMORY, _MAX_BACKTRACKS = 300, 8, 20
+TOLERANCE = 3e-3  # L-BFGS stops once a window of iterations gains less than this share of the objective
+MAX_ITERATIONS = 300
+_MEMORY = 8
+_WINDOW = 3
+_MAX_BACKTRACKS = 20
 
 
 @dataclass(frozen=True)

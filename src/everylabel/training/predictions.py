@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 FORMAT_VERSION = 1
-RANKS, _ALL_RANKS = 5, max(DISTANCE_RANKS)  # kept in predictions/, and in probabilities/
+RANKS = 5  # kept in predictions/
+_ALL_RANKS = max(DISTANCE_RANKS)  # kept in probabilities/
 
 
 @dataclass(frozen=True)

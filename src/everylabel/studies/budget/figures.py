@@ -21,7 +21,8 @@ from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.style import add_footnote, new_figure, series_styles
 from everylabel.studies.presentation.verdicts import half_interval
 
-_EXAMPLES, _EXAMPLE_COLOURS = 8, ("#D55E00", "#777777", "#0072B2")
+_EXAMPLES = 8  # in a row
+_EXAMPLE_COLOURS = ("#D55E00", "#777777", "#0072B2")
 _PADDING = 2  # points of accuracy
 _REFERENCE_LINE = {"color": "0.3", "linestyle": (0, (1, 1))}
 
