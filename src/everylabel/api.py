@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 from everylabel.common.messages import InputError, log
 from everylabel.common.spreadsheet import frame_as_sheet, write_csv
 from everylabel.common.text import reading_as
+from everylabel.exchange.convert import convert as run_convert
+from everylabel.exchange.export import export as run_export
 from everylabel.features.projection import check_features
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.taxonomy import from_frame
@@ -125,13 +127,11 @@ def convert(source: Place | pd.DataFrame, out: Place | None = None, **options: A
     Returns:
         The export's labels, the checklist's hierarchy, or the model's suggestions.
     """
-    from everylabel.exchange import convert as task
-
     with TemporaryDirectory() as scratch:
         if isinstance(source, pd.DataFrame):
             write_csv(Path(scratch, "export.csv"), source)
             source = Path(scratch, "export.csv")
-        result = task.convert(source, out, **options)
+        result = run_convert(source, out, **options)
     log.info("%s", result.account)
     return next(sheet for sheet in (result.labels, result.hierarchy, result.suggestions) if len(sheet))
 
@@ -148,9 +148,7 @@ def export(survey: Place, model: Place, out: Place, **options: Any) -> pd.DataFr
     Returns:
         Each image's label and confidence.
     """
-    from everylabel.exchange import export as task
-
-    result = task.export(survey, model, out, **options)
+    result = run_export(survey, model, out, **options)
     log.info("%s", result.account)
     return result.results
 

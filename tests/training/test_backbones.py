@@ -12,8 +12,8 @@ from safetensors.torch import save_file
 
 from everylabel import InputError
 from everylabel.features.backbones import Backbone
-from everylabel.features.photographs import ImageOptions, photograph_features
-from everylabel.features.settings import PHOTOGRAPH_RECIPE, PLAIN, BackboneSettings, Recipe
+from everylabel.features.photographs import photograph_features
+from everylabel.features.settings import PHOTOGRAPH_RECIPE, PLAIN, BackboneSettings, ImageOptions, Recipe
 from everylabel.features.weights import download_weights
 
 IMAGES = torch.randint(256, (2, 64, 64, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))

@@ -92,7 +92,8 @@ def test_a_model_from_before_the_integers_never_gets_them(fit, tmp_path):
 
 def test_an_image_gets_the_same_features_in_any_company(fit, tmp_path):
     fit()
-    options = photographs.ImageOptions("test_vit", tmp_path / "weights.safetensors", 64, tmp_path / "other")
+    backbone = {"backbone": "test_vit", "weights": tmp_path / "weights.safetensors", "image_size": 64}
+    options = photographs.ImageOptions(**backbone, cache=tmp_path / "other")
     paths, digests = sorted((tmp_path / "data/images").iterdir())[:3], [bytes([number]) * 32 for number in range(4)]
     together, _ = photographs.photograph_features(paths, digests[:3], options)
     alone, _ = photographs.photograph_features(paths[1:2], digests[3:], options)

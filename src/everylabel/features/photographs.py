@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from everylabel.common.files import file_digest, fingerprint
-from everylabel.common.messages import InputError, log, progress
+from everylabel.common.messages import log, progress
 from everylabel.features.cache import CachedNetwork, EmbeddingStore, default_cache
 from everylabel.features.crops import Boxes
 from everylabel.features.projection import Features
@@ -18,6 +18,7 @@ from everylabel.features.settings import (
     PLAIN,
     SINGLE,
     BackboneSettings,
+    ImageOptions,
     Recipe,
 )
 from everylabel.features.weights import download_weights
@@ -85,24 +86,6 @@ class Extractor:
             f"were in {cache}, and {network.computed:,} are new."
         )
         return store
-
-
-@dataclass(frozen=True)
-class ImageOptions:
-    """What a user says about the backbone. Saying anything but `cache` makes images count instead of features.npy."""
-
-    backbone: str | None = None
-    weights: Path | None = None
-    image_size: int | None = None
-    cache: Path | None = None
-
-    def __post_init__(self) -> None:
-        if self.weights and not (self.weights.is_file() and self.weights.suffix == ".safetensors"):
-            raise InputError(f"--weights: {self.weights} is not a .safetensors file. Pickled weights are never loaded.")
-
-    @property
-    def asks_for_images(self) -> bool:
-        return bool(self.backbone or self.weights or self.image_size)
 
 
 def photograph_features(

@@ -1,10 +1,12 @@
 """What decides a backbone's features, beside its weights. Needs no torch."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from everylabel.common.messages import InputError
 from everylabel.common.settings import Settings
 
 PHOTOGRAPH_BACKBONE = "vit_small_patch14_dinov2.lvd142m"  # the default of `fit` and `votes`
@@ -29,6 +31,28 @@ class BackboneSettings(Settings):
     @property
     def crop(self) -> int:
         return self.crop_size or self.image_size
+
+
+class ImageOptions(Settings):
+    """What a user says about the backbone. Saying anything but `cache` makes images count instead of features.npy."""
+
+    backbone: str | None = None
+    """The pretrained network that turns images into features: a timm model's name, or hf-hub:OWNER/MODEL.
+    By default, DINOv2-S."""
+    weights: Path | None = None
+    """A .safetensors file with the backbone's weights. Without --backbone, it must fit resnet50.a1_in1k."""
+    image_size: int | None = Field(default=None, ge=8, le=4096)
+    """The size in pixels at which the backbone sees images. By default, 224."""
+    cache: Path | None = None
+    """Where to keep features and weights. By default, ~/.cache/everylabel on Linux."""
+
+    @property
+    def asks_for_images(self) -> bool:
+        return bool(self.backbone or self.weights or self.image_size)
+
+    def require_usable(self) -> None:
+        if self.weights and not (self.weights.is_file() and self.weights.suffix == ".safetensors"):
+            raise InputError(f"--weights: {self.weights} is not a .safetensors file. Pickled weights are never loaded.")
 
 
 @dataclass(frozen=True)

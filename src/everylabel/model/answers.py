@@ -5,16 +5,14 @@ The file lies in the model's folder, and outlives every fit. docs/review.md expl
 """
 
 from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import reduce
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 from numpy.typing import NDArray
 
 from everylabel.annotations.table import UNNAMED, Annotations
@@ -63,7 +61,7 @@ def is_filled_in(answers: pd.DataFrame) -> pd.Series:
     return (answers.label != "") | (answers.off_list != "")
 
 
-def answers_lock(folder: Path) -> AbstractContextManager[Any]:
+def answers_lock(folder: Path) -> BaseFileLock:
     """The lock to hold from reading the answers to writing them. Several reviewers may each serve one folder."""
     return FileLock(folder / f".{ANSWERS}.lock")
 

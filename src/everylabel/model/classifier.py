@@ -66,16 +66,16 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator):
             raise InputError("`tree` must be a Hierarchy, as `Hierarchy.read` and `Hierarchy.from_edges` give.")
         if self.dimensions < 1 or (self.penalty is not None and not self.penalty > 0):
             raise InputError(f"`dimensions` ({self.dimensions}) and `penalty` ({self.penalty}) must be above 0.")
-        features, (distinct, codes) = validate_data(self, X), distinct_labels(y)
+        features, (distinct, codes) = validate_data(self, X), _distinct_labels(y)
         check_consistent_length(features, codes)
         weights = _weights(sample_weight, len(codes))
-        self._are_positions = self.tree is not None and were_encoded(self.tree, distinct)
+        self._are_positions = self.tree is not None and _were_encoded(self.tree, distinct)
         if not (is_used := weights > 0).all():
             features, codes, weights = features[is_used], codes[is_used], weights[is_used]
             used = np.unique(codes[codes >= 0])
             distinct, codes = distinct[used], np.where(codes < 0, -1, np.searchsorted(used, codes))
-        tree = self.tree or flat_tree(distinct)
-        nodes = label_nodes(tree, distinct, are_positions=self._are_positions)
+        tree = self.tree or _flat_tree(distinct)
+        nodes = _label_nodes(tree, distinct, are_positions=self._are_positions)
 
         method, state = create_method(self.method, tree, **(self.options or {})), self.random_state
         seed = int(state if isinstance(state, Integral) else check_random_state(state).randint(2**31 - 1))
@@ -86,7 +86,7 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator):
         if not count:
             raise InputError(f"{self.method} can use none of these labels. Choose a method that takes coarse ones.")
         self.method_, self.projection_, self.head_ = method, projection, head
-        self.classes_, self._order = classes(tree, distinct, nodes if (codes < 0).any() else nodes[:-1])
+        self.classes_, self._order = _classes(tree, distinct, nodes if (codes < 0).any() else nodes[:-1])
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
@@ -102,16 +102,14 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator):
 
         Labels above every leaf, such as the root, are left out, since no prediction could fail them.
         """
-        positions, (distinct, codes), tree = self._best_positions(X), distinct_labels(y), self.method_.tree
+        positions, (distinct, codes), tree = self._best_positions(X), _distinct_labels(y), self.method_.tree
         check_consistent_length(positions, codes)
         if self.tree is None:  # a class that training has not seen is a miss, and no typing error
             agrees, can_fail = self.classes_[positions] == distinct[codes], (codes >= 0) & (distinct[codes] != "")
         else:
-            labels = label_nodes(tree, distinct, are_positions=self._are_positions)[codes]
-            agrees, can_fail = (
-                tree.covers(labels, tree.leaf_nodes[self._order[positions]]),
-                rules_out_a_leaf(tree, labels),
-            )
+            labels = _label_nodes(tree, distinct, are_positions=self._are_positions)[codes]
+            agrees = tree.covers(labels, tree.leaf_nodes[self._order[positions]])
+            can_fail = rules_out_a_leaf(tree, labels)
         weights = _weights(sample_weight, len(codes)) * can_fail
         if not weights.any():
             raise InputError("No label rules out any leaf, so there is nothing to score against.")
@@ -143,7 +141,7 @@ def _weights(sample_weight: ArrayLike | None, count: int) -> NDArray[np.float64]
     return weights
 
 
-def distinct_labels(y: ArrayLike | None) -> tuple[NDArray[Any], Indices]:
+def _distinct_labels(y: ArrayLike | None) -> tuple[NDArray[Any], Indices]:
     """The labels that occur, and which of them each row has: -1 where it has none."""
     if y is None:
         raise InputError("HierarchicalClassifier requires y to be passed, but the target y is None.")
@@ -155,14 +153,14 @@ def distinct_labels(y: ArrayLike | None) -> tuple[NDArray[Any], Indices]:
     return (np.array(distinct.tolist()) if distinct.dtype == object else distinct), codes
 
 
-def flat_tree(distinct: NDArray[Any]) -> Hierarchy:
+def _flat_tree(distinct: NDArray[Any]) -> Hierarchy:
     check_classification_targets(distinct)
     if len(names := [text for text in _texts(distinct) if text]) < 2:
         raise InputError(f"There must be at least two classes, but y has {len(names)} class.")
     return Hierarchy.from_edges((name, ADDED_ROOT) for name in names)
 
 
-def label_nodes(tree: Hierarchy, distinct: NDArray[Any], *, are_positions: bool = False) -> Indices:
+def _label_nodes(tree: Hierarchy, distinct: NDArray[Any], *, are_positions: bool = False) -> Indices:
     """A node for each label, and last the root, for the code -1."""
     if are_positions:
         return np.append(tree.leaf_nodes[_sorted_leaves(tree)[distinct.astype(int)]], 0)
@@ -175,7 +173,7 @@ def label_nodes(tree: Hierarchy, distinct: NDArray[Any], *, are_positions: bool 
     return np.append(nodes, 0)
 
 
-def were_encoded(tree: Hierarchy, distinct: NDArray[Any]) -> bool:
+def _were_encoded(tree: Hierarchy, distinct: NDArray[Any]) -> bool:
     """Whether a tool such as `cross_val_predict` has replaced labels that name each leaf with 0, 1, 2 and so on."""
     if distinct.dtype.kind != "i" or not np.array_equal(np.sort(distinct), np.arange(len(tree.leaves))):
         return False
@@ -185,7 +183,7 @@ def were_encoded(tree: Hierarchy, distinct: NDArray[Any]) -> bool:
     return True
 
 
-def classes(tree: Hierarchy, distinct: NDArray[Any], nodes: Indices) -> tuple[NDArray[Any], Indices]:
+def _classes(tree: Hierarchy, distinct: NDArray[Any], nodes: Indices) -> tuple[NDArray[Any], Indices]:
     """What `classes_` holds, and the position of each in `tree.leaves`."""
     columns = np.unique(tree.leaves_under[nodes].indices)
     if distinct.dtype.kind in "biuf":

@@ -21,7 +21,7 @@ from everylabel.features.crops import crop_digests
 from everylabel.features.image_set import FEATURES_FILE, feature_chunks
 from everylabel.features.images import describe_faults
 from everylabel.features.names import find_name_model
-from everylabel.features.photographs import ImageOptions, photograph_features
+from everylabel.features.photographs import photograph_features
 from everylabel.features.settings import NAMES_MODEL
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.graph import rules_out_a_leaf
@@ -47,7 +47,7 @@ _PROJECTION_ROWS = 20_000
 
 def check(data: Path, options: FitOptions, out: Path | None = None) -> str:
     """Validates the data, and any answers in `out`, and returns a summary."""
-    options.require_consistent()
+    options.require_usable()
     with reading_as(options.encoding), open_survey(data) as sources:
         given, _ = _read(sources, out, options)
         return summarise(given.tree, given.survey, _NAMED_IN_CHECK)
@@ -61,8 +61,8 @@ def fit(
     `show` is given a summary of the survey before the long work starts. With nothing to learn from, `next_images`
     gives the first questions, as in next.csv, in place of a model.
     """
-    options.require_consistent()
-    _require_usable(out)
+    options.require_usable()
+    _require_replaceable(out)
     audit_at_start = _audit_digests(out)
     draw = read_draw(out, will_draw=bool(options.audit))
     with reading_as(options.encoding), open_survey(data) as sources:
@@ -106,7 +106,7 @@ def fit(
     return found
 
 
-def _require_usable(out: Path) -> None:
+def _require_replaceable(out: Path) -> None:
     """Refuses a folder that a fit may not write into, and names the files that a new one would need."""
     try:
         folder.require_replaceable(out)
@@ -123,7 +123,6 @@ def _audit_digests(out: Path) -> list[str]:
 
 def _read(sources: Sources, out: Path | None, options: FitOptions) -> tuple[Answered, list[bytes]]:
     """The hierarchy and the survey, with any answers in `out`, and, if the photographs count, their digests."""
-    images = options.images  # refuses unusable weights
     tree = sources.hierarchy()
     survey = read_survey(sources, tree, skip_unknown=options.skip_unknown)
     if options.trust:
@@ -131,7 +130,7 @@ def _read(sources: Sources, out: Path | None, options: FitOptions) -> tuple[Answ
     given = with_answers(tree, survey, out, skip_unknown=options.skip_unknown)
     tree, digests = given.tree, list[bytes]()
     survey = with_field_data(sources, tree, with_suggestions(sources, tree, given.survey, options.method))
-    if _embeds_photographs(survey, images) or options.uses_names:
+    if _embeds_photographs(survey, options) or options.uses_names:
         survey, digests = _readable(survey, options)
     else:
         survey = replace(survey, boxes={})  # given features were not cut from them
@@ -143,7 +142,7 @@ def _read(sources: Sources, out: Path | None, options: FitOptions) -> tuple[Answ
     return given.with_survey(tree, survey), digests
 
 
-def _embeds_photographs(survey: Survey, options: ImageOptions) -> bool:
+def _embeds_photographs(survey: Survey, options: FitOptions) -> bool:
     return survey.images.feature_rows is None or options.asks_for_images
 
 
@@ -202,8 +201,8 @@ def _require_something_to_learn(tree: Hierarchy, survey: Survey, options: FitOpt
 
 def _features(survey: Survey, digests: list[bytes], options: FitOptions) -> FeatureSource:
     images = survey.images
-    if _embeds_photographs(survey, options.images):
-        features, extractor = photograph_features(images.paths(), digests, options.images, survey.boxes)
+    if _embeds_photographs(survey, options):
+        features, extractor = photograph_features(images.paths(), digests, options, survey.boxes)
         return FeatureSource(lambda: [features], np.arange(len(images)), extractor)
     log.info("Using %s, so the model will predict on such features. --backbone uses the images.", FEATURES_FILE)
     return FeatureSource(lambda: feature_chunks(images.feature_source), np.array(images.feature_rows))

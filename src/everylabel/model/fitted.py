@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter
 from safetensors.numpy import load_file, save
 
-from everylabel.common.messages import InputError
+from everylabel.common.files import damage_reported
 from everylabel.features.photographs import Extractor
 from everylabel.features.projection import Features, Projection
 from everylabel.features.settings import Recipe
@@ -105,7 +105,7 @@ class Model:
         with unchanging(folder):
             card = read_card(folder)
             tree, arrays = Hierarchy.read(folder / HIERARCHY), load_file(folder / HEAD)
-        try:
+        with damage_reported(folder / CARD, "Copy the model again, or refit."):
             extractor = _stored_extractor(card["backbone"], folder / BACKBONE) if card["backbone"] else None
             projection = Projection(
                 card["square_root"], arrays["mean"], arrays["components"], float(card.get("lift", 0))
@@ -113,8 +113,6 @@ class Model:
             familiarity = Familiarity.from_arrays(**parts) if (parts := _starting(_FAMILIARITY, arrays)) else None
             classifier = _stored_classifier(card, tree, arrays)
             return cls(tree, card["method"], projection, classifier, extractor, familiarity, arrays.get("label_counts"))
-        except (AttributeError, KeyError, TypeError, ValueError):
-            raise InputError(f"{folder / CARD} is damaged. Copy the model again, or refit.") from None
 
 
 def _starting(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:

@@ -52,24 +52,18 @@ _IN_CARD = (HIERARCHY, HEAD, BACKBONE, REFINED, ANNOTATORS, CONFUSIONS)
 _RECEIPT = ".everylabel-fit.json"
 
 
-def read_card(folder: Path) -> dict[str, Any]:
-    """The model's description, once the files that prediction needs have proved to be those that it lists."""
-    card = read_any_card(folder)
-    if card.get(ONLY_QUESTIONS):
-        raise InputError(
-            f"{folder} holds only the first questions, and no model yet, since no image had a label. Answer them with "
-            "`everylabel review`, and fit again."
-        )
-    return card
-
-
-def read_any_card(folder: Path) -> dict[str, Any]:
-    """The checked description of a model, or of a folder that holds only questions."""
+def read_card(folder: Path, *, needs_model: bool = True) -> dict[str, Any]:
+    """The folder's description, once the files that prediction needs have proved to be those that it lists."""
     with unchanging(folder):
         card = _card(folder)
         if card is None:
             problem = f"has no readable {CARD}" if folder.exists() else "does not exist"
             raise InputError(f"{folder} {problem}. Give a folder that `everylabel fit --out` has made.")
+        if needs_model and card.get(ONLY_QUESTIONS):
+            raise InputError(
+                f"{folder} holds only the first questions, and no model yet, since no image had a label. Answer them "
+                "with `everylabel review`, and fit again."
+            )
         is_needed = {HIERARCHY: True, HEAD: not card.get(ONLY_QUESTIONS), BACKBONE: card.get("backbone")}
         for path in (folder / name for name in is_needed if is_needed[name]):
             if not path.is_file() or file_digest(path) != card.get("sha256", {}).get(path.name):

@@ -5,7 +5,7 @@ The model's folder keeps those of a fit, so that a refit changes only what the u
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, ValidationError
 
@@ -13,11 +13,9 @@ from everylabel.common.files import damage_reported, read_versioned, write_versi
 from everylabel.common.messages import InputError, command_line, log, suggest
 from everylabel.common.settings import Settings
 from everylabel.counts import MINUTES, MOST_MINUTES
+from everylabel.features.settings import ImageOptions
 from everylabel.methods import FROZEN_METHODS, check_frozen_method
 from everylabel.model.folder import BACKBONE, FIT_OPTIONS
-
-if TYPE_CHECKING:
-    from everylabel.features.photographs import ImageOptions
 
 FORMAT_VERSION = 1
 METHOD = "refine"  # the only one that learns from suggestions
@@ -32,8 +30,6 @@ def _as_names(names: str | Iterable[str] | None) -> list[str]:
 
 
 class Options(Settings):
-    cache: Path | None = None
-    """Where to keep features and weights. By default, ~/.cache/everylabel on Linux."""
     encoding: str | None = None
     """The encoding of those CSV files that are not in UTF-8, such as cp1252."""
 
@@ -56,24 +52,13 @@ class PredictOptions(Options):
     """How many of the likeliest classes to list for each image. By default, 5."""
     confidence: float = Field(0.9, gt=0, le=1)
     """The probability that a prediction must reach. Below it, the prediction is coarser. By default, 0.9."""
+    cache: Path | None = None
+    """Where to keep features. By default, ~/.cache/everylabel on Linux."""
 
 
-class SurveyOptions(Options):
+class SurveyOptions(Options, ImageOptions):
     trust: Annotated[list[str], BeforeValidator(_as_names)] = []
     """An annotator who is an expert, and whose labels overrule others. May be repeated."""
-    backbone: str | None = None
-    """The pretrained network that turns images into features: a timm model's name, or hf-hub:OWNER/MODEL.
-    By default, DINOv2-S."""
-    weights: Path | None = None
-    """A .safetensors file with the backbone's weights. Without --backbone, it must fit resnet50.a1_in1k."""
-    image_size: int | None = Field(None, ge=8, le=4096)
-    """The size in pixels at which the backbone sees images. By default, 224."""
-
-    @property
-    def images(self) -> "ImageOptions":
-        from everylabel.features.photographs import ImageOptions  # only now, so that --help is quick
-
-        return ImageOptions(self.backbone, self.weights, self.image_size, self.cache)
 
 
 class VotesOptions(SurveyOptions):
@@ -114,7 +99,8 @@ class FitOptions(SurveyOptions):
     def uses_names(self) -> bool:
         return self.names or bool(self.names_model)
 
-    def require_consistent(self) -> None:
+    def require_usable(self) -> None:
+        super().require_usable()
         check_frozen_method(self.method)
         if self.next_for and not self.next_images:
             raise InputError("--for chooses the questions of --next. Give that too, as in --next 50.")

@@ -27,7 +27,7 @@ from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices, lineage, rank_of
 from everylabel.inference.bursts import Bursts
 from everylabel.model.fitted import Decision, Model
-from everylabel.model.folder import read_card
+from everylabel.model.folder import read_card, unchanging
 from everylabel.model.options import PredictOptions
 from everylabel.survey.capture import CAPTURE, complete_capture, read_folders
 from everylabel.survey.model_outputs import Box, main_boxes, read_boxes
@@ -77,7 +77,8 @@ def predict(
 
     `inputs` are files and folders, or features. `sequences` names the bursts of photographs that no sheet lists.
     """
-    card, model = read_card(folder), Model.read(folder)
+    with unchanging(folder):
+        card, model = read_card(folder), Model.read(folder)
     if card.get("calibration_labels") == 0:
         log.warning("This model is not calibrated: its probabilities may be too high or too low.")
     if model.familiarity is None:

@@ -19,7 +19,7 @@ from everylabel.common.text import reading_as
 from everylabel.features.cache import inspect_once
 from everylabel.features.image_set import FEATURES_FILE, ImageSet
 from everylabel.features.images import describe_faults
-from everylabel.features.photographs import ImageOptions, photograph_features
+from everylabel.features.photographs import photograph_features
 from everylabel.hierarchy import Hierarchy
 from everylabel.inference import Posterior, infer
 from everylabel.inference.engine import LISTED_LEAVES
@@ -38,13 +38,13 @@ _DECIMALS = 4
 
 def votes(data: Path | Sources, out: Path | None, options: VotesOptions) -> tuple[pd.DataFrame, str]:
     """Each image's label, as in labels.csv, and a summary. Without `out`, nothing is written."""
-    images = None if options.votes_only else options.images
+    options.require_usable()
     folder = OutputFolder(out, "votes", (LABELS, ANNOTATORS, CONFUSIONS, NEXT)) if out else None
     with reading_as(options.encoding), open_survey(data, of_votes=True) as sources:
         given_tree = sources.hierarchy() if sources.tree or sources.path("hierarchy") else None
-        tree, survey = read_voted_survey(sources, given_tree, with_files=images is not None)
+        tree, survey = read_voted_survey(sources, given_tree, with_files=not options.votes_only)
         names, annotations = survey.names, survey.annotations.trusting(options.trust)
-        features = _features(survey.images, images) if images else None
+        features = None if options.votes_only else _features(survey.images, options)
     log.info("Weighing %s votes on %s images.", f"{len(annotations):,}", f"{len(names):,}")
     fits = len(tree.leaves) <= MAX_CLASSES and len(tree.leaves) * len(names) <= MAX_CELLS
     listed = len(tree.leaves) if fits else LISTED_LEAVES
@@ -64,7 +64,7 @@ def votes(data: Path | Sources, out: Path | None, options: VotesOptions) -> tupl
     return labels, text
 
 
-def _features(images: ImageSet, options: ImageOptions) -> NDArray[Any] | None:
+def _features(images: ImageSet, options: VotesOptions) -> NDArray[Any] | None:
     if not options.asks_for_images:
         if images.feature_rows is not None:
             return images.given_features()

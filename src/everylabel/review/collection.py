@@ -12,7 +12,7 @@ from everylabel.common.file_names import is_address
 from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.hierarchy.graph import path_to
-from everylabel.model.folder import ONLY_QUESTIONS, REFINED, read_any_card
+from everylabel.model.folder import ONLY_QUESTIONS, REFINED, read_card
 from everylabel.model.questions import MOST_CANDIDATES
 from everylabel.review.class_list import ClassList
 from everylabel.survey.image_finder import ImageFinder
@@ -96,7 +96,7 @@ class Collection:
 def _read_refined(folder: Path) -> pd.DataFrame:
     """refined.csv, with empty columns for those that an earlier release lacks. Before the first model, no rows."""
     columns = ["image", "given", "best_leaf", "wrong_probability", "best_leaf_probability"]
-    has_model = not read_any_card(folder).get(ONLY_QUESTIONS)
+    has_model = not read_card(folder, needs_model=False).get(ONLY_QUESTIONS)
     refined = read_sheet(folder / REFINED, columns) if has_model else pd.DataFrame(columns=columns, dtype=object)
     optional = ("refined", "probably_wrong", "group", "sequence", "unlisted_cluster", "unlisted_probability")
     refined = refined.assign(**{name: "" for name in optional if name not in refined})

@@ -23,7 +23,7 @@ from werkzeug.wrappers import Response
 
 from everylabel.common.messages import InputError
 from everylabel.model.answers import read_answers
-from everylabel.model.folder import ANSWERS, read_any_card
+from everylabel.model.folder import ANSWERS, read_card
 from everylabel.model.options import refit_command
 from everylabel.review.pages import add_pages
 from everylabel.review.session import Session
@@ -90,7 +90,7 @@ def _listen(port: int | None) -> socket.socket:
 @contextmanager
 def review_app(data: Path, out: Path, reviewer: str | None = None) -> Iterator[Flask]:
     """The page, as a WSGI application. Serve it only `behind_token`."""
-    read_any_card(out)
+    read_card(out, needs_model=False)
     if not os.access(out, os.W_OK):
         raise InputError(f"{out} is not a folder that you can write to, so no answer could be saved. Copy it.")
     with open_survey(data) as sources:
