@@ -16,8 +16,7 @@ from everylabel.features.names import NameScorer
 from everylabel.features.photographs import Extractor
 from everylabel.features.settings import BackboneSettings
 from everylabel.hierarchy import Hierarchy
-from everylabel.studies.datasets.formats import dcic
-from everylabel.studies.datasets.formats.votes import read_voted_images
+from everylabel.studies.datasets.formats.votes import DCIC, read_voted_images
 from everylabel.studies.datasets.locate import data_folder
 
 CACHE = REPOSITORY / "cache"
@@ -144,7 +143,7 @@ def real_votes(name: str) -> Voted:
 def cifar10h(folds: tuple[int, ...], size: int) -> Voted:
     """With ResNet-18's features. The class with the most of an image's fifty or so votes counts as its true one."""
     with as_folder(data_folder() / "CIFAR10H.zip") as folder:
-        voted = dcic.read_voted_images(folder / "CIFAR10H")
+        voted = DCIC.read_voted_images(folder / "CIFAR10H")
         rows = np.flatnonzero(np.isin(voted.folds, folds))
         paths = np.array(voted.images.paths())[rows].tolist()
         features = _features(f"cifar10h-{''.join(map(str, folds))}", paths, RESNET18, size)

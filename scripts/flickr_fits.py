@@ -4,16 +4,15 @@ from pathlib import Path
 
 from everylabel.common.spreadsheet import write_csv
 from everylabel.common.steps import run_step
-from everylabel.studies.flickr.results import Depths
-from everylabel.studies.flickr.tables import flickr_tables
+from everylabel.studies.flickr.part import FlickrPart
 from everylabel.studies.presentation.table import write_table
 
 
 def main(groups: Path, resamples: int, seed: int, out: Path) -> None:
-    depths, study = Depths(groups.parent), out.parents[1]
-    write_csv(out, depths.fit_fields(resamples, seed))
-    for name, table in flickr_tables(depths).items():
-        write_table(table, study / "tables", name)
+    part = FlickrPart(folder=groups.parents[1], study={})
+    write_csv(out, part.depths.fit_fields(resamples, seed))
+    for name, table in part.tables().items():
+        write_table(table, part.folder / "tables", name)
 
 
 if __name__ == "__main__":

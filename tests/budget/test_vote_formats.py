@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from everylabel.common.messages import InputError
-from everylabel.studies.datasets.formats import dcic
-from everylabel.studies.datasets.formats.votes import read_voted_images
+from everylabel.studies.datasets.formats.votes import DCIC, read_voted_images
 
 CLEAN = "image,label,annotator\na.png,café,Ann\na.png,dog,Bob\nb.png,dog,Ann\n"
 VOTES = [("a.png", "café", "Ann"), ("a.png", "dog", "Bob"), ("b.png", "dog", "Ann")]
@@ -103,7 +102,7 @@ def test_features_need_a_list_of_their_rows(tmp_path):
 def read_dcic(folder, *sets):
     entries = [[{"image_path": path, "class_label": label, "x": 0} for path, label in own] for own in sets]
     (folder / "annotations.json").write_text(json.dumps([{"name": "set", "annotations": own} for own in entries]))
-    return dcic.read_voted_images(folder)
+    return DCIC.read_voted_images(folder)
 
 
 def test_dcic_counts_repeats_across_sets_and_skips_null_labels(tmp_path):
@@ -120,4 +119,4 @@ def test_bad_dcic_files_get_a_message(tmp_path):
         read_dcic(tmp_path, [("Toy/fold1/../../a.png", "dog")])
     (tmp_path / "annotations.json").write_text('[{"name": "cut off"')
     with pytest.raises(InputError, match="is not a list of sets"):
-        dcic.read_voted_images(tmp_path)
+        DCIC.read_voted_images(tmp_path)

@@ -78,6 +78,10 @@ def test_a_json_array_and_a_saved_reply(read, indent):
         assert rows == [Record("Fox"), Malformed(1, "item 2: not a JSON object")]
 
 
+def test_a_document_that_is_nested_too_deeply_is_malformed(read):
+    assert read("a.json", "[\n" * 100_000 + "]" * 100_000) == [Malformed(1, "not valid JSON")]
+
+
 @pytest.mark.parametrize(
     "content",
     [

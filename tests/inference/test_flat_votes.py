@@ -9,8 +9,7 @@ from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.table import Annotations
 from everylabel.common.archives import as_folder
 from everylabel.inference import infer
-from everylabel.studies.datasets.formats import dcic
-from everylabel.studies.datasets.formats.votes import read_voted_images
+from everylabel.studies.datasets.formats.votes import DCIC, read_voted_images
 
 
 def weigh(votes, features=None):
@@ -80,7 +79,7 @@ def test_cifar10h_reads_as_the_paper_describes_it(real_data):
     from everylabel.studies.budget.datasets import PUBLISHED, measure
 
     with as_folder(real_data("CIFAR10H.zip")) as folder:
-        voted = dcic.read_voted_images(folder / "CIFAR10H")
+        voted = DCIC.read_voted_images(folder / "CIFAR10H")
     ours, published = measure(voted.votes, ""), PUBLISHED["cifar10h"]
     assert (ours.classes, ours.images, round(ours.votes_per_image)) == (10, 10_000, published.votes_per_image)
     assert ours.smallest_class == pytest.approx(published.smallest_class, abs=0.15)

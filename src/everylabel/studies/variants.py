@@ -75,8 +75,9 @@ class Preflight:
         needed: Counter[int] = Counter()  # by disk
         for folder, size in wanted:
             nearest = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
-            needed[disk := nearest.stat().st_dev] += size
-            if needed[disk] > (free := shutil.disk_usage(nearest).free):
+            disk, free = nearest.stat().st_dev, shutil.disk_usage(nearest).free
+            needed[disk] += size
+            if needed[disk] > free:
                 return [
                     f"The disk of {folder}/ has {free / 1e9:,.1f} GB free, and the study needs up to "
                     f"{needed[disk] / 1e9:,.1f} GB there. Make room, or set `cache` in the study to a larger disk."

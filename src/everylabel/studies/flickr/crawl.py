@@ -33,7 +33,6 @@ _HOUR = 3600
 _GOLDEN_RATIO = 0.6180339887  # its multiples visit the slices so that a round is spread evenly wherever it stops
 ATTEMPTS = 10  # with waits of 1, 2, 4, ... seconds: over eight minutes in all
 _ATTEMPTS_UNANSWERED = 4  # where the server has never answered, the fault is hardly a passing one
-_LONGEST_WAIT = 3600  # seconds
 _TIMEOUT = 60  # seconds of silence
 _BAD_KEY = "100"
 _PASSING_CODES = {"0", "10", "105", "201"}
@@ -175,7 +174,7 @@ class _Client:
             try:
                 return self._ask(query)
             except _PassingFault as fault:
-                cause, wait = str(fault), min(max(fault.wait, 2 ** (attempt - 1)), _LONGEST_WAIT)
+                cause, wait = str(fault), min(max(fault.wait, 2 ** (attempt - 1)), _HOUR)
             if attempt >= (ATTEMPTS if self._was_answered else _ATTEMPTS_UNANSWERED):
                 raise InputError(
                     f"The Flickr API failed {attempt} times in a row ({cause}). Check the connection and run again: "

@@ -8,9 +8,8 @@ from matplotlib.figure import Figure
 
 from everylabel.studies.flickr.depth import FITTED_VARIANTS
 from everylabel.studies.flickr.fits import MODELS, log_chances
-from everylabel.studies.flickr.results import MODEL_NAMES, Depths, select, sentences
+from everylabel.studies.flickr.results import MODEL_NAMES, SYMBOLS, Depths, select, sentences
 from everylabel.studies.flickr.settings import FIELDS
-from everylabel.studies.flickr.tables import SYMBOLS
 from everylabel.studies.presentation.style import add_footnote, new_figure, series_style
 
 

@@ -129,6 +129,8 @@ def _json_document(path: Path, text: str) -> list[Row]:
         raise InputError(
             f"{path.name}, line {error.lineno}: not valid JSON ({error.msg}). Mend it, or give each record one line."
         ) from None
+    except (ValueError, RecursionError):  # a number of thousands of digits, or lists nested a thousand deep
+        return [Malformed(1, "not valid JSON")]
 
 
 def _json_records(value: Any, line: int) -> list[Row]:

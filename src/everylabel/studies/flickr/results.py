@@ -21,6 +21,7 @@ FORMAT_VERSION = 2
 _ESTIMATES = [name + end for name in (*Fit._fields, "lead") for end in ("", "_low", "_high")]
 _FIT_COLUMNS = ["field", "variant", "most_below", "model", "images", *_ESTIMATES, "better", "resamples", "seed"]
 MODEL_NAMES = {"geometric": "geometric", "poisson": "Poisson", "neither": "neither"}
+SYMBOLS = {"geometric": "q", "poisson": "λ"}  # of each model's parameter
 sentences = Sentences(bundled("sentences/flickr.jinja"), model=MODEL_NAMES.__getitem__)
 
 

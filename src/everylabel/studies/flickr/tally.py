@@ -96,8 +96,9 @@ class Tally:
             ("malformed", self.malformed, ["file", "line", "problem"]),
         ):
             write_csv(folder / f"{name}.csv", pd.DataFrame(rows, columns=columns))
-        amounts = self.records, settings.keep_one_in, self.files, self.days.total()
-        origin = Origin(settings.source, *settings.origin(), *amounts, _span(self.days))
+        title, credit, data = settings.origin()
+        dated, days = self.days.total(), _span(self.days)
+        origin = Origin(settings.source, title, credit, data, self.records, self._keep_one_in, self.files, dated, days)
         write_versioned(folder / "source.json", FORMAT_VERSION, vars(origin))
 
 

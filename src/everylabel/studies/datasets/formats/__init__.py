@@ -52,5 +52,5 @@ FORMATS = {
     "inaturalist": Format("imagenet.INaturalist", _INATURALIST),
     "votes": Format("votes", WITH_VOTES, may_give_features=True, has_votes=True),
     "digit_votes": Format("votes", WITH_VOTES, may_give_features=True, has_votes=True, generator="write_votes"),
-    "dcic": Format("dcic", _DCIC, has_votes=True),
+    "dcic": Format("votes.DCIC", _DCIC, has_votes=True),
 }

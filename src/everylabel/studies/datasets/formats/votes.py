@@ -1,5 +1,6 @@
-"""A user's votes as the dataset of a study of labelling budgets."""
+"""Images with several votes each, for a study of labelling budgets: a user's own, or those of the DCIC benchmark."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,10 +10,13 @@ import pandas as pd
 from everylabel.annotations.table import Annotations, Indices
 from everylabel.budget.votes import FOLDS
 from everylabel.common.cells import refuse
+from everylabel.common.files import read_json
 from everylabel.common.messages import InputError
 from everylabel.features.image_set import ImageSet
-from everylabel.survey.reading import read_voted_survey
+from everylabel.survey.reading import read_voted_survey, require_workable_classes
 from everylabel.survey.sources import Sources
+
+_DCIC_IMAGE = re.compile(r"(?:^|/)(fold[1-5]/[^/]+)$")
 
 
 @dataclass(frozen=True)
@@ -48,3 +52,34 @@ def _folds(listing: pd.DataFrame) -> Indices | None:
     folds = pd.to_numeric(listing.fold, errors="coerce")
     refuse(listing.fold[~folds.isin(range(1, FOLDS + 1))], f'the fold is "{{}}", not 1 to {FOLDS}.')
     return folds.to_numpy(np.int64)
+
+
+class DCIC:
+    """The images lie in fold1/ to fold5/, and every vote in annotations.json."""
+
+    @staticmethod
+    def read_voted_images(root: Path) -> VotedImages:
+        """The images, sorted by path. Votes are anonymous, since a set in the file is not reliably one annotator."""
+        path = root / "annotations.json"
+        try:
+            cast = [vote for own in read_json(path) for vote in own["annotations"] if vote["class_label"] is not None]
+            paths, labels = [str(vote["image_path"]) for vote in cast], [str(vote["class_label"]) for vote in cast]
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{path} is not a list of sets whose `annotations` each have an `image_path` and a `class_label` "
+                f"({type(error).__name__}: {error})."
+            ) from None
+        names = {given: _name_under_root(given, path) for given in dict.fromkeys(paths)}
+        image, images = pd.factorize(pd.Series(paths, dtype=object).map(names), sort=True)
+        label, classes = pd.factorize(pd.Series(labels, dtype=object), sort=True)
+        require_workable_classes(list(classes), len(image), path.name)
+        votes = Annotations(len(images), list(classes), image, label)
+        folds = np.array([int(name[len("fold")]) for name in images])
+        return VotedImages(ImageSet(root, list(images)), list(images), votes, folds)
+
+
+def _name_under_root(given: str, path: Path) -> str:
+    """Paths start with the dataset's name, which need not be its folder's."""
+    if match := _DCIC_IMAGE.search(given.replace("\\", "/")):
+        return match[1]
+    raise InputError(f'{path.name}: the image "{given}" does not lie directly in one of fold1/ to fold5/.')
