@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from everylabel.common.cells import as_numbers
 from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import name_key, read_sheet
-from everylabel.counts import MINUTES, MOST_MINUTES, SIGHTINGS
+from everylabel.counts import MINUTES, SIGHTINGS
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.conventions import BLANK, UNUSABLE_CLASS, names_people
 from everylabel.hierarchy.labels import is_blank
@@ -103,11 +103,6 @@ def read_sightings(model: Path) -> pd.DataFrame:
         confirmed=sheet.confirmed.str.lower(),
         individuals=pd.to_numeric(sheet.individuals, errors="coerce").round().astype("Int64"),
     )
-
-
-def require_minutes(minutes: float) -> None:
-    if not 0 <= minutes <= MOST_MINUTES:
-        raise InputError(f"--minutes is {minutes:g}. Give a number from 0 up to a year's, such as {MINUTES}.")
 
 
 def find_records(sightings: pd.DataFrame, stated: pd.DataFrame, minutes: float = MINUTES) -> Records:

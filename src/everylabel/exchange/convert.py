@@ -1,10 +1,12 @@
 """The course of `everylabel convert`: from a tool's export or a model's output to a folder that `fit` reads."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -14,25 +16,29 @@ from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import find_sheet, read_sheet
 from everylabel.common.text import reading_as
 from everylabel.exchange.classes import Classes, checklist_sheet, join_classes
-from everylabel.exchange.folder import ConvertedFolder, Origin
+from everylabel.exchange.folder import BY_SOURCE, ConvertedFolder, Origin, add_rows
 from everylabel.exchange.labels import Export, Label, folder_prefixes
+from everylabel.exchange.options import ConvertOptions
 from everylabel.exchange.photographs import Photographs
 from everylabel.exchange.recognition import read_contents
-from everylabel.exchange.suggestions import add_to_survey, as_suggestions, box_sheet, suggestion_sheet
 from everylabel.exchange.tidying import Fates
 from everylabel.hierarchy import Hierarchy
+from everylabel.hierarchy.labels import TaxonMatcher
 from everylabel.hierarchy.taxonomy import from_frame
 from everylabel.report.wording import printed
 from everylabel.survey.deployments import as_deployments
+from everylabel.survey.paths import match_images
+from everylabel.survey.sources import Sources, listed_images
 
 _LEAST_BOXED = 0.9  # of the images that show something; with fewer, a model would compare close-ups with whole frames
+_DIGITS = 6  # of a score
 
 
 @dataclass
 class Conversion:
     """The tables of a survey. A checklist gives only the hierarchy, and an addition only suggestions and boxes."""
 
-    account: str
+    account: str = ""
     hierarchy: pd.DataFrame = field(default_factory=pd.DataFrame)  # child, parent, and where known rank and synonyms
     # image, label, and where known annotator, group, sequence, time, count and the tool's ids
     labels: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -44,55 +50,49 @@ class Conversion:
     mixed: pd.DataFrame = field(default_factory=pd.DataFrame)  # image, label, group, time, count
     deployments: pd.DataFrame = field(default_factory=pd.DataFrame)  # camera, start, end, latitude, longitude
 
+    def tell(self, *lines: str) -> None:
+        """Adds to the account those lines that are not empty."""
+        self.account = "\n".join(filter(None, [self.account, *lines]))
+
 
 def convert(
-    source: str | Path,
-    out: str | Path | None = None,
-    *,
-    hierarchy: str | Path | None = None,
-    question: str | None = None,
-    join: Mapping[str, str] | None = None,
-    fetch: bool = False,
-    fetch_speed: float = 1,
-    encoding: str | None = None,
+    source: str | Path, out: str | Path | None = None, *, join: Mapping[str, str] | None = None, **given: Any
 ) -> Conversion:
     """Converts the file, folder or archive `source`. Without `out`, nothing is written.
 
     If `source` is a model's output and `out` a survey already, only its suggestions.csv and boxes.csv are written.
-    `hierarchy` is a checklist, `question` names the one whose answers are the labels, and `join` maps names of classes
-    to those that they count as. `fetch` downloads the images, at `fetch_speed` times the usual limits. `encoding` is
-    that of tables which are not in UTF-8.
+    `join` maps names of classes to those that they count as. `given` are any of the `ConvertOptions`.
     """
-    source, target = Path(source), None if out is None else Path(out)
-    if fetch and not target:
+    source, target, options = Path(source), None if out is None else Path(out), ConvertOptions.of(given)
+    if options.fetch and not target:
         raise InputError("Fetching needs a folder to fetch into. Give `out`.")
-    if not fetch_speed > 0:
-        raise InputError(f"--fetch-speed is {fetch_speed:g}, and must be above 0.")
     if target:
         if source.is_dir() and target.resolve().is_relative_to(source.resolve()):
             raise InputError(f"{target} lies within {source}, which is only read. Choose an --out beside it.")
         require_writable(target)
     is_one_file = source.is_file() and not is_archive(source)
-    with reading_as(encoding), nullcontext(source) if is_one_file else as_folder(source) as unpacked:
-        exports, own_checklist = read_contents(unpacked, source, question)
+    with reading_as(options.encoding), nullcontext(source) if is_one_file else as_folder(source) as unpacked:
+        exports, own_checklist = read_contents(unpacked, source, options.question)
         if exports and join:
             join_classes(exports if exports[0].is_model_output else exports[:1], join)
-        if exports and target and _is_survey_to_add_to(target, exports[0], has_new_list=bool(hierarchy)):
-            suggestions, boxes, account = add_to_survey(exports, target, has_new_list=bool(hierarchy))
-            return Conversion(account, suggestions=suggestions, boxes=boxes)
+        if exports and target and _is_survey_to_add_to(target, exports[0], has_new_list=bool(options.hierarchy)):
+            result, tree = Conversion(), Hierarchy.read(Sources(target).hierarchy_path)
+            _add_outputs(result, exports, tree, listed_images(target).to_numpy().tolist())
+            add_rows(target, result.suggestions, result.boxes)
+            result.tell(printed("addition", survey=target, found=result.boxes, has_new_list=bool(options.hierarchy)))
+            return result
 
         folder = ConvertedFolder(target) if target else None
-        checklist = Hierarchy.read(path) if (path := hierarchy or own_checklist) else None
+        checklist = Hierarchy.read(path) if (path := options.hierarchy or own_checklist) else None
         if checklist and not exports:
             result, origin = Conversion(printed("checklist", tree=checklist), checklist_sheet(checklist)), None
         else:
-            speed = fetch_speed if fetch else None
-            finder = Photographs(unpacked, target, is_archive=unpacked != source, fetch_speed=speed)
+            finder = Photographs(unpacked, target, options, is_archive=unpacked != source)
             result, origin = _as_survey(exports, checklist, finder)
-            origin.question, origin.encoding = question, encoding
+            origin.question, origin.encoding = options.question, options.encoding
         if folder:
             if len(result.deployments) and "deployments" not in folder.stems:
-                result.account += f"\n{target} keeps your own table of deployments."
+                result.tell(f"{target} keeps your own table of deployments.")
             folder.write(result.account, vars(result), origin, exports[0].originals if exports else [])
     return result
 
@@ -111,78 +111,118 @@ def _as_survey(exports: list[Export], checklist: Hierarchy | None, finder: Photo
     The images are those of the first export, which holds people's labels. Without any, they are those of all models.
     """
     export, outputs = exports[0], [export for export in exports if export.is_model_output]
+    result, paths = Conversion(), {}
     if export.is_model_output:
-        fates, hierarchy, on_classes = _without_labels(outputs, checklist, finder)
-        paths = {}
+        fates = _start_without_labels(result, outputs, checklist, finder)
     else:
         classes = Classes(finder.search(export.labels), checklist)
         fates = Fates(classes.labels)
-        on_labels = f"{export.title}: {export.source}\n{fates.account()}"
+        result.tell(f"{export.title}: {export.source}", fates.account())
         if not any(label.node for label in fates.kept + fates.suggested):
-            raise InputError(f"No label of the export can be used.\n{on_labels}")
-        hierarchy, paths = classes.sheet(fates.kept, fates.suggested), classes.paths_in_tool()
-        on_classes = [on_labels, printed("export_notes", export=export), *classes.notes]
+            raise InputError(f"No label of the export can be used.\n{result.account}")
+        result.hierarchy, paths = classes.sheet(fates.kept, fates.suggested), classes.paths_in_tool()
+        result.tell(printed("export_notes", export=export), *classes.notes)
     images = list({label.key: label for label in fates.kept}.values())
-    names, image_sheet, on_images = finder.bring(images)
-    suggestions = suggestion_sheet(fates.suggested, names)
-    account = [*on_classes, printed("suggestions", sheet=suggestions)]
+    names, result.images, on_images = finder.bring(images)
+    result.labels, result.mixed, result.left_out, result.merged = fates.sheets(names)
+    result.suggestions = _suggestion_sheet(fates.suggested, names)
+    result.tell(printed("suggestions", sheet=result.suggestions))
 
     boxed = [] if export.is_model_output else [label for label in export.labels if label.boxes]
     showing = {label.key for label in fates.kept if boxed and label.node and label.kind != "blank"}
     too_few = len(showing & {label.key for label in boxed}) < _LEAST_BOXED * len(showing)
-    boxes = box_sheet([] if too_few else boxed, names, export.title)
+    result.boxes = _box_sheet([] if too_few else boxed, names, export.title)
     if outputs:
-        known_as = [[names[label.key], label.image, label.file_name] for label in images]
-        tree = Hierarchy.from_taxonomy(from_frame(hierarchy, name := Path("hierarchy.csv")), name)
-        added, found, on_outputs = as_suggestions(outputs, tree, known_as)
-        suggestions = pd.concat([suggestions, added], ignore_index=True) if len(suggestions) else added
-        boxes = pd.concat([boxes, found], ignore_index=True)
-        account += on_outputs
-    deployments, on_deployments = _deployments(export, {label.group for label in fates.kept})
-    account += [printed("boxes", sheet=boxes, too_few=too_few), on_deployments, on_images]
+        tree = Hierarchy.from_taxonomy(from_frame(result.hierarchy, name := Path("hierarchy.csv")), name)
+        _add_outputs(result, outputs, tree, [[names[label.key], label.image, label.file_name] for label in images])
+    result.tell(printed("boxes", sheet=result.boxes, too_few=too_few))
+    if export.deployments:
+        _add_deployments(result, *export.deployments, cameras={label.group for label in fates.kept} - {""})
+    result.tell(on_images)
 
-    sheets = fates.sheets(names) | {"suggestions": suggestions, "boxes": boxes, "deployments": deployments}
-    result = Conversion("\n".join(filter(None, account)), hierarchy, images=image_sheet, **sheets)
     keys = {name: key for key, name in names.items()}
     files = [folder + file.name for file, folder in folder_prefixes(export.originals).items()]
-    return result, Origin(export.title, files, keys, paths, sorted({*suggestions.source, *boxes.source}))
+    return result, Origin(export.title, files, keys, paths, sorted({*result.suggestions.source, *result.boxes.source}))
 
 
-def _without_labels(
-    outputs: list[Export], checklist: Hierarchy | None, finder: Photographs
-) -> tuple[Fates, pd.DataFrame, list[str]]:
-    """The models' images, hierarchy.csv and an account. Without a checklist, the classes are those put first."""
+def _start_without_labels(
+    result: Conversion, outputs: list[Export], checklist: Hierarchy | None, finder: Photographs
+) -> Fates:
+    """Gives the models' images, and sets the hierarchy. Without a checklist, the classes are those put first."""
     best: dict[tuple[str, str], Label] = {}
     for label in (label for output in outputs for label in output.labels if not label.left_out):
         best[label.key, label.source] = max(best.get((label.key, label.source), label), label, key=attrgetter("score"))
     if not best:
         raise InputError(f"The output of {outputs[0].title} has a result for no image.")
     images = {key: label.without_model() for (key, _), label in best.items()}
-    fates = Fates(finder.search(list(images.values())))
-    account = [f"A new survey of {len(images):,} images. Nobody has labelled them."]
+    result.tell(f"A new survey of {len(images):,} images. Nobody has labelled them.")
     if checklist:
-        return fates, checklist_sheet(checklist), account
-    classes = Classes(list(best.values()))
-    if not classes.parents:
-        raise InputError(f"The output of {outputs[0].title} names no class. Give your list with --hierarchy.")
-    hierarchy = classes.sheet(classes.labels, [])
-    account.append("Its classes are those that the model puts first. Give your own list with --hierarchy.")
-    return fates, hierarchy, account + classes.notes
+        result.hierarchy = checklist_sheet(checklist)
+    else:
+        classes = Classes(list(best.values()))
+        if not classes.parents:
+            raise InputError(f"The output of {outputs[0].title} names no class. Give your list with --hierarchy.")
+        result.hierarchy = classes.sheet(classes.labels, [])
+        advice = "Its classes are those that the model puts first. Give your own list with --hierarchy."
+        result.tell(advice, *classes.notes)
+    return Fates(finder.search(list(images.values())))
 
 
-def _deployments(export: Export, cameras: set[str]) -> tuple[pd.DataFrame, str]:
-    """deployments.csv, and a line for the account.
+def _add_outputs(result: Conversion, outputs: list[Export], tree: Hierarchy, images: list[list[str]]) -> None:
+    """Adds models' suggestions and boxes, under the survey's own names. `images` are as `match_images` takes them."""
+    taxa = TaxonMatcher(tree)
+    for output in outputs:
+        usable = [label for label in output.labels if not label.left_out]
+        paths = list(dict.fromkeys(label.key for label in usable))
+        names = match_images(paths, images)
+        # The classes that count as a taxon above, and those that have no place on the list, with their total scores.
+        suggested, raised, unlisted = [], defaultdict[str, float](float), defaultdict[str, float](float)
+        for label in (label for label in usable if label.key in names and label.lineage):
+            node, is_exact = taxa.nearest(label.lineage, label.common_name)
+            if node:
+                suggested.append(label._replace(node=node))
+            if not is_exact:
+                (raised if node else unlisted)[f"{label.name} as {node}" if node else label.name] += label.score
+        sheet, strangers = _suggestion_sheet(suggested, names), [path for path in paths if path not in names]
+        faults = Counter(label.left_out for label in output.labels if label.left_out)
+        losses = {"faults": faults, "strangers": strangers, "raised": raised, "unlisted": unlisted}
+        result.tell(printed("model_output", output=output, sheet=sheet, **losses))
+        if not suggested:
+            raise InputError(f"No result of {output.title} fits both an image and a class.\n{result.account}")
+        result.suggestions = pd.concat([result.suggestions, sheet], ignore_index=True)
+        result.boxes = pd.concat([result.boxes, _box_sheet(usable, names, output.title)], ignore_index=True)
 
-    It has only the `cameras` that the survey has images of. The others' videos or images are missing from it, so
-    their days would pass for days on which nothing came.
+
+def _suggestion_sheet(suggested: list[Label], names: Mapping[str, str]) -> pd.DataFrame:
+    """suggestions.csv, from models' labels with their nodes, and the images' names by key.
+
+    Two boxes of one class count as the surer one, and two classes that are one node add up. A source's scores for an
+    image are scaled down if their sum passes 1, as it does with boxes of several species.
     """
-    if not export.deployments:
-        return pd.DataFrame(), ""
-    path, columns = export.deployments
+    said = [(names[label.key], label.node, label.score, label.source, label.lineage) for label in suggested]
+    rows = pd.DataFrame(said, columns=[*BY_SOURCE["suggestions"], "lineage"], dtype=object).astype({"score": float})
+    surest = rows.groupby(["image", "source", "label", "lineage"], sort=False).score.max()
+    scores = surest.groupby(["image", "source", "label"], sort=False).sum()
+    scores /= scores.groupby(["image", "source"]).transform("sum").clip(lower=1)
+    return scores.round(_DIGITS).reset_index()[BY_SOURCE["suggestions"]]
+
+
+def _box_sheet(labels: list[Label], names: Mapping[str, str], tool: str) -> pd.DataFrame:
+    """boxes.csv, for the images that have a name. Boxes that people drew have the tool as their source."""
+    named = (label for label in labels if label.key in names)
+    rows = dict.fromkeys((names[label.key], *box, label.source or tool) for label in named for box in label.boxes)
+    return pd.DataFrame(list(rows), columns=BY_SOURCE["boxes"], dtype=object)
+
+
+def _add_deployments(result: Conversion, path: Path, columns: list[str], cameras: set[str]) -> None:
+    """Adds those of the `cameras`, which the survey has images of.
+
+    The others' videos or images are missing from it, so their days would pass for days on which nothing came.
+    """
     try:
         table = read_sheet(path, ["deployment_id", *columns])
-        seen = table[table.deployment_id.isin(cameras - {""})]
-        sheet = as_deployments(seen, seen.deployment_id)
+        seen = table[table.deployment_id.isin(cameras)]
+        result.deployments = as_deployments(seen, seen.deployment_id).dropna(axis=1, how="all")
+        result.tell(printed("deployments", kept=len(seen), unseen=len(table) - len(seen)))
     except InputError as error:
-        return pd.DataFrame(), f"Warning: the export's deployments are not used. {error}"
-    return sheet.dropna(axis=1, how="all"), printed("deployments", kept=len(seen), unseen=len(table) - len(seen))
+        result.tell(f"Warning: the export's deployments are not used. {error}")

@@ -1,8 +1,8 @@
 """The course of `everylabel export`: from a survey and its model to a file that the user's own tool opens."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -11,6 +11,7 @@ from everylabel.common.messages import InputError, suggest
 from everylabel.common.spreadsheet import column_key
 from everylabel.common.text import reading_as
 from everylabel.exchange.folder import Origin
+from everylabel.exchange.options import ExportOptions
 from everylabel.exchange.photographs import link
 from everylabel.exchange.results import Results, Written
 from everylabel.exchange.tools import TOOLS, label_studio
@@ -23,59 +24,49 @@ _OWN_FORMATS |= {tool.TITLE: tool.GOES_BACK_AS for tool in TOOLS if hasattr(tool
 _OTHER_NAMES = {"camtrap": "camtrap-dp", "timelapse": "megadetector"}
 
 
-@dataclass(frozen=True)
-class Exported:
+class Exported(NamedTuple):
     account: str
     results: pd.DataFrame  # image, label and confidence. The label is empty where the model is unsure of every class.
-    files: list[Path]
 
 
-def export(
-    survey: str | Path,
-    model: str | Path,
-    out: str | Path,
-    *,
-    format: str | None = None,
-    best_leaf: bool = False,
-    image_tag: str | None = None,
-    minutes: float | None = None,
-    encoding: str | None = None,
-) -> Exported:
+def export(survey: str | Path, model: str | Path, out: str | Path, **given: Any) -> Exported:
     """Writes what `model` says of the survey's images into `out`, a folder or, if it ends in .json or .tsv, a file.
 
-    The format is that which the survey was converted from, unless `format` names one of `FORMATS`. An image gets its
-    refined label, which is only as precise as the model is sure, or with `best_leaf` its likeliest leaf. `image_tag`
-    is the name of the Image tag in a Label Studio project, for exports that do not give it. `minutes` is the
-    longest gap within a record, if not that of the fit. `encoding` is that of tables which are not in UTF-8.
+    An image gets its refined label, which is only as precise as the model is sure. `given` are any `ExportOptions`.
     """
-    survey, model, out = Path(survey), Path(model), Path(out)
+    survey, model, out, options = Path(survey), Path(model), Path(out), ExportOptions.of(given)
     if not survey.is_dir():
         raise InputError(f"{survey} is not a folder. Give the folder of the survey that the model was fitted on.")
     origin = Origin.read(survey)
-    own_format = _OWN_FORMATS.get(origin.tool) if origin else None
-    if not (format := _named_format(format) if format else own_format):
-        choice = f"Choose --format from: {', '.join(FORMATS)}."
-        raise InputError(
-            f"{survey} came from {origin.tool}, whose format cannot be written. {choice}"
-            if origin
-            else f"{survey} does not say which tool it came from. {choice} If an earlier release converted it, convert "
-            "it again."
-        )
+    format = _named_format(options.format) if options.format else _format_of_origin(origin, survey)
     tool = FORMATS[format]
     is_file = out.suffix.lower() in (".json", ".tsv") and not out.is_dir()
     require_writable(out.parent if is_file else out)
-    with reading_as(encoding), ExitStack() as unpacked:
-        results = Results(survey, model, origin.keys if origin else {}, best_leaf=best_leaf, minutes=minutes)
-        results.image_tag, rows = image_tag, pd.DataFrame(results.rows).rename(columns={"node": "label"})
-        if origin and own_format in tool.WRITERS:
+    with reading_as(options.encoding), ExitStack() as unpacked:
+        results = Results(survey, model, origin.keys if origin else {}, options)
+        rows = pd.DataFrame(results.rows).rename(columns={"node": "label"})
+        if origin and _OWN_FORMATS.get(origin.tool) in tool.WRITERS:
             results.origin = origin
             results.originals = unpacked.enter_context(origin.tables(survey)) if origin.files else {}
         written = tool.WRITERS[format](results)
-        files = _write_file(written, out, tool.TITLE) if is_file else _write_folder(written, out, survey)
+        if is_file:
+            _write_file(written, out, tool.TITLE)
+        else:
+            _write_folder(written, out, survey)
     if written.is_per_image:
         written.account.append(printed("without_class", rows=rows, fitted=results.refined.index))
     account = "\n".join(filter(None, written.account))
-    return Exported(f"{tool.TITLE}: {account}", rows[["image", "label", "confidence"]], files)
+    return Exported(f"{tool.TITLE}: {account}", rows[["image", "label", "confidence"]])
+
+
+def _format_of_origin(origin: Origin | None, survey: Path) -> str:
+    choice = f"Choose --format from: {', '.join(FORMATS)}."
+    if origin is None:
+        remedy = "If an earlier release converted it, convert it again."
+        raise InputError(f"{survey} does not say which tool it came from. {choice} {remedy}")
+    if origin.tool not in _OWN_FORMATS:
+        raise InputError(f"{survey} came from {origin.tool}, whose format cannot be written. {choice}")
+    return _OWN_FORMATS[origin.tool]
 
 
 def _named_format(format: str) -> str:
@@ -85,17 +76,16 @@ def _named_format(format: str) -> str:
     raise InputError(f'"{format}" is no format that can be written.{suggest(format, FORMATS)}')
 
 
-def _write_folder(written: Written, out: Path, survey: Path) -> list[Path]:
+def _write_folder(written: Written, out: Path, survey: Path) -> None:
     if written.links and out.resolve().is_relative_to(survey.resolve()):
         raise InputError(f"{out} lies within the survey, whose next fit would count each image twice. Choose another.")
     folder = OutputFolder(out, "export", [*written.texts, *written.replaces])
     for name, source in written.links.items():
         link(source, out / name, copy=not source.is_relative_to(survey))  # the others were unpacked for a moment
     folder.write(written.texts)
-    return [out / name for name in written.texts]
 
 
-def _write_file(written: Written, out: Path, title: str) -> list[Path]:
+def _write_file(written: Written, out: Path, title: str) -> None:
     """Writes only the file that holds the results, for formats in which that is enough."""
     (name, text), *others = written.texts.items()
     if Path(name).suffix != out.suffix.lower() or (others and title != label_studio.TITLE):
@@ -103,4 +93,3 @@ def _write_file(written: Written, out: Path, title: str) -> list[Path]:
     if others:
         written.account.append(f"{out.name} is that {name}. For {others[0][0]} as well, give a folder for --out.")
     OutputFolder(out.parent, "export", [out.name]).write({out.name: text})
-    return [out]

@@ -13,13 +13,14 @@ from pydantic import TypeAdapter
 from everylabel.common.archives import as_folder
 from everylabel.common.files import OutputFolder, atomic, damage_reported, has_written, read_versioned
 from everylabel.common.messages import InputError
-from everylabel.common.spreadsheet import find_sheet, frame_text
+from everylabel.common.spreadsheet import find_sheet, frame_text, read_sheet, write_csv
 from everylabel.common.text import reading_as
-from everylabel.exchange.labels import folder_prefixes
-from everylabel.exchange.suggestions import BY_SOURCE, read_earlier, replace_rows
+from everylabel.exchange.labels import Region, folder_prefixes
 
 ACCOUNT, RECORD, ORIGINAL = "account.txt", "conversion.json", "original.zip"
 FORMAT_VERSION = 1  # of the record
+# The sheets to which each source adds its own rows.
+BY_SOURCE = {"suggestions": ["image", "label", "score", "source"], "boxes": ["image", *Region._fields, "source"]}
 _MARK = b"Tables of an export, kept by everylabel convert"  # the archive's comment, by which we know it for ours
 
 
@@ -66,7 +67,7 @@ class ConvertedFolder:
             raise InputError(
                 f"{archive} is your own, and `everylabel convert` needs that name. Rename it, or choose another --out."
             )
-        self._earlier_origin, self._earlier = Origin.read(path), {stem: read_earlier(path, stem) for stem in BY_SOURCE}
+        self._earlier_origin, self._earlier = Origin.read(path), {stem: _read_earlier(path, stem) for stem in BY_SOURCE}
 
     def write(
         self, account: str, sheets: Mapping[str, pd.DataFrame], origin: Origin | None, originals: list[Path]
@@ -78,7 +79,7 @@ class ConvertedFolder:
             for stem, earlier in self._earlier.items():
                 added = self._added_rows(earlier, origin)
                 if len(sheets[stem]) or not added.equals(earlier):
-                    replace_rows(self.path / f"{stem}.csv", added, sheets[stem], sheets[stem])
+                    _replace_rows(self.path / f"{stem}.csv", added, sheets[stem], sheets[stem])
             texts[RECORD] = json.dumps({"version": FORMAT_VERSION, **vars(origin)}, indent=1, ensure_ascii=False) + "\n"
         self._texts.write(texts | {ACCOUNT: account + "\n"})
 
@@ -103,6 +104,36 @@ class ConvertedFolder:
             archive.comment = _MARK
             for file, folder in folder_prefixes(files).items():
                 archive.write(file, folder + file.name)
+
+
+def add_rows(survey: Path, suggestions: pd.DataFrame, boxes: pd.DataFrame) -> None:
+    """Adds models' rows to a survey's suggestions.csv and boxes.csv, and changes no other file."""
+    new = {"suggestions": suggestions} | ({"boxes": boxes} if len(boxes) else {})
+    earlier = {stem: _read_earlier(survey, stem) for stem in new}
+    for stem, sheet in new.items():
+        _replace_rows(survey / f"{stem}.csv", earlier[stem], sheet, suggestions)
+
+
+def _read_earlier(folder: Path, stem: str) -> pd.DataFrame:
+    """The rows that a folder has already in one of `BY_SOURCE`, with any further columns."""
+    path, columns = find_sheet(folder, stem) if folder.is_dir() else None, BY_SOURCE[stem]
+    if path is None:
+        return pd.DataFrame(columns=columns, dtype=object)
+    if path.name != f"{stem}.csv":
+        raise InputError(f"Nothing can be added to {path}. Save it as {stem}.csv, and move the other away.")
+    sheet = read_sheet(path, columns[:3])
+    return sheet.reindex(columns=list(dict.fromkeys([*columns, *sheet])), fill_value="")
+
+
+def _replace_rows(path: Path, earlier: pd.DataFrame, new: pd.DataFrame, seen: pd.DataFrame) -> None:
+    """What a source now says of an image that it has `seen` replaces what it said before. All other rows stay."""
+    replaced = {pair for sheet in (new, seen) for pair in zip(sheet.image, sheet.source, strict=True)}
+    stays = [pair not in replaced for pair in zip(earlier.image, earlier.source, strict=True)]
+    whole = pd.concat([earlier.loc[stays].astype(object), new.astype(object)])
+    if len(whole):
+        write_csv(path, whole)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def _is_our_archive(path: Path) -> bool:

@@ -13,15 +13,16 @@ from everylabel.common.messages import InputError, progress
 from everylabel.common.spreadsheet import without_empty_columns
 from everylabel.exchange import fetching
 from everylabel.exchange.labels import Label
+from everylabel.exchange.options import ConvertOptions
 from everylabel.report.wording import printed
 from everylabel.survey.paths import USUAL_FOLDER, clashes, files_in, is_absolute
 
 
 class Photographs:
-    """Finds the images of the export at `source`, for the folder `out`. Only with a `fetch_speed` does it download."""
+    """Finds the images of the export at `source`, for the folder `out`."""
 
-    def __init__(self, source: Path, out: Path | None, *, is_archive: bool, fetch_speed: float | None):
-        self.source, self.out, self.is_archive, self.fetch_speed = source, out, is_archive, fetch_speed
+    def __init__(self, source: Path, out: Path | None, options: ConvertOptions, *, is_archive: bool):
+        self.source, self.out, self.options, self.is_archive = source, out, options, is_archive
         self.root = source if source.is_dir() else source.parent
         self.files: dict[str, str] = {}  # by key, each file's path from the root
         self.contested: list[str] = []  # files that several images claim
@@ -70,8 +71,8 @@ class Photographs:
                     here[key] = file
                     taken.add(file)
         urls = {label.key: label.image for label in images if label.key not in here and is_address(label.image)}
-        if self.fetch_speed:
-            self.faults = fetching.fetch(urls.values(), out, self.fetch_speed)
+        if self.options.fetch:
+            self.faults = fetching.fetch(urls.values(), out, self.options.fetch_speed)
         fetched = fetching.already_fetched(urls.values(), out)
         return here | {key: fetched[url] for key, url in urls.items() if url in fetched}
 

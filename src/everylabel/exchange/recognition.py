@@ -21,6 +21,7 @@ from everylabel.survey.mechanical_turk import is_batch
 _READ_SUFFIXES = (*SUFFIXES, ".txt", ".json", ".xml")
 _CHECKLIST_NAMES = ("hierarchy", "taxa", "taxon", "taxonomy", "checklist")
 _DEEPEST = 4  # folders
+_HEADERS = [(tool, {column_key(own.lower()) for own in row}) for tool in TOOLS for row in getattr(tool, "HEADERS", ())]
 
 
 def read_contents(source: Path, shown_as: Path, question: str | None) -> tuple[list[Export], Path | None]:
@@ -71,7 +72,8 @@ def _kind(file: Path, value: Any, *, may_be_any_list: bool) -> ModuleType | None
     if file.suffix.lower() == ".xml":
         return _tool_that("has_xml", file)
     for header in possible_headers(file):
-        if tool := _tool_that("has_header", set(map(column_key, header))):
+        keys = set(map(column_key, header))
+        if tool := next((tool for tool, columns in _HEADERS if columns <= keys), None):
             return tool
         is_taxonomy = {"child", "parent"} <= set(header) or is_checklist(header)
         if vote_sheet.has_header(set(header)) and (vote_sheet.names_images(set(header)) or not is_taxonomy):

@@ -16,9 +16,10 @@ from everylabel.common.cells import as_numbers, refuse
 from everylabel.common.messages import InputError, and_more, counted, log
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.common.text import read_users_json
-from everylabel.counts.records import MINUTES, Records, find_records, read_sightings, require_minutes
+from everylabel.counts.records import MINUTES, Records, find_records, read_sightings
 from everylabel.exchange.folder import Origin
 from everylabel.exchange.labels import NO_SCORE, Files, Region
+from everylabel.exchange.options import ExportOptions
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.conventions import ADDED_ROOT, OTHER
 from everylabel.hierarchy.graph import Indices, path_to
@@ -61,20 +62,18 @@ class Result(NamedTuple):
 class Results:
     """The `rows` have a result for each image of the survey, whether or not it had a part in the fit."""
 
-    def __init__(self, survey: Path, model: Path, keys: dict[str, str], *, best_leaf: bool, minutes: float | None):
-        self.survey, self.model = survey, model
+    def __init__(self, survey: Path, model: Path, keys: dict[str, str], options: ExportOptions):
+        self.survey, self.model, self.options = survey, model, options
         with unchanging(model):
-            self.minutes = read_card(model).get("minutes", MINUTES) if minutes is None else minutes
+            self.minutes = read_card(model).get("minutes", MINUTES) if options.minutes is None else options.minutes
             self.tree, self.refined = Hierarchy.read(model / HIERARCHY), _read_refined(model)
             answered = {*read_answers(model).image, *self.refined.index[self.refined.reviewed.str.lower() == "true"]}
             self.fitted = datetime.fromtimestamp((model / REFINED).stat().st_mtime, UTC)
-        require_minutes(self.minutes)
-        self.rows = self._rows(keys, answered, best_leaf=best_leaf)
+        self.rows = self._rows(keys, answered)
         self.origin: Origin | None = None  # only if the results go back to the tool that the survey came from
         self.originals: dict[str, Path] = {}  # that tool's tables, by their names there
-        self.image_tag: str | None = None  # Label Studio's, as the user gave it
 
-    def _rows(self, keys: dict[str, str], answered: set[str], *, best_leaf: bool) -> list[Result]:
+    def _rows(self, keys: dict[str, str], answered: set[str]) -> list[Result]:
         images = listed_images(self.survey).drop_duplicates("image")
         if not images.image.isin(self.refined.index).any():
             raise InputError(
@@ -95,11 +94,12 @@ class Results:
         boxes = defaultdict[str, list[Region]](list)
         for image, *box, kind, score in sheet_by_image(self.survey, "boxes", [*Region._fields], images).itertuples():
             boxes[image] += Region.parse(box, kind, score or NO_SCORE)
-        node, confidence = ("best_leaf", "best_leaf_probability") if best_leaf else ("refined", "confidence")
+        if self.options.best_leaf:
+            said = said.assign(refined=said.best_leaf, confidence=said.best_leaf_probability)
         names = np.array(["", *self.tree.nodes[1:]], object)  # the root says nothing
         columns = (
             *(images.image, images.file, images.url, [keys.get(image, image) for image in images.image]),
-            *(names[own_labels], names[self.tree.index(said[node])], said[confidence]),
+            *(names[own_labels], names[self.tree.index(said.refined)], said.confidence),
             *(said.best_leaf, said.best_leaf_probability, people, [boxes[image] for image in images.image]),
         )
         return list(map(Result._make, zip(*columns, strict=True)))

@@ -60,13 +60,11 @@ class Fates:
     def account(self) -> str:
         return printed("fates", kept=_rows(self.kept), merged=_rows(self.merged), lost=_rows(self.left_out))
 
-    def sheets(self, names: Mapping[str, str]) -> dict[str, pd.DataFrame]:
+    def sheets(self, names: Mapping[str, str]) -> list[pd.DataFrame]:
         """labels.csv, with the images' `names` by key, mixed.csv, left_out.csv, and the same for the merged rows."""
-        kept, merged, lost = map(_rows, (self.kept, self.merged, self.left_out))
-        sheets = {"labels": _label_sheet(kept.assign(image=kept.key.map(names))), "mixed": _mixed_sheet(lost)}
-        for stem, rows in (("left_out", lost), ("merged", merged)):
-            sheets[stem] = rows.assign(source=rows.place)[["source", "image", "label", "reason"]]
-        return sheets
+        kept, lost, merged = map(_rows, (self.kept, self.left_out, self.merged))
+        lists = [rows.assign(source=rows.place)[["source", "image", "label", "reason"]] for rows in (lost, merged)]
+        return [_label_sheet(kept.assign(image=kept.key.map(names))), _mixed_sheet(lost), *lists]
 
 
 def _together(first: Label, second: Label) -> Label:

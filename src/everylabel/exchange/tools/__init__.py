@@ -1,7 +1,7 @@
 """A file per tool. To add one, write its module and name it in `_MODULES`. A module has:
 
 - `TITLE`, the tool's name;
-- `has_header(keys)`, `has_json(value)` or `has_xml(file)`, by which its files are known;
+- what its files are known by: `HEADERS`, each the columns of one kind of table, `has_json(value)` or `has_xml(file)`;
 - `read(files, question)`, which gives an `Export`;
 - where results can be written for the tool, `WRITERS`: for each name that --format takes, a function from `Results`
   to `Written`. The first is the default for a survey from this tool;

@@ -24,6 +24,7 @@ _LATER_FILES = ["file_id", "relative_path", "observation_type"]
 _LATER_BOXES = ["file_id", "detection_category", "detection_confidence"]
 _TABLES = _EARLIER_FILES, _EARLIER_BOXES, _LATER_FILES, _LATER_BOXES
 _DEPLOYMENTS = ["deployment_start", "site_name", "trap_nights"]  # a further table of the later layout
+HEADERS = [*_TABLES, _DEPLOYMENTS]
 _RANKS = [f"taxon_{rank}" for rank in FIVE_RANKS]
 _CORNERS = ["bbox_left", "bbox_top", "bbox_right", "bbox_bottom"]  # the earlier layout's, in pixels
 _BOX = ["bbox_x", "bbox_y", "bbox_width", "bbox_height"]  # the later's, as shares
@@ -37,10 +38,6 @@ _COLUMNS = [
 ]
 
 Row = dict[Any, str]
-
-
-def has_header(keys: set[str]) -> bool:
-    return any(keys >= set(map(column_key, table)) for table in (*_TABLES, _DEPLOYMENTS))
 
 
 def read(files: Files, question: str | None) -> Export:

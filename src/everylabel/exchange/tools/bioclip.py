@@ -7,12 +7,9 @@ from everylabel.exchange.taxa import taxon
 from everylabel.hierarchy.lineages import NO_RANK
 
 TITLE = "BioCLIP"
+HEADERS = [["file_name", "score", "kingdom"], ["file_name", "score", "classification"]]
 _RANKS = ("kingdom", "phylum", "class", "order", "family", "genus")
 _COLUMNS = (*_RANKS, "species", "common_name", "classification")
-
-
-def has_header(keys: set[str]) -> bool:
-    return {"filename", "score"} <= keys and bool(keys & {"kingdom", "classification"})
 
 
 def read(files: Files, question: str | None) -> Export:

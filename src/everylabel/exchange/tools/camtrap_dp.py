@@ -23,16 +23,19 @@ from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import column_key, find_sheet, is_unnamed, read_sheet
 from everylabel.common.text import read_text, read_users_json, reading_as
 from everylabel.exchange.labels import NO_IMAGE, NO_SCORE, UNIDENTIFIED, UNLABELLED, Export, Files, Label, read_rows
-from everylabel.exchange.new_package import PEOPLE, observation, start_package, type_and_name
+from everylabel.exchange.new_package import start_package
 from everylabel.exchange.photographs import stays_within
 from everylabel.exchange.results import Results, Written, json_text, table_text
 from everylabel.exchange.taxa import taxon
+from everylabel.hierarchy.conventions import OTHER, UNUSABLE_CLASS, kind_of
 from everylabel.hierarchy.lineages import RANK, SPECIES, TOP, Lineage
 from everylabel.hierarchy.names import parse_scientific, without_qualifier
 from everylabel.report.people import LEAST_SCORE
 from everylabel.survey.model_outputs import OWN_SOURCE
 
 TITLE = "Camtrap DP"
+HEADERS = [["observationID", "observationType"], ["mediaID", "filePath"]]
+PEOPLE = "Homo sapiens"
 DESCRIPTOR = "datapackage.json"
 TABLES = ("deployments", "media", "observations")
 _MEDIA = ("deploymentid", "timestamp", "filename", "filemediatype", "capturemethod", "eventid", "sequenceid")
@@ -46,10 +49,6 @@ _RANKS = ("kingdom", "phylum", "class", "order", "family", "genus", "species", "
 _NEEDED = ("observationID", "mediaID", "scientificName", "classificationMethod", "classifiedBy")
 
 Events = dict[str, list[Any]]  # by mediaID, the rows of observations.csv that are about its events
-
-
-def has_header(keys: set[str]) -> bool:
-    return {"observationid", "observationtype"} <= keys or {"mediaid", "filepath"} <= keys
 
 
 def has_json(value: Any) -> bool:
@@ -244,22 +243,24 @@ def _seconds(cells: pd.Series) -> pd.Series:
 
 def write(results: Results) -> Written:
     if results.originals:
-        return _with_results(results, Package(next(iter(results.originals.values())).parent))
+        return _with_results(results, Package(next(iter(results.originals.values())).parent), [])
     with TemporaryDirectory() as folder:
-        results.rows, account = start_package(results, Path(folder))
-        written = _with_results(results, Package(Path(folder)))
+        given, account = start_package(results, Path(folder))
+        written = _with_results(results, Package(Path(folder)), given)
     written.account += account
     return written
 
 
-def _with_results(results: Results, package: Package) -> Written:
+def _with_results(results: Results, package: Package, given: list[tuple[str, str]]) -> Written:
+    """The package with the model's observations. A new one also gets the `given` labels of people."""
     labels = read({package.folder / DESCRIPTOR: None}, None).labels
     images = {label.key: label for label in labels}
     table, columns, name = package.exact_table("observations", "observationtype")
-    table, added = _with_observations(table, columns, results, images)
+    table, added = _with_observations(table, columns, results, images, given)
+    ours = len(added) - len(given)
     account = [
-        f"{name} has {len(added):,} new observations, one for each image, with the classificationMethod machine and "
-        f"classifiedBy {OWN_SOURCE}. The other {len(table) - len(added):,} are as they were.",
+        f"{name} has {ours:,} new observations, one for each image, with the classificationMethod machine and "
+        f"classifiedBy {OWN_SOURCE}. The other {len(table) - ours:,} are as they were.",
         "An image may now have both a person's observation and the model's. Choose one kind before you count.",
         results.strangers(images),
     ]
@@ -293,33 +294,47 @@ def _with_results(results: Results, package: Package) -> Written:
 
 
 def _with_observations(
-    table: pd.DataFrame, columns: dict[str, str], results: Results, images: dict[str, Label]
+    table: pd.DataFrame, columns: dict[str, str], results: Results, images: dict[str, Label], given: list[Any]
 ) -> tuple[pd.DataFrame, list[dict[str, str]]]:
-    """The table with the model's observations, and those. They replace earlier ones that no person has taken over."""
+    """The table with the new observations, and those. The model's replace earlier ones that nobody has taken over."""
     probability = "classificationConfidence" if "classificationconfidence" in columns else "classificationProbability"
     columns = {name.lower(): name for name in (*_NEEDED, probability)} | columns
     table = table.reindex(columns=list(dict.fromkeys([*table, *columns.values()])), fill_value="")
     is_ours = (table[columns["classifiedby"]] == OWN_SOURCE) & (table[columns["classificationmethod"]] == "machine")
     table = table[~is_ours]
 
-    taken, added, fitted = set(table[columns["observationid"]]), [], f"{results.fitted:%Y-%m-%dT%H:%M:%SZ}"
     own_spellings = {" ".join(parse_scientific(name)[0]): name for name in table[columns["scientificname"]].unique()}
     own_spellings |= {name: name for name in own_spellings.values()}
-    described = cache(lambda node: type_and_name(node, results))
+    described = cache(lambda node: _type_and_name(node, results))
+
+    def observation(identifier: str, image: Label, kind: str, name: str) -> dict[str, str]:
+        event, name = image.image_ids["eventID"], name and own_spellings.get(name, name)
+        row = {"observationID": identifier, "deploymentID": image.group, "mediaID": image.key, "eventID": event}
+        row |= {"eventStart": image.time, "eventEnd": image.time, "classificationMethod": "human"}
+        row |= {"sequenceID": event, "timestamp": image.time}  # before version 1.0
+        return row | {"observationLevel": "media", "observationType": kind, "scientificName": name}
+
+    added = [observation(f"label-{at}", images[key], *described(node)) for at, (key, node) in enumerate(given, start=1)]
+    taken, fitted = set(table[columns["observationid"]]), f"{results.fitted:%Y-%m-%dT%H:%M:%SZ}"
     for result in (result for result in results.rows if result.key in images):
-        undecided = "unknown" if result.best_leaf else "unclassified", ""
-        image, (kind, name) = images[result.key], described(result.node) if result.node else undecided
-        identifier = f"{OWN_SOURCE}-{result.key}"
+        identifier, undecided = f"{OWN_SOURCE}-{result.key}", ("unknown" if result.best_leaf else "unclassified", "")
         while identifier in taken:
             identifier += "+"
-        event, name = image.image_ids["eventID"], name and own_spellings.get(name, name)
-        row = observation(identifier, result.key, image.group, image.time, kind, name, method="machine")
-        row |= {"eventID": event, "classifiedBy": OWN_SOURCE, "classificationTimestamp": fitted}
-        row |= {"sequenceID": event, "timestamp": image.time}  # before version 1.0
+        row = observation(identifier, images[result.key], *(described(result.node) if result.node else undecided))
+        row |= {"classificationMethod": "machine", "classifiedBy": OWN_SOURCE, "classificationTimestamp": fitted}
         added.append(row | {probability: f"{result.confidence:g}" if result.node else ""})
     rows = pd.DataFrame(added, dtype=object).rename(columns=lambda name: columns.get(name.lower(), name))
     rows = rows.reindex(columns=table.columns, fill_value="")
     return pd.concat([table, rows], ignore_index=True), added
+
+
+def _type_and_name(node: str, results: Results) -> tuple[str, str]:
+    """The observationType and the scientificName of a class."""
+    name = (results.path_in_tool(node) or [without_qualifier(node.removesuffix(OTHER))])[-1]
+    above = results.lineage(node)[:-1] if node in results.tree.nodes else []
+    if (kind := kind_of(*above, name)) != "animal":
+        return "human" if kind == "person" else kind, PEOPLE if name == PEOPLE else ""
+    return ("unknown", "") if name == UNUSABLE_CLASS else ("animal", "" if name == "animal" else name)
 
 
 def _descriptor(

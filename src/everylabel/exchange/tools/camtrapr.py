@@ -20,13 +20,9 @@ from everylabel.survey.vote_sheet import note_on_unused
 TITLE = "camtrapR"
 RECORD_TABLE, CAMERA_TABLE = "record_table.csv", "camera_table.csv"
 _NEEDED = ["species", "directory", "filename"]
+HEADERS = [[*_NEEDED, "DateTimeOriginal"], [*_NEEDED, "delta.time.secs"]]  # the user names those of station and camera
 _OTHER_STATIONS = ["station_id", "site", "site_id", "location", "location_id", "trap"]
 _OPTIONAL = ["station", "camera", "datetimeoriginal", "n_images", "probability", "may_show_person"]
-
-
-def has_header(keys: set[str]) -> bool:
-    """The columns of the station and the camera have names of the user's choice."""
-    return {*_NEEDED} <= keys and bool(keys & {"datetimeoriginal", "deltatimesecs"})
 
 
 def read(files: Files, question: str | None) -> Export:

@@ -38,11 +38,18 @@ def _labels(file: str, document: Record) -> Iterator[Label]:
         if (category := _text(annotation["category_id"])) not in lineages:
             raise InputError(f'{place}: its category "{category}" is not among the categories. Export it again.')
         by_image[_text(annotation["image_id"])].append((place, lineages[category], annotation))
-    without_image = by_image.keys() - {_text(entry["id"]) for entry in document["images"]}
     for number, entry in enumerate(document["images"], start=1):
-        image = _image(f"{file}, image {number}", entry)
+        image = Label.of_file(
+            f"{file}, image {number}",
+            entry["file_name"],
+            group=_text(entry.get("location")),
+            sequence=_text(entry.get("seq_id")),
+            time=_text(entry.get("datetime") or entry.get("date_captured")),
+            left_out="the export marks the image as corrupt" if entry.get("corrupt") else "",
+            image_ids={"image_id": _text(entry["id"])},
+        )
         yield from [_said(image, entry, *said) for said in by_image.get(_text(entry["id"]), ())] or [image]
-    for key in sorted(without_image):
+    for key in sorted(by_image.keys() - {_text(entry["id"]) for entry in document["images"]}):
         yield from (Label(place, key, key, left_out="its image is not listed") for place, *_ in by_image[key])
 
 
@@ -53,18 +60,6 @@ def _lineage(category: Record) -> Lineage:
         return taxon(ranks, category["name"])
     own = by_path(_text(category["name"]))
     return own and by_path(_text(category.get("supercategory")), own[0][1])
-
-
-def _image(place: str, entry: Record) -> Label:
-    return Label.of_file(
-        place,
-        entry["file_name"],
-        group=_text(entry.get("location")),
-        sequence=_text(entry.get("seq_id")),
-        time=_text(entry.get("datetime") or entry.get("date_captured")),
-        left_out="the export marks the image as corrupt" if entry.get("corrupt") else "",
-        image_ids={"image_id": _text(entry["id"])},
-    )
 
 
 def _said(image: Label, entry: Record, place: str, lineage: Lineage, annotation: Record) -> Label:

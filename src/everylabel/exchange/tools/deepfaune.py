@@ -9,6 +9,7 @@ from everylabel.exchange.taxa import by_name_alone
 TITLE = "DeepFaune"
 GOES_BACK_AS = "megadetector"
 _NEEDED = ["filename", "prediction", "score"]
+HEADERS = [[*_NEEDED, "predictionbase"], [*_NEEDED, "seqnum"]]
 # It writes in the language of its window. Species keep those names, for the user's column of synonyms.
 _IN_ENGLISH = {
     **dict.fromkeys(("vide", "vuoto", "leer"), "empty"),
@@ -16,10 +17,6 @@ _IN_ENGLISH = {
     **dict.fromkeys(("vehicule", "veicolo", "fahrzeug"), "vehicle"),
 }
 _BELOW_THRESHOLD = ("undefined", "indéfini", "indeterminato", "undefiniert")
-
-
-def has_header(keys: set[str]) -> bool:
-    return {*_NEEDED} <= keys and bool(keys & {"predictionbase", "seqnum"})
 
 
 def read(files: Files, question: str | None) -> Export:

@@ -21,6 +21,7 @@ PREFIX = "object_annotation_"
 OWN_CATEGORY, OWN_CONFIDENCE = "object_everylabel_category", "object_everylabel_confidence"
 OWN_PERSON = "object_everylabel_person"
 _ANNOTATION = ("hierarchy", "category", "category_id", "parent_category", "status", "person_name")
+HEADERS = [["object_id", column] for column in (OWN_CATEGORY, *(PREFIX + name for name in _ANNOTATION))]
 _COLUMNS = (
     *("img_file_name", "sample_id", "object_date", "object_time", "classif_auto_score", OWN_CATEGORY, OWN_CONFIDENCE),
     *(PREFIX + name for name in _ANNOTATION),
@@ -30,15 +31,10 @@ _NO_HIERARCHY = (
     "Without the column object_annotation_hierarchy, few classes are known to lie within others. "
     "The general export has it, or give --hierarchy."
 )
-
-Names = tuple[str, ...]
-
 _CATEGORY, _CATEGORY_ID, _STATUS = (PREFIX + name for name in ("category", "category_id", "status"))
 _TEXT, _NUMBER = "[t]", "[f]"
 
-
-def has_header(keys: set[str]) -> bool:
-    return "objectid" in keys and any(name.startswith(("objectannotation", "objecteverylabel")) for name in keys)
+Names = tuple[str, ...]
 
 
 def read(files: Files, question: str | None) -> Export:

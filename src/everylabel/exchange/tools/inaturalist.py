@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from everylabel.exchange.taxa import taxon
 from everylabel.hierarchy.lineages import GENUS, RANK, RANK_NAMES, SPECIES, Lineage
 
 TITLE = "iNaturalist"
+_OWN_COLUMNS = ("iconic_taxon_name", "quality_grade", "image_url", "taxon_id")
+HEADERS = [["scientific_name", *pair] for pair in combinations(_OWN_COLUMNS, 2)]
 _RANK_COLUMNS = {f"taxon_{rank}_name": rank for rank in RANK if "hybrid" not in rank}
 _COLUMNS = ("id", "image_url", "common_name", "iconic_taxon_name", "time_observed_at", "observed_on", *_RANK_COLUMNS)
 _CHORDATES = ("Aves", "Mammalia", "Reptilia", "Amphibia", "Actinopterygii")
@@ -23,11 +26,6 @@ _ICONIC = {
 }
 _NO_PHOTO = "the observation has no photograph"
 _NO_NAME = "the file has only the id of its taxon; ask the API for the fields name and rank too"
-
-
-def has_header(keys: set[str]) -> bool:
-    own = {"iconictaxonname", "qualitygrade", "imageurl", "taxonid"} & keys
-    return "scientificname" in keys and len(own) > 1
 
 
 def has_json(value: Any) -> bool:

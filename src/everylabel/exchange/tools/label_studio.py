@@ -28,6 +28,7 @@ from everylabel.survey.model_outputs import OWN_SOURCE
 from everylabel.survey.questions import Answer, choose_questions, is_about_the_class
 
 TITLE = "Label Studio"
+HEADERS = [["annotator", "annotation_id", "lead_time"]]
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 _IMAGE_FIELD = re.compile("image|img|photo|url")
 _BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement", "history"}
@@ -63,10 +64,6 @@ class Tick(NamedTuple):
     @property
     def answer(self) -> Answer:
         return self.control, self.path
-
-
-def has_header(keys: set[str]) -> bool:
-    return keys >= {"annotator", "annotationid", "leadtime"}
 
 
 def has_json(value: Any) -> bool:
@@ -327,7 +324,7 @@ class _Control(NamedTuple):
 
 
 def write(results: Results) -> Written:
-    written = (_into_project if results.origin else _as_new_project)(results, results.image_tag or _IMAGE)
+    written = (_into_project if results.origin else _as_new_project)(results, results.options.image_tag or _IMAGE)
     written.account += [_CHOOSE_MODEL, results.on_people(f"have {_PERSON} in their task's data")]
     return written
 

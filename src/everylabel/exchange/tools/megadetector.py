@@ -22,6 +22,7 @@ FAILED = "the model could not process the image"
 FILE = "results.json"
 _FORMAT_VERSION = "1.6"
 _CATEGORIES = {"1": "animal", "2": "person", "3": "vehicle"}
+_DESCRIPTIONS = "classification_category_descriptions"
 _NOT_FITTED = "The image had no part in the fit of everylabel"
 _MOST_CONFIDENT = 0.999  # a probability that was rounded to 1 is still no certainty
 _MARKS = ("person", "vehicle")  # a box of either kind marks an image as one that may show a person
@@ -79,7 +80,7 @@ def _threshold(document: Document) -> float:
 def _suggestions(file: str, document: Document) -> Iterator[Label]:
     info, categories, threshold = document.get("info") or {}, document["detection_categories"], _threshold(document)
     source = str(info.get("classifier") or info.get("detector") or TITLE)
-    descriptions = document.get("classification_category_descriptions") or {}
+    descriptions = document.get(_DESCRIPTIONS) or {}
     names = document.get("classification_categories") or {}
     classes = {key: _class_of(name, descriptions.get(key) or "") for key, name in names.items()}
     for number, entry in enumerate(document["images"], start=1):
@@ -138,31 +139,24 @@ def write(results: Results) -> Written:
     """The results in this format. A detector's files that the survey came from are written again with their boxes."""
     # The tools whose results go back in this format know an image by the path under which Timelapse does, too.
     by_path = {slashed(result.key if results.origin else result.file): result for result in results.rows}
-    documents, pairs, unlisted = _documents(results), [], dict(by_path)
-    for name, document in documents.items():
-        _sign(document, results)
+    files = {name: _File(document, results) for name, document in _documents(results).items()}
+    unlisted = dict(by_path)
+    for name, file in files.items():
         folder = "".join(name.rpartition("/")[:2])
-        for entry in document["images"]:
+        for entry in file.images:
             path = slashed(entry["file"])
             path = folder + path if folder + path in by_path else path
             unlisted.pop(path, None)
-            pairs += [(document, entry, by_path[path])] if path in by_path else []
-    first = next(iter(documents.values()))
+            if path in by_path and entry.get("detections") is not None:
+                file.add_result(entry, by_path[path])
     for path, result in unlisted.items():
-        boxes = [_as_detection(box, first) for box in result.boxes]
-        first["images"].append(entry := {"file": path, "detections": boxes})
-        if not (boxes or result.best_leaf or result.person > 0):
-            entry |= {"detections": None, "failure": _NOT_FITTED}  # without boxes, it would pass for blank
-        pairs.append((first, entry, result))
-    added = sum(_add_result(*pair, results) for pair in pairs if pair[1].get("detections") is not None)
-    root = _make_paths_relative([entry for own in documents.values() for entry in own["images"]], by_path)
-    for document in documents.values():
-        _put_a_species_first(document)
+        next(iter(files.values())).add_image(path, result)
+    root = _make_paths_relative([entry for file in files.values() for entry in file.images], by_path)
 
     account = [f"{results.with_class:,} of {len(by_path):,} images have a class, with {OWN_SOURCE} as the classifier."]
     if results.origin and results.origin.tool == TITLE:
         account.append("It is on each image's main box. Earlier classes are kept as previous_classifications.")
-    if added:
+    if added := sum(file.added_boxes for file in files.values()):
         account.append(
             f"Boxes that cover a whole image, with a probability from the fit as their confidence: {added:,}."
         )
@@ -170,7 +164,7 @@ def write(results: Results) -> Written:
         account.append(f"Images that may show a person, and so have a box for a person or a vehicle: {people:,}.")
     if root or not results.origin:
         account.append(f"The paths start from {root or results.survey}, so open that folder in Timelapse.")
-    return Written({name: json_text(document) for name, document in documents.items()}, account)
+    return Written({name: file.text() for name, file in files.items()}, account)
 
 
 def _documents(results: Results) -> dict[str, Document]:
@@ -188,54 +182,79 @@ def _documents(results: Results) -> dict[str, Document]:
     return {FILE: {"info": info, "detection_categories": dict(_CATEGORIES), "images": images}}
 
 
-def _as_detection(box: Region, document: Document) -> Box:
-    category = _id_of(kind_of(box.category), document["detection_categories"])
-    return {"category": category, "conf": box.score, "bbox": list(box[:4])}
+class _File:
+    """A document that gets our classes, and names us as its classifier."""
 
+    def __init__(self, document: Document, results: Results):
+        self.document, self.results, self.added_boxes = document, results, 0
+        self.images, self.categories = document["images"], document["detection_categories"]
+        self.info = document.setdefault("info", {"format_version": _FORMAT_VERSION})
+        self.classes = document.setdefault("classification_categories", {})
+        if self.info.get("classifier", OWN_SOURCE) != OWN_SOURCE:
+            self.info["previous_classifier"] = self.info["classifier"]
+        self.info |= {"classifier": OWN_SOURCE, "classification_completion_time": f"{results.fitted:%Y-%m-%d %H:%M:%S}"}
+        for entry in (entry for entry in self.images if entry.get("detections")):
+            entry["detections"] = [box for box in entry["detections"] if box.get("detector") != OWN_SOURCE]
+            for box in entry["detections"]:  # what another classifier said must not pass for ours
+                if earlier := box.pop("classifications", None):
+                    box.setdefault("previous_classifications", earlier)
 
-def _sign(document: Document, results: Results) -> None:
-    info = document.setdefault("info", {"format_version": _FORMAT_VERSION})
-    if info.get("classifier", OWN_SOURCE) != OWN_SOURCE:
-        info["previous_classifier"] = info["classifier"]
-    info |= {"classifier": OWN_SOURCE, "classification_completion_time": results.fitted.strftime("%Y-%m-%d %H:%M:%S")}
-    document.setdefault("classification_categories", {})
-    for entry in (entry for entry in document["images"] if entry.get("detections")):
-        entry["detections"] = [box for box in entry["detections"] if box.get("detector") != OWN_SOURCE]
-        for box in entry["detections"]:  # what another classifier said must not pass for ours
-            if earlier := box.pop("classifications", None):
-                box.setdefault("previous_classifications", earlier)
+    def add_image(self, path: str, result: Result) -> None:
+        """Adds an image that no detector's file lists, with the survey's own boxes."""
+        entry: Document = {"file": path, "detections": []}
+        self.images.append(entry)
+        for *box, kind, score in result.boxes:
+            entry["detections"].append({"category": _id_of(kind_of(kind), self.categories), "conf": score, "bbox": box})
+        if result.boxes or result.best_leaf or result.person > 0:
+            self.add_result(entry, result)
+        else:
+            entry |= {"detections": None, "failure": _NOT_FITTED}  # without boxes, it would pass for blank
 
+    def add_result(self, entry: Document, result: Result) -> None:
+        """Puts the class on the image's main box, and sees to it that a person has one."""
+        threshold = _threshold(self.document)
+        box = _main_box(known_boxes(entry, self.categories), threshold)
+        if box is None and result.best_leaf:
+            probability = result.confidence if result.node else result.best_leaf_probability
+            if (kind := kind_of(*self.results.lineage(result.node or result.best_leaf))) != "blank":
+                box = self._add_box(entry, kind, probability)
+            elif not result.node:  # the image is not surely blank
+                self._add_box(entry, "animal", 1 - probability)
+        if box and result.node:
+            key = _id_of(result.node, self.classes)
+            box["classifications"] = [[key, result.confidence]]
+            if _DESCRIPTIONS in self.document:  # they must have the same ids
+                self.document[_DESCRIPTIONS].setdefault(key, _description(result.node, self.results))
+        marks = {key: name for key, name in self.categories.items() if kind_of(name) in _MARKS}
+        surest = max((box["conf"] for box in known_boxes(entry, marks)), default=0)
+        if result.person > 0 and surest < min(result.person, threshold):
+            self._add_box(entry, "person", result.person)
 
-def _add_result(document: Document, entry: Document, result: Result, results: Results) -> int:
-    """Puts the class on the main box, and sees to it that a person has one. Gives the number of added boxes."""
-    before, categories, threshold = len(entry["detections"]), document["detection_categories"], _threshold(document)
-    box = _main_box(known_boxes(entry, categories), threshold)
-    if box is None and result.best_leaf:
-        node = result.node or result.best_leaf
-        probability = result.confidence if result.node else result.best_leaf_probability
-        if (kind := kind_of(*results.lineage(node))) != "blank":
-            box = _add_box(entry, document, kind, probability)
-        elif not result.node:  # the image is not surely blank
-            _add_box(entry, document, "animal", 1 - probability)
-    if box and result.node:
-        category = _id_of(result.node, document["classification_categories"])
-        if "classification_category_descriptions" in document:  # it must have the same ids
-            document["classification_category_descriptions"].setdefault(category, _description(result.node, results))
-        box["classifications"] = [[category, result.confidence]]
-    people = (box["conf"] for box in known_boxes(entry, categories) if kind_of(categories[box["category"]]) in _MARKS)
-    if result.person > 0 and max(people, default=0) < min(result.person, threshold):
-        _add_box(entry, document, "person", result.person)
-    return len(entry["detections"]) - before
+    def _add_box(self, entry: Document, kind: str, probability: float) -> Box:
+        """The model finds no boxes, so its own covers the image. Neither that nor the file credits the detector."""
+        category, confidence = _id_of(kind, self.categories), float(round(min(probability, _MOST_CONFIDENT), 4))
+        box = {"category": category, "conf": confidence, "bbox": _WHOLE_IMAGE, "detector": OWN_SOURCE}
+        entry["detections"].append(box)
+        self.added_boxes += 1
+        if OWN_SOURCE not in (detector := str(self.info.get("detector") or "")):
+            self.info["detector"] = f"{detector} + {OWN_SOURCE}" if detector else OWN_SOURCE
+        return box
 
+    def text(self) -> str:
+        """The JSON. Timelapse calls it partly incompatible if its first class is named like a detector's category.
 
-def _add_box(entry: Document, document: Document, kind: str, probability: float) -> Box:
-    """The model finds no boxes, so its own covers the image. Neither that nor the file credits the detector with it."""
-    category, confidence = _id_of(kind, document["detection_categories"]), round(min(probability, _MOST_CONFIDENT), 4)
-    box = {"category": category, "conf": float(confidence), "bbox": _WHOLE_IMAGE, "detector": OWN_SOURCE}
-    entry["detections"].append(box)
-    if OWN_SOURCE not in (detector := str(document["info"].get("detector") or "")):
-        document["info"]["detector"] = f"{detector} + {OWN_SOURCE}" if detector else OWN_SOURCE
-    return box
+        Such a class changes places with another, which is added if there is none.
+        """
+        names, detected = self.classes, set(self.categories.values())
+        if names and names[first := min(names)] in detected:
+            other = next((key for key, name in names.items() if name not in detected), None) or _id_of("unknown", names)
+            for table in filter(None, (names, self.document.get(_DESCRIPTIONS))):
+                table[first], table[other] = table.get(other, "guid;;;;;;unknown"), table.get(first, "")
+            swapped = {first: other, other: first}
+            for box in (box for entry in self.images for box in entry.get("detections") or ()):
+                for field in box.keys() & {"classifications", "previous_classifications", "raw_classifications"}:
+                    box[field] = [[swapped.get(key, key), *rest] for key, *rest in box[field] or ()]
+        return json_text(self.document)
 
 
 def _description(node: str, results: Results) -> str:
@@ -251,23 +270,6 @@ def _id_of(name: str, categories: dict[str, str]) -> str:
     if name not in categories.values():
         categories[str(max(map(int, categories), default=-1) + 1)] = name
     return next(key for key, known in categories.items() if known == name)
-
-
-def _put_a_species_first(document: Document) -> None:
-    """Timelapse calls a file partly incompatible if its first class is named like a category of the detector.
-
-    Such a class changes places with another, which is added if there is none.
-    """
-    names, detected = document["classification_categories"], set(document["detection_categories"].values())
-    if not names or names[first := min(names)] not in detected:
-        return
-    other = next((key for key, name in names.items() if name not in detected), None) or _id_of("unknown", names)
-    descriptions = document.get("classification_category_descriptions") or {}
-    for table in filter(None, (names, descriptions)):
-        table[first], table[other] = table.get(other, "guid;;;;;;unknown"), table.get(first, "")
-    for box in (box for entry in document["images"] for box in entry.get("detections") or ()):
-        for field in box.keys() & {"classifications", "previous_classifications", "raw_classifications"}:
-            box[field] = [[{first: other, other: first}.get(key, key), *rest] for key, *rest in box[field] or ()]
 
 
 def _make_paths_relative(entries: list[Document], results: dict[str, Result]) -> str:

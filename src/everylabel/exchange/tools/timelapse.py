@@ -3,14 +3,10 @@
 from everylabel.common.messages import InputError
 from everylabel.exchange.labels import Export, Files
 from everylabel.exchange.tools import vote_tables
-from everylabel.survey import vote_sheet
 
 TITLE = "Timelapse"
+HEADERS = [["RelativePath", column] for column in ("File", "FileName", "Image")]
 GOES_BACK_AS = "megadetector"
-
-
-def has_header(keys: set[str]) -> bool:
-    return "relativepath" in keys and vote_sheet.has_header(keys)
 
 
 def read(files: Files, question: str | None) -> Export:

@@ -1,5 +1,6 @@
 """A table that no tool's reader knows: a row per vote, a column per annotator, or a Mechanical Turk batch."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -24,8 +25,7 @@ def read(files: Files, question: str | None) -> Export:
     return Export(f"{len(labels):,} votes", labels, notes)
 
 
-def _labels(file: Path, votes: pd.DataFrame) -> list[Label]:
-    labels = []
+def _labels(file: Path, votes: pd.DataFrame) -> Iterator[Label]:
     rows = votes.reindex(columns=_COLUMNS, fill_value="").rename(columns={"count": "individuals"}).itertuples()
     for row, is_blank in zip(rows, has_no_label(votes.label), strict=True):
         place, who = f"{file.name}, line {row.Index}", "" if is_unnamed(row.annotator) else row.annotator
@@ -44,5 +44,4 @@ def _labels(file: Path, votes: pd.DataFrame) -> list[Label]:
             split=row.split,
             row_ids={"AssignmentId": row.assignmentid},
         )
-        labels.append(label.by_model(row.source, row.score) if row.source else label)
-    return labels
+        yield label.by_model(row.source, row.score) if row.source else label

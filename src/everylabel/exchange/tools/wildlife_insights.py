@@ -1,6 +1,7 @@
 """A download from Wildlife Insights: images.csv and, where whole sequences are identified, sequences.csv."""
 
 from collections import defaultdict
+from itertools import product
 from typing import Any
 
 from everylabel.common.messages import InputError
@@ -11,17 +12,14 @@ from everylabel.hierarchy.lineages import Lineage
 from everylabel.hierarchy.names import is_placeholder
 
 TITLE = "Wildlife Insights"
+HEADERS = [*product(["deployment_id"], ["image_id", "sequence_id"], ["wi_taxon_id", "common_name", "is_blank"])]
+HEADERS += [("deployment_id", "image_id", "sequence_id", "location")]  # where only sequences are identified
 _COLUMNS = (
     *("project_id", "image_id", "sequence_id", "filename", "location", "timestamp"),
     *("identified_by", "number_of_objects", "group_size"),
 )
 _IDENTIFICATION = ("is_blank", "common_name", *FIVE_RANKS)
 _MACHINE = "computer vision"  # in identified_by, until a person has reviewed the image
-
-
-def has_header(keys: set[str]) -> bool:
-    is_identified = {"witaxonid", "commonname", "isblank"} & keys and {"imageid", "sequenceid"} & keys
-    return "deploymentid" in keys and bool(is_identified or {"imageid", "sequenceid", "location"} <= keys)
 
 
 def read(files: Files, question: str | None) -> Export:

@@ -18,6 +18,7 @@ from everylabel.exchange.labels import NO_IMAGE, VIDEOS_AND_SOUNDS, Export, File
 from everylabel.survey.questions import Answer, choose_questions
 
 TITLE = "Zooniverse"
+HEADERS = [["annotations", "subject_ids"], ["subject_id", "locations"]]
 _COLUMNS = ("classification_id", "user_name", "workflow_id", "workflow_version", "created_at", "subject_data")
 _SUBJECTS = {"subject_id", "locations"}
 _OTHER_MEDIA = (*VIDEOS_AND_SOUNDS, ".txt", ".json")
@@ -32,10 +33,6 @@ class _Task(NamedTuple):
     kind: str
     paths: list[tuple[str, ...]]  # one per answer
     counts: dict[str, str]  # a survey's answer to "How many?", by choice
-
-
-def has_header(keys: set[str]) -> bool:
-    return {"annotations", "subjectids"} <= keys or keys >= {"subjectid", "locations"}
 
 
 def read(files: Files, question: str | None) -> Export:
