@@ -373,3 +373,11 @@ def test_timelapse_gets_the_surveys_own_boxes(put, model_that_says, tmp_path):
     export(survey, model_that_says(survey, "fox"), tmp_path / "back.json", format="timelapse")
     (box,) = json.loads((tmp_path / "back.json").read_text())["images"][0]["detections"]
     assert box == {"category": "1", "conf": 0.5, "bbox": [0.1, 0.2, 0.3, 0.4], "classifications": [["0", 0.95]]}
+
+
+def test_a_path_with_its_accents_apart_as_on_a_mac_gets_its_result(converted, model_that_says, tmp_path):
+    images = [{"file": (path := "he\u0301ron.jpg"), "detections": [{"category": "1", "conf": 0.9}]}]
+    converted({"md.json": {"detection_categories": {"1": "animal"}, "images": images}})
+    export(tmp_path / "out", model_that_says(tmp_path / "out", "animal"), tmp_path / "back.json")
+    (image,) = json.loads((tmp_path / "back.json").read_text())["images"]
+    assert (image["file"], image["detections"][0]["classifications"][0][1]) == (path, 0.95)

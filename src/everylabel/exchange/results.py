@@ -2,6 +2,7 @@
 
 import json
 import math
+import unicodedata
 from collections import defaultdict
 from collections.abc import Container
 from dataclasses import dataclass, field
@@ -74,6 +75,7 @@ class Results:
         self.originals: dict[str, Path] = {}  # that tool's tables, by their names there
 
     def _rows(self, keys: dict[str, str], answered: set[str]) -> list[Result]:
+        keys = {unicodedata.normalize("NFC", name): key for name, key in keys.items()}  # as sheets are read
         images = listed_images(self.survey).drop_duplicates("image")
         if not images.image.isin(self.refined.index).any():
             raise InputError(

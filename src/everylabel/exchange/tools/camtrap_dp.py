@@ -255,6 +255,7 @@ def _with_results(results: Results, package: Package, given: list[tuple[str, str
     """The package with the model's observations. A new one also gets the `given` labels of people."""
     labels = read({package.folder / DESCRIPTOR: None}, None).labels
     images = {label.key: label for label in labels}
+    given = [(key, node) for key, node in given if key in images]
     table, columns, name = package.exact_table("observations", "observationtype")
     table, added = _with_observations(table, columns, results, images, given)
     ours = len(added) - len(given)

@@ -15,7 +15,7 @@ _COLUMNS = ["image", "label", "annotator", "left_out", "assignmentid", "score", 
 
 
 def read(files: Files, question: str | None) -> Export:
-    labels, notes = [], []
+    labels, notes = list[Label](), []
     for file in files:
         votes, note = as_votes(read_votes(file), question, with_scores=True)
         labels += _labels(file, votes)

@@ -12,8 +12,10 @@ from everylabel.hierarchy.lineages import Lineage
 from everylabel.hierarchy.names import is_placeholder
 
 TITLE = "Wildlife Insights"
-HEADERS = [*product(["deployment_id"], ["image_id", "sequence_id"], ["wi_taxon_id", "common_name", "is_blank"])]
-HEADERS += [("deployment_id", "image_id", "sequence_id", "location")]  # where only sequences are identified
+HEADERS = [
+    *product(["deployment_id"], ["image_id", "sequence_id"], ["wi_taxon_id", "common_name", "is_blank"]),
+    ("deployment_id", "image_id", "sequence_id", "location"),  # where only sequences are identified
+]
 _COLUMNS = (
     *("project_id", "image_id", "sequence_id", "filename", "location", "timestamp"),
     *("identified_by", "number_of_objects", "group_size"),
