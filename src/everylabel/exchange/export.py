@@ -41,7 +41,8 @@ def export(survey: str | Path, model: str | Path, out: str | Path, **given: Any)
     format = _named_format(options.format) if options.format else _format_of_origin(origin, survey)
     tool = FORMATS[format]
     is_file = out.suffix.lower() in (".json", ".tsv") and not out.is_dir()
-    require_writable(out.parent if is_file else out)
+    folder = out.parent if is_file else out
+    require_writable(folder)
     with reading_as(options.encoding), ExitStack() as unpacked:
         results = Results(survey, model, origin.keys if origin else {}, options)
         rows = pd.DataFrame(results.rows).rename(columns={"node": "label"})
@@ -49,10 +50,7 @@ def export(survey: str | Path, model: str | Path, out: str | Path, **given: Any)
             results.origin = origin
             results.originals = unpacked.enter_context(origin.tables(survey)) if origin.files else {}
         written = tool.WRITERS[format](results)
-        if is_file:
-            _write_file(written, out, tool.TITLE)
-        else:
-            _write_folder(written, out, survey)
+        _write(_as_one_file(written, out, tool.TITLE) if is_file else written, folder, survey)
     if written.is_per_image:
         written.account.append(printed("without_class", rows=rows, fitted=results.refined.index))
     account = "\n".join(filter(None, written.account))
@@ -76,7 +74,7 @@ def _named_format(format: str) -> str:
     raise InputError(f'"{format}" is no format that can be written.{suggest(format, FORMATS)}')
 
 
-def _write_folder(written: Written, out: Path, survey: Path) -> None:
+def _write(written: Written, out: Path, survey: Path) -> None:
     if written.links and out.resolve().is_relative_to(survey.resolve()):
         raise InputError(f"{out} lies within the survey, whose next fit would count each image twice. Choose another.")
     folder = OutputFolder(out, "export", [*written.texts, *written.replaces])
@@ -85,11 +83,11 @@ def _write_folder(written: Written, out: Path, survey: Path) -> None:
     folder.write(written.texts)
 
 
-def _write_file(written: Written, out: Path, title: str) -> None:
-    """Writes only the file that holds the results, for formats in which that is enough."""
+def _as_one_file(written: Written, out: Path, title: str) -> Written:
+    """Only the file that holds the results, for formats in which that is enough."""
     (name, text), *others = written.texts.items()
     if Path(name).suffix != out.suffix.lower() or (others and title != label_studio.TITLE):
         raise InputError(f"{title} is not written as one {out.suffix} file. Give a folder for --out.")
     if others:
         written.account.append(f"{out.name} is that {name}. For {others[0][0]} as well, give a folder for --out.")
-    OutputFolder(out.parent, "export", [out.name]).write({out.name: text})
+    return Written({out.name: text}, written.account)

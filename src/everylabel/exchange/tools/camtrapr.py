@@ -26,7 +26,7 @@ _OPTIONAL = ["station", "camera", "datetimeoriginal", "n_images", "probability",
 
 
 def read(files: Files, question: str | None) -> Export:
-    labels, notes, rows = {}, [], 0
+    labels, notes = {}, []
     for file in files:
         sheet = read_rows(file, _NEEDED, [*_OPTIONAL, *_OTHER_STATIONS], keep_blanks=False)
         station = next((name for name in ("station", *_OTHER_STATIONS) if sheet[name].any()), "station")
@@ -38,8 +38,7 @@ def read(files: Files, question: str | None) -> Export:
                 "A record stands for several images, and only its first is named. For them all, make the table with "
                 "minDeltaTime = 0 and removeDuplicateRecords = FALSE."
             )
-        rows += len(sheet)
-    return Export(f"{rows:,} records", from_all_folders(labels), notes)
+    return Export(f"{sum(map(len, labels.values())):,} records", from_all_folders(labels), notes)
 
 
 def _label(row: Any, station: str) -> Label:

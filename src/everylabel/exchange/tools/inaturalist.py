@@ -38,9 +38,8 @@ def has_json(value: Any) -> bool:
 def read(files: Files, question: str | None) -> Export:
     in_json = [
         (f"{file.name}, observation {observation.get('id', number)}", observation)
-        for file in files
-        if file.suffix.lower() == ".json"
-        for number, observation in enumerate(_observations(files[file]), start=1)
+        for file, value in files.items()
+        for number, observation in enumerate([] if value is None else _observations(value), start=1)
     ]
     # Version 2 of the API gives only the fields that were asked for, so a taxon may be a bare id in most places.
     known: dict[int, dict[str, Any]] = {}
@@ -48,7 +47,7 @@ def read(files: Files, question: str | None) -> Export:
         known[step["id"]] = known.get(step["id"], {}) | step
     labels = [label for place, observation in in_json for label in _identifications(place, observation, known)]
     detailed = {str(observation.get("id")) for _, observation in in_json}
-    rows = [label for file in files if file.suffix.lower() != ".json" for label in _rows(file, detailed)]
+    rows = [label for file in files if files[file] is None for label in _rows(file, detailed)]
     notes = []
     if rows:
         notes.append("A CSV export has each observation's first photograph and present taxon, but not who chose it.")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from itertools import product
+from operator import itemgetter
 from typing import Any
 
 from everylabel.common.messages import InputError
@@ -22,6 +23,7 @@ _COLUMNS = (
 )
 _IDENTIFICATION = ("is_blank", "common_name", *FIVE_RANKS)
 _MACHINE = "computer vision"  # in identified_by, until a person has reviewed the image
+_sequence = itemgetter("deployment_id", "sequence_id")  # of a row
 
 
 def read(files: Files, question: str | None) -> Export:
@@ -69,10 +71,6 @@ def read(files: Files, question: str | None) -> Export:
     source = f"{len(images):,} rows of images" + (f" and {len(sequences):,} sequences" if sequences else "")
     deployments = find_sheet(next(iter(files)).parent, "deployments")
     return Export(source, labels, notes, deployments=(deployments, ["start_date"]) if deployments else None)
-
-
-def _sequence(row: dict[Any, str]) -> tuple[str, ...]:
-    return row["deployment_id"], row["sequence_id"]
 
 
 def _lineage(row: dict[Any, str]) -> Lineage:

@@ -3,8 +3,9 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -27,7 +28,8 @@ _ALIKE = 0.8  # the share of their consonants that two spellings of one code hav
 _PICTURE = re.compile(r"!\[([^]]*)\]\([^)]*\)")  # answers are Markdown
 
 
-class _Task(NamedTuple):
+@dataclass
+class _Task:
     name: str
     wording: str
     kind: str
@@ -35,8 +37,17 @@ class _Task(NamedTuple):
     counts: dict[str, str]  # a survey's answer to "How many?", by choice
 
 
+class _Classification(NamedTuple):
+    place: str
+    row: Any
+    tasks: list[_Task]
+
+    def answers(self, questions: Container[str]) -> list[Answer]:
+        return [(task.name, path) for task in self.tasks if task.name in questions for path in task.paths]
+
+
 def read(files: Files, question: str | None) -> Export:
-    rows, addresses = [], {}
+    classifications, addresses = [], {}
     for file in files:
         wanted = (*_COLUMNS, *_SUBJECTS, "annotations", "subject_ids")
         sheet = read_sheet(file, ["annotations", "subject_ids"], also_accept=_SUBJECTS.issubset, only=wanted)
@@ -46,32 +57,23 @@ def read(files: Files, question: str | None) -> Export:
                 urls = _json(row.locations, dict, place)  # their keys count from "0"
                 addresses[name_key(row.subject_id)] = [urls[key] for key in sorted(urls, key=as_number)]
             else:
-                rows.append((place, row, list(_tasks(_json(row.annotations, list, place)))))
-    if not rows:
+                classifications.append(_Classification(place, row, list(_tasks(_json(row.annotations, list, place)))))
+    if not classifications:
         raise InputError(f"{next(iter(files)).name} holds no classifications. Request that export too.")
 
-    # Each workflow numbers its tasks from T0. One that is worded as in an earlier workflow is that question.
-    owners: dict[tuple[str, str], str] = {}
-    for _, row, tasks in rows:
-        for task in tasks:
-            owners.setdefault(task[:2], row.workflow_id)
-    uses = Counter(name for name, _ in {(name, owner) for (name, _), owner in owners.items()})
-    asked = {key: f"{owner}:{key[0]}" if uses[key[0]] > 1 else key[0] for key, owner in owners.items()}
-    said = [[(asked[task[:2]], path) for task in tasks for path in task.paths] for *_, tasks in rows]
-    kinds = {asked[task[:2]]: task.kind for *_, tasks in rows for task in tasks if task.paths}
-    surveys = (name for name, kind in kinds.items() if kind == "survey")
-    chosen, note = choose_questions((answer for own in said for answer in own), question, surveys)
-    # Only a workflow that asks the question has shortcuts past it.
-    workflows = {row.workflow_id for _, row, tasks in rows for task in tasks if asked[task[:2]] in chosen}
-    ticks = {asked[key] for key, owner in owners.items() if owner in workflows and kinds.get(asked[key]) == "ticks"}
-    shortcuts = _shortcuts(said, chosen, ticks)
+    _name_tasks_apart(classifications)
+    kinds = {task.name: task.kind for own in classifications for task in own.tasks if task.paths}
+    surveys = [name for name, kind in kinds.items() if kind == "survey"]
+    chosen, note = choose_questions((each for own in classifications for each in own.answers(kinds)), question, surveys)
+    shortcuts = _shortcuts(classifications, chosen)
 
     labels, most_names, most_frames = [], 0, 0
-    for (place, row, tasks), answers in zip(rows, said, strict=True):
+    for own in classifications:
+        place, row, tasks = own
         subject = name_key(re.split("[;,]", row.subject_ids)[0])
         names = _file_names(_json(row.subject_data or "{}", dict, place).get(subject))
-        if not any(name in chosen for name, _ in answers):
-            answers = [(chosen[0], path) for name, path in answers if (name, path) in shortcuts]
+        instead = [(chosen[0], path) for name, path in own.answers(kinds) if (name, path) in shortcuts]
+        answers = own.answers(chosen) or instead
         ids = {"classification_id": row.classification_id, "created_at": row.created_at}
         vote = Label(place, subject, "", (), row.user_name, verdict=row.classification_id or place, row_ids=ids)
         frames = _frames(vote._replace(image_ids={"subject_id": subject}), addresses.get(subject, []), names)
@@ -90,8 +92,19 @@ def read(files: Files, question: str | None) -> Export:
             f"A subject's metadata names up to {most_names} files, and the first stands for it. To use all its images, "
             "put the export of subjects beside the classifications."
         )
-    lookalikes = _lookalikes(rows, said, [name for name in chosen if kinds[name] == "survey"])
-    return Export(f"{len(rows):,} classifications", labels, notes, lookalikes=lookalikes)
+    lookalikes = _lookalikes(classifications, {*chosen} & {*surveys})
+    return Export(f"{len(classifications):,} classifications", labels, notes, lookalikes=lookalikes)
+
+
+def _name_tasks_apart(classifications: list[_Classification]) -> None:
+    """Each workflow numbers its tasks from T0. One that is worded as in an earlier workflow is that question."""
+    owners = defaultdict[str, dict[str, str]](dict)  # by name and wording, the first workflow that has them
+    for own in classifications:
+        for task in own.tasks:
+            owners[task.name].setdefault(task.wording, own.row.workflow_id)
+    for task in (task for own in classifications for task in own.tasks):
+        if len(set(owners[task.name].values())) > 1:
+            task.name = f"{owners[task.name][task.wording]}:{task.name}"
 
 
 def _frames(vote: Label, addresses: list[str], names: list[str]) -> list[Label]:
@@ -107,12 +120,12 @@ def _frames(vote: Label, addresses: list[str], names: list[str]) -> list[Label]:
     ]
 
 
-def _lookalikes(rows: list[Any], said: list[list[Answer]], chosen: list[str]) -> list[tuple[str, str]]:
+def _lookalikes(classifications: list[_Classification], surveys: set[str]) -> list[tuple[str, str]]:
     """Editing a workflow can change the code of a choice: older ones were made by dropping the vowels."""
     versions = defaultdict(set)
-    for (_, row, _), answers in zip(rows, said, strict=True):
-        for path in (path for name, path in answers if name in chosen):
-            versions[path[-1]].add((row.workflow_id, row.workflow_version))
+    for own in classifications:
+        for _, path in own.answers(surveys):
+            versions[path[-1]].add((own.row.workflow_id, own.row.workflow_version))
     consonants = {code: re.sub(r"[\W_aeiouy]", "", code.lower()) for code in versions}
     pairs = []
     for shorter, longer in combinations(sorted(versions, key=len), 2):
@@ -161,14 +174,15 @@ def _text(answer: Any) -> str:
     return " ".join(_PICTURE.sub("", str(answer)).split()) or _PICTURE.sub(r"\1", str(answer)).strip()
 
 
-def _shortcuts(said: list[list[Answer]], chosen: list[str], ticks: set[str]) -> set[Answer]:
+def _shortcuts(classifications: list[_Classification], chosen: list[str]) -> set[Answer]:
     """Ticks such as "Nothing here", which come instead of an answer. Those that come beside one describe it."""
-    instead = Counter[Answer]()
-    for answers in said:
-        is_answered = any(name in chosen for name, _ in answers)
-        for answer in answers:
-            instead[answer] += -1 if is_answered else 1
-    return {answer for answer, surplus in instead.items() if surplus > 0 and answer[0] in ticks}
+    # Only a workflow that asks the question has shortcuts past it.
+    workflows = {own.row.workflow_id for own in classifications for task in own.tasks if task.name in chosen}
+    instead, beside = Counter[Answer](), Counter[Answer]()
+    for own in (own for own in classifications if own.row.workflow_id in workflows):
+        ticks = own.answers([task.name for task in own.tasks if task.kind == "ticks"])
+        (beside if own.answers(chosen) else instead).update(ticks)
+    return set(instead - beside)
 
 
 def _file_names(subject: Any) -> list[str]:
