@@ -31,7 +31,7 @@ class NameModel:
             ) from None
 
     def embed_texts(self, texts: Sequence[str]) -> Iterator[Features]:
-        """Each is as long as the factor that the model has learned for turning cosines into logits.
+        """An embedding per text, as long as the factor that the model has learned for turning cosines into logits.
 
         They are always in float32, since an error in a name's embedding would bear on every photograph.
         """

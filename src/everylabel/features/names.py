@@ -101,7 +101,7 @@ def leaf_captions(tree: Hierarchy) -> list[list[str]]:
 
 
 def _lineage(tree: Hierarchy, leaf: int) -> str:
-    """As in "Aves Anatidae Anas crecca". Empty unless something above the leaf has a rank."""
+    """The leaf's lineage, as in "Aves Anatidae Anas crecca". It is empty unless something above has a rank."""
     ancestors = tree.ancestors.indices[tree.ancestors.indptr[leaf] : tree.ancestors.indptr[leaf + 1]]
     taxa = [tree.names[node] for node in ancestors if tree.ranks[node] and node != leaf]
     if not taxa:

@@ -21,7 +21,7 @@ class SquareCache:
         self.file = tempfile.TemporaryFile()  # noqa: SIM115 (open for as long as the cache lives)
 
     def get(self, row: int, make: Callable[[], Tensor]) -> Tensor:
-        """As (side, side, 3)."""
+        """The image as (side, side, 3). `make` is called only if it is not on the disk yet."""
         descriptor, start = self.file.fileno(), row * self.record
         if os.pread(descriptor, 1, start) == b"\1":
             square = torch.empty(self.side, self.side, 3, dtype=torch.uint8)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from everylabel.annotations.holdout import FOLDS
 from everylabel.annotations.table import Annotations
 from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices
@@ -21,7 +22,6 @@ from everylabel.inference.sources import leaving_bursts_out, ridge_kernel
 from everylabel.inference.tables import Matrix, scaled_rows
 from everylabel.inference.votes import Votes
 
-FOLDS = 5
 # The folds learn from the first images of a large survey, and only score the others.
 MOST_LEARNED_CELLS = 2**25  # images × classes
 MOST_LEARNED_IMAGES, LEAST_LEARNED_PER_CLASS = 60_000, 12

@@ -62,7 +62,7 @@ def _probabilities(
     np.minimum.at(all_confirmed, node, priors.BESIDE_UNNAMED + (precise / (precise + 1))[leaf])
 
     def likelihood(rates: Vector) -> Vector:
-        """Of each wait, which is geometric."""
+        """The likelihood of each wait, which is geometric."""
         return (belief * (1 - rates) ** waits[:, None] * np.where(is_met[:, None], rates, 1)).sum(axis=1) + TINY
 
     unlisted, shares = np.zeros(len(coarse)), np.full(len(tree), _STARTING_SHARE)
