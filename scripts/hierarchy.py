@@ -11,7 +11,7 @@ def main(source: Path, out: Path) -> None:
     reader, root = open_source(source)
     tree = reader.read_hierarchy(root)
     log.info("%r", tree)
-    tree.write(out, whole=True)  # labels may use its other names
+    tree.write(out)
 
 
 if __name__ == "__main__":

@@ -44,10 +44,13 @@ def test_an_unknown_id_gets_the_nearest_one(pets):
 
 
 def test_a_stored_hierarchy_comes_back_whole_and_a_later_format_is_refused(tmp_path):
-    tree = Hierarchy.from_edges([("1", "0"), ("2", "0")], {"1": "Mallard", "2": "Mallard"})
+    tree = Hierarchy.from_edges(
+        [("1", "0"), ("2", "0")], {"1": "Mallard", "2": "Mallard"}, {"0": "genus"}, [("a", "2")]
+    )
     tree.write(tmp_path / "tree.json")
     stored = Hierarchy.read(tmp_path / "tree.json")
     assert (stored, stored.names) == (tree, ["0", "Mallard", "Mallard"])
+    assert (stored.ranks, stored.other_names) == (["genus", "", ""], [("a", "2")])
     (tmp_path / "later.json").write_text('{"version": 99}')
     with pytest.raises(InputError, match="format version 99"):
         Hierarchy.read(tmp_path / "later.json")

@@ -49,7 +49,7 @@ def model_that_says(tmp_path):
         refined = refined.assign(confidence=0.95, best_leaf=tree.leaves[0], best_leaf_probability=0.5)
         refined = refined.assign(**{"person_score": 0.95 * refined.refined.map(names_people)} | columns)
         with replacing(tmp_path / "model", {}) as stage:
-            tree.write(stage / HIERARCHY, whole=True)
+            tree.write(stage / HIERARCHY)
             (stage / HEAD).touch()
             refined.to_csv(stage / REFINED, index=False)
         return tmp_path / "model"

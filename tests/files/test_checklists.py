@@ -51,7 +51,7 @@ spuh,scops-owl sp.,Otus sp.,Strigiformes,Strigidae
     assert tree.leaves == ["Asio flammeus", "Asio otus", "Strix aluco"]
     names = "Tawny Owl (Eastern)", "Long-eared/Short-eared Owl", "Tawny x Long-eared Owl", "small owl sp."
     assert meanings(tree, *names, "scops-owl sp.") == ["Strix aluco", "Asio", "Strigidae", "Strigiformes", "Strigidae"]
-    assert tree.rank_of()["Asio"] == "genus"
+    assert tree.known_ranks()["Asio"] == "genus"
 
 
 def test_uncertain_rows_are_known_without_a_category(read):

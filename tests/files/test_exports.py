@@ -65,7 +65,7 @@ observationID,deploymentID,mediaID,eventStart,eventEnd,observationType,scientifi
     assert rows(result)[:3] == [("0.jpg", "Sus scrofa"), ("1.jpg", "Mammalia"), ("2.jpg", "Sus")]
     assert result.suggestions.to_numpy().tolist() == [["0.jpg", "animal", 1, "machine"]]
     assert "which taxa belong to Mammalia," in result.account
-    assert (tree.rank_of()["Sus"], tree.rank_of().get("Mammalia")) == ("genus", None)
+    assert (tree.known_ranks()["Sus"], tree.known_ranks().get("Mammalia")) == ("genus", None)
 
 
 def package(media, observations):

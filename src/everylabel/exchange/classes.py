@@ -106,7 +106,7 @@ class Classes:
         changed = [f"{old} as {new}" for old, new in changes if without_qualifier(old) != without_qualifier(new)]
         self.notes.append(printed("placed", lacking=sorted(named - found.keys()) if found else [], changed=changed))
         self.parents, self.unplaced = parents, self.unplaced - found.keys() - set(parents.values())
-        self.ranks = {renamed.get(node, node): rank for node, rank in self.ranks.items()} | checklist.rank_of()
+        self.ranks = {renamed.get(node, node): rank for node, rank in self.ranks.items()} | checklist.known_ranks()
         return renamed
 
     def _find_in(self, checklist: Hierarchy) -> dict[str, int]:
@@ -181,7 +181,7 @@ def join_classes(exports: list[Export], join: Mapping[str, str]) -> None:
 def checklist_sheet(tree: Hierarchy) -> pd.DataFrame:
     edges = [(child, "" if parent == ADDED_ROOT else parent) for child, parent in tree.edges()]
     top = [] if tree.nodes[0] == ADDED_ROOT else [(tree.nodes[0], "")]
-    return _edge_sheet(top + edges, tree.rank_of(), tree.other_names)
+    return _edge_sheet(top + edges, tree.known_ranks(), tree.other_names)
 
 
 def _edge_sheet(

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from everylabel.common.files import damage_reported, require_version, write_json
+from everylabel.common.files import damage_reported, require_version, write_versioned
 from everylabel.common.messages import InputError, and_more, suggest
 from everylabel.common.text import read_users_json, reading_as
 from everylabel.hierarchy.conventions import ADDED_ROOT, MAX_NODES
@@ -134,23 +134,26 @@ class Hierarchy:
         except InputError as error:
             raise InputError(f"{path.name}: {error}") from None
 
-    def write(self, path: Path, *, whole: bool = False) -> None:
-        """Writes the JSON that `read` takes. `whole` also keeps ranks and other names."""
-        _, parents, names, *_ = self._arguments()
-        stored = {"version": FORMAT_VERSION, "nodes": self.nodes, "parents": parents, "names": names}
-        write_json(path, stored | ({"ranks": self.rank_of(), "other_names": self.other_names} if whole else {}))
-
-    def _arguments(self) -> tuple[Any, ...]:
-        parents = [self.parents_of(node) for node in range(len(self))]
-        names = {node: name for node, name in zip(self.nodes, self.names, strict=True) if name != node}
-        return self.nodes, parents, names, self.rank_of(), self.other_names
+    def write(self, path: Path) -> None:
+        """Writes the JSON that `read` takes."""
+        write_versioned(path, FORMAT_VERSION, self._arguments())
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy lacks what has been cached, by which scikit-learn would think that fitting changes the tree."""
-        return type(self), self._arguments()
+        return type(self), tuple(self._arguments().values())
 
-    def rank_of(self) -> dict[str, str]:
-        """The known ranks by node, as `from_edges` takes them."""
+    def _arguments(self) -> dict[str, Any]:
+        """The arguments of the constructor, in their order."""
+        return {
+            "nodes": self.nodes,
+            "parents": [self.parents_of(node) for node in range(len(self))],
+            "names": {node: name for node, name in zip(self.nodes, self.names, strict=True) if name != node},
+            "ranks": self.known_ranks(),
+            "other_names": self.other_names,
+        }
+
+    def known_ranks(self) -> dict[str, str]:
+        """The ranks by node, as `from_edges` takes them."""
         return {node: rank for node, rank in zip(self.nodes, self.ranks, strict=True) if rank}
 
     def index(self, ids: Iterable[Any]) -> Indices:

@@ -204,7 +204,7 @@ def with_answers(tree: Hierarchy, survey: Survey, folder: Path | None, *, skip_u
         names = "; ".join(f'"{name}" under "{parent}"' for name, parent in list(added.items())[:_CLASSES_NAMED])
         log.info("Classes that the answers add: %s.%s", names, and_more(len(added) - _CLASSES_NAMED + 1, "name"))
         shown_names = dict(zip(tree.nodes, tree.names, strict=True))
-        tree = Hierarchy.from_edges([*tree.edges(), *added.items()], shown_names, tree.rank_of(), tree.other_names)
+        tree = Hierarchy.from_edges([*tree.edges(), *added.items()], shown_names, tree.known_ranks(), tree.other_names)
     if len(answers):
         shown = survey.metadata.label.to_numpy(object, copy=True)
         shown[answers.row] = answers.label  # where an answer is an image's only label

@@ -166,7 +166,7 @@ def _pruned(tree: Hierarchy, survey: Survey) -> tuple[Hierarchy, Survey]:
     kept = {tree.nodes[node] for node in tree.ancestors[named].indices}
     try:
         edges = (edge for edge in tree.edges() if edge[0] in kept)
-        pruned = Hierarchy.from_edges(edges, ranks=tree.rank_of(), other_names=tree.other_names)
+        pruned = Hierarchy.from_edges(edges, ranks=tree.known_ranks(), other_names=tree.other_names)
     except InputError:
         raise InputError("The labels name fewer than two classes, so --prune leaves nothing to tell apart.") from None
     labels = pruned.index(tree.nodes[node] for node in named)[label_of]
@@ -247,7 +247,7 @@ def _ask_first(given: Answered, source: FeatureSource, out: Path, count: int, op
     projection = source.projection(np.random.default_rng(options.seed).permutation(training)[:_PROJECTION_ROWS])
     questions = first_questions(given, source.projected(projection, training), count, options.seed)
     with folder.replacing(out, {folder.ONLY_QUESTIONS: True}) as stage:
-        given.tree.write(stage / folder.HIERARCHY, whole=True)
+        given.tree.write(stage / folder.HIERARCHY)
         _write_results(stage, {folder.NEXT: questions}, given, options)
     return questions
 

@@ -96,7 +96,7 @@ class Model:
         if self.label_counts is not None:
             arrays["label_counts"] = self.label_counts
         (stage / HEAD).write_bytes(save({name: np.array(array, order="C") for name, array in arrays.items()}))
-        self.tree.write(stage / HIERARCHY, whole=True)
+        self.tree.write(stage / HIERARCHY)
         if self.extractor:
             shutil.copyfile(self.extractor.weights, stage / BACKBONE)
 

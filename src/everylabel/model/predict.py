@@ -238,7 +238,7 @@ def _of_features(model: Model, inputs: Sequence[Path] | NDArray[Any]) -> NewImag
                 "For a model of photographs, fit with --backbone."
             )
     sources = Sources(folder)
-    typed = (sources.listing if len(sources.listing) else sources.sheet("labels", ["image"])).image
+    typed = (sources.images_csv if len(sources.images_csv) else sources.sheet("labels", ["image"])).image
     count = sum(map(len, feature_chunks(source)))  # which also checks every number
     names = typed.tolist() or list(map(str, range(count)))
     if len(names) != count:

@@ -75,7 +75,7 @@ def read_voted_survey(
     Without `with_files`, neither photographs nor features are looked at.
     """
     rows = sources.votes().drop(columns="time", errors="ignore")  # that is when the vote was cast
-    if with_files and isinstance(sources.features, Path) and sources.listing.empty:
+    if with_files and isinstance(sources.features, Path) and sources.images_csv.empty:
         raise InputError(f"{sources.features.name} needs an images.csv beside it, whose column `image` names its rows.")
     listing = list_survey(sources, rows, with_files=with_files)
     votes = _counted_votes(listing.labels)

@@ -51,8 +51,8 @@ class Sources:
         return find_sheet(self.folder, stem) if self.folder and self.frames is None else None
 
     @cached_property
-    def listing(self) -> pd.DataFrame:
-        """images.csv, unless it lacks the column `image` and so serves some other program."""
+    def images_csv(self) -> pd.DataFrame:
+        """The rows of images.csv. None count if it lacks the column `image`, and so serves some other program."""
         try:
             return self.sheet("images", ["image"])
         except InputError as error:
@@ -128,7 +128,7 @@ class Listing(NamedTuple):
 def list_survey(sources: Sources, labels: pd.DataFrame, *, with_files: bool = True) -> Listing:
     """The survey's images, first those that the tables name. Without `with_files`, the tables alone count."""
     root = (sources.folder if with_files else None) or NO_FOLDER
-    features, table = sources.features if with_files else None, sources.listing
+    features, table = sources.features if with_files else None, sources.images_csv
     for sheet in filter(len, (labels, table)):
         refuse(sheet[sheet.image == ""], "the image is empty. Fill it in, or remove the row.")
     if len(table):

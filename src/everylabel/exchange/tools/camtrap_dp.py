@@ -354,7 +354,7 @@ def _descriptor(
             for key in ("hash", "bytes"):
                 resource.pop(key, None)
     listed = {entry.get("scientificName") for entry in descriptor.get("taxonomic") or []}
-    ranks = {without_qualifier(node): rank for node, rank in results.tree.rank_of().items() if rank in _RANKS}
+    ranks = {without_qualifier(node): rank for node, rank in results.tree.known_ranks().items() if rank in _RANKS}
     for name in sorted({row["scientificName"] for row in added} - listed - {""}):
         entry = {"scientificName": name} | ({"taxonRank": ranks[name]} if name in ranks else {})
         descriptor["taxonomic"] = [*(descriptor.get("taxonomic") or []), entry]

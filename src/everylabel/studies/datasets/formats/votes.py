@@ -43,7 +43,7 @@ def read_voted_images(root: Path) -> VotedImages:
     sources = Sources(root)
     tree, survey = read_voted_survey(sources, None, with_exif=False)
     votes = replace(survey.annotations, classes=tree.leaves, label=tree.leaf_column[survey.annotations.label])
-    return VotedImages(survey.images, survey.names, votes, _folds(sources.listing))
+    return VotedImages(survey.images, survey.names, votes, _folds(sources.images_csv))
 
 
 def _folds(listing: pd.DataFrame) -> Indices | None:
