@@ -175,6 +175,7 @@ def test_a_plain_table_with_scores_holds_suggestions(converted, header):
     result, _ = converted({"net.csv": f"{header}\na,fox,0.5\nb,owl,1\n"})
     assert set(result.labels.label) == {""}
     assert rows(result.suggestions, "score", "source") == [["a", "fox", 0.5, "net"], ["b", "owl", 1, "net"]]
+    assert f'With the scores "{header.split(",")[-1]}", these are suggestions' in result.account
 
 
 @pytest.mark.parametrize("header", ["top1,top2,x", "ai_species,Predicted,x", "resnet,model,resnet_score"])

@@ -88,13 +88,14 @@ def as_votes(
         cast, voters, on_voters = _from_wide(sheet, used)
         votes, used, notes = cast.join(votes), used + voters, [*notes, on_voters]
     elif "score" in roles:
+        [scores] = roles["score"]
         if not with_scores:
             raise InputError(
-                f'{file} has the scores "{roles["score"][0]}" and no annotator, so it holds a model\'s results, which '
-                "belong in suggestions.csv. If people gave these labels, remove that column."
+                f'{file} has the scores "{scores}" and no annotator, so it holds a model\'s results, which belong in '
+                "suggestions.csv. If people gave these labels, remove that column."
             )
         votes["source"] = votes.source.replace("", file.stem) if "source" in roles else file.stem
-        notes.append("With their scores, these are suggestions. If people gave them, remove that column.")
+        notes.append(f'With the scores "{scores}", these are suggestions. If people gave them, remove that column.')
     elif "annotator" not in roles and (others := [own for own in sheet if own not in used and _may_be_annotator(own)]):
         notes.append(f'If the column "{others[0]}" or another says who voted, name it "annotator".')
     note = f"{file}: {' '.join(notes)}" if notes else ""
