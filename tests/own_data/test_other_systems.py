@@ -21,6 +21,5 @@ def test_images_are_copied_where_links_are_not_allowed(tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "symlink_to", refuse)
     (tmp_path / "photos").mkdir()
     (tmp_path / "photos/a.jpg").write_text("a")
-    link_or_copy(tmp_path / "photos", tmp_path / "images")
     link_or_copy(tmp_path / "photos/a.jpg", tmp_path / "images/b.jpg")
-    assert {path.name: path.read_text() for path in (tmp_path / "images").iterdir()} == {"a.jpg": "a", "b.jpg": "a"}
+    assert {path.name: path.read_text() for path in (tmp_path / "images").iterdir()} == {"b.jpg": "a"}

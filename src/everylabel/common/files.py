@@ -103,13 +103,13 @@ def copy_file(source: Path, target: Path) -> None:
 
 
 def link_or_copy(source: Path, target: Path) -> None:
-    """A symbolic link to a file or folder, or a copy where there can be none, as for most users of Windows."""
+    """A symbolic link to a file, or a copy where there can be none, as for most users of Windows."""
     try:
-        target.symlink_to(source, target_is_directory=source.is_dir())
+        target.symlink_to(source)
     except FileExistsError:
         raise
     except OSError:
-        (shutil.copytree if source.is_dir() else copy_file)(source, target)
+        copy_file(source, target)
 
 
 def save_array(path: Path, array: Any) -> None:

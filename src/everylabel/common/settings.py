@@ -34,11 +34,7 @@ def require_known(name: str, valid: Any, what: str) -> str:
     return name
 
 
-def _without_repeats(values: list[Any]) -> list[Any]:
-    return list(dict.fromkeys(values))
-
-
-Distinct = AfterValidator(_without_repeats)
+Distinct = AfterValidator(lambda values: list(dict.fromkeys(values)))
 OneOrMany = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
 # Names become folders and wildcards.
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]

@@ -10,9 +10,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import get_args, get_origin
 
 from everylabel.common.messages import ERROR_PREFIX, InputError, log
+
+_PLAIN = (Path, str, int, float)  # types that convert an option's text themselves
 
 
 def run_step(main: Callable[..., None]) -> None:
@@ -25,12 +27,12 @@ def run_step(main: Callable[..., None]) -> None:
         option, kind = f"--{name.replace('_', '-')}", parameter.annotation
         if kind == Path | None:
             parser.add_argument(option, type=Path, nargs="?")
-        elif get_origin(kind) is list and get_args(kind)[0] in (Path, str, int, float):
+        elif get_origin(kind) is list and get_args(kind)[0] in _PLAIN:
             parser.add_argument(option, type=get_args(kind)[0], nargs="*", default=[])
         else:
-            parser.add_argument(
-                option, type=_converter(kind), required=parameter.default is parameter.empty, default=parameter.default
-            )
+            convert = kind if kind in _PLAIN else getattr(kind, "model_validate_json", json.loads)
+            is_required = parameter.default is parameter.empty
+            parser.add_argument(option, type=convert, required=is_required, default=parameter.default)
     options = vars(parser.parse_args())
 
     log.setLevel(logging.INFO)
@@ -58,9 +60,3 @@ def quick_imports() -> Iterator[None]:
     yield
     gc.freeze()
     gc.enable()
-
-
-def _converter(kind: Any) -> Callable[[str], Any]:
-    if kind in (Path, str, int, float):
-        return kind
-    return getattr(kind, "model_validate_json", json.loads)

@@ -45,20 +45,41 @@ def is_blank(tree: Hierarchy, nodes: Indices) -> NDArray[np.bool_]:
     return np.array([name_key(tree.nodes[node]) in BLANK or tree.nodes[node] in by_synonym for node in nodes], bool)
 
 
-class NameIndex:
-    """Finds the nodes that have a name: the exact id, the id spelled loosely, another name, or a shortened one."""
+class LabelMatcher:
+    """Reads labels as they are noted in the field: a name, a path, either of two, a doubt, an author, a subspecies."""
 
-    def __init__(self, tree: Hierarchy):
-        self.tree = tree
+    def __init__(self, tree: Hierarchy, *, epithets: bool = True):
+        """With `epithets`, "fuscus" may mean Larus fuscus. Only people write so: a model's "zebra" is any zebra."""
+        self.tree, self.reads_epithets = tree, epithets
         self.exact = {node: index for index, node in enumerate(tree.nodes)}
         self.other_names = {(name, self.exact[node]) for name, node in tree.other_names}
 
+    def match(self, labels: Iterable[str]) -> Indices:
+        """Node indices, with `UNKNOWN` where a label fits no node or several."""
+        codes, distinct = pd.factorize(np.array(list(labels), dtype=object))
+        fits = map(self.candidates, distinct)
+        return np.array([nodes[0] if len(nodes) == 1 else UNKNOWN for nodes in fits], dtype=np.int64)[codes]
+
+    def candidates(self, label: str) -> list[int]:
+        """The nodes that a label may mean. Doubt makes a label coarser."""
+        if name_key(label) in BLANKS or name_key(label) in UNIDENTIFIED:
+            return self.named(label) or [0]
+        return self._read(label)
+
     def named(self, name: str) -> list[int]:
-        """The nodes that have this name, or for which it is "Larus sp."."""
+        """The nodes with this name: the exact id, the id spelled loosely, another name, or a shortened one."""
         if name in self.exact:
             return [self.exact[name]]
-        keys = filter(None, (name_key(name), determined_part(name)))
+        keys = filter(None, (name_key(name), determined_part(name)))  # "Larus sp." names Larus
         return next((table[key] for key in keys for table in self._tables if key in table), [])
+
+    def explain(self, label: str, where: str) -> str:
+        """Why a label is unknown, and what to write instead."""
+        if nodes := self.candidates(label):
+            options = " or ".join(f'"{self.tree.nodes[node]}"' for node in nodes[:_MOST_EXPLAINED])
+            return f'"{label}" names {len(nodes)} places in {where}. Write {options}.'
+        names = [*self.tree.nodes, *sorted(name for name, _ in self.other_names)]
+        return f'"{label}" is not in {where}.{suggest(determined_part(label) or label, names)}'
 
     @cached_property
     def _tables(self) -> list[dict[str, list[int]]]:
@@ -97,42 +118,6 @@ class NameIndex:
                 yield without_qualifier(name), node
             if len(parents := self.tree.parents_of(node)) == 1:  # a binomial, where the taxonomy holds only the epithet
                 yield f"{self.tree.nodes[parents[0]]} {without_qualifier(name)}", node
-
-
-def _by_key(names: Iterable[tuple[str, int]]) -> dict[str, list[int]]:
-    nodes = defaultdict(set)
-    for name, node in names:
-        nodes[name_key(name)].add(node)
-    return {key: sorted(own) for key, own in nodes.items()}
-
-
-class LabelMatcher(NameIndex):
-    """Reads labels as they are noted in the field: a name, a path, either of two, a doubt, an author, a subspecies."""
-
-    def __init__(self, tree: Hierarchy, *, epithets: bool = True):
-        """With `epithets`, "fuscus" may mean Larus fuscus. Only people write so: a model's "zebra" is any zebra."""
-        super().__init__(tree)
-        self.reads_epithets = epithets
-
-    def match(self, labels: Iterable[str]) -> Indices:
-        """Node indices, with `UNKNOWN` where a label fits no node or several."""
-        codes, distinct = pd.factorize(np.array(list(labels), dtype=object))
-        fits = map(self.candidates, distinct)
-        return np.array([nodes[0] if len(nodes) == 1 else UNKNOWN for nodes in fits], dtype=np.int64)[codes]
-
-    def candidates(self, label: str) -> list[int]:
-        """The nodes that a label may mean. Doubt makes a label coarser."""
-        if name_key(label) in BLANKS or name_key(label) in UNIDENTIFIED:
-            return self.named(label) or [0]
-        return self._read(label)
-
-    def explain(self, label: str, where: str) -> str:
-        """Why a label is unknown, and what to write instead."""
-        if nodes := self.candidates(label):
-            options = " or ".join(f'"{self.tree.nodes[node]}"' for node in nodes[:_MOST_EXPLAINED])
-            return f'"{label}" names {len(nodes)} places in {where}. Write {options}.'
-        names = [*self.tree.nodes, *sorted(name for name, _ in self.other_names)]
-        return f'"{label}" is not in {where}.{suggest(determined_part(label) or label, names)}'
 
     def _plain(self, name: str) -> list[int]:
         """Looks up a name or an epithet. With a capital it is a genus, and Oryx is no Tragelaphus oryx."""
@@ -209,6 +194,13 @@ class LabelMatcher(NameIndex):
         if (not is_latin and (len(words) > 2 or without_brackets(rest))) or (rest and self._plain(rest)):
             return []
         return next(filter(None, (self._plain(" ".join(words[:count])) for count in range(len(words), 1, -1))), [])
+
+
+def _by_key(names: Iterable[tuple[str, int]]) -> dict[str, list[int]]:
+    nodes = defaultdict(set)
+    for name, node in names:
+        nodes[name_key(name)].add(node)
+    return {key: sorted(own) for key, own in nodes.items()}
 
 
 class TaxonMatcher(LabelMatcher):

@@ -1,9 +1,10 @@
 """The bundled WordNet 3.0, and hierarchies cut from it."""
 
+import shutil
 import warnings
-import zipfile
 from collections.abc import Iterable
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,8 +21,7 @@ def open_wordnet() -> Any:
     from nltk.corpus.reader import WordNetCorpusReader
 
     folder = TemporaryDirectory(prefix="everylabel-wordnet-")
-    with zipfile.ZipFile(bundled("wordnet-3.0.zip")) as archive:
-        archive.extractall(Path(folder.name, "corpora"))
+    shutil.unpack_archive(bundled("wordnet-3.0.zip"), Path(folder.name, "corpora"))
     nltk.data.path.insert(0, folder.name)
 
     class Reader(WordNetCorpusReader):
@@ -36,16 +36,9 @@ def open_wordnet() -> Any:
 
 def hypernym_closure(wnids: Iterable[str]) -> Hierarchy:
     """The nouns with these ids (such as n01440764) and everything above them."""
-    pending = [_noun(wnid) for wnid in wnids]
-    names: dict[str, str] = {}
-    edges = []
-    while pending:
-        synset = pending.pop()
-        if _wnid(synset) not in names:
-            names[_wnid(synset)] = synset.lemma_names()[0].replace("_", " ")
-            parents = synset.hypernyms() + synset.instance_hypernyms()
-            edges += [(_wnid(synset), _wnid(parent)) for parent in parents]
-            pending += parents
+    paths = [path for wnid in wnids for path in _noun(wnid).hypernym_paths()]  # each from the top down
+    edges = [(_wnid(child), _wnid(parent)) for path in paths for parent, child in pairwise(path)]
+    names = {_wnid(synset): synset.lemma_names()[0].replace("_", " ") for path in paths for synset in path}
     return Hierarchy.from_edges(edges, names)
 
 

@@ -175,8 +175,6 @@ def _spellings(name: str) -> Iterator[str]:
 
 def _best_fits(name: str, files: list[str]) -> list[str]:
     """The files whose folders agree with the name's for longest. Those that contradict it are other files."""
-    if not files:
-        return []
     wanted = _folders_upwards(name)
     agreeing = defaultdict(list)
     for file in files:
