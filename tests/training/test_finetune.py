@@ -5,6 +5,7 @@ from math import cos, pi
 import numpy as np
 import pytest
 import torch
+from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from support.generated import TINY_BACKBONE, write_table, write_weights
 from support.project import REPOSITORY
@@ -221,6 +222,30 @@ def test_a_stale_or_damaged_checkpoint_is_never_resumed(train, tmp_path):
     assert_same_weights(train(checkpoint=Checkpoint(tmp_path / "saved", "another", 10)), train())
     (tmp_path / "saved").write_bytes((tmp_path / "saved").read_bytes()[:5000])
     assert len(train(checkpoint=Checkpoint(tmp_path / "saved", "another", 10)).rates) == 10
+
+
+def with_a_buffer(tree):
+    method = create_method("marginal", tree)
+    method.register_buffer("shares", torch.ones(3))
+    return method
+
+
+@pytest.mark.parametrize(
+    ("name", "replacement", "steps_left"),
+    [
+        ("network/backbone.network.bn1.weight", {}, 5),
+        ("network/head.bias", {"network/head.bias": torch.zeros(1)}, 5),
+        ("method/shares", {}, 0),  # as in the first releases
+    ],
+)
+def test_a_checkpoint_is_resumed_only_with_the_whole_network(train, tmp_path, name, replacement, steps_left):
+    path = tmp_path / "saved"
+    train(with_a_buffer, Checkpoint(path, "run", 10), epochs=1)
+    with safe_open(path, "pt") as stored:
+        metadata, tensors = stored.metadata(), {key: own.clone() for key, own in load_file(path).items()}
+    del tensors[name]
+    save_file(tensors | replacement, path, metadata)
+    assert len(train(with_a_buffer, Checkpoint(path, "run", 10), epochs=1).rates) == steps_left
 
 
 def test_a_diverged_run_fails_and_saves_nothing(train, tmp_path):

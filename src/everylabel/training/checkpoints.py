@@ -2,7 +2,6 @@
 
 import json
 import signal
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -61,9 +60,7 @@ class Checkpoint:
             self._due_at = 0
             self.must_stop |= number != signal.SIGUSR1
 
-        is_main = threading.current_thread() is threading.main_thread()
-        numbers = (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT) if is_main else ()
-        before = {number: signal.signal(number, note) for number in numbers}
+        before = {number: signal.signal(number, note) for number in (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT)}
         try:
             yield
         finally:
@@ -94,15 +91,17 @@ class Checkpoint:
             return
         try:
             with safe_open(self.path, "pt") as stored:
-                facts = json.loads(stored.metadata()["facts"])
+                facts, saved = json.loads(stored.metadata()["facts"]), load_file(self.path)
         except SafetensorError:
-            facts = {}
-        if (facts.get("version"), facts.get("fingerprint")) != (FORMAT_VERSION, self.fingerprint):
+            facts, saved = {}, {}
+        saved = state.method.state_dict(prefix="method/") | saved  # the first releases kept nothing of the method
+        # Another version of timm may build another network under the same fingerprint.
+        fits = all(name in saved and saved[name].shape == own.shape for name, own in state.learned().items())
+        if not fits or (facts.get("version"), facts.get("fingerprint")) != (FORMAT_VERSION, self.fingerprint):
             log.info("The checkpoint is damaged or belongs to other settings. Starting afresh.")
             return
-        saved = load_file(self.path)
         for name, tensor in state.learned().items():
-            tensor.copy_(saved.get(name, tensor))  # earlier releases kept nothing of the method
+            tensor.copy_(saved[name])
         parameters = [parameter for group in state.optimiser.param_groups for parameter in group["params"]]
         for name in (name for name in saved if name.startswith("optimiser/")):
             _, index, key = name.split("/")
