@@ -96,6 +96,7 @@ def test_a_run_that_is_lacking_or_overspent_is_found(tmp_path):
         ({"strategies": ["uncertanty"]}, '"uncertainty"'),
         ({"strategies": [{"use": "uncertainty", "options": {"measure": "margn"}}]}, 'Did you mean "margin"'),
         ({"strategies": [{"use": "coverage", "options": {"gain": 2}}]}, 'coverage has no option "gain"'),
+        ({"strategies": [{"use": "coverage", "title": "All coarse"}, "all_coarse"]}, 'have the title "All coarse"'),
         ({"coarse_prices": [25]}, "coarse_prices"),
         ({"training": {"regime": "finetune"}}, "must be `frozen`"),
     ],
@@ -103,6 +104,11 @@ def test_a_run_that_is_lacking_or_overspent_is_found(tmp_path):
 def test_a_wrong_study_is_explained(change, message):
     with pytest.raises(InputError, match=message):
         load_study({"priced": {"datasets": {"other": {"source": "digits"}}, **change}})
+
+
+def test_entries_whose_options_differ_only_in_sign_are_two_strategies():
+    grid = PricedGrid(strategies=[{"use": "mine:near", "options": {"shift": shift}} for shift in (1, -1)])
+    assert list(grid.competitors()) == ["near_shift_1", "near_shift_minus_1"]
 
 
 @pytest.mark.slow

@@ -182,12 +182,17 @@ class PricedStrategy(StrategySettings):
         check_strategy(self.use, self.options, PRICED_STRATEGIES)
         return self
 
+    def shown_title(self) -> str:
+        usual = PRICED_STRATEGIES[self.use].title if self.use in PRICED_STRATEGIES else self.use
+        return self.title or ", ".join([usual, *self.words()])
+
     def words(self) -> list[str]:
         return [f"{key} = {value}" for key, value in self.options.items()]
 
     def name(self) -> str:
         """Its name in priced_runs.csv and in folders, which leaves out the title, so that a new one reruns nothing."""
-        return as_name(" ".join([self.use.rpartition(":")[2], *self.words()])) if self.options else self.use
+        spelled = " ".join([self.use.rpartition(":")[2], *self.words()]).replace("-", " minus ")
+        return as_name(spelled) if self.options else self.use
 
 
 _ByNameOrEntry = BeforeValidator(
@@ -214,9 +219,12 @@ class PricedGrid(Settings):
     @classmethod
     def _named_apart(cls, entries: list[PricedStrategy]) -> list[PricedStrategy]:
         by_name: dict[str, PricedStrategy] = {}
+        by_title: dict[str, PricedStrategy] = {}
         for entry in entries:
             if by_name.setdefault(entry.name(), entry) != entry:
                 raise ValueError(f"`strategies` has {entry.use} twice with the same options.")
+            if by_title.setdefault(entry.shown_title(), entry) != entry:
+                raise ValueError(f'two strategies have the title "{entry.shown_title()}". Give each its own.')
         return list(by_name.values())
 
     @staticmethod
@@ -228,9 +236,7 @@ class PricedGrid(Settings):
         return {entry.name(): entry for entry in self.strategies}
 
     def title_of(self, strategy: str) -> str:
-        own = self.competitors()[strategy]
-        usual = PRICED_STRATEGIES[own.use].title if own.use in PRICED_STRATEGIES else own.use
-        return own.title or ", ".join([usual, *own.words()])
+        return self.competitors()[strategy].shown_title()
 
     def prices_of(self, strategy: str) -> list[float]:
         """The prices at which it is run. 0 stands for any, where it asks nothing coarse."""
