@@ -11,8 +11,8 @@ from everylabel.studies.budget.settings import PricedGrid
 
 
 def main(datasets: list[str], grid: PricedGrid, out: Path) -> None:
-    runs = pd.DataFrame(PricedPart(folder=out.parent, study={}, priced_datasets=datasets, priced=grid).stored_runs())
-    write_csv(out, runs[COLUMNS].sort_values(KEY))
+    part = PricedPart(folder=out.parent, study={"priced": grid}, priced_datasets=datasets)
+    write_csv(out, pd.DataFrame(part.stored_runs())[COLUMNS].sort_values(KEY))
 
 
 if __name__ == "__main__":

@@ -82,7 +82,7 @@ def test_a_run_that_is_lacking_or_overspent_is_found(tmp_path):
     grid = PricedGrid(strategies=["all_coarse"], costs=[10, 20], coarse_prices=[0.5], seeds=[0])
     run = {"dataset": "d", "strategy": "all_coarse", "coarse_price": 0.5, "seed": 0, "cost": 10.0}
     pd.DataFrame([run | {"coarse": 20, "precise": 1, "spent": 11}]).to_csv(tmp_path / "priced_runs.csv")
-    part, result = PricedPart(folder=tmp_path, study={}, priced_datasets=["d"], priced=grid), Verification()
+    part, result = PricedPart(folder=tmp_path, study={"priced": grid}, priced_datasets=["d"]), Verification()
     part.check_rows(result)
     part.check_spending(result)
     lacking, overspent = result.differences

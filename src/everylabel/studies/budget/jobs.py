@@ -91,6 +91,3 @@ class PricedJobs(_BenchmarkJobs):
 
     def shown(self, dataset: str) -> list[str]:
         return self.plan.table(f"priced_{dataset}") + self.plan.figure(f"priced_{dataset}")
-
-    def contents(self) -> dict[str, Any]:
-        return super().contents() | {"priced": self.grid.model_dump()}

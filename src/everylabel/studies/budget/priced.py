@@ -1,11 +1,11 @@
 """The results of priced questions: what each strategy pays to reach the target, and how `verify` checks that."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator
 
 from everylabel.hierarchy import Hierarchy
 from everylabel.metrics.ranking import score_ranking
@@ -41,7 +41,10 @@ class PricedPart(RunsPart):
     runs_file, run_key, columns = "priced_runs.csv", KEY, COLUMNS
 
     priced_datasets: list[str] = []
-    priced: Annotated[PricedGrid, BeforeValidator(PricedGrid.within)] = PricedGrid()
+
+    @cached_property
+    def grid(self) -> PricedGrid:
+        return PricedGrid.within(self.settings)
 
     @property
     def dataset_names(self) -> list[str]:
@@ -50,27 +53,27 @@ class PricedPart(RunsPart):
     def evidence_files(self) -> list[str]:
         files = [self.runs_file]
         for name in self.priced_datasets:
-            files += [f"data/{name}/about.json", *self.priced.scored_files(name)]
+            files += [f"data/{name}/about.json", *self.grid.scored_files(name)]
         return files
 
     def tables(self) -> dict[str, Table]:
-        return {f"priced_{about.dataset}": priced_table(runs, about, self.priced) for runs, about in self.by_dataset()}
+        return {f"priced_{about.dataset}": priced_table(runs, about, self.grid) for runs, about in self.by_dataset()}
 
     def findings(self) -> list[Findings]:
-        return [priced_findings(*own, self.priced) for own in self.by_dataset()]
+        return [priced_findings(*own, self.grid) for own in self.by_dataset()]
 
     def results(self) -> list[Result]:
-        return [priced_opening(*own, self.priced) for own in self.by_dataset()]
+        return [priced_opening(*own, self.grid) for own in self.by_dataset()]
 
     def planned_runs(self) -> Iterator[tuple[Any, ...]]:
-        return ((name, *run) for name in self.priced_datasets for run in self.priced.runs())
+        return ((name, *run) for name in self.priced_datasets for run in self.grid.runs())
 
     def stored_runs(self) -> Iterator[Run]:
         """All that is stored of each run, with its scores."""
         for name in self.priced_datasets:
             tree = Hierarchy.read(self.folder / "data" / name / "hierarchy.json")
             truth = np.load(self.folder / "data" / name / "test_labels.npy")
-            for file in self.priced.prediction_files(name):
+            for file in self.grid.prediction_files(name):
                 for run in read_runs(self.folder / file):
                     yield run.facts | score_ranking(tree, run.ranking, truth)
 
@@ -86,8 +89,6 @@ class PricedPart(RunsPart):
             result.differences.append(f"{self.runs_file}: the run {name} bought more than it paid for.")
 
     def check_priced_runs(self, result: Verification) -> None:
-        if PricedGrid.within(self.settings) != self.priced:
-            result.differences.append("manifest.json: the grid of priced questions is not the study's.")
         scored = list(self.stored_runs())
         result.differences += self.differing_runs(scored, "the predictions give")
         if len(scored) < len(self.runs):
