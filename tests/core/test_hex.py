@@ -31,7 +31,7 @@ def test_hex_equals_enumerating_every_subset(tree):
     marginal = {node: sum(weight for state, weight in weights if node in state) / total for node in tree.nodes}
 
     method = create_method("hex", tree)
-    assert method.num_states == len(weights)
+    assert legal_states(tree).shape[0] == len(weights)
     for index, node in enumerate(tree.nodes):
         assert method.loss(logits, torch.tensor([index])).item() == pytest.approx(-log(marginal[node]))
     leaves = [marginal[leaf] for leaf in tree.leaves]

@@ -15,7 +15,7 @@ NAME_SCORES = np.log(0.1 + 0.7 * np.eye(3, dtype=np.float32))
 @pytest.mark.parametrize("named_as", [[0, 1, 2], [0, 2, 1]])
 def test_names_tell_apart_two_leaves_that_no_label_names(pets, named_as):
     named, method = np.array(named_as)[LEAF], create_method("refine_names", pets)
-    method.use_names(NAME_SCORES[named])
+    method.name_scores = NAME_SCORES[named]
     method.prepare(pets.index(["car", "animal", "animal"])[LEAF], FEATURES)
     assert method.refinement.columns[:, 0].tolist() == named.tolist()
 

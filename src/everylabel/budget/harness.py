@@ -187,7 +187,7 @@ class PricedHarness:
         learner, posterior = Refine(tree), _before_any_answer(tree, len(rows))
         if self.name_scores is not None:
             learner = RefineNames(tree)
-            learner.use_names(self.name_scores[rows])
+            learner.name_scores = self.name_scores[rows]
             learner.prepare(_as_experts(tree, answers), features, seed)
             posterior = learner.refinement
         access, has_names = (buy, lambda coarse: ledger.affordable(coarse)), self.name_scores is not None

@@ -39,14 +39,13 @@ class Method(nn.Module, ABC):
     sees_two_views: ClassVar[bool] = False
     """Whether fine-tuning calls `loss_of_views` in place of `loss`. Frozen features have only one view."""
 
+    name_scores: NDArray[np.float32] | None = None
+    """Set before `prepare` if the method is registered with `names_of`: those images' scores, a column per leaf."""
+
     def __init__(self, tree: Hierarchy, num_outputs: int):
         super().__init__()
         self.tree = tree
         self.num_outputs = num_outputs
-
-    def use_names(self, name_scores: NDArray[np.float32]) -> None:
-        """Before `prepare`, for a method registered with `names_of`: those images' scores, a column per leaf."""
-        raise InputError(f"{type(self).__name__} cannot use class names.")
 
     def untrained_predictions(self) -> Tensor | None:
         """The test images' `leaf_log_probabilities`, from a method that needs no training."""

@@ -28,7 +28,7 @@ class Hex(Method):
     def __init__(self, tree: Hierarchy):
         super().__init__(tree, len(tree))
         states = legal_states(tree)
-        self.num_states, states_of_node = states.shape[0], states.T.tocsr()
+        states_of_node = states.T.tocsr()
         self.sum_over_state, self.sum_over_node = _RowSums(states), _RowSums(states_of_node)
         self.mass = MassUnderLabel(states_of_node)
         # Whatever shares a descendant with a leaf is its ancestor, so a leaf is on in exactly one state.
@@ -87,7 +87,8 @@ def legal_states(tree: Hierarchy) -> sparse.csr_array:
 
 def _nonempty_states(tree: Hierarchy) -> Iterator[tuple[int, ...]]:
     """Grows each state by nodes of rising index, so that none is reached twice."""
-    parents, children, leaves = (_row_sets(relation) for relation in (tree.parents, tree.children, tree.leaves_under))
+    relations = tree.parents, tree.children, tree.leaves_under
+    parents, children, leaves = ([set(row) for row in relation.tolil().rows] for relation in relations)
     pending: list[tuple[tuple[int, ...], list[int]]] = [((), [0])]
     while pending:
         state, candidates = pending.pop()
@@ -100,7 +101,3 @@ def _nonempty_states(tree: Hierarchy) -> Iterator[tuple[int, ...]]:
             joining = [other for other in rivals if not leaves[other].isdisjoint(leaves[node])]
             joining += [child for child in unlocked if not any(leaves[child].isdisjoint(leaves[on]) for on in grown)]
             pending.append((grown, sorted(joining)))
-
-
-def _row_sets(relation: sparse.csr_array) -> list[set[int]]:
-    return [set(row.tolist()) for row in np.split(relation.indices, relation.indptr[1:-1])]

@@ -7,11 +7,12 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from everylabel.annotations.suggestions import Suggestions
 from everylabel.annotations.table import Annotations
 from everylabel.common.messages import InputError
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import Posterior, infer
-from everylabel.methods.base import LeafSoftmax, Prepared
+from everylabel.methods.base import LeafSoftmax, Prepared, constant
 from everylabel.methods.marginal import MassUnderLabel
 
 MARGIN = 1.5
@@ -28,13 +29,15 @@ class Refine(LeafSoftmax):
     takes_annotations = True
     refinement: Posterior
     """What the latest `prepare` inferred."""
-    offsets: Tensor
-    """Added to the logits in the loss. They too belong to the latest `prepare`."""
 
     def __init__(self, tree: Hierarchy):
         super().__init__(tree)
         self.mass = MassUnderLabel(tree.leaves_under)
-        self.register_buffer("offsets", torch.zeros(self.num_outputs), persistent=False)
+        self.offsets = constant(torch.zeros(self.num_outputs))  # `prepare` sets them, and `loss` adds them to logits
+
+    def suggestions(self) -> list[Suggestions]:
+        """What other models say about the training images."""
+        return []
 
     def prepare(
         self, labels: ArrayLike | Annotations | Posterior, features: ArrayLike | None = None, seed: int = 0
@@ -48,7 +51,7 @@ class Refine(LeafSoftmax):
                 'or use "marginal", which needs none.'
             )
         else:
-            found = infer(self.tree, labels, features, seed=seed)
+            found = infer(self.tree, labels, features, suggestions=self.suggestions(), seed=seed)
         self.refinement, labels = found, found.given
         rows = np.arange(len(labels))
         # A head hugs the images of a leaf that has only a few, and misses new ones, unless it must clear a margin.

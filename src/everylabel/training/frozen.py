@@ -130,7 +130,7 @@ class FrozenRuns:
         torch.manual_seed(0)  # for a method that draws its own parameters
         method = self.create(self.settings.options_with(choice))
         if self.name_scores is not None:
-            method.use_names(self.name_scores[rows])
+            method.name_scores = self.name_scores[rows]
         if (predictions := method.untrained_predictions()) is not None:
             return [predictions], len(self.tree.leaves)  # its samples are the leaves' names
         torch.manual_seed(seed)
