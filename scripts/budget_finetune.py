@@ -37,7 +37,7 @@ def main(
     if stored.is_finished():
         log.info("This run is finished already.")
     else:
-        from everylabel.budget.fixed_model import SoftTargets, TrainingSet
+        from everylabel.budget.fixed_model import TrainingSet, flat_softmax
         from everylabel.features.devices import hardware
         from everylabel.training.finetune import DivergedError, Finetuner
         from everylabel.training.validation import DIVERGED
@@ -46,7 +46,7 @@ def main(
         pool, test = image_set.select(part.pool).paths(), image_set.select(part.test).paths()
         training_set = TrainingSet.of(run.arrays, part)
         count, classes = training_set.targets.shape
-        tuner = Finetuner(SoftTargets(classes), training, weights, seed=seed, threads=threads)
+        tuner = Finetuner(flat_softmax(classes), training, weights, seed=seed, threads=threads)
         probabilities = np.full((len(test), classes), 1 / classes)
         allowed = sparse.csr_array(np.eye(classes, dtype=bool))[training_set.targets.argmax(axis=1)]
         with (

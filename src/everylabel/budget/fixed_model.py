@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.table import Indices
@@ -17,14 +16,9 @@ from everylabel.methods.base import LeafSoftmax
 from everylabel.training.heads import fit_head
 
 
-class SoftTargets(LeafSoftmax):
-    """A softmax whose target is a soft label times its weight."""
-
-    def __init__(self, classes: int):
-        super().__init__(flat_hierarchy([str(number) for number in range(classes)]))
-
-    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        return -(targets * logits.log_softmax(dim=1)).sum() / len(logits)
+def flat_softmax(classes: int) -> LeafSoftmax:
+    """The fixed model's method. Its cross-entropy takes a soft label times its weight for a target."""
+    return LeafSoftmax(flat_hierarchy([str(number) for number in range(classes)]))
 
 
 @dataclass(frozen=True)
@@ -70,6 +64,6 @@ class TrainingSet:
 
 
 def predict_with_head(training_set: TrainingSet, pool: Features, test: Features, penalty: float) -> Arrays:
-    method = SoftTargets(training_set.targets.shape[1])
+    method = flat_softmax(training_set.targets.shape[1])
     head = fit_head(method, training_set.features(pool), training_set.targets, penalty=penalty)
     return {"probabilities": method.leaf_probabilities(head.logits(test)).numpy().astype(STORED)}

@@ -88,7 +88,7 @@ class Method(nn.Module, ABC):
 
 
 class LeafSoftmax(Method):
-    """An output per leaf. Targets are positions in `tree.leaves`."""
+    """An output per leaf. A target is a position in `tree.leaves`, or a row of weights for the leaves."""
 
     def __init__(self, tree: Hierarchy):
         super().__init__(tree, len(tree.leaves))
