@@ -18,15 +18,13 @@ CERTAIN_ACCEPTANCE = 0.99  # of a proposal on which all votes agree
 
 def write_votes(path: Path, votes: Annotations, folds: Indices) -> None:
     columns = {"image": votes.image, "label": votes.label, "annotator": votes.annotator, "folds": folds}
-    arrays = {key: own.astype(np.min_scalar_type(own.max())) for key, own in columns.items() if own is not None}
     header = {"version": FORMAT_VERSION, "classes": votes.classes, "annotators": len(votes.annotators)}
-    write_arrays(path, header, arrays)
+    write_arrays(path, header, {key: own for key, own in columns.items() if own is not None})
 
 
 def read_votes(path: Path) -> tuple[Annotations, Indices]:
     """The votes, and each image's fold. Annotators' names are not stored."""
-    header, stored = read_arrays(path, FORMAT_VERSION)
-    arrays = {key: array.astype(np.int64) for key, array in stored.items()}
+    header, arrays = read_arrays(path, FORMAT_VERSION)
     folds, names = arrays["folds"], [str(number) for number in range(header["annotators"])]
     votes = Annotations(len(folds), header["classes"], arrays["image"], arrays["label"], arrays.get("annotator"), names)
     return votes, folds

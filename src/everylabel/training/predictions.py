@@ -91,23 +91,18 @@ class Decider:
 
 def write_runs(path: Path, runs: Sequence[RankedRun]) -> None:
     """Writes each array with the runs as its last axis: they mostly agree on an image, which compresses well."""
-    arrays: dict[str, Any] = {"rankings": _stacked([run.ranking for run in runs])}
+    arrays: dict[str, Any] = {"rankings": np.stack([run.ranking for run in runs], axis=-1)}
     for name in ("confidence", "confident_nodes", "probabilities"):
         if getattr(runs[0], name) is not None:
-            arrays[name] = _stacked([getattr(run, name) for run in runs])
+            arrays[name] = np.stack([getattr(run, name) for run in runs], axis=-1)
     write_arrays(path, {"version": FORMAT_VERSION, "runs": [run.facts for run in runs]}, arrays)
-
-
-def _stacked(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    stacked = np.stack(arrays, axis=-1)
-    return stacked if stacked.dtype.kind == "f" else stacked.astype(np.min_scalar_type(stacked.max()))
 
 
 def read_runs(path: Path, *, with_probabilities: bool = True) -> list[RankedRun]:
     """The runs in a file of predictions/ or probabilities/. No metric needs the probabilities, which can be huge."""
     header, arrays = read_arrays(path, FORMAT_VERSION, without="" if with_probabilities else "probabilities")
     with damage_reported(path, "Or it does not hold predictions."):
-        rankings = arrays.pop("rankings").astype(np.int64)
+        rankings = arrays.pop("rankings")
         return [
             RankedRun(facts, rankings[..., index], **{name: array[..., index] for name, array in arrays.items()})
             for index, facts in enumerate(header["runs"])
@@ -120,7 +115,12 @@ def write_abridged(source: Path, target: Path) -> None:
 
 
 def write_arrays(path: Path, header: dict[str, Any], arrays: dict[str, Any]) -> None:
-    """Writes compressed arrays under a header, which is anything that JSON can hold and has the format's `version`."""
+    """Writes compressed arrays under a header, which is anything that JSON can hold and has the format's `version`.
+
+    Whole numbers, which must not be negative, take the smallest type that holds them.
+    """
+    whole = {name: own for name, own in arrays.items() if own.dtype.kind == "i"}
+    arrays = arrays | {name: own.astype(np.min_scalar_type(own.max(initial=0))) for name, own in whole.items()}
     with atomic(path) as partial:
         np.savez_compressed(partial, header=json.dumps(header), **arrays)
 
@@ -134,4 +134,4 @@ def read_arrays(path: Path, version: int, without: str = "") -> tuple[dict[str, 
     except (BadZipFile, EOFError, KeyError, TypeError, ValueError, zlib.error):
         raise InputError(f"{path} does not hold a study's results, or is damaged.") from None
     require_version(path, header.get("version"), version)
-    return header, arrays
+    return header, {name: own.astype(np.int64) if own.dtype.kind == "u" else own for name, own in arrays.items()}
