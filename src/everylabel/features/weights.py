@@ -81,12 +81,12 @@ def read_weights(path: Path) -> tuple[dict[str, "Tensor"], Config | None]:
         raise InputError(f"{path} is not a safetensors file.") from None
 
 
-def write_weights(path: Path, tensors: dict[str, "Tensor"], config: Config | None = None) -> None:
+def write_weights(path: Path, tensors: dict[str, "Tensor"], config: Config | None = None, **metadata: str) -> None:
     from safetensors.torch import save
 
-    metadata = {CONFIG_KEY: json.dumps(config)} if config else None
+    metadata |= {CONFIG_KEY: json.dumps(config)} if config else {}
     with atomic(path) as partial:
-        partial.write_bytes(save({key: value.contiguous() for key, value in tensors.items()}, metadata))
+        partial.write_bytes(save({key: value.contiguous() for key, value in tensors.items()}, metadata or None))
 
 
 def _hub_config(name: str, cache: Path | None) -> Path:

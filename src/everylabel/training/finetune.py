@@ -164,6 +164,10 @@ class Finetuner:
                 if checkpoint and (checkpoint.is_due or state.step == steps):
                     self._save(checkpoint)
 
+    def beside_backbone(self) -> nn.Module:
+        """What a trained network's file holds beside the backbone's weights."""
+        return nn.ModuleDict({"head": self.network.head, "method": self.method})
+
     def _begin_epoch(self) -> _Epoch:
         for module in self.network.modules():
             module.training = not (self.training.finetune.freeze_batch_norm and isinstance(module, nn.BatchNorm2d))

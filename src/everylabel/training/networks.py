@@ -14,9 +14,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from everylabel.common.files import atomic, file_digest, require_version
+from everylabel.common.files import file_digest, require_version
 from everylabel.common.messages import InputError, log
+from everylabel.features.hub import HUB
 from everylabel.features.image_set import ImageSet
+from everylabel.features.weights import read_weights, write_weights
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.methods.own import load_method
 from everylabel.noise.stored import NoisyLabels
@@ -30,8 +32,7 @@ if TYPE_CHECKING:
 
 MOST_HELD_OUT = 2000  # images, which give each epoch's accuracy to about two points
 FORMAT_VERSION = 1
-_FACTS_KEY = "everylabel"  # in the metadata
-_HEAD, _METHOD = "everylabel.head.", "everylabel.method."  # what the names of their tensors start with
+_ADDED = "everylabel."  # what the names of the head's and the method's tensors start with
 
 
 @dataclass(frozen=True)
@@ -132,22 +133,14 @@ class TunedRun:
 
 def _write_network(path: Path, tuner: Finetuner, facts: dict[str, Any]) -> None:
     """Writes the network with its `facts`, or only those if its run has diverged or had no sample."""
-    from safetensors.torch import save_file
-
-    from everylabel.features.hub import HUB
-    from everylabel.features.weights import CONFIG_KEY
-
-    backbone = tuner.network.backbone
-    tensors: dict[str, Any] = {}
+    backbone, tensors = tuner.network.backbone, {}
     if has_weights(facts):
-        for prefix, part in (("", backbone.network), (_HEAD, tuner.network.head), (_METHOD, tuner.method)):
-            tensors |= {prefix + key: value.contiguous().clone() for key, value in part.state_dict().items()}
+        added = tuner.beside_backbone().state_dict(prefix=_ADDED)
+        # safetensors refuses tensors that share their memory, as those of a user's method may.
+        tensors = backbone.network.state_dict() | {key: own.clone() for key, own in added.items()}
     header = {"version": FORMAT_VERSION, "training": tuner.training.model_dump(exclude={"weights"}), "facts": facts}
-    metadata = {_FACTS_KEY: json.dumps(header)}
-    if backbone.name.startswith(HUB):
-        metadata[CONFIG_KEY] = json.dumps(backbone.config)
-    with atomic(path) as partial:
-        save_file(tensors, partial, metadata)
+    config = backbone.config if backbone.name.startswith(HUB) else None
+    write_weights(path, tensors, config, everylabel=json.dumps(header))
 
 
 def has_weights(facts: dict[str, Any]) -> bool:
@@ -165,27 +158,25 @@ def load_network(path: str | Path, method: Method, *, threads: int = 1) -> Finet
     `method` is the one that trained it, on the same hierarchy, since the file names no code to run. `threads` is how
     many cores it may use.
     """
-    from safetensors.torch import load_file
-
     from everylabel.training.finetune import Finetuner
 
     header = _header(Path(path))
     if not has_weights(header["facts"]):
         raise InputError(f"{path} holds no weights: its run diverged, or had no image to learn from.")
     tuner = Finetuner(method, Training.model_validate(header["training"]), Path(path), threads=threads)
-    tensors = load_file(path)
-    for prefix, part in ((_HEAD, tuner.network.head), (_METHOD, method)):
-        try:
-            part.load_state_dict({key.removeprefix(prefix): tensors[key] for key in tensors if key.startswith(prefix)})
-        except RuntimeError:
-            raise InputError(f"{path} was not trained with {type(method).__name__} on this hierarchy.") from None
+    tensors, _ = read_weights(Path(path))
+    added = {key.removeprefix(_ADDED): own for key, own in tensors.items() if key.startswith(_ADDED)}
+    try:
+        tuner.beside_backbone().load_state_dict(added)
+    except RuntimeError:
+        raise InputError(f"{path} was not trained with {type(method).__name__} on this hierarchy.") from None
     return tuner
 
 
 def _header(path: Path) -> dict[str, Any]:
     try:
         with safe_open(path, "numpy") as stored:
-            header = json.loads(stored.metadata()[_FACTS_KEY])
+            header = json.loads(stored.metadata()["everylabel"])
     except (SafetensorError, KeyError, TypeError):
         raise InputError(f"{path} is not a network that a study has fine-tuned, or is damaged.") from None
     require_version(path, header["version"], FORMAT_VERSION)
