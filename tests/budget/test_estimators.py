@@ -33,7 +33,8 @@ def test_activelabs_scores_are_cleanlabs_where_its_temperature_is_sound():
     from everylabel.budget.strategies.activelab import active_learning_scores, draws_as_annotators
 
     features, truth = blobs(120, distance=2)
-    table, predicted = draws_as_annotators(anonymous_votes(truth, 3, 0.2)), softmax(4 * features[:, :3], axis=1)
+    votes = anonymous_votes(truth, 3, 0.2)
+    table, predicted = draws_as_annotators(votes), softmax(4 * features[:, :3], axis=1)
     expected = np.concatenate(theirs(table[:90].astype(int), predicted[:90], predicted[90:]))  # whole numbers: no gaps
-    table[90:] = np.nan
-    assert active_learning_scores(table, predicted) == pytest.approx(expected, abs=0.02)  # theirs is from a grid
+    scores = active_learning_scores(votes.select(votes.image < 90), predicted)
+    assert scores == pytest.approx(expected, abs=0.02)  # theirs is from a grid

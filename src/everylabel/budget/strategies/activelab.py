@@ -29,10 +29,10 @@ def activelab(pool: Pool, *, rounds: int = 10, opening_share: float = 0.15) -> L
         return Labels.from_counts(pool.counts)
     for rounds_left in range(rounds, 0, -1):
         predicted = predict_out_of_sample(pool.embedding, pool.counts)
-        scores = active_learning_scores(draws_as_annotators(pool.votes()), predicted)
+        scores = active_learning_scores(pool.votes(), predicted)
         pool.ask(np.resize(np.argsort(scores, kind="stable"), pool.affordable() // rounds_left))
     predicted = predict_out_of_sample(pool.embedding, pool.counts)
-    probabilities = crowdlab_probabilities(draws_as_annotators(pool.votes()), predicted)
+    probabilities = crowdlab_probabilities(pool.votes(), predicted)
     return Labels(probabilities, weights=probabilities.max(axis=1))  # CROWDLAB's quality score
 
 
@@ -44,47 +44,40 @@ def draws_as_annotators(votes: Annotations) -> Matrix:
     return table
 
 
-def active_learning_scores(table: Matrix, predicted: Matrix) -> NDArray[np.float64]:
+def active_learning_scores(votes: Annotations, predicted: Matrix) -> NDArray[np.float64]:
     """ActiveLab's: CROWDLAB's confidence after one more, uninformed vote. The lowest are to be annotated.
 
     `get_active_learning_scores` would handicap the peer once votes repeat: in cleanlab 2.9 it counts votes under the
     wrong classes when it fits its temperature to a table with gaps. So the temperature is fitted here.
     """
-    has_vote = ~np.isnan(table)
-    votes = has_vote.sum(axis=1)
-    voted = votes > 0
-    if votes.max() == 1:
+    table, voted = draws_as_annotators(votes), votes.per_image > 0
+    if votes.per_image.max() == 1:
         scores = np.empty(len(table))
         with _quiet_and_repeatable():
             scores[voted], scores[~voted] = multiannotator.get_active_learning_scores(
                 table[voted], predicted[voted], None if voted.all() else predicted[~voted]
             )
         return scores
-    predicted = _tempered(predicted, shares(_tally(table, predicted.shape[1])) * voted[:, None])
+    predicted = _tempered(predicted, shares(votes.counts) * voted[:, None])
     found, confidence = _crowdlab(table[voted], predicted[voted]), predicted.max(axis=1)
     confidence[voted] = found["label_quality"]["consensus_quality_score"]
-    evidence, one_more = has_vote @ found["annotator_weight"] + found["model_weight"], found["annotator_weight"].mean()
+    evidence = ~np.isnan(table) @ found["annotator_weight"] + found["model_weight"]
+    one_more = found["annotator_weight"].mean()
     return (evidence * confidence + one_more / predicted.shape[1]) / (evidence + one_more)
 
 
-def crowdlab_probabilities(table: Matrix, predicted: Matrix) -> Matrix:
+def crowdlab_probabilities(votes: Annotations, predicted: Matrix) -> Matrix:
     """The mean of model and votes under the weights that CROWDLAB returns, since it returns no soft label.
 
     CROWDLAB itself first blurs each vote, which gave it a worse KL on the development data. It refuses data without a
     repeated vote; there the model counts as in the strategy `pseudo_labels`.
     """
-    has_vote, classes = ~np.isnan(table), predicted.shape[1]
-    voted, repeated = has_vote.any(axis=1), has_vote.sum(axis=1) > 1
-    if not repeated.any():
-        return shares(_tally(table, classes) + LONE_MODEL_WEIGHT * predicted)
-    found = _crowdlab(table[voted], predicted[voted])
-    return shares(_tally(table, classes, found["annotator_weight"]) + found["model_weight"] * predicted)
-
-
-def _tally(table: Matrix, classes: int, weights: NDArray[np.float64] | None = None) -> NDArray[Any]:
-    rows, columns = np.nonzero(~np.isnan(table))
-    cells = rows * classes + table[rows, columns].astype(int)
-    return np.bincount(cells, None if weights is None else weights[columns], len(table) * classes).reshape(-1, classes)
+    if votes.per_image.max() == 1:
+        return shares(votes.counts + LONE_MODEL_WEIGHT * predicted)
+    voted, weighted = votes.per_image > 0, np.zeros(predicted.shape)
+    found = _crowdlab(draws_as_annotators(votes)[voted], predicted[voted])
+    np.add.at(weighted, (votes.image, votes.label), found["annotator_weight"][earlier_repeats(votes.image)])
+    return shares(weighted + found["model_weight"] * predicted)
 
 
 def _crowdlab(table: Matrix, predicted: Matrix) -> dict[str, Any]:
