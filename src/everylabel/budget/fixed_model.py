@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.table import Indices
 from everylabel.budget.delivery import STORED, Arrays
 from everylabel.budget.votes import Slice
+from everylabel.features.images import open_image
 from everylabel.features.projection import Features
 from everylabel.methods.base import LeafSoftmax
 from everylabel.training.heads import fit_head
@@ -50,10 +52,6 @@ class TrainingSet:
 
         The blends are written into `scratch`, as squares of this size.
         """
-        from PIL import Image
-
-        from everylabel.features.images import open_image
-
         blends = [scratch / f"{number}.png" for number in range(len(self.sources))]
         for path, sources, shares in zip(blends, self.sources, self.shares, strict=True):
             parts = np.array([open_image(pool[source], size).resize((size, size)) for source in sources])

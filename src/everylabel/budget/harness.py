@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from typing import Any, NoReturn
 
 import numpy as np
@@ -100,11 +100,8 @@ class Harness:
         self._classes, self._part = len(votes.classes), part
         self._positions = np.random.default_rng(len(part.pool)).permutation(len(part.pool))  # in the pool, by id
         own = features[part.pool]
-        self._features = _read_only(Projection.fit(own, dimensions)(own)[self._positions])
-
-    @cached_property
-    def _embedding(self) -> Features:
-        return _read_only(embed(self._features))
+        self._features = projected = _read_only(Projection.fit(own, dimensions)(own)[self._positions])
+        self._embedding = cache(lambda: _read_only(embed(projected)))  # only some strategies need it
 
     def run(self, name: str, strategy: Callable[[Pool], Labels], budget: float, seed: int) -> BudgetRun:
         """The delivered labels, in the order of the slice's pool."""
@@ -121,7 +118,7 @@ class Harness:
                 ledger.refuse(f"must propose one class, from 0 to {classes - 1}, for each id that it asks about")
             return ids, *self._oracle.answer(seed, rows[ids], draws, proposals)
 
-        access = buy, lambda is_reduced: ledger.affordable(is_reduced), lambda: self._embedding
+        access = buy, lambda is_reduced: ledger.affordable(is_reduced), self._embedding
         pool = Pool(self._features, np.random.default_rng(seed), *access, is_validation, classes)
         with ledger.turn_of(name, budget):
             arrays = accept(strategy(pool), size, classes)

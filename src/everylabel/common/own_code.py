@@ -1,5 +1,6 @@
 """A user's own code, which a study names as `module:name`. Only `load_own` runs any of it."""
 
+import inspect
 import re
 import sys
 from collections.abc import Callable
@@ -38,3 +39,11 @@ def load_own(use: str, kind: str, is_of_kind: Callable[[Any], bool]) -> Any:
     if name not in offered:
         raise InputError(f'{module} has no {kind} "{name}".{suggest(name, offered)}')
     return offered[name]
+
+
+def require_signature(function: Callable[..., Any], demand: str, /, *arguments: Any, **options: Any) -> None:
+    """Refuses a user's function that cannot be called with these arguments. `demand` says what it must take."""
+    try:
+        inspect.signature(function).bind(*arguments, **options)
+    except TypeError as error:
+        raise InputError(f"{demand}: {error}.") from None

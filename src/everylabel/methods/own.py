@@ -6,12 +6,11 @@
 from __future__ import annotations
 
 import ast
-import inspect
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from everylabel.common.messages import InputError, suggest
-from everylabel.common.own_code import load_own, own_source
+from everylabel.common.own_code import load_own, own_source, require_signature
 from everylabel.common.settings import with_numbers
 from everylabel.methods import METHODS, check_method, create_method, refuse_several_values
 
@@ -37,10 +36,7 @@ def load_method(name: str, tree: Hierarchy, options: Mapping[str, Any]) -> Metho
     own = load_own(name, "subclass of Method", lambda value: isinstance(value, type) and issubclass(value, Method))
     if lacking := sorted(own.__abstractmethods__):
         raise InputError(f"The method {name} must define {' and '.join(lacking)}.")
-    try:
-        inspect.signature(own).bind(tree, **options)
-    except TypeError as error:
-        raise InputError(f"The method {name} must take a hierarchy and then its options: {error}.") from None
+    require_signature(own, f"The method {name} must take a hierarchy and then its options", tree, **options)
     return own(tree, **options)
 
 

@@ -1,6 +1,5 @@
 """The noise models of Brust et al. (section IV), a measured histogram, simulated annotators, and a user's own."""
 
-import inspect
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +8,7 @@ from scipy import sparse
 
 from everylabel.annotations.majority import community_taxon
 from everylabel.common.messages import InputError
-from everylabel.common.own_code import load_own
+from everylabel.common.own_code import load_own, require_signature
 from everylabel.hierarchy.graph import Hierarchy, Indices, draw_from_rows
 from everylabel.noise.setting import SIMULATED, check_level
 from everylabel.noise.simulated import Appearance, simulate_crowd
@@ -153,10 +152,7 @@ def apply_own_noise(
     function = load_own(name, "function", callable)
     labels = apply_noise(tree, labels, "none", inaccuracy=inaccuracy, seed=seed)
     _, rng = np.random.default_rng(seed).spawn(2)  # the first stream has drawn the random labels
-    try:
-        inspect.signature(function).bind(tree, labels, level, rng)
-    except TypeError as error:
-        raise InputError(f"The noise {name} must take (tree, labels, level, rng): {error}.") from None
+    require_signature(function, f"The noise {name} must take (tree, labels, level, rng)", tree, labels, level, rng)
     returned = function(tree, labels, level, rng)
     expected = f"The noise {name} must return a node index for each of the {len(labels):,} labels."
     if np.shape(returned) != labels.shape:

@@ -106,7 +106,7 @@ class Checkpoint:
         for name in (name for name in saved if name.startswith("optimiser/")):
             _, index, key = name.split("/")
             parameter = parameters[int(index)]
-            # A fused optimiser needs each buffer in its parameter's memory layout.
+            # On its parameter's device, and in its memory layout, which the optimiser's fast path on a GPU needs.
             state.optimiser.state[parameter][key] = torch.empty_like(parameter).copy_(saved[name])
         if facts["scaler"]:
             state.scaler.load_state_dict(facts["scaler"])

@@ -1,6 +1,5 @@
 """The strategies of both benchmarks, shipped or a user's own. Only `load_strategy` imports any."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,7 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from everylabel.common.messages import InputError, suggest
-from everylabel.common.own_code import OWN_NAME, load_own, why_not_found
+from everylabel.common.own_code import OWN_NAME, load_own, require_signature, why_not_found
 from everylabel.methods import Options, Range, check_options
 
 CEILING = "all_votes"  # no strategy: the harness delivers the true soft labels
@@ -93,8 +92,5 @@ def load_strategy(name: str, use: str, options: Mapping[str, Any]) -> Callable[.
     if use in _SHIPPED:
         return partial(getattr(import_module(f"{__name__}.{_SHIPPED[use].module}"), use), **options)
     function = load_own(use, "function", callable)
-    try:
-        inspect.signature(function).bind("pool", **options)
-    except TypeError as error:
-        raise InputError(f'The strategy "{name}" must take a pool and then its options: {error}.') from None
+    require_signature(function, f'The strategy "{name}" must take a pool and then its options', "pool", **options)
     return partial(function, **options)
