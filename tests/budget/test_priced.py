@@ -117,7 +117,8 @@ def test_a_study_with_priced_questions_and_simulated_annotators_verifies_until_i
     (tmp_path / "mine.py").write_text(
         "def first(pool):\n    pool.ask(range(pool.affordable(coarse=True)), coarse=True)\n"
     )
-    grid = {"strategies": ["coverage", "mine:first"], "costs": [15, 30], "coarse_prices": [0.5], "seeds": [0]}
+    entry = {"use": "uncertainty", "title": "By entropy", "options": {"measure": "entropy"}}
+    grid = {"strategies": ["coverage", "mine:first", entry], "costs": [15, 30], "coarse_prices": [0.5], "seeds": [0]}
     study = project.write_study(
         "both",
         datasets={"digits": {"images_per_class": {"train": 20}}},
@@ -133,6 +134,8 @@ def test_a_study_with_priced_questions_and_simulated_annotators_verifies_until_i
     runs = pd.read_csv(record / "priced_runs.csv").set_index(["strategy", "cost"])
     assert runs.top1["coverage", 30] > 60
     assert runs.coarse["mine:first", 30] == 60
+    assert runs.precise["uncertainty_measure_entropy", 30] == 30
+    assert "| By entropy |" in (record / "tables/priced_asked.md").read_text()
 
     sheet, manifest = record / "priced_runs.csv", json.loads((record / "manifest.json").read_text())
     sheet.write_text(sheet.read_text().replace(str(runs.lca_depth["coverage", 30]), "9.9"))
