@@ -135,9 +135,8 @@ def _write_network(path: Path, tuner: Finetuner, facts: dict[str, Any]) -> None:
     """Writes the network with its `facts`, or only those if its run has diverged or had no sample."""
     backbone, tensors = tuner.network.backbone, {}
     if has_weights(facts):
-        added = tuner.beside_backbone().state_dict(prefix=_ADDED)
-        # safetensors refuses tensors that share their memory, as those of a user's method may.
-        tensors = backbone.network.state_dict() | {key: own.clone() for key, own in added.items()}
+        learned = backbone.network.state_dict() | tuner.beside_backbone().state_dict(prefix=_ADDED)
+        tensors = {key: own.cpu().clone() for key, own in learned.items()}  # safetensors refuses shared memory
     header = {"version": FORMAT_VERSION, "training": tuner.training.model_dump(exclude={"weights"}), "facts": facts}
     config = backbone.config if backbone.name.startswith(HUB) else None
     write_weights(path, tensors, config, everylabel=json.dumps(header))
