@@ -11,11 +11,13 @@ rule fetch:
 
 
 rule download:
-    """Its checksum vouches for the file, so no change of code fetches it again."""
+    """It matches no archive that is there already, since Snakemake would delete that for any reason to rerun."""
     output:
         f"{CACHE}/downloads/{{file}}",
     log:
         f"{LOGS}/download/{{file}}.log",
+    wildcard_constraints:
+        file=one_of(path.removeprefix(f"{CACHE}/downloads/") for path in DATA_JOBS.downloads),
     localrule: True
     conda:
         ENVIRONMENT

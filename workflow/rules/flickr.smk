@@ -2,7 +2,7 @@
 
 from everylabel.studies.flickr.jobs import FlickrJobs
 
-FLICKR = FlickrJobs(DATA_JOBS)
+FLICKR = FlickrJobs(PLAN)
 PLAN.kinds.append(FLICKR)
 
 

@@ -5,6 +5,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from everylabel.common.archives import Archive
+from everylabel.studies.datasets.locate import download_path
+from everylabel.studies.flickr.settings import YFCC100M
 from everylabel.studies.plan import Plan
 from everylabel.studies.settings import PRETRAINING
 
@@ -15,11 +17,12 @@ class DataJobs:
     def __init__(self, plan: Plan):
         self.plan, self.study, self.datasets = plan, plan.study, plan.datasets
         self.has_large_data = any(own.entry.train_images > _MANY_IMAGES for own in self.datasets.values())
-        # Each archive with its dataset, by its file in the cache.
-        self.downloads: dict[str, tuple[str, Archive]] = {}
+        self.downloads: dict[str, tuple[str, Archive]] = {}  # those that the cache lacks, each with its dataset
         for name, own in self.datasets.items():
             if own.location.is_download:
-                self.downloads |= {str(path): (name, archive) for path, archive in own.location.archives}
+                self.downloads |= {str(path): (name, one) for path, one in own.location.archives if not path.exists()}
+        if self.study.flickr and self.study.flickr.needs_download(plan.cache):
+            self.downloads[str(download_path(plan.cache, YFCC100M))] = ("yfcc100m", YFCC100M)
 
     def download_of(self, file: str) -> tuple[str, Archive]:
         return self.downloads[f"{self.plan.cache}/downloads/{file}"]

@@ -3,22 +3,19 @@
 from pathlib import Path
 from typing import Any
 
-from everylabel.studies.datasets.jobs import DataJobs
-from everylabel.studies.datasets.locate import download_path
-from everylabel.studies.flickr.settings import RESULT_FILES, YFCC100M
+from everylabel.studies.flickr.settings import RESULT_FILES
+from everylabel.studies.plan import Plan
 
 
 class FlickrJobs:
-    def __init__(self, data: DataJobs):
-        """Adds YFCC100M to the downloads of `data`, if the study asks for it and has no copy."""
-        self.plan, self.settings, self.folder = data.plan, data.study.flickr, f"{data.plan.out}/flickr"
+    def __init__(self, plan: Plan):
+        self.plan, self.settings, self.folder = plan, plan.study.flickr, f"{plan.out}/flickr"
         self.source = self.settings.source if self.settings else None
         self.counts = [f"{self.folder}/{name}" for name in ("source.json", "counts.csv", "histograms.csv")]
         paths = [file.path for file in self.settings.inputs(self.plan.cache)] if self.settings else []
-        if self.settings and self.settings.download and paths == [str(download_path(self.plan.cache, YFCC100M))]:
-            data.downloads[paths[0]] = ("yfcc100m", YFCC100M)
+        has_rule = self.source == "api" or (self.settings and self.settings.download)
         # A dry run also plans for files that are not there, and that no rule makes.
-        self.texts = [path for path in paths if self.source == "api" or path in data.downloads or Path(path).exists()]
+        self.texts = [path for path in paths if has_rule or Path(path).exists()]
         self.crawl = self.texts if self.source == "api" and not self.plan.flickr_missing else []
 
     def results(self) -> list[str]:

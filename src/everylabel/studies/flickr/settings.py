@@ -157,6 +157,9 @@ class FlickrSettings(Settings):
         copies = (TextFile(path=str(data_folder() / name)) for name in _YFCC100M_NAMES)
         return [next((copy for copy in copies if copy.matches()), TextFile(path=str(download_path(cache, YFCC100M))))]
 
+    def needs_download(self, cache: Path) -> bool:
+        return self.download and not self._wanted(cache)[0].matches()
+
     def missing(self, cache: Path) -> str:
         """Why the study cannot run; empty if it can."""
         absent = [entry.path for entry in self.inputs(cache) if not Path(entry.path).is_file()]
