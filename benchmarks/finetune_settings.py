@@ -18,7 +18,7 @@ from everylabel.features.weights import download_weights
 from everylabel.methods import create_method
 from everylabel.studies.datasets.formats import FORMATS, table
 from everylabel.studies.datasets.locate import data_folder
-from everylabel.studies.loading import read_study
+from everylabel.studies.loading import load_study
 from everylabel.training.finetune import Finetuner
 from everylabel.training.predictions import rank_leaves
 from everylabel.training.settings import Training
@@ -38,7 +38,7 @@ if __name__ == "__main__":
         held_out, train = samples.select(by_species[::3]), samples.select(np.delete(by_species, np.s_[::3]))
         print("| Change | Method | Held-out top-1 | CPU seconds |\n| --- | --- | --: | --: |")
         for change in options.changes:
-            training = Training(**merge(read_study(STUDY).training.model_dump(), change))
+            training = Training(**merge(load_study({"extends": str(STUDY)}).training.model_dump(), change))
             for name in options.methods:
                 started, method = time.process_time(), create_method(name, tree)
                 tuner = Finetuner(method, training, download_weights(training.backbone))

@@ -22,7 +22,7 @@ from everylabel.methods import LABEL_METHODS, METHODS, create_method
 from everylabel.noise import apply_noise
 from everylabel.studies.datasets.formats import FORMATS
 from everylabel.studies.datasets.locate import data_folder
-from everylabel.studies.loading import read_study
+from everylabel.studies.loading import load_study
 from everylabel.training.finetune import Finetuner, learning_rate
 from everylabel.training.settings import Training
 
@@ -48,7 +48,7 @@ if __name__ == "__main__":
     parser.add_argument("--methods", nargs="+", default=LABEL_METHODS)
     parser.add_argument("--backbone")
     parser.add_argument("--full-head-rate", action="store_true", help="ignore the methods' head_lr_share")
-    options, paper = parser.parse_args(), read_study(Path(__file__).parents[1] / "config" / "paper.yaml")
+    options, paper = parser.parse_args(), load_study({"extends": "paper"})
     print("| Schedule of | Method | Rate | First loss | Highest | Last five | Active units |\n" + "| --- " * 7 + "|")
     for dataset in options.datasets:
         (archive, layout, side), own = STAND_INS[dataset], paper.datasets[dataset].training

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from everylabel.hierarchy import Hierarchy
-from everylabel.studies.loading import read_study
+from everylabel.studies.loading import load_study
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 # For `load("config/birds100.yaml", **WEAK_FEATURES)`.
@@ -30,7 +30,7 @@ class Data(NamedTuple):
 
 def load(study_file: str | Path, **changes: Any) -> Data:
     """The study's first dataset. `changes` are top-level keys of the study."""
-    study = read_study(REPOSITORY / study_file)
+    study = load_study({"extends": str(REPOSITORY / study_file)})
     results, dataset = Path("results", changes.get("name", study.name)), next(iter(study.datasets))
     files = [results / "data" / dataset / "hierarchy.json"]
     for part in ("train", "test"):

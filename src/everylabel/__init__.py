@@ -24,10 +24,13 @@ __all__ = [
     "votes",
 ]
 
-# Lazy, because the classifier brings torch, which takes seconds to import.
-_HOMES = {"HierarchicalClassifier": "model.classifier", "Hierarchy": "hierarchy", "InputError": "common.messages"}
-_HOMES["Method"] = "methods.base"
-_HOMES |= dict.fromkeys(["convert", "export", "fit", "predict", "votes"], "api")
+# Lazy, because the classifier brings torch, which takes seconds to import. The functions are in `api`.
+_HOMES = {
+    "HierarchicalClassifier": "model.classifier",
+    "Hierarchy": "hierarchy",
+    "InputError": "common.messages",
+    "Method": "methods.base",
+}
 
 # The rules that an earlier `everylabel init` copied import this package first, and then modules that it no longer has.
 _RULES = Path("workflow/rules/common.smk")
@@ -36,6 +39,6 @@ if "snakemake" in sys.modules and _RULES.is_file() and b"from everylabel.study."
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)

@@ -1,10 +1,10 @@
 from pathlib import Path
 
 import pytest
+from support.studies import read_study
 
 from everylabel.budget import strategies
 from everylabel.common.messages import InputError
-from everylabel.studies.loading import read_study
 
 
 def budget(folder, text, datasets="[cifar10h]"):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from support.studies import read_study
 
 from everylabel import InputError
 from everylabel.noise import apply_noise
@@ -15,7 +16,6 @@ from everylabel.studies.imprecise.dataset_runs import by_dataset
 from everylabel.studies.imprecise.runs import FURTHER_METRICS
 from everylabel.studies.imprecise.settings import Experiment
 from everylabel.studies.imprecise.tables import table_of_runs
-from everylabel.studies.loading import read_study
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.table import as_markdown
 

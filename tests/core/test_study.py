@@ -2,10 +2,11 @@ import json
 
 import pytest
 from support.project import REPOSITORY
+from support.studies import read_study
 
 from everylabel import InputError
 from everylabel.noise.setting import NoiseSetting
-from everylabel.studies.loading import as_imported, load_study, read_study
+from everylabel.studies.loading import as_imported, load_study
 from everylabel.studies.plan import Plan
 from everylabel.studies.settings import study_schema
 from everylabel.studies.variants import with_one_percent_wrong

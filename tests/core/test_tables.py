@@ -7,13 +7,13 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 from support.project import REPOSITORY
+from support.studies import read_study
 
 from everylabel import InputError
 from everylabel.studies.imprecise.dataset_runs import by_dataset
 from everylabel.studies.imprecise.paper_tables import settings_table
 from everylabel.studies.imprecise.runs import COLUMNS
 from everylabel.studies.imprecise.tables import table_of_runs
-from everylabel.studies.loading import read_study
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.table import (
     Cell,

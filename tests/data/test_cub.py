@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 from support.generated import write_awkward_images
 from support.project import REPOSITORY
+from support.studies import read_study
 
 from everylabel import InputError
 from everylabel.common.archives import as_folder
 from everylabel.studies.datasets.formats import FORMATS
 from everylabel.studies.datasets.formats.birds import CUB, order_and_family
-from everylabel.studies.loading import read_study
 from everylabel.studies.plan import Plan
 
 CLASSES = Path(__file__).with_name("cub-classes.txt")

@@ -59,7 +59,7 @@ def test_a_part_of_the_budget_grid_cannot_be_left_out(record, kept, lacking):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda contents: contents["datasets"]["pets"]["methods"].pop(), "of pets are not the study's"),
+        (lambda contents: contents["datasets"]["pets"]["methods"].pop(), "but metrics/ gives"),
         (lambda contents: contents["budget_datasets"].clear(), "the study has bugs, which the results lack"),
     ],
 )

@@ -41,6 +41,15 @@ def test_an_upgrade_sets_our_copies_aside_and_leaves_all_else(tmp_path):
     assert upgrade(tmp_path) is None
 
 
+def test_an_upgrade_writes_into_no_earlier_backup(tmp_path):
+    init(tmp_path)
+    (tmp_path / "before-upgrade-2").mkdir()  # the user has deleted the first
+    for expected in ("before-upgrade-1", "before-upgrade-3"):
+        (tmp_path / "docs" / "cluster.md").write_text(expected)
+        assert upgrade(tmp_path) == tmp_path / expected
+        assert (tmp_path / expected / "docs" / "cluster.md").read_text() == expected
+
+
 def test_a_project_that_is_not_upgraded_says_so_in_one_line(tmp_path):
     (rules := tmp_path / "workflow" / "rules" / "common.smk").parent.mkdir(parents=True)
     rules.write_text("import everylabel\nfrom everylabel.study.loading import load_study\n")

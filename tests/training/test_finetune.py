@@ -9,12 +9,12 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from support.generated import TINY_BACKBONE, write_table, write_weights
 from support.project import REPOSITORY
+from support.studies import read_study
 
 from everylabel import InputError
 from everylabel.methods import LABEL_METHODS, create_method
 from everylabel.methods.proden import Proden
 from everylabel.studies.datasets.formats import table
-from everylabel.studies.loading import read_study
 from everylabel.training.checkpoints import Checkpoint
 from everylabel.training.finetune import DivergedError, Finetuner, learning_rate
 from everylabel.training.predictions import rank_leaves

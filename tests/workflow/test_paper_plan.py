@@ -2,9 +2,10 @@
 
 import pytest
 from support.project import REPOSITORY, Project
+from support.studies import read_study
 
 from everylabel.studies.imprecise.jobs import ImpreciseJobs
-from everylabel.studies.loading import load_study, read_study
+from everylabel.studies.loading import load_study
 from everylabel.studies.plan import Plan
 from everylabel.studies.records.verify import verify_record
 from everylabel.studies.workload import Job, Workload

@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 from support.project import REPOSITORY, Project
+from support.studies import read_study
 
 from everylabel.common.files import write_json
-from everylabel.studies.loading import read_study
 from everylabel.studies.plan import Plan
 from everylabel.studies.variants import STEPS, Preflight
 from everylabel.studies.workload import Workload

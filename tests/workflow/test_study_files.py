@@ -2,9 +2,10 @@
 
 import pytest
 from support.project import Project
+from support.studies import read_study
 
 from everylabel import InputError
-from everylabel.studies.loading import load_study, read_study
+from everylabel.studies.loading import load_study
 
 
 def nested(template):
@@ -31,7 +32,7 @@ def test_it_is_refused_in_a_study_and_in_one_that_is_extended(tmp_path, fault):
     text, message = FAULTY[fault]
     (path := tmp_path / "faulty.yaml").write_text(text)
     (tmp_path / "child.yaml").write_text("extends: faulty")
-    for read in (lambda: read_study(path), lambda: read_study(tmp_path / "child.yaml"), lambda: load_study({}, [path])):
+    for read in (lambda: load_study({}, [path]), lambda: read_study(tmp_path / "child.yaml")):
         with pytest.raises(InputError, match=f"faulty.yaml.*{message}"):
             read()
 

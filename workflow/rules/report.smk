@@ -4,7 +4,7 @@ from everylabel.common.code_digest import own_files
 from everylabel.studies.records.provenance import contents, rebuilding_command, shown_figures, study_files
 
 # Where the study is a part of an importer's config, the record keeps that part as a file.
-COMMAND_FILES = STUDY_FILES or [Path(f"{STUDY.name}.yaml")] * IS_MODULE
+COMMAND_FILES = [Path(f"{STUDY.name}.yaml")] if IS_MODULE and not STUDY_FILES else STUDY_FILES
 
 
 rule record:

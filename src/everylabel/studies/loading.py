@@ -17,10 +17,6 @@ from everylabel.studies.structure import check_structure
 DEFAULT_STUDY = "demo"
 
 
-def read_study(path: Path) -> Study:
-    return load_study(_read(path), [path])
-
-
 def load_study(
     given: Mapping[str, Any], files: Sequence[Path] = (), command_line: Mapping[str, Any] | None = None
 ) -> Study:
@@ -70,18 +66,8 @@ def _applied_throughout(study: dict[str, Any], command_line: Mapping[str, Any]) 
     for benchmark in BENCHMARKS:
         if "seeds" in grid and isinstance(study.get(benchmark), dict):
             changes[benchmark] = {"seeds": grid["seeds"]}
-    return merge(study, _without_keys_of(command_line, changes))
-
-
-def _without_keys_of(explicit: Any, changes: dict[str, Any]) -> dict[str, Any]:
-    """A value that the command line gives to one dataset or benchmark by name stays."""
-    if not isinstance(explicit, Mapping):
-        return changes
-    return {
-        key: _without_keys_of(explicit.get(key), value) if isinstance(value, dict) else value
-        for key, value in changes.items()
-        if key not in explicit or isinstance(value, dict)
-    }
+    # Once more, so that what the command line gives to one dataset or benchmark by name prevails.
+    return merge(merge(study, changes), dict(command_line))
 
 
 def _with_parents(given: dict[str, Any], chain: list[Path]) -> dict[str, Any]:

@@ -29,9 +29,9 @@ class Jobs(Protocol):
 
 
 class Plan:
-    """A dry run plans everything, whether its data is at hand or not."""
+    """A study with its datasets located. A dry run plans everything, whether its data is at hand or not."""
 
-    def __init__(self, study: Study, is_dry_run: Callable[[], bool] = bool):
+    def __init__(self, study: Study, is_dry_run: Callable[[], bool] = lambda: False):
         self.study, self.is_dry_run = study, is_dry_run
         self.cache = Path(study.cache).expanduser()
         self.out, self.logs = f"results/{study.name}", f"results/{study.name}/logs"

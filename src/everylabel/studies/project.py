@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from itertools import count, filterfalse
 from pathlib import Path
 
 from everylabel.common.files import atomic
@@ -65,9 +66,7 @@ def upgrade(folder: str | Path) -> Path | None:
         outdated += [snakefile, *(folder / name for name in (*_shipped(_ONCE_COPIED), *map(Path, _GONE)))]
     outdated = [path for path in outdated if path.is_file()]
 
-    backup = folder / f"{BACKUP}-{len(list(folder.glob(f'{BACKUP}-*'))) + 1}"
-    if outdated and os.path.lexists(backup):
-        raise InputError(f"{backup} is in the way. Nothing was changed. Move it elsewhere.")
+    backup = next(filterfalse(os.path.lexists, (folder / f"{BACKUP}-{number}" for number in count(1))))
     for path in outdated:
         os.renames(path, backup / path.relative_to(folder))  # which also removes the folders that become empty
     _write_missing(folder, files)

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import field_validator, model_validator
 
+from everylabel.common.messages import suggest
 from everylabel.common.settings import Settings, merge, named_entries
+from everylabel.studies.datasets.catalog import CATALOG
 
 
 class DatasetSection(Settings, ABC):
@@ -27,15 +29,14 @@ class DatasetSection(Settings, ABC):
     @field_validator("datasets", check_fields=False)
     @classmethod
     def _findable(cls, datasets: dict[str, Any]) -> dict[str, Any]:
-        return {name: own.require_findable(name) for name, own in datasets.items()}
+        for name, own in datasets.items():
+            if (own.source or name) not in CATALOG and not (own.format or own.path or own.url):
+                raise ValueError(f'unknown dataset "{name}".{suggest(name, CATALOG)} For your own data, give its path.')
+        return datasets
 
     @abstractmethod
     def runs_on(self, dataset: str) -> int:
         """How many models are scored on this dataset."""
-
-    @abstractmethod
-    def own_code(self) -> list[str]:
-        """The user's code that the section names as `module:name`."""
 
     @abstractmethod
     def smallest(self) -> Self:

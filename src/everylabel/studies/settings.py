@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import field_validator, model_validator
 
 from everylabel.common.settings import Name, merge
-from everylabel.studies.budget.settings import BudgetSettings, PricedSettings
+from everylabel.studies.budget.settings import Benchmark, BudgetSettings, PricedSettings
 from everylabel.studies.datasets.catalog import Source
 from everylabel.studies.flickr.settings import FlickrSettings
 from everylabel.studies.imprecise.settings import Experiment, Grid, ImagesPerClass, NoiseGrid
@@ -69,7 +69,7 @@ class Study(DatasetSection, Grid):
     def _consistent(self) -> Self:
         if not any(getattr(self, key) for key in KINDS):
             raise ValueError(f"the study has nothing to run. Give `{'`, `'.join(KINDS)}` or `extends`.")
-        names = [name for section in self.with_datasets() for name in section.datasets]
+        names = [name for section in self._sections() for name in section.datasets]
         names += [PRETRAINING] if self.pretrains() else []
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f'two datasets are named "{repeated[0]}". Rename one, and give it a `source`.')
@@ -101,7 +101,7 @@ class Study(DatasetSection, Grid):
 
     def own_code(self) -> list[str]:
         """The user's code behind all sections, as `module:name`."""
-        users: list[Any] = [*self.datasets.values(), *self.benchmarks().values()]
+        users: list[Experiment | Benchmark] = [*self.datasets.values(), *self.benchmarks().values()]
         return sorted({use for user in users for use in user.own_code()})
 
     def smallest(self) -> Self:
@@ -110,23 +110,23 @@ class Study(DatasetSection, Grid):
         datasets = {name: own.model_copy(update=few | {"seeds": own.seeds[:1]}) for name, own in self.datasets.items()}
         return self.model_copy(update={"datasets": datasets})
 
-    def benchmarks(self) -> dict[str, DatasetSection]:
+    def benchmarks(self) -> dict[str, Benchmark]:
         return {key: section for key in BENCHMARKS if (section := getattr(self, key))}
 
-    def with_datasets(self) -> list[DatasetSection]:
+    def _sections(self) -> list[DatasetSection]:
         return [self, *self.benchmarks().values()]
 
     def section_of(self, dataset: str) -> DatasetSection | None:
         """The section that lists this dataset; None for that of the pre-training."""
-        return next((section for section in self.with_datasets() if dataset in section.datasets), None)
+        return next((section for section in self._sections() if dataset in section.datasets), None)
 
     def pretrains(self) -> bool:
-        datasets = (own for section in self.with_datasets() for own in section.datasets.values())
+        datasets = (own for section in self._sections() for own in section.datasets.values())
         return any(own.training.weights == PRETRAINING for own in datasets)
 
     def sources(self) -> dict[str, Any]:
         """Every dataset that the study reads: each a `Source` with a `training`."""
-        studied = {name: own for section in self.with_datasets() for name, own in section.datasets.items()}
+        studied = {name: own for section in self._sections() for name, own in section.datasets.items()}
         return {**studied, PRETRAINING: self.pretraining} if self.pretrains() else studied
 
 

@@ -3,13 +3,12 @@
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
-from typing import Annotated, Self
+from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import ConfigDict, Field, StringConstraints, TypeAdapter, field_validator
+from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, TypeAdapter
 
 from everylabel.common.archives import Archive
-from everylabel.common.messages import suggest
 from everylabel.common.resources import bundled
 from everylabel.common.settings import Settings, require_known
 from everylabel.studies.datasets.formats import FORMATS
@@ -64,9 +63,9 @@ def archives_of_namesake(name: str, entry: CatalogEntry) -> set[str]:
 
 
 class Source(Settings):
-    source: str | None = None
+    source: Annotated[str, AfterValidator(lambda name: require_known(name, CATALOG, "dataset"))] | None = None
     """The catalogued dataset that this is, if its name in the study is another."""
-    format: str | None = None
+    format: Annotated[str, AfterValidator(lambda name: require_known(name, FORMATS, "format"))] | None = None
     """The layout of data of your own."""
     path: str | None = None
     """A folder or an archive. It is only read."""
@@ -83,24 +82,9 @@ class Source(Settings):
     from_embeddings: bool = False
     """Start from the dataset's shipped embeddings even where its images are at hand."""
 
-    @field_validator("format")
-    @classmethod
-    def _known_format(cls, name: str | None) -> str | None:
-        return name and require_known(name, FORMATS, "format")
-
-    @field_validator("source")
-    @classmethod
-    def _known_source(cls, name: str | None) -> str | None:
-        return name and require_known(name, CATALOG, "dataset")
-
     def named_parts(self) -> set[str]:
         """Which of "train" and "test" the study compares with the class names."""
         return set()
-
-    def require_findable(self, name: str) -> Self:
-        if (self.source or name) not in CATALOG and not (self.format or self.path or self.url):
-            raise ValueError(f'unknown dataset "{name}".{suggest(name, CATALOG)} For your own data, give its path.')
-        return self
 
     def entry(self, name: str, default_format: str = "table") -> CatalogEntry:
         """The catalogue's entry, with what the study says laid over it."""

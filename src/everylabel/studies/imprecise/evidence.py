@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from math import hypot, sqrt
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,7 @@ class Measured:
         self.runs, self.levels = runs, levels_in(runs.rows)
         long = runs.rows.melt(["method", "noise", "level", "inaccuracy", "seed"], METRICS, "metric").dropna()
         self._by_seed = {key: own.set_index("seed").value for key, own in long.groupby(list(Key._fields))}
-        self._resampled: dict[tuple[Any, ...], NDArray[np.float64]] = {}
+        self._resampled = cache(self._resample)
 
     def estimate(self, contrast: Contrast) -> Estimate | None:
         """The contrast with its interval; None where a cell is lacking."""
@@ -47,7 +47,7 @@ class Measured:
         seeds = tuple(values.index)
         distinct = {b"".join(self._outcomes(key, [seed]).tobytes() for key in contrast): seed for seed in seeds}
         over_seeds = half_interval(values[list(distinct.values())]) if len(distinct) > 1 else 0
-        resampled = sum(weight * self._resample(key, seeds) for key, weight in contrast.items())
+        resampled = sum(weight * self._resampled(key, seeds) for key, weight in contrast.items())
         return Estimate(values.mean(), hypot(over_seeds, t_factor(RESAMPLES - 1) * np.nanstd(resampled, ddof=1)))
 
     def by_seed(self, contrast: Contrast) -> pd.Series:
@@ -61,10 +61,8 @@ class Measured:
         return np.column_stack([self.runs.outcomes[run_name(run | {"seed": seed})] for seed in seeds])
 
     def _resample(self, key: Key, seeds: tuple[int, ...]) -> NDArray[np.float64]:
-        if (key, seeds) not in self._resampled:
-            by_seed = weighted_metric(self._outcomes(key, seeds), key.metric, self._weights)
-            self._resampled[key, seeds] = by_seed.mean(axis=1)
-        return self._resampled[key, seeds]
+        """The cell's mean over these seeds, for each resample of the test images."""
+        return weighted_metric(self._outcomes(key, seeds), key.metric, self._weights).mean(axis=1)
 
     @cached_property
     def _weights(self) -> NDArray[np.float32]:

@@ -41,6 +41,10 @@ def _listed_method(name: str, field: ValidationInfo) -> str:
     return name if name in field.data.get("method_settings", ()) else require_method(name)
 
 
+def _titled(name: str) -> str:
+    return name if is_own_noise(name) else require_known(name, TITLED_TABLES, "table")
+
+
 MethodName = Annotated[str, AfterValidator(_listed_method)]
 # Entries have become names by the time that the field is read. This tells the schema what a file may hold.
 _OR_ENTRIES = BeforeValidator(lambda names: names, json_schema_input_type=list[str | MethodVariant])
@@ -127,7 +131,7 @@ class Grid(Settings):
     training: Training = Training()
     published: bool = False
     """Whether Tables II to IV also show the published values. Table V always does."""
-    titles: dict[str, Annotated[str, Field(min_length=1)]] = {}
+    titles: dict[Annotated[str, AfterValidator(_titled)], Annotated[str, Field(min_length=1)]] = {}
     """Your own titles for `table2` to `table5`, `metrics`, `comparison`, `backbones` and your own noise models."""
     keep_probabilities: bool = False
     """Whether the files in probabilities/ hold every leaf's probability for every test image."""
@@ -138,14 +142,6 @@ class Grid(Settings):
     @classmethod
     def _name_the_variants(cls, given: Any) -> Any:
         return with_named_variants(given)
-
-    @field_validator("titles")
-    @classmethod
-    def _titles_of_known_things(cls, titles: dict[str, str]) -> dict[str, str]:
-        for name in titles:
-            if not is_own_noise(name):
-                require_known(name, TITLED_TABLES, "table")
-        return titles
 
     @field_validator("method_settings")
     @classmethod
