@@ -3,12 +3,7 @@
 from everylabel.studies.records.provenance import public_settings
 
 PLAN.kinds.append(IMPRECISE)
-
-
-def predictions_for(table):
-    """Only the tables with intervals pair the runs by test image."""
-    return IMPRECISE.run_files("predictions", table) if table in ("table2", "comparison") else []
-
+WITH_INTERVALS = ("table2", "comparison")  # these tables pair the runs by test image
 
 for target in TARGETS:
 
@@ -99,7 +94,9 @@ for table in RUN_TABLES:
         input:
             metrics=lambda _, table=table: IMPRECISE.run_files("metrics", table),
             about=lambda _, table=table: IMPRECISE.data_files("about.json", table),
-            predictions=lambda _, table=table: predictions_for(table),
+            predictions=lambda _, table=table: (
+                IMPRECISE.run_files("predictions", table) if table in WITH_INTERVALS else []
+            ),
         output:
             PLAN.table(table)[1:],
             csv=report(PLAN.table(table)[0], caption=f"../report/{table}.rst", category="Imprecise labels"),
