@@ -181,3 +181,17 @@ def test_spellings_of_a_class_become_the_usual_one_and_the_account_says_so(tmp_p
 def test_an_exports_headers_may_be_written_as_words(tmp_path):
     (tmp_path / "a.csv").write_text("Object ID;Object Annotation Category;Depth;Height\na;egg;1;1\nb;salp;2;2\n")
     assert convert(tmp_path).labels.label.tolist() == ["egg", "salp"]
+
+
+def test_a_class_that_a_checklist_has_in_two_places_stays_in_both(converted):
+    checklist = "child,parent\ndog,pet\ndog,canid\nwolf,canid\ncat,pet\nhamster,pet\npet,kept\npet,furry\n"
+    _, tree = converted({"votes.csv": "image,label\n1,dog\n2,canid\n3,wolf\n4,cat\n", "hierarchy.csv": checklist})
+    edges = {(child, parent) for child, parent in tree.edges() if parent != "(root)"}
+    assert edges == {tuple(row.split(",")) for row in checklist.split()[1:]} - {("hamster", "pet")}
+
+
+def test_timelapse_is_a_table_of_votes_with_relative_paths_and_no_mere_list_of_files(put):
+    table = "RelativePath,Photo,Species\na,1.jpg,fox\na,1.jpg,deer\na,2.jpg,fox\nb,1.jpg,owl\n"
+    result = convert(put("export", {"table.csv": table, "files.csv": "RelativePath,File\na,1.jpg\n"}))
+    assert result.labels.image.tolist() == ["a/2.jpg", "b/1.jpg"]
+    assert result.mixed.label.tolist() == ["fox", "deer"]

@@ -11,6 +11,7 @@ import pytest
 
 import everylabel
 from everylabel import InputError
+from everylabel.counts import records
 from everylabel.exchange.convert import convert
 from everylabel.exchange.export import export
 
@@ -381,3 +382,25 @@ def test_a_path_with_its_accents_apart_as_on_a_mac_gets_its_result(converted, mo
     export(tmp_path / "out", model_that_says(tmp_path / "out", "animal"), tmp_path / "back.json")
     (image,) = json.loads((tmp_path / "back.json").read_text())["images"]
     assert (image["file"], image["detections"][0]["classifications"][0][1]) == (path, 0.95)
+
+
+def test_a_path_with_its_accents_apart_has_its_observations_in_a_new_package(converted, model_that_says, tmp_path):
+    entries = [{"id": 1, "file_name": "cafe\u0301.jpg"}, {"id": 2, "file_name": "b.jpg"}]
+    categories = [{"id": 1, "name": "person"}, {"id": 2, "name": "fox"}]
+    annotations = [{"image_id": number, "category_id": number} for number in (1, 2)]
+    converted({"coco.json": {"images": entries, "categories": categories, "annotations": annotations}})
+    (tmp_path / "out/deployments.csv").write_text("camera,start,end,lat,lon\ncamera,2025-05-01,2025-05-09,50,8\n")
+    model = model_that_says(tmp_path / "out", "person", "fox")
+    sightings = pd.DataFrame({"image": ["café.jpg", "b.jpg"], "time": "2025-05-02 10:00:00"})
+    sightings.reindex(columns=records.COLUMNS).to_csv(model / "sightings.csv", index=False)
+    export(tmp_path / "out", model, tmp_path / "back", format="camtrap-dp")
+    assert [row["filePublic"] for row in table(tmp_path / "back/media.csv")] == ["false", "true"]
+    assert [row["observationType"] for row in table(tmp_path / "back/observations.csv")] == ["human", "animal"] * 2
+
+
+def test_a_person_is_hidden_even_if_the_media_id_has_its_accents_apart(converted, model_that_says, tmp_path):
+    media = "mediaID,filePath,filePublic\ncafe\u0301,a.jpg,true\nb,b.jpg,true\n"
+    seen = "observationID,mediaID,observationType\n1,cafe\u0301,human\n2,b,blank\n"
+    converted({"media.csv": media, "observations.csv": seen})
+    export(tmp_path / "out", model_that_says(tmp_path / "out", "human", "blank"), tmp_path / "back")
+    assert [row["filePublic"] for row in table(tmp_path / "back/media.csv")] == ["false", "true"]

@@ -280,3 +280,12 @@ def test_confidences_may_be_text_and_categories_numbers(added):
 def test_faulty_json_is_described_without_pythons_words(added, boxes, cause):
     with pytest.raises(InputError, match=f"not as MegaDetector writes it: {cause}. Export"):
         added("md.json", megadetector({"2.jpg": boxes}))
+
+
+def test_a_prediction_that_ends_in_unknown_suggests_the_class_above(converted):
+    def said(*path, **more):
+        return [{"result": [{"from_name": "kind", "value": {"taxonomy": [path]}}], **more}]
+
+    task = {"id": 1, "data": {"image": "a.jpg"}, "annotations": said("bird", "owl")}
+    result, _ = converted({"project.json": [task | {"predictions": said("bird", "unknown", score=0.25)}]})
+    assert result.suggestions[["label", "score"]].to_numpy().tolist() == [["bird", 0.25]]

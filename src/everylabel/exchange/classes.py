@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from itertools import pairwise
+from itertools import chain
 
 import pandas as pd
 
@@ -11,7 +11,6 @@ from everylabel.common.spreadsheet import name_key, without_empty_columns
 from everylabel.exchange.labels import Export, Label
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.conventions import ADDED_ROOT, OTHER
-from everylabel.hierarchy.graph import path_to
 from everylabel.hierarchy.labels import TaxonMatcher
 from everylabel.hierarchy.lineages import GENUS, NO_RANK, RANK_NAMES, SPECIES, Lineage, merge_lineages
 from everylabel.hierarchy.names import determined_part, has_latin_ending, is_animal, parse_scientific, without_qualifier
@@ -29,6 +28,7 @@ class Classes:
         is_ranked = any(lineage and lineage[0][0] != 0 for lineage in completed.values())
         merged = merge_lineages([completed[label.lineage] for label in labels], RANK_NAMES if is_ranked else {})
         self.parents = merged.parents  # empty for a top node
+        self.further_parents: dict[str, list[str]] = {}  # a checklist may have a class in several places
         self.ranks, self.notes = merged.rank_names, merged.warnings
         # Higher taxa of which the export does not say what they hold.
         over_genera = {parent for node, parent in self.parents.items() if parent and merged.ranks[node] >= GENUS}
@@ -46,17 +46,28 @@ class Classes:
         named = {label.node for label in labels} - {""}
         seen = sorted(named.union(label.node for label in suggested))
         split = self._set_species_beside_subspecies(set(seen))
-        parents = {node: self.parents[node] for label in seen for node in reversed(self._above(label))}
-        children, leaves = Counter(parents.values()), parents.keys() - parents.values()
+        parents = self._with_ancestors(seen)
+        children = Counter(chain.from_iterable(parents.values()))
+        leaves = parents.keys() - children.keys()
         opened = sorted(node for node in named if children[node] == 1)
         is_one_class = len(leaves) == 1 and not opened
         if is_one_class:  # a hierarchy needs two
-            opened = [parents[leaves.pop()] or "class"]
-        parents |= {node + OTHER: node if node in parents else "" for node in opened}
+            opened = [self.parents[leaves.pop()] or "class"]
+        parents |= {node + OTHER: [node if node in parents else ""] for node in opened}
         unplaced = sorted(self.unplaced & named)
         self.notes.append(printed("classes", split=split, is_one_class=is_one_class, opened=opened, unplaced=unplaced))
         other_names = dict.fromkeys((label.common_name, label.node) for label in self.labels)
-        return _edge_sheet(parents.items(), self.ranks, other_names)
+        edges = ((node, parent) for node, own in parents.items() for parent in own)
+        return _edge_sheet(edges, self.ranks, other_names)
+
+    def _with_ancestors(self, nodes: list[str]) -> dict[str, list[str]]:
+        """All the parents of these nodes, and of each that lies above them."""
+        parents, pending = dict[str, list[str]](), nodes[::-1]
+        while pending:
+            for node in (node for node in reversed(self._above(pending.pop())) if node not in parents):
+                parents[node] = [self.parents[node], *self.further_parents.get(node, ())]
+                pending += parents[node][1:]
+        return parents
 
     def paths_in_tool(self) -> dict[str, list[str]]:
         """The export's own path of names to each node that it names, or names on the way to another."""
@@ -98,9 +109,10 @@ class Classes:
         for node in filter(renamed.get, found):
             highest_known = next(step for step in reversed(self._above(node)) if step in found)
             beyond = self.parents[highest_known]  # the export may know ranks above the checklist's
-            path = [renamed.get(beyond, beyond), *(ids[step] for step in path_to(checklist, found[node]))]
-            for parent, child in pairwise(path):
-                parents.setdefault(child, parent)
+            for at in (at for at in checklist.ancestors[[found[node]]].indices if ids[at]):
+                own = [ids[parent] for parent in checklist.parents_of(at) if ids[parent]]
+                *self.further_parents[ids[at]], lowest = own or [renamed.get(beyond, beyond)]
+                parents.setdefault(ids[at], lowest)
 
         changes = [(node, renamed[node]) for node in sorted(named & found.keys())]
         changed = [f"{old} as {new}" for old, new in changes if without_qualifier(old) != without_qualifier(new)]

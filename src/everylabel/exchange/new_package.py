@@ -1,6 +1,7 @@
 """A Camtrap DP package for a survey that came from none: its cameras and images, as yet without observations."""
 
 import mimetypes
+import unicodedata
 from datetime import timedelta, timezone
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,8 @@ def start_package(results: Results, folder: Path) -> tuple[list[tuple[str, str]]
     frames = records.frames.drop_duplicates("image").join(deployments[["deploymentID", "utc_offset"]], on="deployment")
     taken = {frame.image: (frame.deploymentID, _stamp(frame.time, frame.utc_offset)) for frame in frames.itertuples()}
     rows = {name: Result.unjudged(name) for name in mixed.image} | {row.image: row for row in results.rows}
+    # The keys become mediaIDs, which must be as they will be read from media.csv.
+    rows = {name: row._replace(key=unicodedata.normalize("NFC", row.key)) for name, row in rows.items()}
     results.rows = [row for row in rows.values() if row.image in taken]
     labels = [(row.key, row.given) for row in results.rows if row.given]
     labels += [(rows[name].key, node) for name, node in zip(mixed.image, mixed.species, strict=True) if name in taken]

@@ -10,11 +10,9 @@ from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import SUFFIXES, column_key, possible_headers, read_column
 from everylabel.common.text import read_users_json
 from everylabel.exchange.labels import NO_IMAGE, VIDEOS_AND_SOUNDS, Export, Files
-from everylabel.exchange.tools import TOOLS, vote_tables, zooniverse
+from everylabel.exchange.tools import TOOLS, timelapse, vote_tables, zooniverse
 from everylabel.hierarchy import taxonomy
 from everylabel.hierarchy.conventions import MAX_NODES
-from everylabel.hierarchy.ranks import is_checklist
-from everylabel.hierarchy.taxonomy import column_of_names
 from everylabel.survey import vote_sheet
 from everylabel.survey.mechanical_turk import is_batch
 
@@ -75,10 +73,10 @@ def _kind(file: Path, value: Any, *, may_be_any_list: bool) -> ModuleType | None
         keys = set(map(column_key, header))
         if tool := next((tool for tool, columns in _HEADERS if columns <= keys), None):
             return tool
-        is_taxonomy = {"child", "parent"} <= set(header) or is_checklist(header)
+        is_taxonomy = taxonomy.states_a_tree(header)
         if vote_sheet.has_header(set(header)) and (vote_sheet.names_images(set(header)) or not is_taxonomy):
-            return vote_tables
-        if is_taxonomy or (may_be_any_list and column_of_names(header)):
+            return timelapse if "relativepath" in keys else vote_tables
+        if is_taxonomy or (may_be_any_list and taxonomy.column_of_names(header)):
             return taxonomy
     return taxonomy if may_be_any_list and read_column(file, max_rows=MAX_NODES) else None
 

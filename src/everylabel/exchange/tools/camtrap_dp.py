@@ -272,7 +272,8 @@ def _with_results(results: Results, package: Package, given: list[tuple[str, str
     people |= {result.key for result in results.rows if result.may_show_person}
     media, columns, name = package.exact_table("media", "mediaid")
     public = media.get(column := columns.get("filepublic", "filePublic"), pd.Series("", media.index))
-    to_hide = media[columns["mediaid"]].str.strip().isin(people) & ~public.str.lower().isin(["false", "0"])
+    keys = media[columns["mediaid"]].str.strip().str.normalize("NFC")  # as `read` has them
+    to_hide = keys.isin(people) & ~public.str.lower().isin(["false", "0"])
     if to_hide.any():  # as the standard does for privacy
         written.texts[name] = table_text(media.assign(**{column: public.mask(to_hide, "false")}), ",")
         account.append(f"Images that may show a person, and whose filePublic is now false: {to_hide.sum():,}.")

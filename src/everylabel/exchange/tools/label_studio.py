@@ -197,7 +197,7 @@ def _predicted(image: Label, prediction: Record, chosen: list[str]) -> Iterator[
     ticks = [tick for tick in _ticks(prediction) if tick.control in chosen]
     source = str(prediction.get("model_version") or "Label Studio's predictions")
     for label in answered(image, list(dict.fromkeys(tick.answer for tick in ticks)), chosen, refine=True):
-        own = (tick.result for tick in ticks if tick.path[-1] == label.name)
+        own = (tick.result for tick in ticks if label.name in tick.path)
         scores = [result.get("score") or prediction.get("score") or NO_SCORE for result in own]
         if scores:
             yield label.by_model(source, max(scores, key=as_number))

@@ -1,11 +1,13 @@
-"""The CSV that Timelapse exports: a row per file, and a further one for each further species in it."""
+"""The CSV that Timelapse exports: a row per file, and a further one for each further species in it.
+
+It is known as a table of votes that has the column RelativePath.
+"""
 
 from everylabel.common.messages import InputError
 from everylabel.exchange.labels import Export, Files
 from everylabel.exchange.tools import vote_tables
 
 TITLE = "Timelapse"
-HEADERS = [["RelativePath", column] for column in ("File", "FileName", "Image")]
 GOES_BACK_AS = "megadetector"
 
 
