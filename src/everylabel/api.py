@@ -1,9 +1,10 @@
 """The commands as Python functions: folders or data frames in, data frames out. `everylabel` exports them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
+from textwrap import fill
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,19 +15,34 @@ from everylabel.common.spreadsheet import frame_as_sheet, write_csv
 from everylabel.common.text import reading_as
 from everylabel.exchange.convert import convert as run_convert
 from everylabel.exchange.export import export as run_export
+from everylabel.exchange.options import ConvertOptions, ExportOptions
 from everylabel.features.projection import check_features
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.taxonomy import from_frame
 from everylabel.model.fit import fit as run_fit
-from everylabel.model.options import PredictOptions, VotesOptions, options_for
+from everylabel.model.options import FitOptions, Options, PredictOptions, VotesOptions, options_for
 from everylabel.model.predict import predict as predicted_rows
 from everylabel.model.votes import votes as run_votes
 from everylabel.survey.sources import Sources
 
 Place = str | Path
 Taxa: TypeAlias = Hierarchy | pd.DataFrame | Place
+Function = TypeVar("Function", bound=Callable[..., pd.DataFrame])
 
 
+def _listing(options: type[Options]) -> Callable[[Function], Function]:
+    """Ends a function's docstring with the help of each of its `**options`."""
+
+    def decorate(function: Function) -> Function:
+        entries = [" ".join(f"{name}: {field.description}".split()) for name, field in options.model_fields.items()]
+        lines = [fill(entry, 110, initial_indent=" " * 8, subsequent_indent=" " * 12) for entry in entries]
+        function.__doc__ = "\n".join([function.__doc__ or "", "    Options:", *lines])
+        return function
+
+    return decorate
+
+
+@_listing(FitOptions)
 def fit(
     data: Place | pd.DataFrame,
     out: Place | None = None,
@@ -67,6 +83,7 @@ def fit(
     return _with_own_ids(result.refined.assign(**flags), data)
 
 
+@_listing(VotesOptions)
 def votes(
     data: Place | pd.DataFrame,
     out: Place | None = None,
@@ -95,6 +112,7 @@ def votes(
     return _with_own_ids(labels, data)
 
 
+@_listing(PredictOptions)
 def predict(model: Place, images: Place | Iterable[Place] | pd.DataFrame | ArrayLike, **options: Any) -> pd.DataFrame:
     """Names new images.
 
@@ -112,10 +130,11 @@ def predict(model: Place, images: Place | Iterable[Place] | pd.DataFrame | Array
         raise InputError("There are no images to predict for.")
     are_paths = np.ndim(given) == 1 and all(isinstance(item, Place) for item in given)
     inputs = list(map(Path, given)) if are_paths else check_features(given)
-    columns, rows = predicted_rows(Path(model), inputs, PredictOptions.of(options), _sequences(images))
+    columns, rows, _ = predicted_rows(Path(model), inputs, PredictOptions.of(options), _sequences(images))
     return pd.DataFrame(rows, columns=columns)
 
 
+@_listing(ConvertOptions)
 def convert(source: Place | pd.DataFrame, out: Place | None = None, **options: Any) -> pd.DataFrame:
     """Reads a tool's export, a checklist or a model's output.
 
@@ -136,6 +155,7 @@ def convert(source: Place | pd.DataFrame, out: Place | None = None, **options: A
     return next(sheet for sheet in (result.labels, result.hierarchy, result.suggestions) if len(sheet))
 
 
+@_listing(ExportOptions)
 def export(survey: Place, model: Place, out: Place, **options: Any) -> pd.DataFrame:
     """Writes a model's results in a tool's format.
 

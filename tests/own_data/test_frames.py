@@ -1,5 +1,6 @@
 """`everylabel.fit`, `predict`, `votes` and `convert`, and what `predict` says about strange images."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from support.generated import TINY_BACKBONE, write_table, write_weights
 
 import everylabel
 from everylabel import Hierarchy, InputError
-from everylabel.model.options import PredictOptions
+from everylabel.model.options import PredictOptions, options_for
 from everylabel.model.predict import run_predict
 
 GENERA = ["Larus"] * 2 + ["Sterna"] * 2 + ["Anas"] * 2
@@ -116,6 +117,25 @@ def test_photographs_may_be_listed_in_a_frame_or_sorted_into_folders(tmp_path):
         shutil.copy(file, tmp_path / "sorted" / label)
     refined = everylabel.fit(tmp_path / "sorted", hierarchy=data / "hierarchy.csv", method="marginal", **tiny)
     assert refined.best_leaf.tolist() == [name.split("/")[0] for name in refined.image] == sorted(sheet.label)
+
+
+def test_options_may_be_numpy_values_or_none_and_annotators_numbers(tmp_path):
+    labels, features = LABELS.assign(annotator=LEAVES % 2), around(CENTRES[LEAVES])
+    options = {"seed": np.int64(3), "prune": np.True_, "confidence": None, "names": None, "trust": 1}
+    everylabel.fit(labels, tmp_path, hierarchy=CHECKLIST, features=features, **options)
+    assert options_for(tmp_path, {}).lasting() == {"seed": 3, "prune": True, "trust": ["1"]}
+
+
+@pytest.mark.parametrize(("function", "option"), [("fit", "next_images"), ("votes", "trust"), ("predict", "top")])
+def test_the_help_of_a_function_explains_its_options(function, option):
+    assert re.search(rf"\n +{option}: [A-Z]\w+ ", getattr(everylabel, function).__doc__)
+
+
+def test_predict_ends_with_the_number_of_images(model, tmp_path, caplog):
+    np.save(tmp_path / "new.npy", around(CENTRES))
+    with caplog.at_level("INFO", "everylabel"):
+        run_predict(model, [tmp_path / "new.npy"], tmp_path / "new.csv", PredictOptions())
+    assert "Predictions for 6 images" in caplog.messages[-1]
 
 
 def test_an_export_in_a_frame_is_converted(tmp_path):

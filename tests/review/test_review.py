@@ -137,6 +137,17 @@ def test_a_grid_confirms_all_but_its_exceptions_which_are_asked_singly(survey, v
     assert len(saved(model)) == 1
 
 
+@pytest.mark.parametrize("given", ["Larus canus", "mew gull", "Larus"])
+def test_the_grid_of_flagged_labels_never_proposes_the_doubted_label(survey, visit, given):
+    _, model, images = survey
+    refined = pd.read_csv(model / "refined.csv")
+    refined.loc[1, "given"] = given  # probably wrong, and yet Larus canus is the likeliest leaf
+    refined.to_csv(model / "refined.csv", index=False)
+    client = visit()
+    assert fields(client.get("/grid?kind=flagged"), "image") == [images[0]]
+    assert images[1] in fields(client.get("/grid?kind=class&name=Larus canus"), "image")
+
+
 def test_flagged_labels_and_unlisted_clusters_have_grids(survey, visit):
     _, model, images = survey
     refined = pd.read_csv(model / "refined.csv")

@@ -13,7 +13,6 @@ from everylabel.common.text import reading_as
 from everylabel.model.options import FitOptions, Options, PredictOptions, SurveyOptions, VotesOptions, flag, options_for
 
 Command = Callable[..., None]
-Encoding = Annotated[str | None, Option(metavar="NAME", help=Options.model_fields["encoding"].description)]
 _METAVARS = {int | None: "N", float | None: "NUMBER", Path | None: "PATH"}  # any other value is a NAME
 
 
@@ -79,16 +78,16 @@ def fit(
         print(printed("first_questions", questions=result, out=out, review=review))
 
 
+@taking(Options)
 def review(
     data: Annotated[Path, Argument(metavar="DIR", help="The folder or archive that the model was fitted on.")],
     out: Annotated[Path, Option("--out", metavar="MODEL", help="The model's folder, where answers.csv goes.")],
-    name: Annotated[str | None, Option(help="The name to save answers under. By default, your login.")] = None,
+    name: Annotated[str | None, Option("--name", metavar="NAME", help="Who answers. By default, your login.")] = None,
     port: Annotated[
-        int | None,
-        Option(min=0, max=65535, help="The port of the page. By default 8765, or a free one if that is taken."),
+        int | None, Option(metavar="N", min=0, max=65535, help="The page's port. By default 8765, or else a free one.")
     ] = None,
     browser: Annotated[bool, Option(help="Open the page in your browser.")] = True,
-    encoding: Encoding = None,
+    **given: Any,
 ) -> None:
     """Open a page on this computer on which to check images, one by one or in a grid.
 
@@ -96,7 +95,7 @@ def review(
     """
     from everylabel.review.server import run_review
 
-    with reading_as(encoding):
+    with reading_as(Options.of(given).encoding):
         run_review(data, out, reviewer=name, port=port, opens_browser=browser)
 
 
@@ -104,9 +103,9 @@ def review(
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="A folder that `everylabel fit` has made.")],
     images: Annotated[
-        list[Path], Argument(metavar="IMAGES...", help="Images, folders of them, or a .npy file of features.")
+        list[Path], Argument(metavar="IMAGES", help="Images, folders of them, or a .npy file of features.")
     ],
-    out: Annotated[Path | None, Option(help="The CSV file to write. By default, standard output.")] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="The CSV file to write, or else standard output.")] = None,
     **given: Any,
 ) -> None:
     """List each image's likeliest classes, and the most precise class that the model is sure enough of.

@@ -16,14 +16,14 @@ from safetensors.numpy import load_file, save
 from everylabel.common.files import damage_reported
 from everylabel.features.photographs import Extractor
 from everylabel.features.projection import Features, Projection
-from everylabel.features.settings import Recipe
+from everylabel.features.settings import BackboneSettings, Recipe
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.graph import Indices
 from everylabel.hierarchy.masses import most_precise, node_masses
 from everylabel.inference.classifier import Classifier, Scores
+from everylabel.methods import FROZEN_METHODS, create_method
 from everylabel.model.familiarity import Familiarity
 from everylabel.model.folder import BACKBONE, CARD, HEAD, HIERARCHY, read_card, unchanging
-from everylabel.training.settings import Training
 
 if TYPE_CHECKING:
     from everylabel.model.head_classifier import HeadClassifier
@@ -124,8 +124,9 @@ def _stored_classifier(
 ) -> Classifier | HeadClassifier:
     if inferred := _starting(_INFERRED, arrays):
         return Classifier.from_arrays(inferred)
+    if card["method"] not in FROZEN_METHODS:
+        raise ValueError("no fit writes this method")
     # Only now, since importing torch takes seconds.
-    from everylabel.methods import create_method
     from everylabel.model.head_classifier import HeadClassifier
     from everylabel.training.heads import Head
 
@@ -141,9 +142,5 @@ def _backbone_card(extractor: Extractor) -> dict[str, Any]:
 
 def _stored_extractor(card: dict[str, Any], weights: Path) -> Extractor:
     """Models of earlier releases name no recipe, and get the plain one that they were fitted with."""
-    recipe = card.get("recipe", {})
-    return Extractor(
-        Training(backbone=card["name"], image_size=card["image_size"]),
-        weights,
-        TypeAdapter(Recipe).validate_python(recipe),
-    )
+    settings = BackboneSettings(backbone=card["name"], image_size=card["image_size"])
+    return Extractor(settings, weights, TypeAdapter(Recipe).validate_python(card.get("recipe", {})))

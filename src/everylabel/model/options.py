@@ -3,6 +3,7 @@
 The model's folder keeps those of a fit, so that a refit changes only what the user says.
 """
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -23,10 +24,9 @@ _FLAGS = {"next_images": "--next", "next_for": "--for"}  # every other option's 
 _FOR_ONE_FIT = {"next_images", "next_for", "audit"}
 
 
-def _as_names(names: str | Iterable[str] | None) -> list[str]:
-    if names is None:
-        return []
-    return [names] if isinstance(names, str) else list(names)
+def _as_names(names: object) -> list[str]:
+    """One name or several, as text. A data frame may know its annotators by numbers."""
+    return list(map(str, names)) if isinstance(names, Iterable) and not isinstance(names, str) else [str(names)]
 
 
 class Options(Settings):
@@ -35,10 +35,10 @@ class Options(Settings):
 
     @classmethod
     def of(cls, given: dict[str, Any]) -> Self:
-        """The options that a user has given, checked. A path may stand where text is expected, and the reverse."""
-        values = {name: str(value) if isinstance(value, Path) else value for name, value in given.items()}
+        """The options that a user has given, checked. None stands for the default, and a path for its text."""
+        values = {name: os.fspath(own) if isinstance(own, os.PathLike) else own for name, own in given.items()}
         try:
-            return cls.model_validate(values)
+            return cls.model_validate({name: value for name, value in values.items() if value is not None})
         except ValidationError as error:
             fault = error.errors()[0]
             if not fault["loc"]:  # there is no such option
@@ -122,13 +122,13 @@ def options_for(out: Path | None, given: dict[str, Any], forget: str | Iterable[
 
     `forget` names options that go back to their defaults, or is "all".
     """
-    forgotten = {name for typed in _as_names(forget) for name in _options_named(typed)}
+    forgotten = {name for typed in _as_names(forget or ()) for name in _options_named(typed)}
     if not out or forgotten >= set(_options_named("all")):
         return FitOptions.of(given)
     earlier = _read_options(out).lasting()
     if "backbone" in forgotten or given.get("backbone", earlier.get("backbone")) != earlier.get("backbone"):
         forgotten.add("weights")  # they are another network's
-    if given.get("names") is False:
+    if "names" in given and not given["names"]:
         forgotten.add("names_model")
     kept = {name: value for name, value in earlier.items() if name not in {*forgotten, *given}}
     if "weights" in kept and not kept["weights"].exists() and (out / BACKBONE).exists():

@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from everylabel.common.file_names import list_images
-from everylabel.common.files import atomic
+from everylabel.common.files import atomic, read_json
 from everylabel.common.messages import InputError, and_more, counted, log, progress
 from everylabel.common.spreadsheet import csv_text
 from everylabel.common.text import reading_as
@@ -27,7 +27,7 @@ from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices, lineage, rank_of
 from everylabel.inference.bursts import Bursts
 from everylabel.model.fitted import Decision, Model
-from everylabel.model.folder import read_card, unchanging
+from everylabel.model.folder import CARD, unchanging
 from everylabel.model.options import PredictOptions
 from everylabel.survey.capture import CAPTURE, complete_capture, read_folders
 from everylabel.survey.model_outputs import Box, main_boxes, read_boxes
@@ -57,14 +57,14 @@ def run_predict(folder: Path, inputs: Sequence[Path], out: Path | None, options:
     """Writes each row as it comes, into the file `out` or to standard output."""
     if out:
         _require_replaceable(out)
-    columns, rows = predict(folder, inputs, options)
+    columns, rows, count = predict(folder, inputs, options)
     lines = (csv_text([row]) for row in chain([columns], rows))
     if out is None:
         sys.stdout.writelines(lines)
         return
     with atomic(out) as partial, partial.open("w", encoding="utf-8", newline="") as stream:
         stream.writelines(lines)
-    log.info("The predictions are in %s", out)
+    log.info("Predictions for %s are in %s", counted(count, "image"), out)
 
 
 def predict(
@@ -72,13 +72,13 @@ def predict(
     inputs: Sequence[Path] | NDArray[Any],
     options: PredictOptions,
     sequences: Mapping[Path, str] | None = None,
-) -> tuple[list[str], Iterator[list[Any]]]:
-    """The columns, and a row per image as it comes. A cell without a value is None.
+) -> tuple[list[str], Iterator[list[Any]], int]:
+    """The columns, a row per image as it comes, and the number of readable images. A cell without a value is None.
 
     `inputs` are files and folders, or features. `sequences` names the bursts of photographs that no sheet lists.
     """
     with unchanging(folder):
-        card, model = read_card(folder), Model.read(folder)
+        model, card = Model.read(folder), read_json(folder / CARD)
     if card.get("calibration_labels") == 0:
         log.warning("This model is not calibrated: its probabilities may be too high or too low.")
     if model.familiarity is None:
@@ -97,7 +97,7 @@ def predict(
         [name, *[None] * (2 + 2 * top), f"The file {fault}.", None, None, None] if fault else [name, *next(answers)]
         for name, fault in zip(images.names, images.faults, strict=True)
     )
-    return [*_FIRST_COLUMNS, *ranked, "error", *_LAST_COLUMNS], rows
+    return [*_FIRST_COLUMNS, *ranked, "error", *_LAST_COLUMNS], rows, images.faults.count("")
 
 
 def _require_replaceable(out: Path) -> None:

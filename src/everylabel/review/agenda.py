@@ -39,7 +39,7 @@ class Agenda:
         self.questions = {row.image: row for row in questions.itertuples() if row.image in collection.files}
         shown = [image for image in drawn if image in collection.files]
         self.audit = {image: number for number, image in enumerate(shown, start=1)}
-        self.grids = _grids(collection.refined)
+        self.grids = _grids(collection)
         clusters = collection.refined.groupby("unlisted_cluster").refined
         self.cluster_groups = {name: refined.mode()[0] for name, refined in clusters}  # what most were refined to
         # Written as the time of an answer is.
@@ -75,10 +75,14 @@ def _doubted(collection: Collection) -> pd.DataFrame:
     return asked.assign(candidates=asked.image.map(collection.likely_classes))
 
 
-def _grids(refined: pd.DataFrame) -> dict[Grid, list[str]]:
+def _grids(collection: Collection) -> dict[Grid, list[str]]:
     """The images of each grid, the surest first. Every training image is in the grid of one cluster or one class."""
-    rows = refined.sort_values("best_leaf_probability", ascending=False, kind="stable")
-    grids = {("flagged", ""): rows.image[rows.probably_wrong.str.lower() == "true"]}
+    rows = collection.refined.sort_values("best_leaf_probability", ascending=False, kind="stable")
+    flagged, classes = rows[rows.probably_wrong.str.lower() == "true"], collection.classes
+    # A label can be probably wrong and still beat every single rival. The model then has no correction to propose.
+    given, best = classes.matcher.match(flagged.given), classes.matcher.match(flagged.best_leaf)
+    is_own = (flagged.given == flagged.best_leaf) | ((given > 0) & classes.tree.covers(given.clip(0), best.clip(0)))
+    grids = {("flagged", ""): flagged.image[~is_own]}
     clustered = rows[rows.unlisted_cluster != ""].sort_values("unlisted_probability", ascending=False, kind="stable")
     grids |= {("cluster", name): own for name, own in clustered.groupby("unlisted_cluster").image}
     grids |= {("class", name): own for name, own in rows.drop(clustered.index).groupby("best_leaf").image}
