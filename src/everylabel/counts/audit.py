@@ -22,6 +22,7 @@ from everylabel.inference import Posterior
 from everylabel.survey import Survey
 
 Sheets = dict[str, pd.DataFrame]  # by file name
+Facts = dict[str, Any]  # for the model's card
 
 
 def unchecked_counts(tree: Hierarchy, survey: Survey, posterior: Posterior, answers: pd.DataFrame) -> Sheets:
@@ -36,11 +37,11 @@ def audited_counts(
     posterior: Posterior,
     answers: pd.DataFrame,
     draw: Draw,
-    posterior_with: Callable[[pd.DataFrame, pd.DataFrame], Posterior],
-) -> tuple[Sheets, dict[str, Any]]:
+    earlier_posterior: Callable[[], Posterior],
+) -> tuple[Sheets, Facts]:
     """The counts, corrected once the audit has enough answers, and the audit's facts for the model's card.
 
-    `posterior_with` weighs other labels and answers in place of today's.
+    `earlier_posterior` weighs the labels and answers from before the draw, in place of today's.
     """
     drawn, blind = draw.listed.index.to_numpy(), _blind_answers(tree, answers, draw)
     units, answered = survey.sequences[drawn], blind.reindex(drawn)
@@ -52,13 +53,13 @@ def audited_counts(
         log.info("Weighing the labels again for the audit, without the answers given since it was drawn.")
         # Later answers are left out even if they are not the audit's. They mend only images outside the sample, so the
         # audit would correct the same mistakes a second time.
-        posterior = posterior_with(draw.earlier_labels, draw.earlier_answers)
+        posterior = earlier_posterior()
     # A grid invites agreement with the model. Once the audit has caught that, such answers confirm nothing.
     contradicted = _contradicted_grid_answers(tree, draw.earlier_answers, blind)
     confirmed = _confirmed(tree, answers, len(survey.names), with_grids=not contradicted)
     census = _census(tree, survey, posterior, confirmed.overruled(tree, blind.index.to_numpy(), blind.to_numpy()))
 
-    facts: dict[str, Any] = {
+    facts: Facts = {
         "unit": "bursts" if census.has_bursts else "images",
         "drawn": len(np.unique(units)),
         "drawn_images": len(drawn),

@@ -15,6 +15,7 @@ from scipy import sparse
 from everylabel.counts.prediction_powered import Estimate, Sample, Vector, estimate_shares
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import Posterior
+from everylabel.inference.tables import indicator
 
 _CHUNK = 16384  # images
 _MOST_ROWS = 1_000_000  # about as many as a spreadsheet opens
@@ -151,8 +152,8 @@ class Census:
         is_open = ~is_settled & ~np.isin(unit_of, unit_of[in_sample])
         is_open[in_sample] = ~is_settled[in_sample]
         is_closed = np.bincount(unit_of, is_open) == 0
-        surely = _members(unit_of[is_named], len(units)) @ surely > 0
-        possibly = _members(unit_of[is_settled], len(units)) @ possibly > 0
+        surely = indicator(unit_of[is_named], len(units)).T @ surely > 0
+        possibly = indicator(unit_of[is_settled], len(units)).T @ possibly > 0
         fewest_events, most_events = surely.sum(axis=0) * 1.0, is_closed * 1.0 @ possibly + (~is_closed).sum()
         fewest_images[0], fewest_events[0] = len(rows), len(units)  # everything lies under the root
         return (fewest_images, most_images), (fewest_events, most_events)
@@ -189,10 +190,10 @@ class Census:
         chunk_of = (self._sizes.cumsum() // _CHUNK)[self.unit_of]  # no burst is split
         for rows in pd.Series(chunk_of).groupby(chunk_of).indices.values():
             masses = self._masses(rows)
-            images = images + _members(group_of[rows], len(names)) @ masses
+            images = images + indicator(group_of[rows], len(names)).T @ masses
             if self.has_bursts:
                 _, first, position = np.unique(self.unit_of[rows], return_index=True, return_inverse=True)
-                events = events + _members(group_of[rows[first]], len(names)) @ _max_by(position, masses)
+                events = events + indicator(group_of[rows[first]], len(names)).T @ _max_by(position, masses)
         return images, events
 
     @cached_property
@@ -220,14 +221,9 @@ def _columns(names: tuple[str, str, str], counts: Vector, limits: Estimate, is_c
     return {name: values.round(1) for name, values in zip(names, (counts, low, high), strict=True)}
 
 
-def _members(numbers: Indices, count: int) -> sparse.csr_array:
-    """Sums the rows that have the same number."""
-    return sparse.csr_array((np.ones(len(numbers)), (numbers, np.arange(len(numbers)))), shape=(count, len(numbers)))
-
-
 def _mean_by(numbers: Indices, rows: sparse.csr_array) -> sparse.csr_array:
     lengths = np.bincount(numbers)
-    return sparse.csr_array((_members(numbers, len(lengths)) @ rows).multiply(1 / lengths[:, None]))
+    return sparse.csr_array((indicator(numbers, len(lengths)).T @ rows).multiply(1 / lengths[:, None]))
 
 
 def _max_by(numbers: Indices, rows: sparse.csr_array) -> sparse.csr_array:

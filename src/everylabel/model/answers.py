@@ -16,6 +16,7 @@ from filelock import BaseFileLock, FileLock
 from numpy.typing import NDArray
 
 from everylabel.annotations.table import UNNAMED, Annotations
+from everylabel.common.cells import refuse, warn
 from everylabel.common.messages import InputError, and_more, log
 from everylabel.common.spreadsheet import column_key, name_key, read_sheet, write_csv
 from everylabel.counts import GRID, MODES, SINGLE
@@ -48,11 +49,8 @@ def read_answers(folder: Path) -> pd.DataFrame:
     sheet = sheet.assign(**{column: "" for column in COLUMNS if column not in sheet})
     for column, allowed in (("mode", MODES), ("off_list", OFF_LIST)):
         sheet[column] = sheet[column].str.lower()
-        if len(unknown := sheet[column][~sheet[column].isin(["", *allowed])]):
-            raise InputError(
-                f'{path}, line {unknown.index[0]}: the column {column} says "{unknown.iloc[0]}". '
-                f"Write {' or '.join(allowed)}, or leave the cell empty."
-            )
+        remedy = f"Write {' or '.join(allowed)}, or leave the cell empty."
+        refuse(sheet[column][~sheet[column].isin(["", *allowed])], f'the column {column} says "{{}}". {remedy}')
     return sheet.assign(mode=sheet["mode"].replace("", SINGLE))
 
 
@@ -147,7 +145,7 @@ class Answered:
     tree: Hierarchy  # with the classes that the answers add
     survey: Survey
     answers: pd.DataFrame  # the used rows of answers.csv, with their image's name and `row` today, and a node's name
-    labels: pd.DataFrame  # the survey's own, without any answer: `image`, `row`, `label` and `annotator`
+    labels: pd.DataFrame  # the survey's own, without any answer, as `label_table` gives them
     sheets: dict[str, pd.DataFrame] = field(default_factory=dict)  # for the model's folder, by file name
 
     def with_survey(self, tree: Hierarchy, survey: Survey) -> "Answered":
@@ -186,7 +184,7 @@ def with_answers(tree: Hierarchy, survey: Survey, folder: Path | None, *, skip_u
     from an ordinary annotator, whose reliability the inference learns.
     """
     stored = read_answers(folder) if folder else pd.DataFrame(columns=COLUMNS)
-    stored, own_labels = stored[is_filled_in(stored)], _label_table(survey)
+    stored, own_labels = stored[is_filled_in(stored)], label_table(survey)
     if stored.empty or not folder:
         return Answered(tree, survey, stored.assign(row=0), own_labels)
     finder = ImageFinder(survey)
@@ -213,7 +211,8 @@ def with_answers(tree: Hierarchy, survey: Survey, folder: Path | None, *, skip_u
     return Answered(tree, survey, answers, own_labels, {ANSWERED_IMAGES: noted} if len(noted) else {})
 
 
-def _label_table(survey: Survey) -> pd.DataFrame:
+def label_table(survey: Survey) -> pd.DataFrame:
+    """A row per label: its `image`, that image's `row`, the `label` as a node's name, and the `annotator`."""
     given = survey.annotations
     annotator = UNNAMED if given.annotator is None else np.array(given.annotators, object)[given.annotator]
     images, labels = survey.metadata.image.to_numpy()[given.image], np.array(given.classes, object)[given.label]
@@ -225,18 +224,14 @@ def _report_moved_and_lost(answers: pd.DataFrame, finder: ImageFinder) -> None:
     is_lost = rows == NOT_FOUND
     if moved := (~is_lost & (rows != named)).sum():
         log.info("Answers whose image was renamed or moved, and was found by its content: %d.", moved)
+    unused = "Its answer stays there, unused."
+    warn(answers.image[is_lost & (named == NOT_FOUND)], f'"{{}}" is not among the images. {unused}', "such answer")
     changed = (
-        "is no longer the image that was answered, and no other image is. Its answer stays there, unused. If it is "
-        f"the same picture, edited or with new features, empty the cells {' and '.join(DIGESTS)} in that line, and "
-        f"delete any {ANSWERED_IMAGES}."
+        f'"{{}}" is no longer the image that was answered, and no other image is. {unused} If it is the same picture, '
+        f"edited or with new features, empty the cells {' and '.join(DIGESTS)} in that line, and delete any "
+        f"{ANSWERED_IMAGES}."
     )
-    for problem, lost in (
-        ("is not among the images. Its answer stays there, unused.", answers.image[is_lost & (named == NOT_FOUND)]),
-        (changed, answers.image[is_lost & (named != NOT_FOUND)]),
-    ):
-        if len(lost):
-            more = and_more(len(lost), "such answer")
-            log.warning('warning: %s, line %d: "%s" %s%s', ANSWERS, lost.index[0], lost.iloc[0], problem, more)
+    warn(answers.image[is_lost & (named != NOT_FOUND)], changed, "such answer")
 
 
 def _report_unknown(labels: pd.Series, matcher: LabelMatcher, folder: Path, skip_unknown: bool) -> None:

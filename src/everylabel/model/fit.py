@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from everylabel.common.messages import InputError, log
 from everylabel.common.spreadsheet import write_csv
 from everylabel.common.text import reading_as
 from everylabel.counts import AUDIT, AUDIT_DRAW, SIGHTINGS
-from everylabel.counts.audit import Sheets, audited_counts, unchecked_counts
+from everylabel.counts.audit import Facts, Sheets, audited_counts, unchecked_counts
 from everylabel.counts.draw import Draw, current_draw, read_draw
 from everylabel.counts.records import find_records, sighting_sheet
 from everylabel.features.cache import default_cache, inspect_once
@@ -28,7 +27,7 @@ from everylabel.hierarchy.graph import rules_out_a_leaf
 from everylabel.inference import Posterior
 from everylabel.model import folder
 from everylabel.model.answers import Answered, as_annotations, with_answers
-from everylabel.model.fitting import FeatureSource, Fit, Learner, fit_table
+from everylabel.model.fitting import FeatureSource, Fit, fit_table, weigh
 from everylabel.model.machine_evidence import with_box_suggestions, with_name_suggestions, with_suggestions
 from everylabel.model.options import METHOD, FitOptions
 from everylabel.model.questions import class_to_ask_about, first_questions, next_questions
@@ -62,7 +61,7 @@ def fit(
     gives the first questions, as in next.csv, in place of a model.
     """
     options.require_usable()
-    _require_replaceable(out)
+    folder.require_replaceable(out)
     audit_at_start = _audit_digests(out)
     draw = read_draw(out, will_draw=bool(options.audit))
     with reading_as(options.encoding), open_survey(data) as sources:
@@ -84,12 +83,12 @@ def fit(
             survey = with_box_suggestions(tree, survey)
         fitted = fit_table(tree, survey, source, method_name=options.method, seed=options.seed)
 
-        refined = _refined(fitted, given, named, sources, options.confidence)
-        sheets, audit, draw = _count(_learner_for_counts(fitted, survey, source, draw), given, draw, options)
+        sheets, audit, draw = _count(fitted, survey, source, given, draw, options)
+        sheets[folder.REFINED] = _refined(fitted, given, named, sources, options.confidence)
         sheets |= annotation_sheets(tree, named.annotations, fitted.posterior, saw_images=True)
         if options.next_images:
             sheets[folder.NEXT] = next_questions(given, fitted.posterior, fitted.features, options.next_images, options)
-        found = _findings(fitted, given, refined, sheets, audit, data, out, options)
+        found = _findings(fitted, given, sheets, audit, data if isinstance(data, Path) else None, out, options)
         page = report_page(found)  # while an archive's images are still unpacked
 
     with folder.replacing(out, fitted.model.card | found.facts | {"accuracy": found.scored}) as stage:
@@ -99,21 +98,11 @@ def fit(
                 "would undo that, and so has written nothing. Run it again."
             )
         fitted.model.write(stage)
-        _write_results(stage, found.sheets | {folder.REFINED: refined, folder.CLASSES: found.classes}, given, options)
+        _write_results(stage, found.sheets | {folder.CLASSES: found.classes}, given, options)
         write_text(stage / folder.REPORT, page)
         if draw:
             draw.write(stage)
     return found
-
-
-def _require_replaceable(out: Path) -> None:
-    """Refuses a folder that a fit may not write into, and names the files that a new one would need."""
-    try:
-        folder.require_replaceable(out)
-    except InputError as error:
-        needed = [name for name in folder.CARRIED_OVER if (out / name).is_file()]
-        advice = f" A new folder starts afresh, unless you copy these into it: {', '.join(needed)}." if needed else ""
-        raise InputError(f"{error}{advice}") from None
 
 
 def _audit_digests(out: Path) -> list[str]:
@@ -208,32 +197,31 @@ def _features(survey: Survey, digests: list[bytes], options: FitOptions) -> Feat
     return FeatureSource(lambda: feature_chunks(images.feature_source), np.array(images.feature_rows))
 
 
-def _learner_for_counts(fitted: Fit, survey: Survey, source: FeatureSource, draw: Draw | None) -> Learner:
-    """A learner of all images, since the counts include the test images. Their labels never reach the model."""
+def _count(
+    fitted: Fit, survey: Survey, source: FeatureSource, given: Answered, draw: Draw | None, options: FitOptions
+) -> tuple[Sheets, Facts | None, Draw | None]:
+    """The counts and sightings and, if there is an audit, its facts and its draw for today's images."""
+    tree, features, posterior = fitted.model.tree, fitted.features, fitted.posterior
     # An audit stays a random sample only while its units stay the same.
     is_not_a_unit = survey.is_inferred("sequence") & bool(draw and not draw.has_timed_bursts)
-    if not (survey.is_test.any() or is_not_a_unit.any()):
-        return fitted.learner
-    survey = replace(survey, metadata=survey.metadata.assign(sequence=survey.metadata.sequence.mask(is_not_a_unit, "")))
-    features = source.projected(fitted.model.projection, np.arange(len(survey.names)))
-    return Learner(fitted.model.tree, survey, features, fitted.learner.seed)
-
-
-def _count(
-    learner: Learner, given: Answered, draw: Draw | None, options: FitOptions
-) -> tuple[Sheets, dict[str, Any] | None, Draw | None]:
-    """The counts and sightings and, if there is an audit, its facts and its draw for today's images."""
-    tree, survey, posterior = learner.tree, learner.table, learner.posterior
+    # The counts include the test images, whose labels never reach the model.
+    if survey.is_test.any() or is_not_a_unit.any():
+        sequences = survey.metadata.sequence.mask(is_not_a_unit, "")
+        survey = replace(survey, metadata=survey.metadata.assign(sequence=sequences))
+        features = source.projected(fitted.model.projection, np.arange(len(survey.names)))
+        posterior = weigh(tree, survey, features, options.seed)
     has_times = survey.metadata.time.str.contains(":").any()
     sheets = {SIGHTINGS: sighting_sheet(tree, survey, posterior)} if has_times else {}
     if not (draw or options.audit):
         return sheets | unchecked_counts(tree, survey, posterior, given.answers), None, None
 
-    def posterior_with(labels: pd.DataFrame, answers: pd.DataFrame) -> Posterior:
-        return learner.posterior_from(as_annotations(tree, survey, labels, answers))
-
     draw = current_draw(draw, survey, given.labels, given.answers, options.audit, options.seed)
-    counts, facts = audited_counts(tree, survey, posterior, given.answers, draw, posterior_with)
+
+    def earlier_posterior() -> Posterior:
+        earlier = as_annotations(tree, survey, draw.earlier_labels, draw.earlier_answers)
+        return weigh(tree, replace(survey, annotations=earlier), features, options.seed)
+
+    counts, facts = audited_counts(tree, survey, posterior, given.answers, draw, earlier_posterior)
     return sheets | counts, facts, draw
 
 
@@ -268,16 +256,9 @@ def _refined(fitted: Fit, given: Answered, training: Survey, sources: Sources, c
 
 
 def _findings(
-    fitted: Fit,
-    given: Answered,
-    refined: pd.DataFrame,
-    sheets: Sheets,
-    audit: dict[str, Any] | None,
-    data: Path | Sources,
-    out: Path,
-    options: FitOptions,
+    fitted: Fit, given: Answered, sheets: Sheets, audit: Facts | None, data: Path | None, out: Path, options: FitOptions
 ) -> Findings:
-    model, survey = fitted.model, given.survey
+    model, survey, refined = fitted.model, given.survey, sheets[folder.REFINED]
     facts = fitted.facts | {"answers": len(given.answers), "trusted": len(set(options.trust))}
     facts |= {"boxes": len(survey.boxes), "minutes": options.minutes, "audit": audit}
     changes: list[str] = []
@@ -294,7 +275,7 @@ def _findings(
         answers=given.answers,
         changes=changes,
         records=find_records(sheets[SIGHTINGS], survey.deployments, options.minutes) if SIGHTINGS in sheets else None,
-        data=data if isinstance(data, Path) else None,
+        data=data,
         out=out,
         features=model.extractor.training.backbone if model.extractor else FEATURES_FILE,
     )

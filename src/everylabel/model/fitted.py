@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,7 @@ from everylabel.model.folder import BACKBONE, CARD, HEAD, HIERARCHY, read_card, 
 if TYPE_CHECKING:
     from everylabel.model.head_classifier import HeadClassifier
 
+AnyClassifier: TypeAlias = "Classifier | HeadClassifier"  # the inference's own, or that of another method
 _FAMILIARITY, _INFERRED = "familiarity.", "inferred."  # start the names of their arrays
 
 
@@ -46,7 +47,7 @@ class Model:
     tree: Hierarchy
     method_name: str
     projection: Projection
-    classifier: Classifier | HeadClassifier
+    classifier: AnyClassifier
     extractor: Extractor | None  # None for a model of given features
     # Format 1 may lack these:
     familiarity: Familiarity | None = None
@@ -119,9 +120,7 @@ def _starting(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDAr
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
-def _stored_classifier(
-    card: dict[str, Any], tree: Hierarchy, arrays: Mapping[str, NDArray[Any]]
-) -> Classifier | HeadClassifier:
+def _stored_classifier(card: dict[str, Any], tree: Hierarchy, arrays: Mapping[str, NDArray[Any]]) -> AnyClassifier:
     if inferred := _starting(_INFERRED, arrays):
         return Classifier.from_arrays(inferred)
     if card["method"] not in FROZEN_METHODS:

@@ -1,32 +1,26 @@
 """Fits, calibrates and scores a model on a table of labels."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.annotations.table import Annotations
 from everylabel.common.messages import log
 from everylabel.features.photographs import Extractor
 from everylabel.features.projection import Features, Projection, evened_rows
 from everylabel.hierarchy.conventions import UNUSABLE_CLASS
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import Posterior, infer
-from everylabel.inference.classifier import BURST, Classifier
+from everylabel.inference.classifier import Classifier
 from everylabel.inference.posterior import HeldOut
 from everylabel.inference.problem import MOST_LEARNED_IMAGES
 from everylabel.model.familiarity import Familiarity
-from everylabel.model.fitted import Model
+from everylabel.model.fitted import AnyClassifier, Model
 from everylabel.model.validation import cross_validate, in_folds, on_test_images
 from everylabel.report.classes import Outcomes
 from everylabel.survey import Survey
-
-if TYPE_CHECKING:
-    from everylabel.model.head_classifier import HeadClassifier
-
 
 # Unusable images have little in common, so a few of them would teach a class that takes any odd photograph.
 LEAST_UNUSABLE = 10  # bursts
@@ -57,34 +51,22 @@ class FeatureSource:
             start += len(chunk)
 
 
-class Learner:
-    def __init__(self, tree: Hierarchy, table: Survey, features: Features, seed: int):
-        """`features` are projected, with a row per image of `table`."""
-        self.tree, self.table, self.features, self.seed = tree, table, features, seed
-
-    @cached_property
-    def posterior(self) -> Posterior:
-        return self.posterior_from(self.table.annotations)
-
-    def posterior_from(self, annotations: Annotations) -> Posterior:
-        """The posterior with these labels in place of the survey's."""
-        return infer(
-            self.tree,
-            annotations,
-            self.features,
-            bursts=self.table.sequences,
-            suggestions=self.table.suggestions,
-            complete_list=False,
-            reserved=self._reserved(annotations),
-            projected=True,
-            seed=self.seed,
-        )
-
-    def _reserved(self, annotations: Annotations) -> Indices:
-        """The class of unusable images, while there are too few to learn it from."""
-        unusable = self.tree.index(leaf for leaf in self.tree.leaves if leaf == UNUSABLE_CLASS)
-        images = annotations.image[np.isin(annotations.label, unusable)]
-        return unusable if len(np.unique(self.table.sequences[images])) < LEAST_UNUSABLE else unusable[:0]
+def weigh(tree: Hierarchy, survey: Survey, features: Features, seed: int) -> Posterior:
+    """What each of the survey's images probably shows. Their `features` are projected."""
+    unusable = tree.index(leaf for leaf in tree.leaves if leaf == UNUSABLE_CLASS)
+    unusable_images = survey.annotations.image[np.isin(survey.annotations.label, unusable)]
+    are_too_few = len(np.unique(survey.sequences[unusable_images])) < LEAST_UNUSABLE
+    return infer(
+        tree,
+        survey.annotations,
+        features,
+        bursts=survey.sequences,
+        suggestions=survey.suggestions,
+        complete_list=False,
+        reserved=unusable if are_too_few else (),
+        projected=True,
+        seed=seed,
+    )
 
 
 @dataclass(frozen=True)
@@ -94,7 +76,6 @@ class Fit:
     features: Features  # theirs, projected
     outcomes: Outcomes
     facts: dict[str, Any]  # for the model's card
-    learner: Learner
 
     def labels(self, confidence: float) -> tuple[Indices, NDArray[Any]]:
         """Each training image's node and its probability, by the rule that `predict` follows."""
@@ -115,16 +96,17 @@ def fit_table(tree: Hierarchy, table: Survey, source: FeatureSource, *, method_n
     shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(~is_test))
     projection = source.projection(shuffled[evened_rows(tree, table.labels[shuffled])])
     train, test = (source.projected(projection, np.flatnonzero(part)) for part in (~is_test, is_test))
-    learner = Learner(tree, training, train, seed)
 
     log.info("Weighing the labels of all %d training images.", len(labels))
-    posterior = learner.posterior
+    posterior = weigh(tree, training, train, seed)
     groups = _groups_or_bursts(training.groups, posterior.bursts)
     if method_name == "refine" and posterior.classifier:
-        classifier: Classifier | HeadClassifier = posterior.classifier
-        held = _held_out(learner, posterior.classifier, groups)
+        classifier: AnyClassifier = posterior.classifier
+        held = _held_out(tree, train, posterior, groups, seed)
     else:
-        classifier, held = _head(learner, method_name, groups)
+        from everylabel.model.head_classifier import fit_head  # only now, since importing torch takes seconds
+
+        classifier, held = fit_head(method_name, tree, training, train, posterior, groups, seed)
 
     is_unlisted = (posterior.unlisted > 0.5) & (labels > 0)
     likeliest = np.where(is_unlisted, labels, tree.leaf_nodes[posterior.columns[:, 0]])
@@ -147,7 +129,7 @@ def fit_table(tree: Hierarchy, table: Survey, source: FeatureSource, *, method_n
         "log_likelihood": posterior.log_likelihood and round(posterior.log_likelihood, 4),
         "accuracy": scored,
     }
-    return Fit(model, posterior, train, outcomes, facts, learner)
+    return Fit(model, posterior, train, outcomes, facts)
 
 
 def _groups_or_bursts(groups: Indices, bursts: Indices) -> Indices:
@@ -156,30 +138,16 @@ def _groups_or_bursts(groups: Indices, bursts: Indices) -> Indices:
     return np.where(sizes[position] > 1, groups, groups.max() + 1 + bursts)
 
 
-def _held_out(learner: Learner, classifier: Classifier, groups: Indices) -> HeldOut:
+def _held_out(tree: Hierarchy, features: Features, posterior: Posterior, groups: Indices, seed: int) -> HeldOut:
     """The inference's folds hide whole bursts. For whole groups, the sources are fitted anew, which is quick."""
-    posterior, features = learner.posterior, learner.features
-    assert posterior.held_out
+    classifier = posterior.classifier
+    assert classifier and posterior.held_out
     if len(np.unique(groups)) == posterior.bursts.max() + 1:
         return posterior.held_out
     weights = (1 / np.bincount(posterior.bursts)[posterior.bursts]).astype(np.float32)
 
     def train(is_used: NDArray[np.bool_]) -> Classifier:
-        rows = np.random.default_rng(learner.seed).permutation(np.flatnonzero(is_used))[:MOST_LEARNED_IMAGES]
+        rows = np.random.default_rng(seed).permutation(np.flatnonzero(is_used))[:MOST_LEARNED_IMAGES]
         return classifier.refitted(features[rows], posterior.listed(rows), weights[rows])
 
-    return cross_validate(learner.tree, train, features, posterior, groups, learner.seed)
-
-
-def _head(learner: Learner, method_name: str, groups: Indices) -> tuple["HeadClassifier", HeldOut]:
-    from everylabel.model.head_classifier import HeadClassifier  # only now, since importing torch takes seconds
-
-    tree, posterior, features, labels = learner.tree, learner.posterior, learner.features, learner.table.annotations
-
-    def train(is_used: NDArray[np.bool_]) -> HeadClassifier:
-        log.info("Training %s on %d images.", method_name, is_used.sum())
-        return HeadClassifier.train(method_name, tree, features[is_used], labels.of_images(is_used), learner.seed)
-
-    held = cross_validate(tree, train, features, posterior, groups, learner.seed)
-    cohesion = next((min(1.0, source.weight) for source in posterior.sources if source.name == BURST), 0.0)
-    return replace(train(np.ones(len(features), bool)), burst_cohesion=cohesion).calibrated(held, posterior.given)
+    return cross_validate(tree, train, features, posterior, groups, seed)

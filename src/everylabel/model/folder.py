@@ -84,15 +84,19 @@ def unchanging(folder: Path) -> Iterator[None]:
 
 def require_replaceable(folder: Path) -> None:
     """Passes a new or empty folder, or one of our models, unless writing there would cost the user a file."""
-    require_writable(folder)
-    if not folder.exists() or all(path.name.startswith(".") or path.name in CARRIED_OVER for path in folder.iterdir()):
-        return
-    with unchanging(folder):
-        card = _card(folder)
-        if card is None:
-            raise InputError(f"{folder} exists and is not an everylabel model. Choose a new or empty folder for --out.")
-        written = [*card.get("sha256", {}).values(), *read_receipt(folder / _RECEIPT)]
-        require_unedited((folder / name for name in RESULTS), written, "fit")
+    try:
+        require_writable(folder)
+        if any(path.name not in CARRIED_OVER for path in folder.glob("[!.]*")):
+            with unchanging(folder):
+                if (card := _card(folder)) is None:
+                    remedy = "Choose a new or empty folder for --out."
+                    raise InputError(f"{folder} exists and is not an everylabel model. {remedy}")
+                written = [*card.get("sha256", {}).values(), *read_receipt(folder / _RECEIPT)]
+                require_unedited((folder / name for name in RESULTS), written, "fit")
+    except InputError as error:
+        needed = [name for name in CARRIED_OVER if (folder / name).is_file()]
+        advice = f" A new folder starts afresh, unless you copy these into it: {', '.join(needed)}." if needed else ""
+        raise InputError(f"{error}{advice}") from None
 
 
 @contextmanager

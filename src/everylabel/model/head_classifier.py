@@ -10,15 +10,17 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
-from everylabel.annotations.table import Annotations
+from everylabel.common.messages import log
 from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference.bursts import Bursts
 from everylabel.inference.classes import interchangeable_leaves
-from everylabel.inference.classifier import Scores
-from everylabel.inference.posterior import HeldOut
+from everylabel.inference.classifier import BURST, Scores
+from everylabel.inference.posterior import HeldOut, Posterior
 from everylabel.methods import create_method
 from everylabel.methods.base import Method
+from everylabel.model.validation import cross_validate
+from everylabel.survey import Survey
 from everylabel.training.frozen import leaf_log_probabilities, train_frozen
 from everylabel.training.heads import Head
 
@@ -34,23 +36,10 @@ class HeadClassifier:
     temperature: float | None = None  # None where no label could be held out
     burst_cohesion: float = 0.0  # at 0 the frames of a burst stand alone, and at 1 they all agree
 
-    @classmethod
-    def train(cls, name: str, tree: Hierarchy, features: Features, labels: Annotations, seed: int) -> "HeadClassifier":
-        method = create_method(name, tree)
-        head, _ = train_frozen(method, features, labels, seed=seed)
-        return cls(method, head, np.bincount(labels.label, minlength=len(tree)))
-
-    def calibrated(self, held: HeldOut, labels: Indices) -> tuple["HeadClassifier", HeldOut]:
-        """With the temperature that suits the held-out `labels`, and their scores at that temperature."""
-        if not len(held.rows):
-            return self, held
-        scaled = replace(self, temperature=fit_temperature(self.method.tree, held.scores.logits, labels[held.rows]))
-        return scaled, held._replace(scores=scaled._scaled(held.scores.logits))
-
     def scores(self, projected: Features, bursts: Indices) -> Scores:
         """Rows with the same number in `bursts` are frames of one burst."""
         chunks = leaf_log_probabilities(self.method, self.head, projected)
-        probabilities, logits = self._scaled(np.concatenate([chunk.numpy() for chunk in chunks]))
+        probabilities, logits = self.scaled(np.concatenate([chunk.numpy() for chunk in chunks]))
         if self.burst_cohesion:
             pooled = Bursts(bursts).within(np.arange(len(bursts))) @ probabilities
             probabilities = probabilities * ((pooled + _TINY) / (probabilities + _TINY)) ** self.burst_cohesion
@@ -60,7 +49,7 @@ class HeadClassifier:
     def arrays(self) -> dict[str, NDArray[Any]]:
         return dict(vars(self.head))
 
-    def _scaled(self, logits: NDArray[np.float32]) -> Scores:
+    def scaled(self, logits: NDArray[np.float32]) -> Scores:
         probabilities = softmax(logits / (self.temperature or 1), axis=1)
         return Scores(probabilities if self._groups is None else shared_out(probabilities, self._groups), logits)
 
@@ -69,6 +58,24 @@ class HeadClassifier:
         if self.label_counts is None:
             return None
         return interchangeable_leaves(self.method.tree, np.flatnonzero(self.label_counts))
+
+
+def fit_head(
+    name: str, tree: Hierarchy, survey: Survey, features: Features, posterior: Posterior, groups: Indices, seed: int
+) -> tuple[HeadClassifier, HeldOut]:
+    """The named method's head, with the temperature that suits held-out `groups`, and their scores at that."""
+
+    def train(is_used: NDArray[np.bool_]) -> HeadClassifier:
+        log.info("Training %s on %d images.", name, is_used.sum())
+        method, labels = create_method(name, tree), survey.annotations.of_images(is_used)
+        head, _ = train_frozen(method, features[is_used], labels, seed=seed)
+        return HeadClassifier(method, head, np.bincount(labels.label, minlength=len(tree)))
+
+    held = cross_validate(tree, train, features, posterior, groups, seed)
+    temperature = fit_temperature(tree, held.scores.logits, posterior.given[held.rows]) if len(held.rows) else None
+    cohesion = next((min(1.0, source.weight) for source in posterior.sources if source.name == BURST), 0.0)
+    classifier = replace(train(np.ones(len(features), bool)), temperature=temperature, burst_cohesion=cohesion)
+    return classifier, held._replace(scores=classifier.scaled(held.scores.logits))
 
 
 def fit_temperature(tree: Hierarchy, scores: NDArray[Any], labels: Indices) -> float:

@@ -1,7 +1,7 @@
 """How often a model is right, by images whose labels it has not seen."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,18 +14,15 @@ from everylabel.inference.bursts import Bursts
 from everylabel.inference.classifier import Scores
 from everylabel.inference.posterior import HeldOut
 from everylabel.metrics.soft import calibration_error
+from everylabel.model.fitted import AnyClassifier
 from everylabel.report.classes import IN_FOLDS, ON_TEST, Outcomes
 
 _CHUNK_CELLS = 2**22
 
 
-class Scoring(Protocol):
-    def scores(self, projected: Features, bursts: Indices) -> Scores: ...
-
-
 def cross_validate(
     tree: Hierarchy,
-    train: Callable[[NDArray[np.bool_]], Scoring],
+    train: Callable[[NDArray[np.bool_]], AnyClassifier],
     features: Features,
     posterior: Posterior,
     groups: Indices,
@@ -49,10 +46,10 @@ def cross_validate(
 
 
 def on_test_images(
-    tree: Hierarchy, classifier: Scoring, features: Features, labels: Indices, bursts: Indices
+    tree: Hierarchy, classifier: AnyClassifier, features: Features, labels: Indices, bursts: Indices
 ) -> tuple[Outcomes, dict[str, Any]]:
     """What the model says of them, and its accuracy."""
-    partition, parts = Bursts(np.where(bursts < 0, -1 - np.arange(len(bursts)), bursts)), []
+    partition, parts = Bursts(bursts), []
     for rows in partition.chunks(np.arange(len(partition)), 1 + _CHUNK_CELLS // len(tree.leaves)):
         probabilities = classifier.scores(features[rows], partition.of_image[rows]).probabilities
         parts.append((labels[rows], *_verdicts(tree, probabilities, labels[rows])))

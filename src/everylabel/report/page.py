@@ -63,7 +63,7 @@ def _count_rows(found: Findings) -> list[dict[str, Any]]:
     counts = found.sheets[COUNTS]
     leaves = counts[~counts["class"].isin(set(found.tree.nodes) - set(found.tree.leaves))]
     numbers = leaves.reindex(columns=["count", "low", "high", "events", "events_low", "events_high"])
-    return _commonest_first(numbers.apply(pd.to_numeric, errors="coerce").assign(name=leaves["class"]), "count")
+    return _commonest_first(numbers.assign(name=leaves["class"]), "count")
 
 
 def _class_rows(found: Findings) -> list[dict[str, Any]]:

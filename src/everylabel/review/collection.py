@@ -12,6 +12,7 @@ from everylabel.common.file_names import is_address
 from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.hierarchy.graph import path_to
+from everylabel.model.answers import label_table
 from everylabel.model.folder import ONLY_QUESTIONS, REFINED, read_card
 from everylabel.model.questions import MOST_CANDIDATES
 from everylabel.review.class_list import ClassList
@@ -47,10 +48,8 @@ class Collection:
         self.best_leaf = dict(zip(refined.image, refined.best_leaf, strict=True))
         self._sizes = refined.best_leaf.value_counts().reindex(self.tree.nodes, fill_value=0).to_numpy()
 
-        people = np.array(["" if name == UNNAMED else name for name in given.annotators], object)
-        labels = pd.DataFrame({"image": survey.metadata.image.to_numpy()[given.image], "node": given.label})
-        labels["annotator"] = "" if given.annotator is None else people[given.annotator]
-        self._labels = labels.set_index("image").sort_index(kind="stable")
+        labels = label_table(survey).replace({"annotator": {UNNAMED: ""}}).assign(node=given.label)
+        self._labels = labels.set_index("image")[["node", "annotator"]].sort_index(kind="stable")
 
         # Without a burst, an image is one of its own. refined.csv has only training images, and an old one no bursts.
         self.burst_of: dict[str, Hashable] = dict(zip(self.names, survey.sequences.tolist(), strict=True))
