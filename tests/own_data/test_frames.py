@@ -11,6 +11,7 @@ from support.generated import TINY_BACKBONE, write_table, write_weights
 
 import everylabel
 from everylabel import Hierarchy, InputError
+from everylabel.model.fitted import Model
 from everylabel.model.options import PredictOptions, options_for
 from everylabel.model.predict import run_predict
 
@@ -84,6 +85,13 @@ def test_species_that_no_label_tells_apart_are_equally_likely(tmp_path):
     assert predicted.probability_1[:2].tolist() == pytest.approx(predicted.probability_2[:2].tolist(), abs=2e-3)
     assert predicted.prediction.tolist() == ["Larus", "Larus", *SPECIES[2:]]
     assert predicted.probability_1[2:].min() > 0.9
+
+
+def test_a_head_is_fitted_even_if_no_label_can_be_held_out(tmp_path):
+    labels, features = LABELS.assign(group="one pond", sequence="one burst")[:12], around(CENTRES[LEAVES[:12]])
+    everylabel.fit(labels, tmp_path, hierarchy=CHECKLIST, features=features, method="marginal")
+    assert Model.read(tmp_path).classifier.temperature is None
+    assert everylabel.predict(tmp_path, features).leaf_1.tolist() == labels.label.tolist()
 
 
 def test_predictions_of_the_first_release_are_replaced(tmp_path):

@@ -54,11 +54,6 @@ def read_answers(folder: Path) -> pd.DataFrame:
     return sheet.assign(mode=sheet["mode"].replace("", SINGLE))
 
 
-def is_filled_in(answers: pd.DataFrame) -> pd.Series:
-    """Whether each row names anything. The user may have emptied its label."""
-    return (answers.label != "") | (answers.off_list != "")
-
-
 def answers_lock(folder: Path) -> BaseFileLock:
     """The lock to hold from reading the answers to writing them. Several reviewers may each serve one folder."""
     return FileLock(folder / f".{ANSWERS}.lock")
@@ -75,17 +70,18 @@ def write_answers(folder: Path, kept: pd.DataFrame, added: Iterable[Mapping[str,
     write_csv(folder / ANSWERS, pd.concat([kept, pd.DataFrame(added, columns=kept.columns, dtype=object)]))
 
 
-def with_remembered_digests(folder: Path, answers: pd.DataFrame) -> pd.DataFrame:
-    """Adds the noted digests to answers that were typed by hand or saved by an earlier release, and so have none.
+def usable_answers(folder: Path, stored: pd.DataFrame) -> pd.DataFrame:
+    """Those of the `stored` rows whose label the user has not emptied, each with its image's digests if known.
 
-    No fit alters answers.csv, so the first that meets such an answer notes its image's digests in a file beside it.
+    An answer that was typed by hand or saved by an earlier release has none. No fit alters answers.csv, so the first
+    that meets such an answer notes the digests in a file beside it.
     """
+    answers = stored[(stored.label != "") | (stored.off_list != "")].copy()
     if not (folder / ANSWERED_IMAGES).exists():
         return answers
     noted = read_sheet(folder / ANSWERED_IMAGES, [*_SAME_ANSWER, *DIGESTS]).drop_duplicates(_SAME_ANSWER)
     bare = answers[_lacks_digests(answers)]
     found = bare[_SAME_ANSWER].merge(noted, how="left", on=_SAME_ANSWER).set_axis(bare.index)
-    answers = answers.copy()
     answers.update(found[DIGESTS])
     return answers
 
@@ -184,13 +180,12 @@ def with_answers(tree: Hierarchy, survey: Survey, folder: Path | None, *, skip_u
     from an ordinary annotator, whose reliability the inference learns.
     """
     stored = read_answers(folder) if folder else pd.DataFrame(columns=COLUMNS)
-    stored, own_labels = stored[is_filled_in(stored)], label_table(survey)
-    if stored.empty or not folder:
-        return Answered(tree, survey, stored.assign(row=0), own_labels)
+    answers, own_labels = usable_answers(folder, stored) if folder else stored, label_table(survey)
+    if answers.empty or not folder:
+        return Answered(tree, survey, answers.assign(row=0), own_labels)
     finder = ImageFinder(survey)
-    answers = with_remembered_digests(folder, stored)
     answers = answers.assign(row=finder.rows(answers))
-    noted = _digests_to_remember(answers[_lacks_digests(stored)], finder)
+    noted = _digests_to_remember(answers[_lacks_digests(stored.loc[answers.index])], finder)
     _report_moved_and_lost(answers, finder)
     answers = answers[answers.row != NOT_FOUND].drop_duplicates(["row", "annotator"], keep="last")
 

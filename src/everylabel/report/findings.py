@@ -52,10 +52,6 @@ class Findings:
     # The survey
 
     @cached_property
-    def training(self) -> Survey:
-        return self.survey.training
-
-    @cached_property
     def has_labels(self) -> bool:
         """Whether a person has said anything about any image."""
         return bool(self.facts["accuracy"] or rules_out_a_leaf(self.tree, self.posterior.given).any())
@@ -224,7 +220,7 @@ class Findings:
     @property
     def has_many_copies(self) -> bool:
         """Whether many training images are near copies that nothing keeps out of the test split."""
-        copies, groups = self.burst_lengths.frames[~self.burst_lengths.is_given].sum(), self.training.groups
+        copies, groups = self.burst_lengths.frames[~self.burst_lengths.is_given].sum(), self.survey.training.groups
         return bool(copies > _MANY_COPIES * len(groups) and len(np.unique(groups)) == len(groups))
 
     @property
@@ -237,7 +233,7 @@ class Findings:
 
     @cached_property
     def classes(self) -> pd.DataFrame:
-        is_tied = self.training.annotations.lacks(self.posterior.given)
+        is_tied = self.survey.training.annotations.lacks(self.posterior.given)
         return class_table(self.tree, self.posterior, self.outcomes, is_tied, in_folds=not self.has_test)
 
     @cached_property
@@ -258,7 +254,7 @@ class Findings:
     @property
     def never_named(self) -> list[str]:
         """Leaves that have images, though no label singles them out. The label of an only child's parent does."""
-        under = self.tree.leaves_under[np.unique(self.training.annotations.label)]
+        under = self.tree.leaves_under[np.unique(self.survey.training.annotations.label)]
         is_named = under[np.diff(under.indptr) == 1].sum(axis=0) > 0
         return list(self.worst_first["class"][~is_named[self.worst_first.index]])
 

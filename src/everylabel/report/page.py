@@ -129,7 +129,8 @@ def _picture(found: Findings, position: int, side: int = _PICTURE) -> str:
     """A photograph as a data URL. Empty where there are only features, and if it may show a person."""
     if found.may_show_a_person[position]:
         return ""
-    file = found.training.images.root / found.training.images.names[position]
+    images = found.survey.training.images
+    file = images.root / images.names[position]
     try:
         return f"data:image/jpeg;base64,{b64encode(jpeg(file, side, found.survey.boxes.get(file))).decode()}"
     except InputError:

@@ -12,13 +12,7 @@ from itertools import combinations
 from pathlib import Path
 
 from everylabel.common.files import damage_reported, file_stamp, read_versioned, write_versioned
-from everylabel.model.answers import (
-    answered_classes,
-    is_filled_in,
-    read_answers,
-    with_remembered_digests,
-    write_answers,
-)
+from everylabel.model.answers import answered_classes, read_answers, usable_answers, write_answers
 from everylabel.model.folder import ANSWERS
 from everylabel.review.class_list import Cells
 from everylabel.review.collection import Collection
@@ -64,7 +58,7 @@ class AnswerBook:
     def _read(self) -> None:
         collection, stamp = self._collection, file_stamp(self._folder / ANSWERS)
         self._stored = read_answers(self._folder)
-        answers = with_remembered_digests(self._folder, self._stored[is_filled_in(self._stored)])
+        answers = usable_answers(self._folder, self._stored)
         names, collection.classes.added = answered_classes(collection.classes.matcher, answers)
         answers = answers.assign(row=collection.finder.rows(answers), name=names.where(names != "", answers.label))
         found = answers.loc[answers.row != NOT_FOUND, ["row", "name", "annotator", "mode", "time"]]

@@ -38,7 +38,7 @@ class Survey:
         """What the user's tables call the images."""
         return self.metadata.image.tolist()
 
-    @property
+    @cached_property
     def training(self) -> "Survey":
         """The survey without its test images."""
         return self.select(np.flatnonzero(~self.is_test))
