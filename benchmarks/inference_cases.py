@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from surveys import Survey, cifar10h, embeddings, plankton_taxa, real_votes, with_names
 
-from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.suggestions import Suggestions
 from everylabel.annotations.table import Annotations
 from everylabel.features.projection import unit_rows
@@ -107,7 +106,7 @@ def grid(name: str, way: str, seed: int) -> Case:
 
 def all_votes(name: str, seed: int) -> Case:
     votes, features, truth = real_votes(name)
-    tree = flat_hierarchy(votes.classes)
+    tree = Hierarchy.flat(votes.classes)
     return Case(tree, votes, features, tree.leaf_nodes[truth])
 
 
@@ -128,7 +127,7 @@ def one_vote(name: str, pick: str, is_weak: bool, seed: int) -> Case:
             features = features @ np.random.default_rng(0).normal(size=(features.shape[1], 24))
     else:
         votes, features, truth = cifar10h((1, 2), 48 if is_weak else 128)
-    tree = flat_hierarchy(votes.classes)
+    tree = Hierarchy.flat(votes.classes)
     return Case(tree, tree.leaf_nodes[kept_labels(votes, truth, pick, seed)], features, tree.leaf_nodes[truth])
 
 

@@ -35,7 +35,7 @@ MECHANISMS: dict[str, tuple[str, dict[str, object]]] = {
     "learned look-alikes": (ALL, {"LOOK_ALIKE_STRENGTH": ENDLESS}),
     "the features' failures": (ALL, {"BLAME_ON_LABELS": 1.0}),
     "clear clusters": (ALL, {"DECISIVE_LEAD": 0.0}),
-    "folds that stand back": (ALL, {"FOLDS_ABSTAIN": False}),
+    "folds that stand back": (ALL, {"LEAST_SHARE_OF_A_FOLD": 1.0}),
     "the final sources": (ALL, {"FINAL_SHARE": 0.0}),
     "classes in hiding": (ALL, {"HIDING": 0.0}),
     "the ceiling": (ALL, {"UNCONFIRMED_DOUBT": 0.0}),

@@ -16,9 +16,9 @@ from sklearn.metrics import cohen_kappa_score, f1_score
 from timing import Row, duration, medians, print_table
 from torch import Tensor
 
-from everylabel.annotations.flat import flat_hierarchy
 from everylabel.features.clusters import cluster_centres
 from everylabel.features.projection import Projection
+from everylabel.hierarchy import Hierarchy
 from everylabel.methods.base import LeafSoftmax
 from everylabel.metrics.soft import cohens_kappa, soft_metrics
 from everylabel.training import heads
@@ -63,7 +63,7 @@ def solvers() -> Iterator[Row]:
     rng, iterations = np.random.default_rng(0), 15
     labels = rng.integers(100, size=300)
     raw = rng.normal(size=(100, 384))[labels] + 3 * rng.normal(size=(300, 384))
-    features, softmax = Projection.fit(raw)(raw), LeafSoftmax(flat_hierarchy([*map(str, range(100))]))
+    features, softmax = Projection.fit(raw)(raw), LeafSoftmax(Hierarchy.flat([*map(str, range(100))]))
 
     def fit(solver: Callable[..., Tensor]) -> Callable[[], Any]:
         def job() -> None:

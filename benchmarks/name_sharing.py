@@ -8,7 +8,7 @@ import pandas as pd
 from inference_cases import with_suggestions
 from surveys import Survey, with_names
 
-from everylabel.features.shared_scores import shared_scores
+from everylabel.features.names import shared_scores
 
 SEEDS, RARE_IMAGES = 5, 2
 

@@ -17,10 +17,10 @@ from inference_accuracy import cleanlab_flags, score_flags
 from inference_cases import kept_labels
 from surveys import cifar10h, real_votes
 
-from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.table import Annotations
 from everylabel.features.kernel import embed
 from everylabel.features.projection import Projection
+from everylabel.hierarchy import Hierarchy
 from everylabel.inference import Posterior, infer
 from everylabel.inference.out_of_sample import predict_out_of_sample
 from everylabel.studies.presentation.style import add_footnote, new_figure
@@ -29,7 +29,7 @@ DRAWS = 3
 
 
 def ours(votes: Annotations, features: np.ndarray | None) -> Posterior:
-    return infer(flat_hierarchy(votes.classes), votes, features)
+    return infer(Hierarchy.flat(votes.classes), votes, features)
 
 
 def all_votes(

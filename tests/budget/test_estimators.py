@@ -6,8 +6,8 @@ from scipy.special import softmax
 from sklearn.linear_model import Ridge
 from support.voting import anonymous_votes, blobs
 
-from everylabel.annotations.doubt import share_out
 from everylabel.inference import out_of_sample
+from everylabel.inference.questions import share_out
 
 
 @pytest.mark.parametrize("labelled", [5, 30])  # fewer and more than the dimensions

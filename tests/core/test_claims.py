@@ -12,11 +12,10 @@ from support.dags import dags
 from everylabel.common.resources import bundled
 from everylabel.metrics.ranking import image_outcomes, score_ranking, weighted_metric
 from everylabel.studies.imprecise.claims import Trial, claim_findings, claims_at
-from everylabel.studies.imprecise.comparison import comparison_headline
 from everylabel.studies.imprecise.dataset_runs import Runs
 from everylabel.studies.imprecise.evidence import Key, Measured, Published
 from everylabel.studies.imprecise.runs import COLUMNS, run_name
-from everylabel.studies.imprecise.tables import table_of_runs
+from everylabel.studies.imprecise.tables import comparison_headline, table_of_runs
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.table import as_markdown
 from everylabel.studies.presentation.verdicts import claims_table, verdict_of

@@ -7,7 +7,6 @@ from sklearn.linear_model import LogisticRegression
 from support.dags import at_or_above, dags
 
 from everylabel import Hierarchy, InputError
-from everylabel.annotations.flat import flat_hierarchy
 from everylabel.features.projection import Projection
 from everylabel.methods import LABEL_METHODS, create_method, marginal
 from everylabel.training import heads
@@ -70,7 +69,7 @@ def test_a_head_converges_to_scikit_learns_solution(monkeypatch, in_batches, tol
     features = Projection.fit(raw)(raw)
     if in_batches:
         monkeypatch.setattr(heads, "MAX_FULL_BATCH_CELLS", 0)
-    head = heads.fit_head(create_method("leaves_only", flat_hierarchy("abcd")), features, truth, penalty=0.5)
+    head = heads.fit_head(create_method("leaves_only", Hierarchy.flat("abcd")), features, truth, penalty=0.5)
     padded = np.c_[features, np.full(600, 0.1)]
     expected = LogisticRegression(C=2, fit_intercept=False, tol=1e-8).fit(padded, truth).predict_proba(padded)
     assert np.abs(head.logits(features).softmax(dim=1).numpy() - expected).mean() < tolerance

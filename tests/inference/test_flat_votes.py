@@ -5,15 +5,15 @@ import pandas as pd
 import pytest
 from support.voting import CLASSES, anonymous_votes, blobs, noisy
 
-from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.table import Annotations
 from everylabel.common.archives import as_folder
+from everylabel.hierarchy import Hierarchy
 from everylabel.inference import infer
 from everylabel.studies.datasets.formats.votes import DCIC, read_voted_images
 
 
 def weigh(votes, features=None):
-    return infer(flat_hierarchy(votes.classes), votes, features)
+    return infer(Hierarchy.flat(votes.classes), votes, features)
 
 
 def labels(votes, features=None):

@@ -6,7 +6,6 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from everylabel import Hierarchy
-from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.table import Annotations
 from everylabel.inference import infer
 from everylabel.noise import apply_noise
@@ -64,7 +63,7 @@ def test_copies_of_an_image_do_not_matter(seed, copies):
 @few
 @given(seeds, st.booleans())
 def test_an_agreeing_vote_never_lowers_the_confidence(seed, with_features):
-    rng, tree = np.random.default_rng(seed), flat_hierarchy("abc")
+    rng, tree = np.random.default_rng(seed), Hierarchy.flat("abc")
     truth, image = np.arange(150) % 3, np.arange(1, 150).repeat(4)
     features = 2 * np.eye(3, 8)[truth] + rng.normal(size=(150, 8)) if with_features else None
     is_guess = rng.random(len(image)) < rng.beta(0.5, 1, 150)[image]  # hard images mislead everybody

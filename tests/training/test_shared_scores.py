@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from everylabel.features.shared_scores import shared_scores
+from everylabel.features.names import shared_scores
 
 
 def share(points, classes):

@@ -8,19 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.table import Indices
 from everylabel.budget.delivery import STORED, Arrays
 from everylabel.budget.votes import Slice
 from everylabel.features.images import open_image
 from everylabel.features.projection import Features
+from everylabel.hierarchy import Hierarchy
 from everylabel.methods.base import LeafSoftmax
 from everylabel.training.heads import fit_head
 
 
 def flat_softmax(classes: int) -> LeafSoftmax:
     """The fixed model's method. Its cross-entropy takes a soft label times its weight for a target."""
-    return LeafSoftmax(flat_hierarchy([str(number) for number in range(classes)]))
+    return LeafSoftmax(Hierarchy.flat([str(number) for number in range(classes)]))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.common.files import read_json, require_version, write_json
+from everylabel.common.files import read_versioned, write_versioned
 from everylabel.common.messages import InputError
 
 FORMAT_VERSION = 1
@@ -65,12 +65,11 @@ class ImageSet:
 
     def write(self, path: Path) -> None:
         stored = {name: getattr(self, name) for name in ("names", "feature_rows", "places", "digest")}
-        write_json(path, {"version": FORMAT_VERSION, "root": str(self.root), **stored})
+        write_versioned(path, FORMAT_VERSION, {"root": str(self.root), **stored})
 
     @classmethod
     def read(cls, path: Path) -> ImageSet:
-        stored = read_json(path)
-        require_version(path, stored.get("version"), FORMAT_VERSION)
+        stored = read_versioned(path, FORMAT_VERSION)
         return cls(Path(stored["root"]), stored["names"], stored["feature_rows"], stored["places"], stored["digest"])
 
 

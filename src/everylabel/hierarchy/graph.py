@@ -41,7 +41,7 @@ class Hierarchy:
         ranks: Mapping[str, str] | None = None,
         other_names: Iterable[Sequence[str]] = (),
     ):
-        """Takes nodes that are already in order. `from_edges` and `read` are the ways in."""
+        """Takes nodes that are already in order. `from_edges`, `flat` and `read` are the ways in."""
         self.nodes = list(nodes)
         self.names = [(names or {}).get(node, node) for node in nodes]  # for display; need not be distinct
         self._position = {node: index for index, node in enumerate(nodes)}
@@ -67,6 +67,14 @@ class Hierarchy:
         # Runs of nodes whose parents all lie in earlier runs. In a DAG, depth does not give such an order.
         bounds = np.searchsorted(longest, np.arange(longest[-1] + 2))
         self.levels = [slice(int(start), int(stop)) for start, stop in pairwise(bounds)]
+
+    @classmethod
+    def flat(cls, classes: Sequence[str]) -> Hierarchy:
+        """The classes, in their order, as the leaves of a root."""
+        root = ADDED_ROOT
+        while root in classes:
+            root += "'"
+        return cls([root, *classes], [[], *[[0]] * len(classes)])
 
     @classmethod
     def from_edges(

@@ -16,12 +16,11 @@ from everylabel.common.messages import InputError
 from everylabel.features.projection import Features, Projection, check_features, evened_rows
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import priors
-from everylabel.inference.annotators import with_annotators
 from everylabel.inference.bursts import Bursts
 from everylabel.inference.classifier import directions
 from everylabel.inference.cross_fitting import cross_fit
 from everylabel.inference.neighbours import find_bursts
-from everylabel.inference.posterior import Posterior
+from everylabel.inference.posterior import Posterior, with_annotators
 from everylabel.inference.problem import Problem
 from everylabel.inference.unlisted import with_unlisted
 

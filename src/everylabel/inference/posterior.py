@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from everylabel.annotations.table import Annotations
 from everylabel.hierarchy.graph import Hierarchy, Indices, rules_out_a_leaf
 from everylabel.hierarchy.masses import most_precise, node_masses
 from everylabel.inference import priors
@@ -18,6 +19,9 @@ from everylabel.inference.classifier import Classifier, Scores
 Vector = NDArray[np.float64]
 _CHUNK = 4096  # images
 _MOST_HELD_OUT, _MOST_HELD_OUT_CELLS = 20_000, 2**23
+_LIKELIEST_LEAVES = 12  # the others add next to nothing to the counts of mistakes
+_USUAL_ERRORS = 0.15  # in one more, imagined label
+_COARSE_TEST = 0.05  # a coarse label risks less than a precise one, so being right with it proves less
 
 
 class SourceWeight(NamedTuple):
@@ -135,3 +139,29 @@ class Posterior:
                 reached[rows] = masses[rows, nodes[rows]].clip(max=1)
             parts.append((nodes, reached))
         return np.concatenate([nodes for nodes, _ in parts]), np.concatenate([reached for _, reached in parts])
+
+
+def with_annotators(tree: Hierarchy, annotations: Annotations, found: Posterior) -> Posterior:
+    """Adds what the posterior says about the annotations and those who gave them. A burst counts once."""
+    image, label = annotations.image, annotations.label
+    who = np.zeros_like(image) if annotations.annotator is None else annotations.annotator
+    people, weights = max(1, len(annotations.annotators)), 1 / np.bincount(found.bursts)[found.bursts[image]]
+
+    columns = found.columns[image, :_LIKELIEST_LEAVES]
+    labels = label.repeat(columns.shape[1])
+    is_outside = ~tree.covers(labels, tree.leaf_nodes[columns.ravel()]).reshape(columns.shape)
+    mistakes = found.probabilities[image, :_LIKELIEST_LEAVES] * is_outside * weights[:, None]
+    confusions = sparse.csr_array((mistakes.ravel(), (columns.ravel(), labels)), shape=(len(tree.leaves), len(tree)))
+    confusions.eliminate_zeros()
+
+    is_precise = tree.is_leaf[label]
+    wrong = np.bincount(who, mistakes.sum(axis=1), people)
+    tested = np.bincount(who, weights * np.where(is_precise, 1, _COARSE_TEST * (label > 0)), people)
+    usual = min(1, (wrong.sum() + _USUAL_ERRORS) / (tested.sum() + 1))
+    return replace(
+        found,
+        wrong_rate=float(wrong.sum() / max(1, weights.sum())),
+        skills=(1 - (wrong + priors.SKILL_LABELS * usual) / (tested + priors.SKILL_LABELS)).clip(0),
+        cautions=np.bincount(who, ~is_precise, people) / np.bincount(who, minlength=people).clip(1),
+        confusions=confusions,
+    )

@@ -143,8 +143,8 @@ MACHINE_DOUBT = 0.3
 """That share rises by this much of a trusted machine's doubt, since the features learn to repeat its errors."""
 CREDIBLE = 0.1
 """A precise label that is less likely than this does not test the refining."""
-FOLDS_ABSTAIN = True
-"""Whether a fold stands back on the images of a class whose only labels it has hidden."""
+LEAST_SHARE_OF_A_FOLD = 0.01
+"""A fold stands back this far on the images of a class whose only labels it has hidden. At 1, it never does."""
 FINAL_SHARE = 0.5
 """The share of the sources that have learned from all labels. The folds keep the rest, since only their disagreement
 shows that a cluster's name is a guess."""

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from everylabel.annotations.table import Annotations
+from everylabel.annotations.table import Annotations, Matrix
 from everylabel.features.projection import Features, Projection, check_features, unit_rows
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference.neighbours import SMOOTHING_NEIGHBOURS, Neighbours, nearest_neighbours, whitened_by_neighbours
@@ -55,9 +55,9 @@ def choose_questions(
     answered[annotations.image[annotations.is_trusted]] = True
     nodes = np.where(posterior.wrong > SUSPECT, 0, posterior.given)
     open_leaves = np.diff(tree.leaves_under.indptr)[nodes]
-    doubt = (1 - posterior.probabilities.max(axis=1)).clip(1e-6)
-    shared = np.where(answered, 0, doubt + UNCONFIRMED * (1 - 1 / open_leaves) * (1 - doubt))
-    own = np.maximum(doubt, np.maximum(OVERRULED * posterior.wrong, DISPUTED * is_disputed(tree, annotations)))
+    unsure = (1 - posterior.probabilities.max(axis=1)).clip(1e-6)
+    shared = np.where(answered, 0, unsure + UNCONFIRMED * (1 - 1 / open_leaves) * (1 - unsure))
+    own = np.maximum(unsure, np.maximum(OVERRULED * posterior.wrong, DISPUTED * is_disputed(tree, annotations)))
     if importance is not None:
         shared, own = shared * importance, own * importance
 
@@ -103,12 +103,12 @@ def _sample(
     """Images drawn by their doubt, with the doubt that each stands for (priority sampling), and some precise ones."""
     if len(shared) <= size:
         return np.arange(len(shared)), shared
-    doubt = np.maximum(shared, own)
-    priority = np.where(answered, 0, doubt / (1 - rng.random(len(doubt))))
+    most = np.maximum(shared, own)
+    priority = np.where(answered, 0, most / (1 - rng.random(len(most))))
     order = np.argsort(-priority)
     drawn, threshold = order[:size], priority[order[size]]
     weights = np.zeros(len(shared))
-    weights[drawn] = shared[drawn] * np.maximum(1, threshold / doubt[drawn])
+    weights[drawn] = shared[drawn] * np.maximum(1, threshold / most[drawn])
     known = [rng.permutation(np.flatnonzero(mask))[: size // 4] for mask in (answered, is_precise)]
     rows = np.unique(np.concatenate([drawn, *known]))
     return rows, weights[rows]
@@ -189,3 +189,15 @@ def similarity_graph(tree: Hierarchy, points: Features, nodes: Indices, group_si
     graph = sparse.csc_array((np.exp(-distances / width).ravel(), columns.ravel(), starts), shape=(len(points),) * 2)
     graph.sum_duplicates()
     return graph.tocsr()
+
+
+def doubt(probabilities: NDArray[Any], evidence: NDArray[Any]) -> NDArray[np.float64]:
+    """The share that is not on the likeliest class, over the evidence behind it: a tie of many votes stays a tie."""
+    return (1 - probabilities.max(axis=1)) / evidence
+
+
+def share_out(probabilities: Matrix, evidence: NDArray[Any], annotations: int) -> Indices:
+    """The rows to ask about, by `doubt`. A row can come several times, each time with less to gain."""
+    further = np.arange(2 + 2 * annotations // len(evidence))
+    gains = doubt(probabilities, evidence + further[:, None]).T
+    return np.argpartition(-gains.ravel(), annotations)[:annotations] // len(further)

@@ -18,8 +18,6 @@ from everylabel.inference.problem import Batch, Problem
 from everylabel.inference.self_training import Fold
 from everylabel.inference.tables import RULED_OUT, TINY, Matrix, Vector, normalised
 
-_LEAST_SHARE = 0.01
-
 
 def fit_refiner(problem: Problem, folds: Sequence[Fold], judge: Judge, rng: np.random.Generator | None) -> Refiner:
     """Hidden precise labels are made coarse, and the weights are those that refine them back best.
@@ -60,10 +58,10 @@ def fit_refiner(problem: Problem, folds: Sequence[Fold], judge: Judge, rng: np.r
 def mean_of_folds(problem: Problem, beliefs: Matrix) -> Matrix:
     """`beliefs` is folds × images × classes. A fold stands back as far as the image seems to be of a class whose
     precise labels it has all hidden."""
-    if len(beliefs) == 1 or not priors.FOLDS_ABSTAIN:
-        return beliefs.mean(axis=0)
+    if len(beliefs) == 1:
+        return beliefs[0]
     unknown = problem.hidden_names @ beliefs.mean(axis=0).T / (1 - 1 / len(beliefs))
-    shares = (1 - unknown).clip(_LEAST_SHARE)
+    shares = (1 - unknown).clip(priors.LEAST_SHARE_OF_A_FOLD)
     return np.einsum("fn,fnk->nk", shares / shares.sum(axis=0), beliefs)
 
 

@@ -11,8 +11,8 @@ from scipy import sparse
 
 from everylabel.inference import priors
 from everylabel.inference.classifier import Scorer, with_burst
+from everylabel.inference.crowd import LabelModel, look_alikes
 from everylabel.inference.machine import learn_confusions, machine_scores
-from everylabel.inference.mistakes import LabelModel, look_alikes
 from everylabel.inference.problem import Batch, Problem
 from everylabel.inference.sources import ClassMeans, KernelRidge
 from everylabel.inference.stopping import Stopping

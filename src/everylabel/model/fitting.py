@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from everylabel.annotations.holdout import groups_or_bursts
 from everylabel.common.messages import log
 from everylabel.features.photographs import Extractor
 from everylabel.features.projection import Features, Projection, evened_rows
@@ -99,7 +100,7 @@ def fit_table(tree: Hierarchy, table: Survey, source: FeatureSource, *, method_n
 
     log.info("Weighing the labels of all %d training images.", len(labels))
     posterior = weigh(tree, training, train, seed)
-    groups = _groups_or_bursts(training.groups, posterior.bursts)
+    groups = groups_or_bursts(training.groups, posterior.bursts)
     if method_name == "refine" and posterior.classifier:
         classifier: AnyClassifier = posterior.classifier
         held = _held_out(tree, train, posterior, groups, seed)
@@ -130,12 +131,6 @@ def fit_table(tree: Hierarchy, table: Survey, source: FeatureSource, *, method_n
         "accuracy": scored,
     }
     return Fit(model, posterior, train, outcomes, facts)
-
-
-def _groups_or_bursts(groups: Indices, bursts: Indices) -> Indices:
-    """What is held out whole: an image's group if it shares one, and else its burst."""
-    _, position, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    return np.where(sizes[position] > 1, groups, groups.max() + 1 + bursts)
 
 
 def _held_out(tree: Hierarchy, features: Features, posterior: Posterior, groups: Indices, seed: int) -> HeldOut:

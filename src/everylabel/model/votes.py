@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from everylabel.annotations.doubt import doubt
 from everylabel.annotations.majority import count_support
 from everylabel.annotations.table import Annotations, Indices
 from everylabel.common.file_names import has_images
@@ -23,6 +22,7 @@ from everylabel.features.photographs import photograph_features
 from everylabel.hierarchy import Hierarchy
 from everylabel.inference import Posterior, infer
 from everylabel.inference.engine import LISTED_LEAVES
+from everylabel.inference.questions import doubt
 from everylabel.model.folder import ANNOTATORS, CONFUSIONS, NEXT
 from everylabel.model.options import VotesOptions
 from everylabel.model.sheets import annotation_sheets

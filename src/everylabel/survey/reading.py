@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.majority import majority
 from everylabel.annotations.table import UNNAMED, Annotations
 from everylabel.common.cells import as_numbers, first_column, one_spelling, refuse, warn
@@ -84,7 +83,7 @@ def read_voted_survey(
     else:
         positions, classes = pd.factorize(one_spelling(votes.label), sort=True)
         require_workable_classes(list(classes), max(len(votes), len(listing.names)), str(votes.index.name))
-        tree = flat_hierarchy(list(classes))
+        tree = Hierarchy.flat(list(classes))
         nodes = tree.leaf_nodes[positions]
     cameras = _folders(listing, tree).camera
     return tree, _assembled(tree, listing, votes.assign(node=nodes), CAPTURE, cameras, with_files and with_exif)

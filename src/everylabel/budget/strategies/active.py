@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from everylabel.annotations.doubt import share_out
-from everylabel.annotations.flat import flat_hierarchy
 from everylabel.annotations.table import Indices, Matrix, shares
 from everylabel.budget.pool import Labels, Pool
 from everylabel.features.clusters import cluster_centres, nearest
+from everylabel.hierarchy import Hierarchy
 from everylabel.inference import infer
 from everylabel.inference.out_of_sample import predict_out_of_sample
+from everylabel.inference.questions import share_out
 
 MOST_TYPICAL = 400  # a larger opening covers the pool well enough by chance
 # In a soft label, the votes that the image's likely classes usually get, and the features' prediction of a vote, count
@@ -33,7 +33,7 @@ def active(pool: Pool, *, rounds: int = 5, opening_share: float = 0.15) -> Label
 def _estimates(pool: Pool) -> tuple[Matrix, Matrix]:
     """How people would vote on each image: by all that is known, and by the other images alone."""
     votes, predicted = pool.votes(), predict_out_of_sample(pool.embedding, pool.counts)
-    found = infer(flat_hierarchy(votes.classes), votes, pool.features, projected=True, listed=pool.classes)
+    found = infer(Hierarchy.flat(votes.classes), votes, pool.features, projected=True, listed=pool.classes)
     posterior, is_voted = found.listed().toarray(), pool.counts.any(axis=1)
     votes_by_class = shares(posterior[is_voted].T @ shares(pool.counts[is_voted]) + np.eye(pool.classes))
     expected = posterior @ votes_by_class
