@@ -9,7 +9,7 @@ from everylabel.common.files import read_json, save_array
 from everylabel.common.messages import InputError
 from everylabel.common.steps import run_step
 from everylabel.features.image_set import ImageSet
-from everylabel.features.images import describe_faults, digest_images
+from everylabel.features.images import describe_faults, inspect_images
 from everylabel.features.names import NameScorer
 from everylabel.hierarchy import Hierarchy
 from everylabel.studies.datasets.locate import NAME_SCORES_FILE
@@ -24,7 +24,7 @@ def main(images: Path, hierarchy: Path, model: Path | None, cache: Path, threads
             columns = pd.Index(stored["leaves"]).get_indexer(tree.leaves)
             save_array(out, stored["scores"][np.ix_(rows, columns)].astype(np.float32))
         return
-    digests, faults = digest_images(image_set.paths())
+    digests, faults = inspect_images(image_set.paths(), "hash")
     if broken := describe_faults(faults, image_set.names, image_set.places):
         raise InputError(f"{broken} Class names are compared with photographs, and features cannot stand in for those.")
     folder = read_json(model)["folder"]

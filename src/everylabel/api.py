@@ -16,7 +16,7 @@ from everylabel.common.text import reading_as
 from everylabel.exchange.convert import convert as run_convert
 from everylabel.exchange.export import export as run_export
 from everylabel.exchange.options import ConvertOptions, ExportOptions
-from everylabel.features.projection import check_features
+from everylabel.features.image_set import check_features
 from everylabel.hierarchy import Hierarchy
 from everylabel.hierarchy.taxonomy import from_frame
 from everylabel.model.fit import fit as run_fit

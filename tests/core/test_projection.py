@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from everylabel import HierarchicalClassifier, InputError
-from everylabel.features.projection import Projection, check_features
+from everylabel.features.image_set import check_features
+from everylabel.features.projection import Projection
 
 
 def unit_rows(features):
@@ -30,12 +31,12 @@ def test_few_or_repeated_wide_rows_keep_their_angles(rows, distinct):
     assert projected @ projected.T == pytest.approx(expected @ expected.T, abs=1e-4)
 
 
-@pytest.mark.parametrize("fill", [1e4, -9999, 1e6, 1e30])
+@pytest.mark.parametrize("fill", [1e4, -9999, 1e6, 1e30, 9.97e36, -3.4e38])
 def test_a_fill_value_harms_no_other_image(fill, caplog):
     clean = np.random.default_rng(0).normal(size=(60, 16)).astype(np.float32)
     filled = np.vstack([clean, clean[:1]])
     filled[-1, 3] = fill
-    points, expected = Projection.fit(filled)(filled), Projection.fit(clean)(clean)
+    points, expected = Projection.fit(check_features(filled))(filled), Projection.fit(clean)(clean)
     assert points[:-1] @ points[:-1].T == pytest.approx(expected @ expected.T, abs=1e-4)
     assert np.isfinite(points).all()
     assert "fill values" in caplog.text

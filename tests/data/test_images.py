@@ -7,6 +7,7 @@ from PIL.PngImagePlugin import PngInfo
 from support.generated import write_awkward_images, write_table
 
 from everylabel import InputError
+from everylabel.features.image_set import ImageSet
 from everylabel.features.images import inspect_images, open_image
 from everylabel.studies.datasets.formats import table
 
@@ -96,3 +97,17 @@ def test_a_valid_image_is_not_called_corrupt_for_its_size_or_its_metadata(tmp_pa
     assert inspect_images([path])[1] == [""]
     monkeypatch.setattr("everylabel.features.images.as_seen", lambda *_: np.empty(2**60, np.uint8))
     assert inspect_images([path])[1] == ["is too large for the memory that is free"]
+
+
+def test_a_set_too_large_to_decode_is_still_found_and_measured(tmp_path, monkeypatch):
+    monkeypatch.setattr("everylabel.features.image_set.MAX_DECODED_IN_CHECK", 0)
+    images = ImageSet(tmp_path, ["a.jpg"])
+    with pytest.raises(InputError, match="is missing"):
+        images.checked()
+    (tmp_path / "a.jpg").touch()
+    with pytest.raises(InputError, match="is empty"):
+        images.checked()
+    (tmp_path / "a.jpg").write_text("no image")
+    digest = images.checked().digest
+    (tmp_path / "a.jpg").write_text("no image either")
+    assert images.checked().digest != digest

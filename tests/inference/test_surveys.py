@@ -8,7 +8,7 @@ from sklearn.neighbors import NearestCentroid
 from everylabel import Hierarchy, InputError
 from everylabel.annotations.suggestions import Suggestions
 from everylabel.features.projection import Projection
-from everylabel.inference import infer
+from everylabel.inference import infer, priors
 from everylabel.noise import apply_noise
 
 
@@ -132,7 +132,7 @@ def test_a_useless_machine_gets_no_weight(tree, clusters):
     useful, useless = (
         infer(tree, labels, features, suggestions=[machine(tree, truth, shuffled=own)]) for own in (False, True)
     )
-    assert (useful.trusts_a_machine, useless.trusts_a_machine) == (True, False)
+    assert useful.sources[-1].weight > priors.NOTABLE_WEIGHT >= useless.sources[-1].weight
     assert np.mean(best(tree, useless) == truth) > np.mean(best(tree, infer(tree, labels, features)) == truth) - 0.02
 
 
@@ -140,7 +140,7 @@ def test_a_class_that_a_machine_never_names_is_not_ruled_out(tree, clusters):
     features, truth = clusters(tree, 20)
     labels, is_unknown = apply_noise(tree, truth, "poisson", 2), tree.leaf_column[truth] % 4 == 0
     found = infer(tree, labels, features, suggestions=[machine(tree, truth, unknown=range(0, 24, 4))])
-    assert found.trusts_a_machine
+    assert found.sources[-1].weight > priors.NOTABLE_WEIGHT
     assert np.mean(best(tree, found)[is_unknown] == truth[is_unknown]) > 0.95
 
 

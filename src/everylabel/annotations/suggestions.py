@@ -31,9 +31,8 @@ class Suggestions:
         columns = np.argsort(-probabilities, axis=1, kind="stable")[:, :_KEPT_LEAVES]
         values = np.take_along_axis(probabilities, columns, axis=1).astype(np.float32)
         cells = np.repeat(rows, columns.shape[1]), columns.ravel()
-        return cls(
-            source, tree.leaves, sparse.csr_array((values.ravel(), cells), shape=(image_count, len(tree.leaves)))
-        )
+        scores = sparse.csr_array((values.ravel(), cells), shape=(image_count, len(tree.leaves)))
+        return cls(source, tree.leaves, scores)
 
     def of_images(self, rows: NDArray[Any]) -> Suggestions:
         return replace(self, scores=self.scores[np.arange(self.scores.shape[0])[rows]])

@@ -109,6 +109,14 @@ class Annotations:
         )
 
 
+def earlier_repeats(ids: Indices) -> Indices:
+    """Per entry, how often its id has come before. For [5, 7, 5, 5] that is [0, 0, 1, 2]."""
+    order = np.argsort(ids, kind="stable")
+    repeats = np.empty_like(ids)
+    repeats[order] = np.arange(len(ids)) - np.searchsorted(ids[order], ids[order])
+    return repeats
+
+
 def shares(counts: NDArray[Any]) -> Matrix:
     """Rows that sum to 1. A row without votes is uniform."""
     totals = counts.sum(axis=1, keepdims=True)

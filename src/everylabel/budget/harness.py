@@ -9,10 +9,10 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from everylabel.annotations.table import Annotations, Indices, shares
+from everylabel.annotations.table import Annotations, Indices, earlier_repeats, shares
 from everylabel.budget.delivery import BudgetRun, accept
 from everylabel.budget.pool import Labels, Pool, PricedPool, RuleViolation
-from everylabel.budget.votes import Oracle, Slice, earlier_repeats
+from everylabel.budget.votes import Oracle, Slice
 from everylabel.common.messages import InputError, log
 from everylabel.features.kernel import embed
 from everylabel.features.projection import Features, Projection

@@ -84,14 +84,6 @@ class Oracle:
         return labels
 
 
-def earlier_repeats(ids: Indices) -> Indices:
-    """How often each id has come before. For [5, 7, 5, 5] that is [0, 0, 1, 2]."""
-    order = np.argsort(ids, kind="stable")
-    repeats = np.empty_like(ids)
-    repeats[order] = np.arange(len(ids)) - np.searchsorted(ids[order], ids[order])
-    return repeats
-
-
 def keyed_uniform(*keys: Any) -> NDArray[np.float64]:
     """A number in [0, 1) per combination of keys: SplitMix64, fed one key after the other."""
     state = np.zeros(1, np.uint64)

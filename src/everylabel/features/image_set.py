@@ -10,14 +10,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from everylabel.annotations.table import earlier_repeats
 from everylabel.common.files import read_versioned, write_versioned
 from everylabel.common.messages import InputError
 
 FORMAT_VERSION = 1
 FEATURES_FILE = "features.npy"
 NO_FOLDER = Path(os.devnull)  # the root of images that have no files, or only whole paths
+MAX_DECODED_IN_CHECK = 100_000  # images. Those of a larger set are only found and measured.
 _CHUNK = 8192  # rows
 
 
@@ -59,9 +61,12 @@ class ImageSet:
         if self.feature_rows is not None and not needs_files:
             features = np.ascontiguousarray(self.given_features())
             return replace(self, digest=hashlib.sha256(features.data).hexdigest())
-        from everylabel.features.images import check_images
+        from everylabel.features.images import describe_faults, inspect_images
 
-        return replace(self, feature_rows=None, digest=check_images(self.root, self.names, self.places))
+        digests, faults = inspect_images(self.paths(), "decode" if len(self) <= MAX_DECODED_IN_CHECK else "measure")
+        if broken := describe_faults(faults, self.names, self.places):
+            raise InputError(f"{broken} Replace it, or remove it from the list.")
+        return replace(self, feature_rows=None, digest=hashlib.sha256(b"".join(digests)).hexdigest())
 
     def write(self, path: Path) -> None:
         stored = {name: getattr(self, name) for name in ("names", "feature_rows", "places", "digest")}
@@ -83,11 +88,7 @@ class Samples:
         return Samples(self.images.select(rows), self.labels[rows], None if self.bursts is None else self.bursts[rows])
 
     def first_of_each_class(self, count: int | None) -> Samples:
-        if count is None:
-            return self
-        order = np.argsort(self.labels, kind="stable")
-        rank = np.arange(len(order)) - np.searchsorted(self.labels[order], self.labels[order])
-        return self.select(np.sort(order[rank < count]))
+        return self if count is None else self.select(np.flatnonzero(earlier_repeats(self.labels) < count))
 
 
 def load_features(path: Path | NDArray[Any]) -> NDArray[Any]:
@@ -109,5 +110,14 @@ def feature_chunks(path: Path | NDArray[Any]) -> Iterator[NDArray[np.float32]]:
         with np.errstate(over="ignore"):
             chunk = np.array(load_features(path)[start : start + _CHUNK], dtype=np.float32)
         if len(broken := np.flatnonzero(~np.isfinite(chunk).all(axis=1))):
-            raise InputError(f"{name}: row {start + broken[0]} (from 0) holds NaN or infinity. Mend or remove it.")
+            fault = "holds NaN or infinity, or a number beyond single precision"
+            raise InputError(f"{name}: row {start + broken[0]} (from 0) {fault}. Mend or remove it.")
         yield chunk
+
+
+def check_features(features: ArrayLike) -> NDArray[Any]:
+    """`features` as a matrix of finite numbers, without copying it."""
+    matrix = np.asarray(features)
+    for _ in feature_chunks(matrix):
+        pass
+    return matrix

@@ -4,43 +4,36 @@ import hashlib
 import io
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from threading import Lock
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import numpy as np
-from PIL import ExifTags, Image, PngImagePlugin
+from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 from PIL.ImageFile import ImageFile
 from PIL.JpegImagePlugin import JpegImageFile
+from pillow_heif import register_heif_opener
 
 from everylabel.common.messages import InputError, and_more, progress
 from everylabel.features.pixels import as_seen, to_eight_bits
 
-MAX_DECODED_IN_CHECK = 100_000
+Depth = Literal["decode", "hash", "measure"]  # how closely a file is inspected
+
 MAX_JPEG_PIXELS = 500_000_000
 _LARGE = 25_000_000  # pixels. Larger images are decoded one at a time, since each can take gigabytes.
 _END_OF_JPEG = b"\xff\xd9"
 _LOOKAHEAD = 16  # bytes, of which libjpeg reads up to 8 past those that it decodes
 _NO_MEMORY = "is too large for the memory that is free"
 _SHADES_OF_14_BITS = 64  # in the high byte of 16
-_UPRIGHT = {  # by EXIF orientation
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-
 
 _decoding_a_large_image = Lock()
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # at half of the limit that we state
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # editors write megabytes of XMP
+register_heif_opener()
 
 
 class _TooLargeError(InputError):
@@ -86,7 +79,9 @@ def open_image(file: Path | IO[bytes], at_least: int | None = None) -> Image.Ima
             with _decoding_a_large_image if stored.width * stored.height > _LARGE else nullcontext():
                 return _decoded(stored, file)
     except Image.DecompressionBombError:
-        raise _TooLargeError(file, _too_large()) from None
+        for_others = 2 * (Image.MAX_IMAGE_PIXELS or 0)
+        limits = f"{MAX_JPEG_PIXELS / 1e6:.0f} megapixels for a JPEG, or {for_others / 1e6:.0f} for other kinds"
+        raise _TooLargeError(file, f"is past the limit of {limits}") from None
     except MemoryError:
         raise _TooLargeError(file, _NO_MEMORY) from None
     except (OSError, ValueError, SyntaxError) as error:
@@ -116,19 +111,11 @@ def _open(file: Path | IO[bytes]) -> ImageFile:
     try:
         jpeg = _Jpeg(file)
     except SyntaxError:
-        _register_heic()
         return Image.open(file)
     if jpeg.width * jpeg.height > MAX_JPEG_PIXELS:
         jpeg.close()
         raise Image.DecompressionBombError
     return jpeg
-
-
-@cache
-def _register_heic() -> None:
-    from pillow_heif import register_heif_opener
-
-    register_heif_opener()
 
 
 def _deep_colour(high_bytes: Image.Image, file: Path | IO[bytes]) -> Image.Image:
@@ -155,41 +142,37 @@ def _other_byte_order(decoder_arguments: Any) -> Any:
 
 
 def _upright(image: Image.Image) -> Image.Image:
-    """`ImageOps.exif_transpose` also rewrites the other tags, and fails on any that a camera got wrong."""
-    turn = None
-    with suppress(Exception):  # EXIF can be damaged in many ways, none of which harms the pixels
-        turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    return image if turn is None else image.transpose(turn)
+    try:
+        ImageOps.exif_transpose(image, in_place=True)
+    except MemoryError:
+        raise
+    except Exception:  # Pillow turns the pixels first, and then fails to rewrite any tag that a camera got wrong
+        pass
+    return image
 
 
-def _too_large() -> str:
-    limits = MAX_JPEG_PIXELS, 2 * (Image.MAX_IMAGE_PIXELS or 0)
-    return f"is past the limit of {limits[0] / 1e6:.0f} megapixels for a JPEG, or {limits[1] / 1e6:.0f} for other kinds"
+def inspect_images(paths: Sequence[Path], depth: Depth = "decode") -> tuple[list[bytes], list[str]]:
+    """For each file, the digest of its contents and what is wrong with it. One of the two is empty.
 
-
-def inspect_images(
-    paths: Sequence[Path], inspect: Callable[[Path], tuple[bytes, str]] | None = None
-) -> tuple[list[bytes], list[str]]:
-    """For each file, the digest of its contents and what is wrong with it. One of the two is empty."""
+    "hash" is for a caller that will decode the files anyway. With "measure", a name and a size stand in for the digest.
+    """
     outcomes: list[tuple[bytes, str]] = []
     with ThreadPoolExecutor(4) as pool, progress(None, "Checking images", total=len(paths)) as bar:
         for start in range(0, len(paths), 256):
-            outcomes += pool.map(inspect or _inspect, paths[start : start + 256])
+            outcomes += pool.map(partial(_inspect, depth=depth), paths[start : start + 256])
             bar.update(len(outcomes) - start)
     return [digest for digest, _ in outcomes], [fault for _, fault in outcomes]
 
 
-def digest_images(paths: Sequence[Path]) -> tuple[list[bytes], list[str]]:
-    """The digests and faults of `inspect_images`, without decoding, for a caller that will decode them anyway."""
-    return inspect_images(paths, partial(_inspect, decode=False))
-
-
-def _inspect(path: Path, *, decode: bool = True) -> tuple[bytes, str]:
+def _inspect(path: Path, depth: Depth) -> tuple[bytes, str]:
     try:
         if not path.is_file():
             return b"", "is missing"
+        if depth == "measure":
+            size = path.stat().st_size
+            return (f"{path.name} {size}\n".encode(), "") if size else (b"", "is empty")
         content = path.read_bytes()
-        if decode:
+        if depth == "decode":
             open_image(io.BytesIO(content), at_least=1)
     except _TooLargeError as error:
         return b"", error.fault
@@ -216,17 +199,3 @@ def describe_faults(faults: Sequence[str], names: Sequence[str], places: Sequenc
             "http(s); for others, put the files into images/, or add a features.npy."
         )
     return "\n".join(lines) + and_more(len(broken) - most + 1, "such image") + advice
-
-
-def check_images(root: Path, names: Sequence[str], places: Sequence[str] | None = None) -> str:
-    """A digest of the images. Up to a limit each is decoded and hashed; past it, only found and measured."""
-    paths = [root / name for name in names]
-    digests, faults = inspect_images(paths, _inspect if len(paths) <= MAX_DECODED_IN_CHECK else _measure)
-    if broken := describe_faults(faults, names, places):
-        raise InputError(f"{broken} Replace it, or remove it from the list.")
-    return hashlib.sha256(b"".join(digests)).hexdigest()
-
-
-def _measure(path: Path) -> tuple[bytes, str]:
-    size = path.stat().st_size if path.is_file() else 0
-    return (f"{path.name} {size}\n".encode(), "") if size else (b"", "is missing or empty")

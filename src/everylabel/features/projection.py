@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from everylabel.common.messages import InputError, log
+from everylabel.annotations.table import earlier_repeats
+from everylabel.common.messages import log
 from everylabel.hierarchy.graph import Hierarchy
 
 DIMENSIONS = 384
@@ -19,7 +20,6 @@ _RANK_TOLERANCE = 1e-7
 _NARROW = 8  # features
 _OUTLIER_FACTOR, _MEDIAN_ROWS = 50, 256
 _DOMINANT_FACTOR, _DOMINANT_IMAGES = 5, 50
-_LARGEST = np.float64(1e36)
 
 Features = NDArray[np.float32]
 
@@ -44,9 +44,8 @@ class Projection:
             sample = np.sqrt(sample)
         mean = sample.mean(axis=0, dtype=np.float64).astype(np.float32)
         lift = float(np.sqrt(sample.var(axis=0, dtype=np.float64).sum())) if sample.shape[1] < _NARROW else 0.0
-        return cls(
-            takes_root, mean, _principal_components(_lifted_unit_rows(sample - mean, lift), dimensions, rng), lift
-        )
+        components = _principal_components(_lifted_unit_rows(sample - mean, lift), dimensions, rng)
+        return cls(takes_root, mean, components, lift)
 
     def __call__(self, features: NDArray[Any]) -> Features:
         projected = np.empty((len(features), self.components.shape[1]), np.float32)
@@ -68,26 +67,10 @@ def evened_rows(tree: Hierarchy, labels: NDArray[np.int64]) -> NDArray[np.int64]
     counts = np.bincount(labels, minlength=len(tree)) * tree.is_leaf
     named = np.sort(counts[counts > 0])
     most = max(_DOMINANT_IMAGES, _DOMINANT_FACTOR * named[(len(named) - 1) // 2]) if len(named) else len(labels)
-    order = np.argsort(labels, kind="stable")
-    place_in_class = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
-    rows = np.sort(order[(place_in_class < most) | ~tree.is_leaf[labels[order]]])[:_MAX_FIT_ROWS]
+    rows = np.flatnonzero((earlier_repeats(labels) < most) | ~tree.is_leaf[labels])[:_MAX_FIT_ROWS]
     is_commonest = (labels[rows] == counts.argmax()) & counts.any()
     commonest, others = rows[is_commonest], rows[~is_commonest]
     return np.append(commonest, np.resize(others, len(commonest))) if 0 < len(others) < len(commonest) else rows
-
-
-def check_features(features: ArrayLike, place: str = "The features") -> NDArray[Any]:
-    """`features` as a matrix of finite numbers, without copying it."""
-    matrix = np.asarray(features)
-    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or 0 in matrix.shape:
-        raise InputError(f"{place} must be numbers with a row per image, not {matrix.dtype} of shape {matrix.shape}.")
-    for start in range(0, len(matrix), _CHUNK):
-        if len(broken := np.flatnonzero(~(np.abs(matrix[start : start + _CHUNK]).max(axis=1) <= _LARGEST))):
-            raise InputError(
-                f"{place}: row {start + broken[0]} (from 0) holds NaN or infinity, or a number beyond {_LARGEST:.0e}. "
-                "Mend or remove it."
-            )
-    return matrix
 
 
 def _without_outliers(sample: Features) -> Features:

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from everylabel.annotations.table import earlier_repeats
 from everylabel.hierarchy.graph import Indices
+from everylabel.inference.tables import indicator
 
 MAX_FRAMES = 64  # work grows with the square of a burst's length, so a longer one is cut into runs
 
@@ -20,8 +22,7 @@ class Bursts:
     def __init__(self, numbers: NDArray[Any]):
         """Frames of one burst have the same entry in `numbers`."""
         order = np.argsort(numbers, kind="stable")
-        place_in_burst = np.arange(len(order)) - np.searchsorted(numbers[order], numbers[order])
-        is_first = place_in_burst % MAX_FRAMES == 0
+        is_first = earlier_repeats(numbers[order]) % MAX_FRAMES == 0
         self._frames, self._starts = order, np.append(np.flatnonzero(is_first), len(order))
         self.of_image: Indices = np.empty(len(order), np.int64)
         self.of_image[order] = np.cumsum(is_first) - 1
@@ -53,10 +54,6 @@ class Bursts:
 
     def within(self, rows: Indices) -> sparse.csr_array:
         """Rows × rows, for whole bursts: replaces each frame's values by their mean over its burst."""
-        return _mean_within(self.of_image[rows])
-
-
-def _mean_within(numbers: NDArray[Any]) -> sparse.csr_array:
-    _, burst, lengths = np.unique(numbers, return_inverse=True, return_counts=True)
-    members = sparse.csr_array((np.ones(len(burst), np.float32), burst, np.arange(len(burst) + 1)))
-    return sparse.csr_array((members * (1 / lengths).astype(np.float32)) @ members.T)
+        _, burst, lengths = np.unique(self.of_image[rows], return_inverse=True, return_counts=True)
+        members = indicator(burst, len(lengths))
+        return sparse.csr_array((members * (1 / lengths).astype(np.float32)) @ members.T)

@@ -57,15 +57,12 @@ class LabelModel(NamedTuple):
         return (1 - (~self.problem.tree.is_leaf).astype(np.float32) @ self.stopping).clip(1e-6)
 
     def chances(self, nodes: Indices) -> LabelLikelihoods:
-        right, random, is_leaf = (
-            self.stopping[nodes].toarray(),
-            self.label_shares[nodes],
-            self.problem.tree.is_leaf[nodes],
-        )
+        right, random = self.stopping[nodes].toarray(), self.label_shares[nodes]
         if self.look_alikes is None:
             look_alike = np.broadcast_to(random[:, None], right.shape)
         else:
             look_alike = self.look_alikes[self.problem.class_of(nodes)].toarray() * self.naming_rates
+        is_leaf = self.problem.tree.is_leaf[nodes]
         possible = np.column_stack([is_leaf, is_leaf, ~is_leaf & (nodes > 0)]).astype(np.float32)
         return LabelLikelihoods(right, look_alike, random, possible)
 
@@ -99,15 +96,11 @@ class Tally:
         return totals.clip(0)
 
 
-class Confusions(NamedTuple):
+class Confusions:
     """Per group of votes and true class: how often each label was given, and how often any."""
 
-    given: Tally
-    seen: Tally
-
-    @classmethod
-    def of(cls, groups: Indices, labels: Indices, counts: sparse.csr_array) -> Confusions:
-        return cls(Tally(groups * (labels.max() + 1) + labels, counts), Tally(groups, counts))
+    def __init__(self, groups: Indices, labels: Indices, counts: sparse.csr_array):
+        self.given, self.seen = Tally(groups * (labels.max() + 1) + labels, counts), Tally(groups, counts)
 
     def of_others(self, batch: Batch) -> tuple[Matrix, Matrix]:
         return self.given.of_others(batch), self.seen.of_others(batch)
@@ -183,6 +176,6 @@ class Crowd:
             self,
             mistakes=by_annotator @ np.concatenate(mistakes),
             exposures=by_annotator @ np.concatenate(exposures),
-            look_alikes=Confusions.of(everybody, votes.label, sparse.vstack(look_alikes, format="csr")),
-            confusions=Confusions.of(votes.annotator, votes.label, counts) if counts.nnz else None,
+            look_alikes=Confusions(everybody, votes.label, sparse.vstack(look_alikes, format="csr")),
+            confusions=Confusions(votes.annotator, votes.label, counts) if counts.nnz else None,
         )

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from everylabel.annotations.majority import majority
 from everylabel.annotations.suggestions import Suggestions
-from everylabel.annotations.table import Annotations
+from everylabel.annotations.table import Annotations, earlier_repeats
 from everylabel.common.messages import InputError
-from everylabel.features.projection import Features, Projection, check_features, evened_rows
+from everylabel.features.image_set import check_features
+from everylabel.features.projection import Features, Projection, evened_rows
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import priors
 from everylabel.inference.bursts import Bursts
@@ -138,6 +139,5 @@ def shuffled(identities: Indices, bursts: Indices, given: Indices, rng: np.rando
     np.minimum.at(burst_places, bursts, places)
     if len(places) > _LARGE:
         order = np.lexsort((burst_places[bursts], given))
-        place_in_label = np.arange(len(order)) - np.searchsorted(given[order], given[order])
-        burst_places[np.unique(bursts[order[place_in_label < _IMAGES_OF_EACH_LABEL]])] -= len(places)
+        burst_places[np.unique(bursts[order[earlier_repeats(given[order]) < _IMAGES_OF_EACH_LABEL]])] -= len(places)
     return np.lexsort((places, bursts, burst_places[bursts]))

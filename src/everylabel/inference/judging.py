@@ -24,6 +24,7 @@ PASSES, PASSES_WITHOUT_FEATURES = 3, 12  # of EM over the votes
 _CHECKED_LABELS, _CHECKED_CELLS = (500, 2000), 2**21  # enough to fit a few weights
 _CACHED_BATCHES = 8
 _UNCLEAR_SHARE = 0.1  # of the images
+_RATE_PRIORS = [Normal(0, deviation) for deviation in priors.MISTAKES_DEVIATION]
 
 
 class Hidden(NamedTuple):
@@ -98,9 +99,8 @@ class Judge:
             failures = self.doubt * (self.doubt + priors.SELF_TAUGHT_DOUBT * self._vague_share)
             rates = (self.crowd.rates - np.multiply(priors.FEATURE_FAILURES, failures)).clip(LEAST_RATE)
             lenient = replace(self.crowd, rates=rates, mistakes=self.crowd.mistakes * rates / self.crowd.rates)
-            belief = priors.BLAME_ON_LABELS * belief + (1 - priors.BLAME_ON_LABELS) * self._belief(
-                batch, hidden, lenient
-            )
+            if_features_fail = self._belief(batch, hidden, lenient)
+            belief = priors.BLAME_ON_LABELS * belief + (1 - priors.BLAME_ON_LABELS) * if_features_fail
         return with_rarities(batch, belief, hidden.scores)
 
     def log_likelihood(self, without: int | None = None) -> float | None:
@@ -110,22 +110,20 @@ class Judge:
             return None
         if without is not None:
             kept = [source for source in range(len(weights)) if source != without]
-            labels, weight_priors = (
-                labels._replace(scores=labels.scores[kept]),
-                [self.weight_priors[own] for own in kept],
-            )
-            weights, rates = labels.fit(weight_priors, _rate_priors(), np.append(weights[kept], rates))
+            labels = labels._replace(scores=labels.scores[kept])
+            weight_priors = [self.weight_priors[source] for source in kept]
+            weights, rates = labels.fit(weight_priors, _RATE_PRIORS, np.append(weights[kept], rates))
         return labels.log_likelihood(weights, rates)[0] / float(labels.counts.sum())
 
     def _fit_weights(self, start: Vector | None) -> None:
         self.labels = HiddenLabels.joined([self._hidden_labels(*own) for own in self._checked()])
-        self.weights, rates = self.labels.fit(self.weight_priors, _rate_priors(), start)
+        self.weights, rates = self.labels.fit(self.weight_priors, _RATE_PRIORS, start)
         if self.problem.points is not None and not self.crowd.confusions:
             factor = sharpening(self.labels, self.labels.scores[SOURCES.index(MEANS)], self.weights)
             if factor > 1:
                 self.weights *= factor
                 fixed = self.labels.offset + np.tensordot(self.weights, self.labels.scores, 1)
-                _, rates = self.labels._replace(scores=self.labels.scores[:0], offset=fixed).fit([], _rate_priors())
+                _, rates = self.labels._replace(scores=self.labels.scores[:0], offset=fixed).fit([], _RATE_PRIORS)
         self.crowd = replace(self.crowd, rates=rates)
         self.doubt = float(1 - self.labels.belief(self.weights).max(axis=1).sum() / max(1, len(self.labels.counts)))
 
@@ -183,10 +181,6 @@ class Judge:
         return fits
 
 
-def _rate_priors() -> list[Normal]:
-    return [Normal(0, deviation) for deviation in priors.MISTAKES_DEVIATION]
-
-
 def _other_votes(batch: Batch, likelihood: Matrix, rows: Indices, correlation: float) -> Matrix:
     """For the votes `rows`, the discounted log likelihood of the others on their image."""
     each, image = np.log(likelihood), batch.votes.image[rows]
@@ -210,7 +204,7 @@ def with_nameless_clusters(batch: Batch, scores: Matrix) -> Matrix:
 
 
 def with_rarities(batch: Batch, belief: Matrix, scores: Matrix) -> Matrix:
-    """Such a class may have no other image. Its label then stands as far as the image resembles nothing."""
+    """A class that a fold knows nothing of may have one image. Its label stands as far as that resembles nothing."""
     problem = batch.problem
     rows = np.flatnonzero(problem.is_hidden_name(batch.given, batch.fold_of))
     likeness = scores[SOURCES.index(MEANS)].max(axis=1)
@@ -226,7 +220,7 @@ def sharpening(labels: HiddenLabels, likeness: Matrix, weights: Vector) -> float
     """The factor, from 1 up, by which the `weights` fall short of what the clusters show.
 
     The labels alone often cannot tell blunt features with right labels from sharp features with wrong ones. Clusters
-    that lie far apart can.
+    that lie far apart can (docs/inference.md, "Judging a label").
 
     `likeness` is the class means' scores. Between two Gaussian clusters, the true log odds have a mean of 2 m² / s²,
     where m and s are the mean and the deviation of any score's lead.

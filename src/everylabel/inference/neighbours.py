@@ -143,6 +143,5 @@ def _regions(points: Features, rows: Indices) -> Iterator[Indices]:
     region = nearest(own, centres)
     if region.min() == region.max():  # the points coincide
         region = np.arange(len(rows)) % 2
-    order = np.argsort(region, kind="stable")
-    for part in np.split(rows[order], 1 + np.flatnonzero(np.diff(region[order]))):
-        yield from _regions(points, part)
+    for number in np.unique(region):
+        yield from _regions(points, rows[region == number])

@@ -42,9 +42,9 @@ def leave_one_out(embedding: Features, rows: Indices, targets: NDArray[Any]) -> 
         residuals = centred[some] - rotated[some] @ (moments * inverses[:, [penalty]])
         return np.square(residuals / (1 - leverages[some, penalty, None])).sum()
 
-    best = [min(range(len(PENALTIES)), key=left_out_error)]
-    scores = embedding @ (axes @ (moments * inverses[:, best]))
-    scores[rows] = (scores[rows] - leverages[:, best] * centred) / (1 - leverages[:, best])
+    best = min(range(len(PENALTIES)), key=left_out_error)
+    scores = embedding @ (axes @ (moments * inverses[:, [best]]))
+    scores[rows] = (scores[rows] - leverages[:, [best]] * centred) / (1 - leverages[:, [best]])
     return scores.astype(np.float64)
 
 

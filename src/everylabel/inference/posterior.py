@@ -88,10 +88,6 @@ class Posterior:
     held_out: HeldOut | None = None
 
     @property
-    def trusts_a_machine(self) -> bool:
-        return any(source.is_machine and source.weight > priors.NOTABLE_WEIGHT for source in self.sources)
-
-    @property
     def flagged(self) -> NDArray[np.bool_]:
         """The labels that are more likely wrong than right."""
         return self.wrong > 0.5

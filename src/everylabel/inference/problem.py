@@ -19,7 +19,7 @@ from everylabel.inference.bursts import Bursts
 from everylabel.inference.classes import Classes, interchangeable_leaves
 from everylabel.inference.machine import Machine
 from everylabel.inference.sources import leaving_bursts_out, ridge_kernel
-from everylabel.inference.tables import Matrix, scaled_rows
+from everylabel.inference.tables import Matrix, indicator, scaled_rows
 from everylabel.inference.votes import Votes
 
 # The folds learn from the first images of a large survey, and only score the others.
@@ -48,9 +48,8 @@ class Problem:
         # Per node, 0 if nothing names it. Else a number that depends on the images that it is given to.
         marks = 1 + rng.random(len(given))
         suggested = sum(marks @ own.multiply(own >= priors.NOTABLE_SUGGESTION) for own in suggestions.values())
-        mentions = (
-            np.bincount(np.r_[self.votes.label, given], np.r_[marks[self.votes.image], marks], len(tree)) + suggested
-        )
+        labelled = np.bincount(np.r_[self.votes.label, given], np.r_[marks[self.votes.image], marks], len(tree))
+        mentions = labelled + suggested
         mentions[reserved] += 1
         self._is_suggested = np.broadcast_to(suggested, len(tree)) > 0
         self.classes = Classes.of(tree, mentions)
@@ -108,7 +107,7 @@ class Problem:
         yield from self._batches(self.learned.stop, len(self.given))
 
     def _batches(self, start: int, stop: int) -> Iterator[Batch]:
-        cells_per_image = len(self.classes) * len(self.votes) / len(self.given)
+        cells_per_image = len(self.classes) * len(self.votes.image) / len(self.given)
         size = int(np.clip(BATCH_CELLS / cells_per_image, LEAST_BATCH, _LARGEST_BATCH))
         while start < stop:
             yield Batch(self, slice(start, end := self._end_of_burst(min(start + size, stop))))
@@ -128,7 +127,10 @@ class Batch:
         self.within = problem.bursts.within(np.arange(rows.start, rows.stop))
         """Images × images: replaces each frame's values by their mean over its burst."""
         self.votes = problem.votes.of_images(rows)
-        self.summing, self.vote_counts = self.votes.summing(), self.votes.per_image()
+        self.summing = indicator(self.votes.image, len(self), self.votes.count).T.tocsr()
+        """Images × votes: takes a row per vote to each image's sum."""
+        self.vote_counts = np.bincount(self.votes.image, self.votes.count * self.votes.is_finest)
+        """n of equation 8. A label above another answers an easier question, and adds nothing."""
         self.labels, self.label_of_vote = np.unique(self.votes.label, return_inverse=True)
         self.machine_chances: list[Matrix] = [machine.chances(rows) for machine in problem.machines]
 

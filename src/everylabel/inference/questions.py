@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from everylabel.annotations.table import Annotations, Matrix
-from everylabel.features.projection import Features, Projection, check_features, unit_rows
+from everylabel.features.image_set import check_features
+from everylabel.features.projection import Features, Projection, unit_rows
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference.neighbours import SMOOTHING_NEIGHBOURS, Neighbours, nearest_neighbours, whitened_by_neighbours
 from everylabel.inference.posterior import Posterior, Vector
@@ -103,12 +104,12 @@ def _sample(
     """Images drawn by their doubt, with the doubt that each stands for (priority sampling), and some precise ones."""
     if len(shared) <= size:
         return np.arange(len(shared)), shared
-    most = np.maximum(shared, own)
-    priority = np.where(answered, 0, most / (1 - rng.random(len(most))))
+    worth = np.maximum(shared, own)
+    priority = np.where(answered, 0, worth / (1 - rng.random(len(worth))))
     order = np.argsort(-priority)
     drawn, threshold = order[:size], priority[order[size]]
     weights = np.zeros(len(shared))
-    weights[drawn] = shared[drawn] * np.maximum(1, threshold / most[drawn])
+    weights[drawn] = shared[drawn] * np.maximum(1, threshold / worth[drawn])
     known = [rng.permutation(np.flatnonzero(mask))[: size // 4] for mask in (answered, is_precise)]
     rows = np.unique(np.concatenate([drawn, *known]))
     return rows, weights[rows]
@@ -197,7 +198,7 @@ def doubt(probabilities: NDArray[Any], evidence: NDArray[Any]) -> NDArray[np.flo
 
 
 def share_out(probabilities: Matrix, evidence: NDArray[Any], annotations: int) -> Indices:
-    """The rows to ask about, by `doubt`. A row can come several times, each time with less to gain."""
+    """The images most worth a further vote, by `doubt`. One can come several times, each time with less to gain."""
     further = np.arange(2 + 2 * annotations // len(evidence))
     gains = doubt(probabilities, evidence + further[:, None]).T
     return np.argpartition(-gains.ravel(), annotations)[:annotations] // len(further)

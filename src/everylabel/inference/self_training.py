@@ -16,17 +16,7 @@ from everylabel.inference.machine import learn_confusions, machine_scores
 from everylabel.inference.problem import Batch, Problem
 from everylabel.inference.sources import ClassMeans, KernelRidge
 from everylabel.inference.stopping import Stopping
-from everylabel.inference.tables import (
-    TINY,
-    Matrix,
-    Vector,
-    cells,
-    indicator,
-    notable,
-    scaled_rows,
-    softmax,
-    with_values,
-)
+from everylabel.inference.tables import TINY, Matrix, Vector, indicator, notable, scaled_rows, softmax, with_values
 from everylabel.inference.votes import discount
 
 Beliefs = dict[Batch, sparse.csr_array]  # images × classes, for each batch that is learned from
@@ -51,10 +41,8 @@ class Fold:
         if self.scorer.means and self.scorer.ridge:
             in_means = (batch.within @ self.in_means[batch], batch.centres) if batch.is_learned else None
             in_ridge = (self.in_ridge[batch], batch.leaving_out) if batch.is_learned else None
-            means, ridge = (
-                self.scorer.means.scores(batch.points, in_means),
-                self.scorer.ridge.scores(batch.basis, in_ridge),
-            )
+            means = self.scorer.means.scores(batch.points, in_means)
+            ridge = self.scorer.ridge.scores(batch.basis, in_ridge)
             scores += with_burst(means, ridge, batch.within, batch.problem.is_blank)
         return scores + list(map(machine_scores, batch.machine_chances, self.confusions))
 
@@ -80,9 +68,8 @@ class SelfTraining:
         if not problem.machines:
             return []
         is_coarse = ~is_leaf & (np.arange(len(is_leaf)) > 0)
-        precise, coarse = (
-            (scaled_rows(self.shown_labels, own).T @ problem.under).tocsr() for own in (is_leaf, is_coarse)
-        )
+        precise = (scaled_rows(self.shown_labels, is_leaf).T @ problem.under).tocsr()
+        coarse = (scaled_rows(self.shown_labels, is_coarse).T @ problem.under).tocsr()
         return [
             learn_confusions([batch.machine_chances[number] for batch in problem.learned_batches], precise, coarse)
             for number in range(len(problem.machines))
@@ -117,7 +104,7 @@ class SelfTraining:
 
     def _seeds(self, batch: Batch, start: sparse.csr_array) -> sparse.csr_array:
         """What the class means start from. A few precise labels outweigh what a machine has put into their class."""
-        image, column = cells(start)
+        image, column = start.tocoo().coords
         return with_values(start, start.data * np.where(self.is_precise[batch.rows][image], 1, self.reliance[column]))
 
     def _logits(self, batch: Batch) -> Matrix:
@@ -159,7 +146,7 @@ class SelfTraining:
     def _balance(self, belief: sparse.csr_array) -> None:
         """b of equation 1 pulls each class's total towards its share, as far as the labels show even sizes."""
         evenness = self.stopping.concentration / (self.stopping.concentration + priors.EVEN_CONCENTRATION)
-        (image, column), weights, adjustment = cells(belief), self.problem.weights, self.adjustment
+        (image, column), weights, adjustment = belief.tocoo().coords, self.problem.weights, self.adjustment
         kept = weights * np.bincount(image, belief.data, len(weights))
         for _ in range(_BALANCING_STEPS):
             moved = belief.data * np.exp(adjustment - self.adjustment)[column]

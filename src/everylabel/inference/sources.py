@@ -13,7 +13,7 @@ from scipy import linalg, sparse
 from everylabel.features.kernel import LANDMARKS, Kernel
 from everylabel.features.projection import Features, unit_rows
 from everylabel.inference import priors
-from everylabel.inference.tables import Matrix, Vector, cells, row_products, scaled_rows
+from everylabel.inference.tables import Matrix, Vector, row_products, scaled_rows
 
 _TYPICAL_IMAGES = 512  # which set the scale of the scores
 
@@ -53,7 +53,7 @@ class ClassMeans:
         if own is None:
             return self._cosines(products, squares, self.sizes)
 
-        (image, column), shares, centres = cells(own[0]), own[0].data, own[1] @ self.whitening
+        (image, column), shares, centres = own[0].tocoo().coords, own[0].data, own[1] @ self.whitening
         own_products = products[image, column] - shares * row_products(directions, centres)[image]
         towards_sums = (centres @ self.sums.T)[image, column]
         own_squares = squares[column] - 2 * shares * towards_sums + shares**2 * row_products(centres, centres)[image]

@@ -7,7 +7,7 @@ from scipy.special import gammaln
 
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference import priors
-from everylabel.inference.tables import Vector, cells, with_values
+from everylabel.inference.tables import Vector, with_values
 
 _SCALING_STEPS = 20
 
@@ -25,7 +25,7 @@ class Stopping:
         """Nodes × classes: R₀(a | z)."""
         self.label_shares = self.usual @ self.shares
         """Per node, the chance of that label for a random image."""
-        self._cells, self._is_leaf = cells(self.usual), tree.is_leaf
+        self._cells, self._is_leaf = self.usual.tocoo().coords, tree.is_leaf
 
     def learned(self, labels_by_class: sparse.csr_array) -> sparse.csr_array:
         """R(a | z), from the expected number of labels per node and class.
@@ -75,7 +75,7 @@ def _usual_stopping(tree: Hierarchy, under: sparse.csr_array, counts: Vector, sh
 
     The rates are scaled in turn until the expected labels match the counts.
     """
-    node, column = cells(under)
+    node, column = under.tocoo().coords
     is_coarse = ~tree.is_leaf[node]
     wanted = (counts + 0.5 * (under @ shares)) * ~tree.is_leaf  # half an imagined label each
     precise = counts[tree.is_leaf].sum() + 0.5

@@ -38,11 +38,6 @@ def indicator(columns: Indices, width: int, values: Vector | float = 1.0) -> spa
     return sparse.csr_array((entries, columns, np.arange(len(columns) + 1)), shape=(len(columns), width))
 
 
-def cells(matrix: sparse.csr_array) -> tuple[Indices, Indices]:
-    """The row and the column of each entry of `matrix.data`."""
-    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr)), matrix.indices
-
-
 def with_values(matrix: sparse.csr_array, values: Vector) -> sparse.csr_array:
     """A matrix with entries in the same cells."""
     return sparse.csr_array((values.astype(np.float32, copy=False), matrix.indices, matrix.indptr), shape=matrix.shape)

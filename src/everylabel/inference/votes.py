@@ -11,7 +11,7 @@ from scipy import sparse
 from everylabel.annotations.table import Annotations
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.inference.bursts import Bursts
-from everylabel.inference.tables import Vector, indicator
+from everylabel.inference.tables import Vector
 
 _MOST_VOTES = 2.5  # times the median image's. One image with very many must not decide what is learned of the others.
 
@@ -48,9 +48,6 @@ class Votes:
         count, weight = count.astype(np.float32), weight.astype(np.float32)
         return cls(image, label, annotator, is_trusted > 0, count, weight, is_finest)
 
-    def __len__(self) -> int:
-        return len(self.image)
-
     def span(self, images: slice) -> slice:
         """The entries of these images."""
         return slice(*np.searchsorted(self.image, [images.start, images.stop]))
@@ -59,14 +56,6 @@ class Votes:
         """These images are numbered from 0."""
         parts = {field.name: getattr(self, field.name)[self.span(images)] for field in fields(self)}
         return Votes(**parts | {"image": parts["image"] - images.start})
-
-    def per_image(self) -> Vector:
-        """n of equation 8. A label above another answers an easier question, and adds nothing."""
-        return np.bincount(self.image, self.count * self.is_finest)
-
-    def summing(self) -> sparse.csr_array:
-        """Images × entries: takes a row per entry to each image's sum."""
-        return indicator(self.image, self.image[-1] + 1, self.count).T.tocsr()
 
 
 def discount(votes: Vector, correlation: float) -> Vector:

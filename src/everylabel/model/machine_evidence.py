@@ -12,8 +12,9 @@ from scipy import sparse
 
 from everylabel.annotations.suggestions import NAMES_SOURCE, Suggestions
 from everylabel.common.messages import log
+from everylabel.features.image_set import check_features
 from everylabel.features.names import NameScorer, shared_scores
-from everylabel.features.projection import Features, check_features
+from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices, rules_out_a_leaf
 from everylabel.hierarchy.labels import is_blank
 from everylabel.model.options import METHOD

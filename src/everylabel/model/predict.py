@@ -22,7 +22,7 @@ from everylabel.common.text import reading_as
 from everylabel.features.cache import writable_cache
 from everylabel.features.crops import crop_digests
 from everylabel.features.image_set import FEATURES_FILE, ImageSet, feature_chunks, load_features
-from everylabel.features.images import digest_images, inspect_images
+from everylabel.features.images import inspect_images
 from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices, lineage, rank_of
 from everylabel.inference.bursts import Bursts
@@ -156,7 +156,7 @@ def _of_photographs(
     folders = [path for path in inputs if path.is_dir()]
     names = [os.fsencode(file).decode(errors="backslashreplace") for file in files]
     boxes = _boxes(files, folders, uses_boxes)
-    digests, faults = digest_images(files)
+    digests, faults = inspect_images(files, "hash")
     digests = crop_digests(files, digests, boxes)
     readable = list(compress(files, digests)), list(filter(None, digests))
     store = model.extractor.store(*readable, writable_cache(cache), boxes=boxes, skip_unreadable=True)

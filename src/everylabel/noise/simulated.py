@@ -12,7 +12,8 @@ from scipy import sparse
 from scipy.special import softmax
 
 from everylabel.common.messages import InputError
-from everylabel.features.projection import Features, check_features
+from everylabel.features.image_set import check_features
+from everylabel.features.projection import Features
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.hierarchy.masses import node_masses
 from everylabel.noise.setting import CROWD_SIZE, check_level

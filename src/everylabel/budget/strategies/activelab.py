@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-from everylabel.annotations.table import Annotations, Matrix, shares
+from everylabel.annotations.table import Annotations, Matrix, earlier_repeats, shares
 from everylabel.budget.pool import Labels, Pool
-from everylabel.budget.votes import earlier_repeats
 from everylabel.inference.out_of_sample import predict_out_of_sample
 
 LONE_MODEL_WEIGHT = 0.35

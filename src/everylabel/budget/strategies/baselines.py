@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from everylabel.annotations.table import Indices, Matrix, shares
+from everylabel.annotations.table import Indices, Matrix, earlier_repeats, shares
 from everylabel.budget.pool import Labels, Pool
-from everylabel.budget.votes import CERTAIN_ACCEPTANCE, earlier_repeats
+from everylabel.budget.votes import CERTAIN_ACCEPTANCE
 from everylabel.features.clusters import cluster_centres, nearest
 from everylabel.inference.out_of_sample import predict_out_of_sample
 
