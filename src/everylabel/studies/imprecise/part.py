@@ -16,12 +16,11 @@ from everylabel.noise.setting import SIMULATED
 from everylabel.studies.imprecise import runs as stored
 from everylabel.studies.imprecise import sentences
 from everylabel.studies.imprecise.claims import claim_findings
-from everylabel.studies.imprecise.comparison import comparison_headline
 from everylabel.studies.imprecise.dataset_runs import Level, Runs, by_dataset, methods_in
 from everylabel.studies.imprecise.jobs import ListedRuns
 from everylabel.studies.imprecise.paper_tables import settings_table
 from everylabel.studies.imprecise.settings import TABLES, NoiseGrid
-from everylabel.studies.imprecise.tables import table_of_runs
+from everylabel.studies.imprecise.tables import comparison_headline, table_of_runs
 from everylabel.studies.presentation.table import Table
 from everylabel.studies.presentation.verdicts import Findings, Result
 from everylabel.studies.records.part import Check, Run, RunsPart, Verification, agree, differing_line
