@@ -112,7 +112,7 @@ class Annotations:
 def earlier_repeats(ids: Indices) -> Indices:
     """Per entry, how often its id has come before. For [5, 7, 5, 5] that is [0, 0, 1, 2]."""
     order = np.argsort(ids, kind="stable")
-    repeats = np.empty_like(ids)
+    repeats = np.empty(len(ids), np.int64)
     repeats[order] = np.arange(len(ids)) - np.searchsorted(ids[order], ids[order])
     return repeats
 
