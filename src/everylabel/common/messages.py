@@ -6,7 +6,7 @@ import re
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 from heapq import nlargest
 from typing import Any
@@ -55,19 +55,32 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     return ""
 
 
+def require_known(name: str, valid: Collection[str], what: str) -> str:
+    """Gives `name` back if it is among `valid`, so that it also serves as a validator."""
+    if name not in valid:
+        raise InputError(f'unknown {what} "{name}".{suggest(name, valid)}')
+    return name
+
+
 def and_more(total: int, what: str) -> str:
     """The tail of a message that names only the first of `total` faults."""
     return f" ({total - 1} more {what}{'s' if total > 2 else ''})" if total > 1 else ""
 
 
-def listed(names: Sequence[str]) -> str:
-    """The first few names, and the number of the others."""
-    return ", ".join(names[:_MOST_NAMED]) + and_more(len(names) - _MOST_NAMED + 1, "name")
+def listed(names: Iterable[str], most: int = _MOST_NAMED) -> str:
+    """The first few names, as in "A, B, C and 7 more"."""
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def counted(count: int, one: str, many: str = "") -> str:
     """A number with its noun, as in "1 burst" and "1,200 bursts"."""
     return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def flowing(text: str) -> str:
+    """The text without the line breaks and indentation of its template. Escaped text stays marked as such."""
+    return type(text)(" ").join(text.split())
 
 
 def command_line(arguments: Sequence[str]) -> str:

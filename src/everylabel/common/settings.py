@@ -27,13 +27,6 @@ class Settings(BaseModel):
         return given
 
 
-def require_known(name: str, valid: Any, what: str) -> str:
-    """A validator that gives `name` back if it is among `valid`."""
-    if name not in valid:
-        raise ValueError(f'unknown {what} "{name}".{suggest(name, valid)}')
-    return name
-
-
 Distinct = AfterValidator(lambda values: list(dict.fromkeys(values)))
 OneOrMany = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
 # Names become folders and wildcards.

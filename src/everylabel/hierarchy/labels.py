@@ -152,7 +152,7 @@ class LabelMatcher:
         nodes, sure = self._read(f"{before} {after}".strip()), self._plain(before) if after else []
         if len(nodes) != 1 or nodes == sure:
             return nodes or sure
-        return [self._common_ancestor(self.tree.parents_of(nodes[0]) or [0])]
+        return [self.common_ancestor(self.tree.parents_of(nodes[0]))]
 
     def _end_of_path(self, steps: list[str], read: Callable[[str], list[int]]) -> list[int]:
         """Steps that the hierarchy lacks are passed over, except the last. Those that it has must lie above that."""
@@ -177,10 +177,11 @@ class LabelMatcher:
             if (node := next((own[0] for own in found if len(own) == 1), None)) is None:
                 return []
             nodes.append(node)
-        return [self._common_ancestor(nodes)]
+        return [self.common_ancestor(nodes)]
 
-    def _common_ancestor(self, nodes: list[int]) -> int:
-        return reduce(lambda one, another: int(self.tree.lowest_common_ancestor(one, another)[0]), nodes)
+    def common_ancestor(self, nodes: list[int]) -> int:
+        """The lowest node that is, or lies above, all of these. The root if there are none."""
+        return reduce(lambda one, another: int(self.tree.lowest_common_ancestor(one, another)[0]), nodes or [0])
 
     def _scientific(self, label: str) -> list[int]:
         """Looks a name up without its author, and then without the subspecies that the hierarchy lacks."""

@@ -8,7 +8,7 @@ from importlib import import_module
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal
 
-from everylabel.common.messages import InputError, suggest
+from everylabel.common.messages import InputError, require_known, suggest
 
 if TYPE_CHECKING:
     from everylabel.hierarchy import Hierarchy
@@ -74,8 +74,7 @@ FROZEN_METHODS = [name for name in LABEL_METHODS if not METHODS[name].needs_fine
 
 
 def check_method(name: str, options: Mapping[str, Any]) -> None:
-    if name not in METHODS:
-        raise InputError(f'unknown method "{name}".{suggest(name, METHODS)}')
+    require_known(name, METHODS, "method")
     for option, value in options.items():
         if isinstance(METHODS[name].options.get(option), Range):
             refuse_several_values(name, option, value)

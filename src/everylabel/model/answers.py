@@ -7,7 +7,6 @@ The file lies in the model's folder, and outlives every fit. docs/review.md expl
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,7 @@ from numpy.typing import NDArray
 
 from everylabel.annotations.table import UNNAMED, Annotations
 from everylabel.common.cells import refuse, warn
-from everylabel.common.messages import InputError, and_more, log
+from everylabel.common.messages import InputError, and_more, listed, log
 from everylabel.common.spreadsheet import column_key, name_key, read_sheet, write_csv
 from everylabel.counts import GRID, MODES, SINGLE
 from everylabel.hierarchy.conventions import OTHER, UNUSABLE_CLASS
@@ -35,7 +34,6 @@ NAMELESS_CLASS = "not on the list"
 # These end an annotator's name. They keep a reviewer apart from their own earlier labels, which the answers may
 # correct, and their quick answers in a grid apart from their careful ones.
 _REVIEW, _GRID_REVIEW = "(review)", "(grid review)"
-_CLASSES_NAMED = 8
 
 
 def read_answers(folder: Path) -> pd.DataFrame:
@@ -116,24 +114,19 @@ def answered_classes(matcher: LabelMatcher, answers: pd.DataFrame) -> tuple[pd.S
         group = _group(tree, matcher.match([label])[0]) if kind == UNLISTED else 0
         nameless = tree.nodes[group] + OTHER if group else NAMELESS_CLASS
         name = UNUSABLE_CLASS if kind == UNUSABLE else typed or nameless
-        if len(listed := matcher.named(name)) == 1:  # the user has since added it to the hierarchy
-            name = tree.nodes[listed[0]]
+        if len(known := matcher.named(name)) == 1:  # the user has since added it to the hierarchy
+            name = tree.nodes[known[0]]
         else:
             name = spellings.setdefault(name_key(name), name)
-            groups.setdefault(name, []).append(group)
+            # An answer that names no group does not contradict those that do.
+            groups.setdefault(name, []).extend([group] if group else [])
         classes[same.index] = name
-    return classes, {name: tree.nodes[_common_group(tree, own)] for name, own in groups.items()}
+    return classes, {name: tree.nodes[matcher.common_ancestor(own)] for name, own in groups.items()}
 
 
 def _group(tree: Hierarchy, node: int) -> int:
     """A child under a leaf would take all that leaf's images, so it goes beside the leaf."""
     return [0, *path_to(tree, node)][-2] if tree.is_leaf[node] else int(node)
-
-
-def _common_group(tree: Hierarchy, groups: list[int]) -> int:
-    """The root stands for an answer that names no group, which does not contradict those that do."""
-    named = [group for group in groups if group] or [0]
-    return reduce(lambda one, other: int(tree.lowest_common_ancestor(one, other)[0]), named)
 
 
 @dataclass(frozen=True)
@@ -194,8 +187,7 @@ def with_answers(tree: Hierarchy, survey: Survey, folder: Path | None, *, skip_u
     _report_unknown(answers.label[classes == ""], matcher, folder, skip_unknown)
     answers = answers.assign(label=classes, image=survey.metadata.image.to_numpy()[answers.row])[classes != ""]
     if added:
-        names = "; ".join(f'"{name}" under "{parent}"' for name, parent in list(added.items())[:_CLASSES_NAMED])
-        log.info("Classes that the answers add: %s.%s", names, and_more(len(added) - _CLASSES_NAMED + 1, "name"))
+        log.info("Classes that the answers add: %s.", listed(f'"{new}" under "{old}"' for new, old in added.items()))
         shown_names = dict(zip(tree.nodes, tree.names, strict=True))
         tree = Hierarchy.from_edges([*tree.edges(), *added.items()], shown_names, tree.known_ranks(), tree.other_names)
     if len(answers):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import isfinite
 from typing import NamedTuple
 
-from everylabel.common.messages import InputError, suggest
+from everylabel.common.messages import InputError, require_known
 
 SIMULATED = ("easy", "familiar", "lookalike", "crowd")  # annotators whose labels depend on the image or its class
 NEED_FEATURES = ("easy", "lookalike", "crowd")
@@ -41,8 +41,7 @@ def is_own_noise(model: str) -> bool:
 
 
 def check_level(model: str, level: float) -> None:
-    if model not in MODELS:
-        raise InputError(f'unknown noise model "{model}".{suggest(model, MODELS)}')
+    require_known(model, MODELS, "noise model")
     if model in ("geometric", "relabel", "lookalike") and not 0 <= level <= 1:
         raise InputError(f"a {model} level is a share between 0 and 1, such as 0.9, not {level:g}.")
     if model == "crowd" and not 1 <= level <= CROWD_SIZE:

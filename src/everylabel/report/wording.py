@@ -1,15 +1,14 @@
 """Puts findings into words, by the templates: for the terminal, for the cells of a table and for the report."""
 
 import math
-from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from everylabel.common.messages import and_more, counted, listed
+from everylabel.common.messages import and_more, counted, flowing, listed
 from everylabel.features.image_set import FEATURES_FILE
 from everylabel.hierarchy.graph import ADDED_ROOT, Hierarchy, Indices, rules_out_a_leaf
 from everylabel.inference.classifier import BURST, MEANS, RIDGE
@@ -57,13 +56,6 @@ def _use_of_labels(tree: Hierarchy, labels: Indices) -> dict[str, Any]:
     return {"depths": depths, "lacking": lacking, "pairs": pairs}
 
 
-def some(names: Iterable[str]) -> str:
-    """The first few names, as in "A, B, C, D and 7 more"."""
-    listed = list(names)
-    rest = len(listed) - _MOST_NAMED
-    return ", ".join(listed[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
-
-
 def share(percent: float) -> str:
     """A measured percentage, which is never 100% unless it is exactly that."""
     return f"{min(percent, 99.9):.1f}%" if 99 < percent < 100 else f"{percent:.0f}%"
@@ -74,11 +66,6 @@ def probability(value: float) -> str:
     return "over 99%" if value > 0.99 else f"{value:.0%}"
 
 
-def flowing(text: str) -> str:
-    """The text without the line breaks and indentation of its template. Escaped text stays marked as such."""
-    return type(text)(" ").join(text.split())
-
-
 def remarks(text: str, indent: str = "") -> str:
     """A macro of sentences.jinja with a line for each of its remarks."""
     return f"\n{indent}".join(flowing(remark) for remark in text.split(_END) if remark.strip())
@@ -87,11 +74,11 @@ def remarks(text: str, indent: str = "") -> str:
 @cache
 def templates(*, as_html: bool) -> Environment:
     pages = Environment(loader=PackageLoader(__package__), autoescape=as_html, undefined=StrictUndefined)
-    pages.filters |= {"count": "{:,.0f}".format, "counted": counted, "some": some, "share": share}
+    pages.filters |= {"count": "{:,.0f}".format, "counted": counted, "share": share}
     pages.filters |= {"probability": probability, "flowing": flowing, "remarks": remarks, "exp": math.exp}
     pages.filters["by_gain"] = lambda sources: sorted(sources, key=lambda source: -(source.gain or 0))
     pages.filters["with_count"] = lambda pair: "{} ({:,})".format(*pair)
-    pages.filters |= {"listed": listed, "and_more": and_more}
+    pages.filters |= {"listed": listed, "some": partial(listed, most=_MOST_NAMED), "and_more": and_more}
     pages.tests["known"] = pd.notna
     pages.globals |= {"criteria": classes, "end": " " if as_html else _END}
     pages.globals |= {"MEANS": MEANS, "RIDGE": RIDGE, "BURST": BURST, "FEATURES_FILE": FEATURES_FILE}

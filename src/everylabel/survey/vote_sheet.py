@@ -201,7 +201,7 @@ def _from_wide(sheet: pd.DataFrame, taken: list[str]) -> tuple[pd.DataFrame, lis
     is_vote[~is_vote.any(axis=1), 0] = True  # an image without votes keeps a row
     rows, columns = is_vote.nonzero()
     votes = pd.DataFrame({"label": cells[rows, columns], "annotator": names[columns]}, sheet.index[rows], dtype=object)
-    return votes, voters, f"It has a column per annotator: {listed(list(names))}.{hint}"
+    return votes, voters, f"It has a column per annotator: {listed(names)}.{hint}"
 
 
 def _has_own_scores(column: str, sheet: pd.DataFrame) -> bool:

@@ -9,8 +9,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, TypeAdapter
 
 from everylabel.common.archives import Archive
+from everylabel.common.messages import require_known
 from everylabel.common.resources import bundled
-from everylabel.common.settings import Settings, require_known
+from everylabel.common.settings import Settings
 from everylabel.studies.datasets.formats import FORMATS
 
 

@@ -9,8 +9,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, StringConstraints, TypeAdapter, model_validator
 
+from everylabel.common.messages import require_known
 from everylabel.common.own_code import OWN_NAME
-from everylabel.common.settings import LONGEST_NAME, as_name, merge, require_known
+from everylabel.common.settings import LONGEST_NAME, as_name, merge
 from everylabel.methods import METHODS, check_method
 from everylabel.methods.own import check_own_options
 from everylabel.training.settings import MethodSettings

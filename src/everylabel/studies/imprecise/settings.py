@@ -14,9 +14,9 @@ from pydantic import (
     model_validator,
 )
 
-from everylabel.common.messages import suggest
+from everylabel.common.messages import require_known, suggest
 from everylabel.common.own_code import OWN_NAME
-from everylabel.common.settings import MAX_RUNS, Distinct, OneOrMany, Seeds, Settings, Share, require_known
+from everylabel.common.settings import MAX_RUNS, Distinct, OneOrMany, Seeds, Settings, Share
 from everylabel.methods import METHODS
 from everylabel.noise.setting import NEED_FEATURES, WITH_LEVELS, NoiseSetting, check_level, is_own_noise
 from everylabel.studies.datasets.catalog import Source

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from everylabel.common.messages import counted
+from everylabel.common.messages import counted, flowing
 from everylabel.common.resources import bundled
 
 _END = "\0"  # of one of a macro's texts; no title can hold it
@@ -22,24 +22,19 @@ class Sentences:
 
     def each(self, macro: str, /, *values: Any, **named: Any) -> list[str]:
         """The macro's texts, without those that are empty."""
-        return list(filter(None, map(_flowing, getattr(self._macros, macro)(*values, **named).split(_END))))
+        return list(filter(None, map(flowing, getattr(self._macros, macro)(*values, **named).split(_END))))
 
     @cached_property
     def _macros(self) -> Any:
         from jinja2 import DictLoader, Environment, StrictUndefined
 
         shared = DictLoader({"shared.jinja": bundled("sentences/shared.jinja").read_text(encoding="utf-8")})
-        environment = Environment(loader=shared, undefined=StrictUndefined, finalize=_flowing)
+        environment = Environment(loader=shared, undefined=StrictUndefined, finalize=lambda value: flowing(str(value)))
         environment.globals["end"] = _END
         environment.filters |= {"g": "{:g}".format, "count": "{:,}".format, "fixed": "{:.{}f}".format}
         environment.filters |= {"percent": lambda share: f"{100 * share:g}%", "uncapitalised": _uncapitalised}
         environment.filters |= {"counted": counted, "listed": _listed, **self._filters}
         return environment.from_string(self._template.read_text(encoding="utf-8")).module
-
-
-def _flowing(value: Any) -> str:
-    """The text without the line breaks and indentation of its template."""
-    return " ".join(str(value).split())
 
 
 def _listed(words: Iterable[str]) -> str:
