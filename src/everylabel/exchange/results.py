@@ -13,9 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from everylabel.common.cells import as_numbers, refuse
+from everylabel.common.cells import as_numbers
 from everylabel.common.messages import InputError, and_more, counted, log
-from everylabel.common.spreadsheet import read_sheet
 from everylabel.common.text import read_users_json
 from everylabel.counts.records import MINUTES, Records, find_records, read_sightings
 from everylabel.exchange.folder import Origin
@@ -27,6 +26,7 @@ from everylabel.hierarchy.graph import Indices, path_to
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.model.answers import read_answers
 from everylabel.model.folder import HIERARCHY, REFINED, read_card, unchanging
+from everylabel.model.sheets import read_refined
 from everylabel.report.people import LEAST_PROBABILITY, PERSON_SCORE, classes_of_people, person_scores
 from everylabel.survey.deployments import read_deployments
 from everylabel.survey.sources import Sources, listed_images, sheet_by_image
@@ -67,7 +67,8 @@ class Results:
         self.survey, self.model, self.options = survey, model, options
         with unchanging(model):
             self.minutes = read_card(model).get("minutes", MINUTES) if options.minutes is None else options.minutes
-            self.tree, self.refined = Hierarchy.read(model / HIERARCHY), _read_refined(model)
+            self.tree = Hierarchy.read(model / HIERARCHY)
+            self.refined = read_refined(model).drop_duplicates("image").set_index("image")
             answered = {*read_answers(model).image, *self.refined.index[self.refined.reviewed.str.lower() == "true"]}
             self.fitted = datetime.fromtimestamp((model / REFINED).stat().st_mtime, UTC)
         self.rows = self._rows(keys, answered)
@@ -143,18 +144,6 @@ class Results:
     def path_in_tool(self, node: str) -> list[str] | None:
         """The names by which the survey's tool knows a node, from the top down. None if it has never seen that."""
         return self.origin.paths.get(node.removesuffix(OTHER)) if self.origin else None
-
-
-def _read_refined(model: Path) -> pd.DataFrame:
-    """refined.csv, indexed by image."""
-    if not (model / REFINED).exists():
-        raise InputError(f"{model} has no {REFINED}, which holds the results. Fit again, with the default method.")
-    columns = ["image", "given", "refined", "confidence", "best_leaf", "best_leaf_probability"]
-    sheet = read_sheet(model / REFINED, columns, only=["reviewed", PERSON_SCORE, *_BURST])
-    for column in ("confidence", "best_leaf_probability"):
-        refuse(sheet[column][~as_numbers(sheet[column]).between(0, 1)], '"{}" is no probability. Fit again.')
-        sheet[column] = as_numbers(sheet[column])
-    return sheet.drop_duplicates("image").set_index("image")
 
 
 def _fitted_person_scores(tree: Hierarchy, said: pd.DataFrame, given: Indices) -> np.ndarray:

@@ -7,15 +7,21 @@ import numpy as np
 import pandas as pd
 
 from everylabel.annotations.table import Annotations
+from everylabel.common.cells import as_numbers, refuse
 from everylabel.common.files import damage_reported, read_json
+from everylabel.common.messages import InputError
 from everylabel.common.spreadsheet import read_sheet
 from everylabel.hierarchy.graph import Hierarchy, Indices
 from everylabel.hierarchy.labels import LabelMatcher
 from everylabel.inference import Posterior
 from everylabel.inference.posterior import Vector
 from everylabel.model.folder import ANNOTATORS, CARD, CONFUSIONS, REFINED, unchanging
+from everylabel.report.people import PERSON_SCORE
 from everylabel.report.wording import printed
 
+_NEEDED = ["image", "given", "refined", "confidence", "best_leaf", "best_leaf_probability"]  # of refined.csv
+_OPINIONS = ["probably_wrong", "wrong_probability", "unlisted_probability", "unlisted_cluster", PERSON_SCORE]
+REFINED_COLUMNS = [*_NEEDED, *_OPINIONS, "reviewed", "group", "sequence"]  # those that are read back
 _LEAST_CONFUSED = 0.5  # expected annotations
 
 
@@ -95,6 +101,17 @@ def refined_table(
         sheet["unlisted_probability"] = posterior.unlisted.astype(float).round(4)
         sheet["unlisted_cluster"] = _cluster_names(tree, labels, posterior.unlisted_clusters)
     return sheet.join(metadata.filter(["group", "sequence", "time"]).reset_index(drop=True))
+
+
+def read_refined(folder: Path) -> pd.DataFrame:
+    """refined.csv, with its probabilities as numbers. The columns that an earlier release lacks are empty."""
+    if not (folder / REFINED).exists():
+        raise InputError(f"{folder} has no {REFINED}, which holds the results. Fit again, with the default method.")
+    sheet = read_sheet(folder / REFINED, _NEEDED, only=REFINED_COLUMNS)
+    numbers = as_numbers(sheet[["confidence", "best_leaf_probability", "wrong_probability", "unlisted_probability"]])
+    for column in ("confidence", "best_leaf_probability"):
+        refuse(sheet[column][~numbers[column].between(0, 1)], '"{}" is no probability. Fit again.')
+    return sheet.assign(**numbers)
 
 
 def _cluster_names(tree: Hierarchy, labels: Indices, clusters: Indices) -> list[str]:

@@ -10,11 +10,11 @@ import pandas as pd
 from everylabel.annotations.table import UNNAMED
 from everylabel.common.file_names import is_address
 from everylabel.common.messages import InputError
-from everylabel.common.spreadsheet import read_sheet
 from everylabel.hierarchy.graph import path_to
 from everylabel.model.answers import label_table
-from everylabel.model.folder import ONLY_QUESTIONS, REFINED, read_card
+from everylabel.model.folder import ONLY_QUESTIONS, read_card
 from everylabel.model.questions import MOST_CANDIDATES
+from everylabel.model.sheets import REFINED_COLUMNS, read_refined
 from everylabel.review.class_list import ClassList
 from everylabel.survey.image_finder import ImageFinder
 from everylabel.survey.model_outputs import main_boxes, read_boxes
@@ -30,7 +30,8 @@ class Collection:
 
     def __init__(self, root: Path | None, folder: Path, data: Path):
         """Reads the survey in `root`, and the model in `folder`. Messages call the survey `data`."""
-        sources, refined = Sources(root), _read_refined(folder)
+        sources, has_model = Sources(root), not read_card(folder, needs_model=False).get(ONLY_QUESTIONS)
+        refined = read_refined(folder) if has_model else pd.DataFrame(columns=REFINED_COLUMNS, dtype=object)
         self.tree = sources.hierarchy()  # the user's whole one, since the answer may be a taxon that --prune dropped
         survey = read_survey(sources, self.tree, skip_unknown=True, with_exif=refined.empty)  # else that has the bursts
         self.names, self.finder, given = survey.names, ImageFinder(survey), survey.annotations
@@ -90,14 +91,3 @@ class Collection:
             if len(found) >= MOST_CANDIDATES:
                 break
         return list(found)[:MOST_CANDIDATES]
-
-
-def _read_refined(folder: Path) -> pd.DataFrame:
-    """refined.csv, with empty columns for those that an earlier release lacks. Before the first model, no rows."""
-    columns = ["image", "given", "best_leaf", "wrong_probability", "best_leaf_probability"]
-    has_model = not read_card(folder, needs_model=False).get(ONLY_QUESTIONS)
-    refined = read_sheet(folder / REFINED, columns) if has_model else pd.DataFrame(columns=columns, dtype=object)
-    optional = ("refined", "probably_wrong", "group", "sequence", "unlisted_cluster", "unlisted_probability")
-    refined = refined.assign(**{name: "" for name in optional if name not in refined})
-    numbers = ("wrong_probability", "best_leaf_probability", "unlisted_probability")
-    return refined.assign(**{name: pd.to_numeric(refined[name], errors="coerce") for name in numbers})
