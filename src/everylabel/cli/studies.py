@@ -1,12 +1,11 @@
 """The commands around the studies: `init` and `verify`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from everylabel.common.messages import counted
+from everylabel.common.messages import command_line, counted
 from everylabel.studies import project
 
 _MOST_SHOWN = 25  # differences of one record
@@ -21,7 +20,7 @@ def init(
     """Write a project with the studies into a folder, ready for snakemake. Overwrites nothing."""
     if not upgrade:
         project.init(folder)
-        print(f"The project is ready. For the demo:\n  cd {shlex.quote(str(folder))}\n  snakemake --cores all")
+        print(f"The project is ready. For the demo:\n  {command_line(['cd', str(folder)])}\n  snakemake --cores all")
     elif backup := project.upgrade(folder):
         print(
             f"The project now runs the installed workflow. The files that were replaced are in {backup}.\n"

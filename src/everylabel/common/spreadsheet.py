@@ -20,8 +20,8 @@ from everylabel.common.messages import InputError, and_more, log
 from everylabel.common.text import read_text, require_parsable
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
-_SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 50  # rows
+SEPARATORS = ",;\t|"
+HEADER_WITHIN = 50  # rows
 _FIRST_BYTES = 2**20  # which show what kind of table a file is, however long
 _FORMULA = re.compile(r"[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?[\d.]+(e[+-]?\d+)?")
@@ -74,7 +74,7 @@ def read_sheet(
         return names if set(columns) <= set(names) or (also_accept and also_accept(names)) else None
 
     def find_header(rows: Rows) -> tuple[list[str], list[str]] | None:
-        first_rows = (cells for _, cells in islice(rows, _HEADER_WITHIN))
+        first_rows = (cells for _, cells in islice(rows, HEADER_WITHIN))
         return next(((names, list(map(_clean, cells))) for cells in first_rows if (names := as_header(cells))), None)
 
     may_have_header = not _is_long(path) or any(map(as_header, possible_headers(path, _FIRST_BYTES)))
@@ -112,13 +112,13 @@ def read_column(path: Path, *, max_rows: int | None = None, first_bytes: int | N
         return None
     readings = islice(_readings(path, first_bytes=first_bytes, max_rows=max_rows), 1 if _is_workbook(path) else None)
     tables = [
-        [[cell for cell in map(_clean, cells) if cell.strip(_SEPARATORS)] for _, cells in rows] for rows in readings
+        [[cell for cell in map(_clean, cells) if cell.strip(SEPARATORS)] for _, cells in rows] for rows in readings
     ]
     for table in tables:
         is_split = [len(cells) > 1 and not _YEAR.fullmatch(cells[-1]) for cells in table if cells]
         if not is_split or is_split[0] or 2 * sum(is_split) > len(is_split):
             return None
-    lines = [", ".join(cells).strip(_SEPARATORS) for cells in tables[0]]
+    lines = [", ".join(cells).strip(SEPARATORS) for cells in tables[0]]
     while lines and (not lines[-1] or _FOOTER.fullmatch(fold(lines[-1]))):
         lines.pop()
     return lines
@@ -129,7 +129,7 @@ def possible_headers(path: Path, first_bytes: int = 2**16) -> list[list[str]]:
     headers = []
     for rows in _readings(path, first_bytes=first_bytes):
         with suppress(InputError):
-            for _, cells in islice(rows, _HEADER_WITHIN):
+            for _, cells in islice(rows, HEADER_WITHIN):
                 headers.append(_lower(cells))
     return headers
 
@@ -155,7 +155,7 @@ def _readings(path: Path, *, first_bytes: int | None = None, max_rows: int | Non
     if max_rows and len(lines) > max_rows and len(set(lines)) > max_rows:
         raise InputError(f"{path.name} has more than {max_rows:,} rows, which is the limit. Keep those that you need.")
     csv.field_size_limit(2**31 - 1)  # exports hold whole JSON documents in a cell
-    for separator in _SEPARATORS:
+    for separator in SEPARATORS:
         yield _csv_rows(path, lines, separator, is_quiet=bool(first_bytes))
 
 

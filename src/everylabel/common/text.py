@@ -14,7 +14,7 @@ from everylabel.common.messages import InputError
 # MegaDetector writes about 700 bytes an image.
 MAX_DOCUMENT_BYTES = 750 * 10**6
 
-_declared = ContextVar("encoding", default="utf-8")
+declared_encoding = ContextVar("encoding", default="utf-8")
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 
@@ -25,15 +25,11 @@ def reading_as(encoding: str | None) -> Iterator[None]:
         "a".encode(encoding or "utf-8")
     except LookupError:
         raise InputError(f'"{encoding}" is no encoding. Give one such as cp1252, mac-roman or shift-jis.') from None
-    token = _declared.set(encoding or _declared.get())
+    token = declared_encoding.set(encoding or declared_encoding.get())
     try:
         yield
     finally:
-        _declared.reset(token)
-
-
-def declared_encoding() -> str:
-    return _declared.get()
+        declared_encoding.reset(token)
 
 
 def read_text(path: Path, first_bytes: int | None = None) -> str:
@@ -55,9 +51,9 @@ def _encoding_of(content: bytes) -> str:
     if marked := next((name for mark, name in _MARKS.items() if content.startswith(mark)), None):
         return marked
     with suppress(UnicodeDecodeError):
-        if _declared.get() != "utf-8" and "\0" not in content.decode():
+        if declared_encoding.get() != "utf-8" and "\0" not in content.decode():
             return "utf-8"
-    return _declared.get()
+    return declared_encoding.get()
 
 
 def require_parsable(path: Path, size: int) -> None:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import sparse
 
 from everylabel.annotations.suggestions import NAMES_SOURCE, Suggestions
@@ -89,13 +88,10 @@ def images_to_score(tree: Hierarchy, survey: Survey) -> Indices:
 
     The draw goes by the images' names, so a refit with more answers or images finds nearly all of it in the cache.
     """
-    shuffled = np.argsort(_hashes(survey.names), kind="stable")
+    hashes = b"".join(hashlib.blake2b(name.encode(), digest_size=8).digest() for name in survey.names)
+    shuffled = np.argsort(np.frombuffer(hashes, "<u8"), kind="stable")
     shuffled = shuffled[~survey.is_test[shuffled]]
     size = int(np.clip(SCORED_PER_CLASS * len(tree.leaves), FEWEST_SCORED, MOST_SCORED))
     labelled = shuffled[rules_out_a_leaf(tree, survey.labels[shuffled])]
     labelled = labelled[np.argsort(~tree.is_leaf[survey.labels[labelled]], kind="stable")]
     return pd.unique(np.append(shuffled[:size], labelled[:LABELLED_SCORED]))
-
-
-def _hashes(names: list[str]) -> NDArray[np.uint64]:
-    return np.frombuffer(b"".join(hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names), "<u8")

@@ -25,7 +25,7 @@ class Session:
     def __init__(self, folder: Path, reviewer: str, data: Path, root: Path | None):
         """`data` is the survey as the user named it, and `root` the folder in which its files lie."""
         self.folder, self.reviewer, self.data, self._root = folder, reviewer, data, root
-        self._encoding = declared_encoding()  # for the server's threads, which do not know it
+        self._encoding = declared_encoding.get()  # for the server's threads, which do not know it
         self._one_request = Lock()
         self.version = ""
         with self.turn():  # reads everything, so that a fault shows before the page opens

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from everylabel.hierarchy import Hierarchy
 from everylabel.metrics.ranking import score_ranking
 from everylabel.studies.budget import sentences
 from everylabel.studies.budget.settings import PricedGrid
+from everylabel.studies.imprecise.runs import predicted_runs
 from everylabel.studies.presentation.about import About
 from everylabel.studies.presentation.table import Cell, Panel, Section, Table, figure_cell, with_best_marked
 from everylabel.studies.presentation.verdicts import (
@@ -26,7 +26,6 @@ from everylabel.studies.presentation.verdicts import (
     verdict_of,
 )
 from everylabel.studies.records.part import Check, Run, RunsPart, Verification
-from everylabel.training.predictions import read_runs
 
 KEY = ["dataset", "strategy", "coarse_price", "seed", "cost"]
 COLUMNS = [*KEY, "coarse", "precise", "spent", "top1", "lca_depth"]
@@ -70,12 +69,9 @@ class PricedPart(RunsPart):
 
     def stored_runs(self) -> Iterator[Run]:
         """All that is stored of each run, with its scores."""
-        for name in self.priced_datasets:
-            tree = Hierarchy.read(self.folder / "data" / name / "hierarchy.json")
-            truth = np.load(self.folder / "data" / name / "test_labels.npy")
-            for file in self.grid.prediction_files(name):
-                for run in read_runs(self.folder / file):
-                    yield run.facts | score_ranking(tree, run.ranking, truth)
+        files = (self.folder / file for name in self.priced_datasets for file in self.grid.prediction_files(name))
+        for run, tree, truth in predicted_runs(self.folder, files):
+            yield run.facts | score_ranking(tree, run.ranking, truth)
 
     def checks(self) -> list[Check]:
         return [self.check_rows, self.check_spending, self.check_priced_runs]

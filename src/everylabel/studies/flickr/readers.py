@@ -18,14 +18,13 @@ from typing import Any, NamedTuple, TextIO
 from urllib.parse import unquote_plus
 
 from everylabel.common.messages import InputError
+from everylabel.common.spreadsheet import HEADER_WITHIN, SEPARATORS, column_key
 
 MAX_ROW = 2**24  # characters in a row, or in a JSON file that is not made of lines
 _OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open, b"\xfd7z": lzma.open}
 _FORMATS = {".jsonl": "json", ".ndjson": "json", ".json": "json", ".csv": "csv", ".tsv": "csv"}
 _SYNONYMS = {"usertags": "tags", "datetaken": "taken", "date": "taken"}
 _OPEN_DOCUMENT = re.compile(r"\{|\[.*(?<!\])")  # a first line that is only the start of a value
-_SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 50  # lines
 _BLANK = " \t\r\n\ufeff\x1a"
 _YFCC100M_TITLE_COLUMN = {23: 6, 25: 8}  # by the number of columns
 
@@ -101,7 +100,7 @@ def _numbered_lines(path: Path, stream: TextIO) -> Lines:
 @lru_cache(maxsize=1024)
 def _find_columns(names: tuple[str, ...]) -> tuple[int | None, ...] | None:
     """The position of each part of a Record among these names, however they are spelled; None without any text."""
-    keys = [re.sub(r"[\W_]", "", name.lower()) for name in names]
+    keys = [column_key(name.lower()) for name in names]
     meanings = [_SYNONYMS.get(key, key) for key in keys]
     positions = tuple(meanings.index(part) if part in meanings else None for part in Record._fields)
     return None if positions[:3] == (None, None, None) else positions
@@ -169,7 +168,7 @@ def _text(value: Any) -> str | None:
 def _csv_rows(path: Path, stream: TextIO) -> Iterator[Row]:
     csv.field_size_limit(MAX_ROW)
     lines = _numbered_lines(path, stream)
-    start = list(islice(lines, _HEADER_WITHIN))
+    start = list(islice(lines, HEADER_WITHIN))
     header_line, separator, header, positions = _find_header(path, start)
     for line, cells in _csv_cells(chain(start[header_line:], lines), separator):
         if cells is None:
@@ -188,7 +187,7 @@ def _trimmed(cells: list[str]) -> list[str]:
 def _find_header(path: Path, start: list[tuple[int, str]]) -> tuple[int, str, list[str], tuple[int | None, ...]]:
     """The first line that names the most known columns: a heading above it may be just "Title"."""
     found = []
-    for (number, line), separator in product(start, _SEPARATORS):
+    for (number, line), separator in product(start, SEPARATORS):
         names = _trimmed(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
         if positions := _find_columns(tuple(names)):
             found.append((number, separator, names, positions))

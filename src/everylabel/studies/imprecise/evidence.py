@@ -76,7 +76,8 @@ class Published:
     """The paper's figures on the dataset of one of its tables."""
 
     def __init__(self, table: str):
-        results = published_results()
+        # A row per table, method, setting and metric, with `mean` and, where the paper has it, `std`.
+        results = pd.read_csv(bundled("published-results.csv"), dtype={"level": float, "inaccuracy": float})
         self.rows_of_table = results[results.table == NUMERALS[table]]
         self.dataset = self.rows_of_table.dataset.iloc[0]
         self.title = {"nabirds": "NABirds", "ilsvrc2012": "ILSVRC2012"}[self.dataset]
@@ -94,9 +95,3 @@ class Published:
             return Estimate(means.sum(), None)
         freedom = variances.sum() ** 2 / (variances**2).sum() * (PUBLISHED_SEEDS - 1)
         return Estimate(means.sum(), t_factor(freedom) * sqrt(variances.sum()))
-
-
-@cache
-def published_results() -> pd.DataFrame:
-    """A row per table, method, setting and metric, with `mean` and, where the paper has it, `std`."""
-    return pd.read_csv(bundled("published-results.csv"), dtype={"level": float, "inaccuracy": float})

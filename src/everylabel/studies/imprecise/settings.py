@@ -138,10 +138,7 @@ class Grid(Settings):
     names_model: str | None = None
     """The open_clip model of zero_shot and refine_names, as hf-hub:owner/model or a folder. By default, SigLIP 2."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _name_the_variants(cls, given: Any) -> Any:
-        return with_named_variants(given)
+    _name_the_variants = model_validator(mode="before")(with_named_variants)
 
     @field_validator("method_settings")
     @classmethod
