@@ -187,7 +187,8 @@ def with_answers(tree: Hierarchy, survey: Survey, folder: Path | None, *, skip_u
     _report_unknown(answers.label[classes == ""], matcher, folder, skip_unknown)
     answers = answers.assign(label=classes, image=survey.metadata.image.to_numpy()[answers.row])[classes != ""]
     if added:
-        log.info("Classes that the answers add: %s.", listed(f'"{new}" under "{old}"' for new, old in added.items()))
+        places = listed(f'"{name}" under "{parent}"' for name, parent in added.items())
+        log.info("Classes that the answers add: %s.", places)
         shown_names = dict(zip(tree.nodes, tree.names, strict=True))
         tree = Hierarchy.from_edges([*tree.edges(), *added.items()], shown_names, tree.known_ranks(), tree.other_names)
     if len(answers):

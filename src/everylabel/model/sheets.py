@@ -20,8 +20,8 @@ from everylabel.report.people import PERSON_SCORE
 from everylabel.report.wording import printed
 
 _NEEDED = ["image", "given", "refined", "confidence", "best_leaf", "best_leaf_probability"]  # of refined.csv
-_OPINIONS = ["probably_wrong", "wrong_probability", "unlisted_probability", "unlisted_cluster", PERSON_SCORE]
-REFINED_COLUMNS = [*_NEEDED, *_OPINIONS, "reviewed", "group", "sequence"]  # those that are read back
+_JUDGEMENTS = ["probably_wrong", "wrong_probability", "unlisted_probability", "unlisted_cluster", PERSON_SCORE]
+REFINED_COLUMNS = [*_NEEDED, *_JUDGEMENTS, "reviewed", "group", "sequence"]  # those that are read back
 _LEAST_CONFUSED = 0.5  # expected annotations
 
 
