@@ -57,6 +57,9 @@ class TrainingData:
         files = self.hierarchy, self.labels, self.bursts, self.features
         return [ImageSet.read(self.images).digest, *(file_digest(path) if path else None for path in files)]
 
+    def split(self, share: float, seed: int) -> tuple[Indices, Indices]:
+        return split_off(np.load(self.bursts), self.tree.leaves_under[self.noisy.labels], share, seed)
+
     def prepare(self, method: Method, rows: Indices, seed: int) -> Prepared:
         given: Any = self.noisy.select(rows).given(method.takes_annotations)
         return method.prepare(given, features=np.load(self.features)[rows] if self.features else None, seed=seed)
@@ -107,7 +110,7 @@ class TunedRun:
         torch.manual_seed(seed)  # for a method that draws its own parameters
         method = load_method(str(self.settings.use), data.tree, self.settings.options_with(choice))
         images, allowed = ImageSet.read(data.images), data.tree.leaves_under[data.noisy.labels]
-        rows, held = split_off(np.load(data.bursts), allowed, held_share, seed)
+        rows, held = data.split(held_share, seed)
         held_out, prepared = HeldOut(images.select(held).paths(), allowed[held]), data.prepare(method, rows, seed)
         used = rows[prepared[0]]
 
