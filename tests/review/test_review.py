@@ -25,7 +25,9 @@ from everylabel.model.answers import read_answers
 from everylabel.model.fit import FitOptions, fit
 from everylabel.report.wording import printed
 from everylabel.review import server, stores
+from everylabel.review.agenda import Agenda
 from everylabel.review.class_list import ClassList
+from everylabel.review.collection import Collection
 from everylabel.review.server import _listen, behind_token, review_app
 
 
@@ -431,3 +433,13 @@ def test_later_fits_learn_from_the_answers_keep_them_and_say_what_changed(survey
     (fresh := model.with_name("fresh")).mkdir()
     shutil.copy(model / "answers.csv", fresh)
     assert fit(data, fresh, FitOptions()).facts["answers"] == 2
+
+
+def test_probabilities_saved_with_decimal_commas_ask_the_same_questions(survey):
+    data, model, _ = survey
+    (model / "next.csv").unlink(missing_ok=True)
+    before = Agenda(model, Collection(data, model, data), data)
+    pd.read_csv(model / "refined.csv").to_csv(model / "refined.csv", index=False, sep=";", decimal=",")
+    after = Agenda(model, Collection(data, model, data), data)
+    assert before.questions
+    assert (list(after.questions), after.grids) == (list(before.questions), before.grids)
