@@ -19,7 +19,7 @@ def ship(name: str, *, with_name_scores: bool) -> None:
             copy_file(folder / archive / sheet, target / sheet)
     save_array(target / "features.npy", survey.features.astype(np.float16))
     if with_name_scores:
-        scores = np.log(surveys.name_probabilities(name)).astype(np.float16)
+        scores = np.log(surveys.with_names(name)[1]).astype(np.float16)
         rows = np.flatnonzero(survey.sheet.split == "train")
         np.savez_compressed(target / NAME_SCORES_FILE, scores=scores, rows=rows, leaves=survey.tree.leaves)
 
