@@ -138,7 +138,7 @@ def chains(frames: pd.DataFrame, keys: list[str], minutes: float) -> pd.Series:
 
 
 def _decided(seen: pd.DataFrame) -> pd.DataFrame:
-    """Of each frame's candidates, the one that its visit supports most.
+    """For each frame, the candidate that its visit supports most.
 
     A confirmed species comes first, and then that with the most probability in all frames. It takes every frame that
     has it as a candidate, and the frames that are left decide again. So a second species needs a frame that is clearly

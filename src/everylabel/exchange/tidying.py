@@ -95,7 +95,7 @@ def _label_sheet(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _mixed_sheet(lost: pd.DataFrame) -> pd.DataFrame:
-    """Of each image that shows several species, those that at least half of its voters saw."""
+    """The species that at least half of the voters saw, for each image that shows several."""
     rows = lost[(lost.reason == SEVERAL_IN_IMAGE) & (lost.label != "") & (lost.source == "")]
     votes, voters = (rows.groupby(keys).verdict.transform("nunique") for keys in (["key", "label"], "key"))
     return rows[2 * votes >= voters].drop_duplicates(["key", "label"])[["image", "label", "group", "time", "count"]]

@@ -104,12 +104,12 @@ def _sample(
     """Images drawn by their doubt, with the doubt that each stands for (priority sampling), and some precise ones."""
     if len(shared) <= size:
         return np.arange(len(shared)), shared
-    worth = np.maximum(shared, own)
-    priority = np.where(answered, 0, worth / (1 - rng.random(len(worth))))
+    doubts = np.maximum(shared, own)
+    priority = np.where(answered, 0, doubts / (1 - rng.random(len(doubts))))
     order = np.argsort(-priority)
     drawn, threshold = order[:size], priority[order[size]]
     weights = np.zeros(len(shared))
-    weights[drawn] = shared[drawn] * np.maximum(1, threshold / worth[drawn])
+    weights[drawn] = shared[drawn] * np.maximum(1, threshold / doubts[drawn])
     known = [rng.permutation(np.flatnonzero(mask))[: size // 4] for mask in (answered, is_precise)]
     rows = np.unique(np.concatenate([drawn, *known]))
     return rows, weights[rows]
